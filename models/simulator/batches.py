@@ -1,0 +1,55 @@
+"""A core's history, from which its events, counters and energy are all derived."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Batches(NamedTuple):
+    """A row per interrupt or poll. The core works from `start_ns` to `end_ns`, else it idles."""
+
+    t_ns: Floats
+    polls: Floats
+    rx_packets: Floats
+    tx_packets: Floats
+    rx_bytes: Floats
+    tx_bytes: Floats
+    # The sleep state that the batch woke the core from.
+    state: Floats
+    start_ns: Floats
+    end_ns: Floats
+    ghz: Floats
+    instructions: Floats
+    llc_misses: Floats
+
+    @property
+    def idle_from_ns(self) -> Floats:
+        """When the idle period before each batch began."""
+        return np.concatenate([[0.0], self.end_ns[:-1]])
+
+
+class Meter:
+    """Reads running totals off a core's history at given instants."""
+
+    def __init__(self, batches: Batches, at_ns: Floats) -> None:
+        self.idle_ns = batches.start_ns - batches.idle_from_ns
+        self.work_ns = batches.end_ns - batches.start_ns
+        # The batch in progress, or being waited for, at each instant.
+        self.row = row = np.searchsorted(batches.end_ns, at_ns)
+        start_ns = batches.start_ns[row]
+        self._idle_left = _share(start_ns - at_ns, self.idle_ns[row])
+        self._work_left = _share(batches.end_ns[row] - at_ns, self.work_ns[row])
+
+    def totals(self, working: Floats, idling: Floats | None = None) -> Floats:
+        """Each batch's amount accrues evenly over its work, and over the idle period before."""
+        totals = np.cumsum(working)[self.row] - working[self.row] * self._work_left
+        if idling is not None:
+            totals += np.cumsum(idling)[self.row] - idling[self.row] * self._idle_left
+        return totals
+
+
+def _share(part_ns: Floats, whole_ns: Floats) -> Floats:
+    return np.clip(part_ns / np.maximum(whole_ns, 1e-9), 0, 1)

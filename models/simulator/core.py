@@ -1,0 +1,138 @@
+"""One core and its NIC queue: detect packets, wake, work through the batch, reply, sleep."""
+
+from collections import deque
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+
+from models.simulator.batches import Batches
+from models.simulator.governor import UtilisationGovernor
+from models.simulator.plan import RunPlan
+from models.simulator.sleep import AWAKE, Sleeper
+from models.simulator.throttle import adaptive_delay_ns
+
+# Arrival in ns, instructions, LLC misses, bytes, and the packets and bytes of the reply that
+# handling it sends (0 for none). Plain tuples, since a demo makes millions.
+Packet = tuple[float, float, float, int, int, int]
+
+_NO_PACKET: Packet = (inf, 0, 0, 0, 0, 0)
+
+
+class Core:
+    def __init__(self, plan: RunPlan) -> None:
+        recipe, stack = plan.recipe, plan.stack
+        machine, link = recipe.machine, recipe.machine.link
+        self.free_ns = 0.0
+        self._polling = plan.modes.itr_mode == "poll"
+        self._adaptive = recipe.adaptive_itr if plan.modes.itr_mode == "adaptive" else None
+        self._governor = None if plan.dvfs_ghz else UtilisationGovernor(recipe.governor, machine)
+        self._sleeper = Sleeper(machine, stack)
+        self._ghz = plan.dvfs_ghz or machine.max_ghz
+        self._delay_ns = (plan.itr_us or 0) * 1e3
+        self._unmasked_ns = 0.0
+        self._run_to_completion = stack.run_to_completion
+        self._speed = (machine.cycles_per_instruction, machine.llc_miss_ns)
+        self._link = (link.ns_per_byte, link.completion_us * 1e3)
+        self._wakes = [(s.exit_us * 1e3, s.refill_llc_misses) for s in machine.sleep_states]
+        self._paths = [
+            (work.instructions, work.llc_misses)
+            for work in (stack.interrupt, stack.wakeup, plan.unwind_work)
+        ]
+        # Replies on their way out, as (completion in ns, packets, bytes).
+        self._sending: deque[tuple[float, int, int]] = deque()
+        self._rows: list[float] = []
+
+    def serve(self, packets: Sequence[Packet], drain: bool = False) -> list[float]:
+        """Handle packets, given in time order, and return when each reply was handed to the NIC.
+
+        The last replies' completions stay pending, since they may share an interrupt with the
+        next call's packets; `drain` handles them too. This is the simulator's inner loop, which
+        is why it is one function working on local names.
+        """
+        cpi, miss_ns = self._speed
+        ns_per_byte, completion_ns = self._link
+        interrupt, wakeup, unwind = self._paths
+        polling, run_to_completion = self._polling, self._run_to_completion
+        governor, adaptive, sleep = self._governor, self._adaptive, self._sleeper.state
+        free_ns, unmasked_ns, ghz = self.free_ns, self._unmasked_ns, self._ghz
+        sending, wakes, rows, delay_ns = self._sending, self._wakes, self._rows, self._delay_ns
+        sent_ns: list[float] = []
+        queue = iter(packets)
+        packet = next(queue, _NO_PACKET)
+
+        while packet is not _NO_PACKET or (drain and sending):
+            t_ns = packet[0]
+            # Slow to stay busy: a packet found on the way back from the last batch needs no
+            # interrupt.
+            polled = polling or (run_to_completion and t_ns <= free_ns)
+            if sending and sending[0][0] < t_ns:
+                t_ns = sending[0][0]
+            if not polled and t_ns < unmasked_ns:
+                t_ns = unmasked_ns
+            if t_ns < free_ns and (polled or run_to_completion):
+                t_ns = free_ns
+
+            instructions, misses = (0.0, 0.0) if polled else interrupt
+            state, start_ns, idle_ns = AWAKE, free_ns, 0.0
+            if t_ns > free_ns:
+                start_ns = t_ns
+                if not polling:
+                    state = sleep(t_ns - free_ns)
+                    exit_ns, refill_misses = wakes[state]
+                    start_ns += exit_ns
+                    misses += refill_misses
+                    idle_ns = start_ns - free_ns
+            if governor:
+                ghz = governor.ghz(start_ns, idle_ns)
+            instruction_ns = cpi / ghz
+
+            tx_packets = tx_bytes = 0
+            while sending and sending[0][0] <= t_ns:
+                _, done_packets, done_bytes = sending.popleft()
+                tx_packets += done_packets
+                tx_bytes += done_bytes
+
+            rx_packets = rx_bytes = 0
+            replied = False
+            while packet[0] <= t_ns:
+                _, packet_instructions, packet_misses, size, reply_packets, reply_bytes = packet
+                rx_packets += 1
+                rx_bytes += size
+                instructions += packet_instructions
+                misses += packet_misses
+                if reply_packets:
+                    if not replied and state != AWAKE:
+                        instructions += wakeup[0]
+                        misses += wakeup[1]
+                    replied = True
+                    reply_ns = start_ns + instructions * instruction_ns + misses * miss_ns
+                    sent_ns.append(reply_ns)
+                    done_ns = reply_ns + reply_bytes * ns_per_byte + completion_ns
+                    sending.append((done_ns, reply_packets, reply_bytes))
+                packet = next(queue, _NO_PACKET)
+            if replied:
+                instructions += unwind[0]
+                misses += unwind[1]
+            free_ns = start_ns + instructions * instruction_ns + misses * miss_ns
+
+            if not polled:
+                if adaptive:
+                    delay_ns = adaptive_delay_ns(adaptive, rx_bytes + tx_bytes)
+                unmasked_ns = t_ns + delay_ns
+            # In the order of the fields of Batches.
+            rows += (t_ns, polled, rx_packets, tx_packets, rx_bytes, tx_bytes)
+            rows += (state, start_ns, free_ns, ghz, instructions, misses)
+
+        self.free_ns, self._unmasked_ns, self._ghz = free_ns, unmasked_ns, ghz
+        self._delay_ns = delay_ns
+        return sent_ns
+
+    def finish(self, window_ns: int) -> Batches:
+        """What the core did, closed by an empty batch past the window for the last idle period."""
+        end_ns = max(self.free_ns, window_ns) + 1
+        state = AWAKE if self._polling else self._sleeper.state(end_ns - self.free_ns)
+        start_ns = end_ns + (0 if self._polling else self._wakes[state][0])
+        self._rows += (end_ns, 0, 0, 0, 0, 0, state, start_ns, start_ns, self._ghz, 0, 0)
+        table = np.fromiter(self._rows, np.float64, len(self._rows))
+        return Batches(*table.reshape(-1, len(Batches._fields)).T)
