@@ -1,0 +1,1 @@
+"""Wiring between URLs, the store and the layouts."""

@@ -1,0 +1,1 @@
+"""Pages, components and figures: data in, picture out."""
