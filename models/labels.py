@@ -1,0 +1,82 @@
+"""Numbers, settings and loads in words."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from models.runs import KNOB_PREFIX, is_missing, own_knobs
+
+NOT_MEASURED = "–"
+
+
+def plain(value: float | str) -> str:
+    """The shortest text that reads back as the same value, for URLs and files."""
+    if isinstance(value, str):
+        return value
+    return (
+        str(int(value)) if float(value).is_integer() and abs(value) < 1e16 else repr(float(value))
+    )
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, and every digit before the point."""
+    if value is None or is_missing(value):
+        return NOT_MEASURED
+    if value == 0 or not 1e-5 <= abs(value) < 1e18:
+        return f"{value:.{digits}g}"
+    if float(value).is_integer():
+        return f"{value:,.0f}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def quantity(value: float | None, unit: str, digits: int = 4) -> str:
+    return NOT_MEASURED if is_missing(value) else f"{number(value, digits)} {unit}".rstrip()
+
+
+def count(amount: float, noun: str) -> str:
+    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+
+
+def duration(nanoseconds: float) -> str:
+    for unit, size_ns in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if nanoseconds >= size_ns:
+            return f"{nanoseconds / size_ns:.4g} {unit}"
+    return f"{nanoseconds:.4g} ns"
+
+
+def load_label(workload: str, load: float | None, is_rate: bool) -> str:
+    """NetPIPE's load is a message size. Other loads get a unit only if known to be a rate."""
+    if load is None or is_missing(load):
+        return ""
+    if workload == "netpipe":
+        return f"{load / 1024:g} KB" if load >= 1024 and load % 1024 == 0 else f"{plain(load)} B"
+    if not is_rate:
+        return f"load {plain(load)}"
+    return f"{load / 1000:g}K requests/s" if load % 1000 == 0 else f"{plain(load)} requests/s"
+
+
+def setting_label(run: Mapping[str, Any]) -> str:
+    parts = []
+    if not is_missing(run["itr_us"]):
+        parts.append(f"ITR {run['itr_us']:g} µs")
+    elif not is_missing(run["itr_mode"]):
+        parts.append("polling" if run["itr_mode"] == "poll" else "adaptive ITR")
+    if not is_missing(run["dvfs_ghz"]):
+        parts.append(f"{run['dvfs_ghz']:g} GHz")
+    elif not is_missing(run["dvfs_mode"]):
+        parts.append("governor")
+    if not is_missing(run["power_cap_w"]):
+        parts.append(f"{run['power_cap_w']:g} W cap")
+    parts += [
+        f"{name.removeprefix(KNOB_PREFIX)} {plain(run[name])}"
+        for name in own_knobs(run.keys())
+        if not is_missing(run[name])
+    ]
+    return ", ".join(parts) or "unknown setting"
+
+
+def run_label(run: Mapping[str, Any]) -> str:
+    """A run's workload, load, system and setting on one line."""
+    is_rate = not is_missing(run["achieved_rps"]) or not is_missing(run["p99_us"])
+    load = load_label(run["workload"], run["load"], is_rate)
+    return f"{run['workload']} {load}".rstrip() + f" · {run['system']} · {setting_label(run)}"

@@ -1,0 +1,1 @@
+"""From runs to points, fronts, best settings and the answer in words."""

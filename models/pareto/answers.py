@@ -1,0 +1,233 @@
+"""The best settings of each load, their gain over a baseline, and how far to trust them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from models.labels import count, load_label, quantity, setting_label
+from models.metrics import metric
+from models.pareto.points import BEST, Pareto, point_ids
+from models.runs import Run
+
+PERCENT_RULE = "(value ÷ baseline − 1) × 100, so −40% means 40% less than the baseline"
+
+
+@dataclass(frozen=True)
+class BestPoint:
+    # Which of BEST this point is; one point can be several.
+    goals: tuple[str, ...]
+    point: Run
+    # In percent by PERCENT_RULE, against the baseline's best point for the same goal.
+    changes_pct: tuple[float | None, ...]
+    cautions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Panel:
+    load: float | None
+    title: str
+    points: pd.DataFrame
+    best: list[BestPoint]
+    # The least energy within the SLA over all systems; else the nearest miss.
+    winner: Run
+    winner_cautions: tuple[str, ...]
+    # The baseline's least energy within the SLA; else its nearest miss.
+    reference: Run | None
+
+    @property
+    def energy_change_pct(self) -> float | None:
+        if self.reference is None or not self.winner["within_sla"]:
+            return None
+        return _change_pct(self.winner["energy_j"], self.reference["energy_j"])
+
+
+def _change_pct(value: float, baseline: float) -> float:
+    return (value / baseline - 1) * 100
+
+
+def _cost(points: Any, x: str, goal: str) -> Any:
+    costs = points[x], points["energy_j"], points[x] * points["energy_j"]
+    return costs[BEST.index(goal)]
+
+
+class _Contest:
+    """Some points as plain arrays: a page asks dozens of small questions of them."""
+
+    def __init__(self, columns: dict[str, np.ndarray], members: np.ndarray, pareto: Pareto) -> None:
+        self._columns, self._members, self._pareto = columns, members, pareto
+
+    def _ranked(self, goal: str) -> np.ndarray:
+        eligible = self._members[self._columns["within_sla"][self._members]]
+        if not len(eligible):
+            return self._members[np.argsort(self._columns["p99_us"][self._members], kind="stable")]
+        costs = _cost(self._columns, self._pareto.x, goal)[eligible]
+        return eligible[np.argsort(costs, kind="stable")]
+
+    def _point(self, position: int) -> Run:
+        return {name: values[position] for name, values in self._columns.items()}
+
+    def best(self, goal: str) -> Run:
+        """The best within the SLA; failing that, the nearest miss."""
+        return self._point(self._ranked(goal)[0])
+
+    def cautions(self, goal: str) -> list[str]:
+        ranked = self._ranked(goal)
+        best = self._point(ranked[0])
+        found = ["one run only"] if best["repeats"] == 1 else []
+        rivals = ranked[self._columns["setting"][ranked] != best["setting"]]
+        if len(rivals) and best["within_sla"]:
+            rival, x = self._point(rivals[0]), self._pareto.x
+            lead = _cost(rival, x, goal) / _cost(best, x, goal) - 1
+            noise = math.hypot(*(self._noise(point, goal) for point in (best, rival)))
+            if lead < noise:
+                found.append(f"leads by {lead:.2%}, less than the noise of {noise:.2%}")
+        if best["cut_short"]:
+            found.append("a run may be cut short")
+        elif best["status"] == "suspect":
+            found.append("has a suspect run")
+        if best["within_sla"] and best["sla_violations"]:
+            found.append(f"{best['sla_violations']} of {best['repeats']} repeats broke the SLA")
+        return found
+
+    def _noise(self, point: Run, goal: str) -> float:
+        """A point's relative standard error. A lone run borrows its system's typical scatter."""
+        x, columns = self._pareto.x, self._columns
+        variance = 0.0
+        for name in ((x,), ("energy_j",), (x, "energy_j"))[BEST.index(goal)]:
+            scatter = point[f"{name}_sd"] / point[name]
+            if math.isnan(scatter):
+                peers = self._members[columns["system"][self._members] == point["system"]]
+                known = columns[f"{name}_sd"][peers] / columns[name][peers]
+                known = known[~np.isnan(known)]
+                scatter = float(np.median(known)) if len(known) else 0.0
+            variance += scatter**2
+        return math.sqrt(
+            variance / (point["repeats"] if self._pareto.query.per == "setting" else 1)
+        )
+
+
+def _as_arrays(points: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {name: values.to_numpy() for name, values in points.items()} | {
+        "point_id": point_ids(points).to_numpy()
+    }
+
+
+def _at_load(loads: np.ndarray, load: float) -> np.ndarray:
+    return np.flatnonzero(np.isnan(loads) if math.isnan(load) else loads == load)
+
+
+def panels(pareto: Pareto) -> list[Panel]:
+    columns, baseline_columns = _as_arrays(pareto.points), _as_arrays(pareto.baseline_points)
+    result = []
+    for load in np.unique(columns["load"]).tolist():
+        members = _at_load(columns["load"], load)
+        own = _at_load(baseline_columns["load"], load)
+        baseline = _Contest(baseline_columns, own, pareto) if len(own) else None
+        systems = columns["system"][members]
+        best = [
+            entry
+            for system in sorted(set(systems))
+            for entry in _best_points(
+                _Contest(columns, members[systems == system], pareto), baseline, pareto
+            )
+        ]
+        everyone = _Contest(columns, members, pareto)
+        winner = everyone.best("least_energy")
+        result.append(
+            Panel(
+                None if math.isnan(load) else load,
+                load_label(winner["workload"], load, pareto.loop == "open") or winner["workload"],
+                pareto.points.iloc[members],
+                best,
+                winner,
+                tuple(everyone.cautions("least_energy")),
+                baseline.best("least_energy") if baseline else None,
+            )
+        )
+    return result
+
+
+def _best_points(system: _Contest, baseline: _Contest | None, pareto: Pareto) -> list[BestPoint]:
+    entries: dict[str, BestPoint] = {}
+    for goal in BEST:
+        point = system.best(goal)
+        if not point["within_sla"]:
+            return [BestPoint((), point, (), ("nothing meets the SLA; this is the nearest miss",))]
+        change = None
+        if baseline and point["system"] != pareto.baseline:
+            change = _change_pct(*(_cost(p, pareto.x, goal) for p in (point, baseline.best(goal))))
+        known = entries.get(point["point_id"], BestPoint((), point, (), ()))
+        entries[point["point_id"]] = BestPoint(
+            (*known.goals, goal),
+            point,
+            (*known.changes_pct, change),
+            tuple(dict.fromkeys([*known.cautions, *system.cautions(goal)])),
+        )
+    return list(entries.values())
+
+
+def answer(pareto: Pareto, panel: Panel) -> list[str]:
+    """One sentence, in pieces: every second one is to be stressed."""
+    winner, sla = panel.winner, f"p99 ≤ {pareto.query.sla_us:g} µs"
+    at = f"At {panel.title}" if panel.load is not None else f"For {panel.title}"
+    who = f"{winner['system']} with {setting_label(winner)}"
+    if not winner["within_sla"]:
+        p99 = quantity(winner["p99_us"], "µs")
+        return [f"{at}, ", f"nothing meets {sla}", f". The nearest miss is {who}, at {p99}."]
+    energy = quantity(winner["energy_j"], "J")
+    performance = quantity(winner[pareto.x], metric(pareto.x).unit)
+    performance = f"at p99 {performance}" if pareto.loop == "open" else f"in {performance}"
+    scope = f" within {sla}" if pareto.has_sla else ""
+    pieces = [f"{at}, ", who, f" uses the least energy{scope}: {energy} {performance}"]
+    change, reference = panel.energy_change_pct, panel.reference
+    if change is not None and reference and reference["point_id"] != winner["point_id"]:
+        pieces[-1] += ", "
+        pieces.append(f"{abs(change):.1f}% {'more' if change > 0 else 'less'}")
+        misses = "" if reference["within_sla"] else ", which misses the SLA"
+        pieces.append(f" than {pareto.baseline}’s {quantity(reference['energy_j'], 'J')}{misses}")
+    pieces[-1] += "."
+    return pieces
+
+
+def remarks(pareto: Pareto) -> list[str]:
+    """What the plot includes, leaves out or has changed."""
+    runs, points = pareto.runs, pareto.points
+    found = [count(len(runs), "run")]
+    if pareto.query.per == "setting":
+        found[0] += f" in {count(len(points), 'setting')}"
+    for amount, what in (
+        (int((~points.within_sla).sum()), "over the SLA, in grey"),
+        (
+            int((runs.status == "suspect").sum() + (runs.cut_short & (runs.status == "ok")).sum()),
+            "suspect",
+        ),
+        (pareto.hidden_runs, "suspect and hidden"),
+        (pareto.failed_runs, "failed and left out"),
+        (
+            pareto.incomplete_runs,
+            f"left out for lack of energy or {metric(pareto.x).label.lower()}",
+        ),
+    ):
+        if amount:
+            found.append(f"{amount:,} {what}")
+    if "scaled_from_requests" in runs:
+        targets = sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
+        if targets:
+            shown = " or ".join(f"{target:,.0f}" for target in targets)
+            found.append(f"request counts differ, so runs are scaled to {shown} requests")
+    return found
+
+
+def rows(pareto: Pareto) -> pd.DataFrame:
+    """The points as a table, each with its change against the baseline's least-energy point."""
+    points = pareto.points
+    reference_j = np.full(len(points), np.nan)
+    for panel in panels(pareto):
+        if panel.reference:
+            reference_j[panel.points.index] = panel.reference["energy_j"]
+    return points.drop(columns="setting").assign(
+        baseline=pareto.baseline, energy_vs_baseline_pct=(points.energy_j / reference_j - 1) * 100
+    )

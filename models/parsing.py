@@ -1,0 +1,74 @@
+"""Values as people type them, in flags and in URLs. Each parser raises ValueError with a reason."""
+
+import math
+from collections.abc import Callable, Collection
+from decimal import Decimal, InvalidOperation
+
+from models.filters import MODE_OF
+from models.runs import CHOICES, TEXT_FIELDS
+
+_LONGEST_RUN_S = 10**9
+
+
+def finite(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise ValueError("expected a number") from None
+    if not math.isfinite(value):
+        raise ValueError("expected a finite number")
+    return value
+
+
+def positive(text: str) -> float:
+    if (value := finite(text)) <= 0:
+        raise ValueError("expected a number above 0")
+    return value
+
+
+def whole(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (
+            text.isascii() and text.isdigit() and len(text) < 19 and least <= int(text) <= most
+        ):
+            raise ValueError(f"expected a whole number from {least:,} to {most:,}")
+        return int(text)
+
+    return parse
+
+
+def one_of(choices: Collection[str]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"expected one of {', '.join(list(choices)[:20])}")
+        return text
+
+    return parse
+
+
+def sla_us(text: str) -> float:
+    return math.inf if text.lower() in ("off", "none", "inf") else positive(text)
+
+
+def seconds_to_ns(text: str) -> int:
+    """In decimal, so that 0.1 s is exactly 100,000,000 ns."""
+    try:
+        seconds = Decimal(text)
+    except InvalidOperation:
+        raise ValueError("expected seconds") from None
+    if not seconds.is_finite() or not 0 <= seconds <= _LONGEST_RUN_S:
+        raise ValueError("expected seconds from the start of the run")
+    return round(seconds * 10**9)
+
+
+def ns_to_seconds(nanoseconds: int) -> str:
+    return f"{nanoseconds // 10**9}.{nanoseconds % 10**9:09d}".rstrip("0").rstrip(".")
+
+
+def filter_value(name: str) -> Callable[[str], str | float]:
+    def parse(text: str) -> str | float:
+        if name in TEXT_FIELDS or (name in MODE_OF and text in CHOICES[MODE_OF[name]]):
+            return text
+        return finite(text)
+
+    return parse

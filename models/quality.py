@@ -1,0 +1,68 @@
+"""Judge one run by itself: its status, and which of its counters are impossible."""
+
+from collections.abc import Iterable
+
+from models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS
+from models.runs import CHOICES, Run
+
+LOAD_TOLERANCE = 0.05
+NOTE_SEPARATOR = "; "
+
+# Far beyond any real processor, so that only corruption trips them.
+_MAX_BUSY_FRACTION = 1.5
+_MAX_CORE_HZ = 10e9
+_MAX_CYCLES_PER_TICK = 5
+_MAX_SLEEPS_PER_CORE_S = 1e6
+
+
+def add_note(run: Run, note: str, status: str = "ok") -> None:
+    """Record a reason once, and worsen the status to at least `status`."""
+    notes = run.get("notes")
+    if not notes:
+        run["notes"] = note
+    elif note not in notes:
+        run["notes"] = notes + NOTE_SEPARATOR + note
+    run["status"] = max(run.get("status") or "ok", status, key=CHOICES["status"].index)
+
+
+def discard(run: Run, fields: Iterable[str], note: str) -> None:
+    """Null the fields, with a note if that loses a value."""
+    if any([run.pop(name, None) for name in fields]):  # noqa: C419 - every field must be popped
+        add_note(run, note)
+
+
+def assess(run: Run) -> Run:
+    """Set `status` and `notes`, and null what cannot be true."""
+    run["status"] = run.get("status") or "ok"
+    for field in ("time_s", "energy_j", "achieved_rps"):
+        if run.get(field) is not None and run[field] <= 0:
+            add_note(run, f"{field} is {run[field]:g}", "failed")
+    for rank in LATENCY_PERCENTILES:
+        # No request takes no time, and a zero would win every ranking.
+        if (latency_us := run.get(f"p{rank}_us")) is not None and latency_us <= 0:
+            del run[f"p{rank}_us"]
+            add_note(run, "latencies of 0 or less are taken as not measured")
+    achieved, target = run.get("achieved_rps"), run.get("load")
+    if achieved and target and abs(achieved / target - 1) > LOAD_TOLERANCE:
+        add_note(run, f"achieved {achieved:,.0f} requests/s of {target:,.0f}", "suspect")
+    if run.get("lost_events"):
+        add_note(run, f"{run['lost_events']:,.0f} events lost", "suspect")
+    _discard_impossible_counters(run)
+    return run
+
+
+def _discard_impossible_counters(run: Run) -> None:
+    negative = [name for name in (*CPU_COUNTERS, *SLEEP_COLUMNS) if (run.get(name) or 0) < 0]
+    discard(run, negative, "negative counters dropped")
+    cycles, ticks = run.get("cycles") or 0, run.get("ref_cycles") or 0
+    core_s = (run.get("cores") or 0) * (run.get("time_s") or 0)
+    if core_s > 0:
+        tsc_hz = (run.get("tsc_khz") or 0) * 1e3 or _MAX_CORE_HZ
+        if ticks > _MAX_BUSY_FRACTION * core_s * tsc_hz or cycles > core_s * _MAX_CORE_HZ:
+            discard(
+                run, CPU_COUNTERS, "CPU counters dropped: more cycles than the run had time for"
+            )
+        if any((run.get(name) or 0) > core_s * _MAX_SLEEPS_PER_CORE_S for name in SLEEP_COLUMNS):
+            discard(run, SLEEP_COLUMNS, "C-states dropped: more than one entry per µs")
+    if ticks and cycles > _MAX_CYCLES_PER_TICK * ticks:
+        discard(run, ["ref_cycles"], "ref_cycles dropped: impossibly few beside cycles")

@@ -1,0 +1,65 @@
+"""The vocabulary of runs: their fields, what makes a setting, and their identity."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from models.metrics import MEASURED, SCOPE
+
+# A run as a plain dict. A field that is absent or None was not measured.
+Run = dict[str, Any]
+
+PANEL_FIELDS = ("campaign", "workload", "load")
+KNOB_FIELDS = ("itr_mode", "itr_us", "dvfs_mode", "dvfs_ghz", "power_cap_w")
+KEY_FIELDS = ("campaign", "workload", "system", "load", *KNOB_FIELDS)
+KNOB_PREFIX = "knob_"
+UNSPECIFIED = "unspecified"
+
+RUN_FIELDS = (
+    "run_id",
+    *KEY_FIELDS,
+    "repeat",
+    *(metric.name for metric in (*MEASURED, *SCOPE)),
+    "status",
+    "notes",
+    "origin",
+    "source",
+    "has_trace",
+)
+TEXT_FIELDS = frozenset(
+    {"run_id", "campaign", "workload", "system", "itr_mode", "dvfs_mode"}
+    | {"status", "notes", "origin", "source"}
+)
+CHOICES = {
+    "itr_mode": ("fixed", "adaptive", "poll"),
+    "dvfs_mode": ("fixed", "governor"),
+    "status": ("ok", "suspect", "failed"),
+    "origin": ("imported", "recorded", "simulated"),
+}
+
+
+def own_knobs(columns: Iterable[str]) -> list[str]:
+    return sorted(name for name in columns if name.startswith(KNOB_PREFIX))
+
+
+def setting_fields(columns: Iterable[str]) -> list[str]:
+    """Runs that agree on these fields are repeats of one another."""
+    return [*KEY_FIELDS, *own_knobs(columns)]
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or value != value
+
+
+def digest(values: Mapping[str, Any]) -> str:
+    """A short hash that ignores order, nulls, and the difference between 20 and 20.0.
+
+    Stored run ids come from this, so a change here would duplicate every run imported again.
+    """
+    canonical = {
+        name: value if isinstance(value, str) else float(value)
+        for name, value in values.items()
+        if value is not None
+    }
+    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Arithmetic on per-interrupt traces, held as dicts of numpy columns."""
