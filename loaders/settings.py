@@ -1,0 +1,68 @@
+"""Every setting, in one table. Each has a flag and an environment variable of the same name."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from models.errors import UserError
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    default: str | int | bool
+    help: str
+
+    @property
+    def variable(self) -> str:
+        return f"JOULETRACE_{self.name.upper()}"
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+SETTINGS = {
+    entry.name: entry
+    for entry in (
+        Setting("store", "", "The store's folder. By default, in your user data folder."),
+        Setting("host", "127.0.0.1", "The address to serve on."),
+        Setting("port", 8050, "The port to serve on."),
+        Setting("workers", 2, "How many server processes to run."),
+        Setting("memory_limit_mb", 512, "The most memory that DuckDB may use in each process."),
+        Setting("max_table_mb", 512, "The largest summary or result file to read, unpacked."),
+    )
+}
+
+
+def setting(name: str) -> Any:
+    """The environment's value, else the default. Commands put their flags in the environment."""
+    entry = SETTINGS[name]
+    text = os.environ.get(entry.variable, "")
+    if not text or isinstance(entry.default, str):
+        return text or entry.default
+    if isinstance(entry.default, bool):
+        if text.lower() not in ("1", "true", "yes", "0", "false", "no"):
+            raise UserError(f"{entry.variable} must be true or false, not {text!r}.")
+        return text.lower() in ("1", "true", "yes")
+    if not text.isdecimal() or int(text) < 1:
+        raise UserError(f"{entry.flag} ({entry.variable}) must be 1 or more, not {text!r}.")
+    return int(text)
+
+
+def override(**values: object) -> None:
+    """Apply flags, for this process and the workers that it starts. None leaves a setting alone."""
+    for name, value in values.items():
+        if value is not None:
+            os.environ[SETTINGS[name].variable] = str(value)
+
+
+def user_folder(name: str) -> Path:
+    return platformdirs.user_data_path("jouletrace") / name
+
+
+def store_path() -> Path:
+    return Path(setting("store")).expanduser() if setting("store") else user_folder("store")

@@ -1,0 +1,1 @@
+"""The Parquet store; docs/store.md describes its layout."""

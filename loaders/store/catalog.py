@@ -1,0 +1,145 @@
+"""Query one generation of the catalog, through DuckDB."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from loaders.store.database import cursor, file_list, identifier
+from loaders.store.segments import INTERNAL_FIELDS, SCHEMA, read_segment
+from loaders.store.store import DamagedFileError, Store
+from models.errors import UserError
+from models.filters import MODE_OF, Filters
+from models.metrics import with_derived
+from models.runs import TEXT_FIELDS, Run
+
+_TRAILING_FIELDS = ("status", "notes", "origin", "source", "has_trace")
+
+
+class Catalog:
+    """A snapshot: every answer comes from the generation that was newest when it was made."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.manifest = store.latest()
+        self._segments = list(self.manifest.segments)
+        # Segments found unreadable so far, in words. The others go on answering.
+        self.damage: list[str] = []
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Catalog) and self.version == other.version
+
+    def __hash__(self) -> int:
+        return hash(self.version)
+
+    @property
+    def version(self) -> str:
+        return f"{self.store.root}@{self.manifest.generation}-{self.manifest.change_id}"
+
+    def __len__(self) -> int:
+        return sum(self.manifest.segments.values())
+
+    def runs(self, filters: Filters | None = None, where: str = "true") -> pd.DataFrame:
+        """Matching runs, failed ones included, with their derived metrics."""
+        condition, parameters = filter_condition(filters or Filters())
+        return self.frame(f"WHERE {condition} AND {where}", parameters)
+
+    def frame(self, clauses: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
+        hidden = ", ".join(INTERNAL_FIELDS)
+        table = self.query(f"SELECT * EXCLUDE ({hidden}) FROM runs {clauses}", parameters)
+        runs = with_derived(_own_columns_typed(table).to_pandas())
+        leading = [name for name in runs if name not in _TRAILING_FIELDS]
+        return runs[[*leading, *_TRAILING_FIELDS]]
+
+    def records(self, run_ids: Collection[str], columns: Sequence[str] = ()) -> list[Run]:
+        """Stored rows as they are, bookkeeping included."""
+        names = ", ".join(map(identifier, columns)) or "*"
+        sql = f"SELECT {names} FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
+        return list(self.query(sql, [list(run_ids)]).to_pylist())
+
+    def run(self, run_id: str) -> Run:
+        """One stored row. A zoom asks on every request, so the answer is remembered."""
+        return dict(_find_run(self, run_id))
+
+    def overview(self) -> pd.DataFrame:
+        """Counts of usable and failed runs per campaign, workload and system."""
+        return self.query(
+            """SELECT campaign, workload, system,
+                      count(*) FILTER (status <> 'failed') AS runs,
+                      count(*) FILTER (status = 'failed') AS failed
+               FROM runs GROUP BY ALL ORDER BY ALL"""
+        ).to_pandas()
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+        """Run our own SQL, in which `runs` is the catalog."""
+        with cursor() as database:
+            try:
+                return self._run(database, sql, parameters)
+            except duckdb.Error:
+                if not self._set_damaged_segments_aside():
+                    raise
+                return self._run(database, sql, parameters)
+
+    def _run(
+        self, database: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]
+    ) -> pa.Table:
+        if self._segments:
+            files = file_list([str(self.store.path(relative)) for relative in self._segments])
+            source = f"read_parquet({files}, union_by_name = true, hive_partitioning = false)"
+        else:
+            source = "no_runs"
+            database.register(source, SCHEMA.empty_table())
+        sql = f"WITH runs AS NOT MATERIALIZED (FROM {source}) {sql}"
+        return database.sql(sql, params=list(parameters) or None).to_arrow_table()
+
+    def _set_damaged_segments_aside(self) -> bool:
+        known = len(self.damage)
+        for relative in list(self._segments):
+            try:
+                read_segment(self.store, relative)
+            except DamagedFileError as error:
+                self._segments.remove(relative)
+                self.damage.append(
+                    f"{error} Its {self.manifest.segments[relative]:,} runs are left out."
+                )
+        return len(self.damage) > known
+
+
+@lru_cache(maxsize=256)
+def _find_run(catalog: Catalog, run_id: str) -> Run:
+    found = catalog.query("FROM runs WHERE run_id = ?", [run_id]).to_pylist()
+    if not found:
+        raise UserError(f"The store has no run {run_id!r}.")
+    return dict(found[0])
+
+
+def filter_condition(filters: Filters) -> tuple[str, list[Any]]:
+    conditions, parameters = ["true"], []
+    for name, values in filters.active().items():
+        options = []
+        for value in values:
+            is_mode = isinstance(value, str) and name not in TEXT_FIELDS
+            options.append(f"{MODE_OF[name] if is_mode else name} = ?")
+            parameters.append(value)
+        conditions.append(f"({' OR '.join(options)})")
+    return " AND ".join(conditions), parameters
+
+
+def _own_columns_typed(table: pa.Table) -> pa.Table:
+    """Users' own columns as these rows have them, whatever other campaigns put there."""
+    for name in table.column_names:
+        if name in SCHEMA.names:
+            continue
+        column = table[name]
+        if column.null_count == len(column):
+            table = table.drop_columns(name)
+        elif column.type != pa.float64():
+            try:
+                numbers = column.cast(pa.float64())
+            except pa.ArrowInvalid:
+                continue
+            table = table.set_column(table.column_names.index(name), name, numbers)
+    return table

@@ -1,0 +1,81 @@
+"""Change the catalog: write new segments, then publish a manifest, and retry if beaten to it."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loaders.store.catalog import Catalog
+from loaders.store.files import unique_name
+from loaders.store.segments import join_tables, read_segment, runs_to_table, write_segment
+from loaders.store.store import DamagedFileError, Manifest, Store
+from models.runs import Run
+
+# Every segment costs each catalog query a file to open.
+_MAX_SEGMENTS = 8
+
+
+@dataclass(frozen=True)
+class Change:
+    """A run is replaced by adding it and removing its id in one change."""
+
+    add: Sequence[Run] = ()
+    remove: Collection[str] = field(default_factory=set)
+    merge_all: bool = False
+
+
+def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
+    """Apply what `decide` makes of the newest catalog. It is asked again after a lost race."""
+    store.create()
+    while True:
+        catalog = Catalog(store)
+        change = decide(catalog)
+        base = catalog.manifest
+        if not (change.add or change.remove or (change.merge_all and len(base.segments) > 1)):
+            return change
+        manifest = _write_generation(store, base, change)
+        if store.publish(manifest):
+            return change
+        for relative in manifest.segments.keys() - base.segments.keys():
+            store.path(relative).unlink()
+
+
+def _write_generation(store: Store, base: Manifest, change: Change) -> Manifest:
+    segments = dict(base.segments)
+    dropped: list[str] = []
+    tables = [runs_to_table(change.add)] if change.add else []
+    unwanted = pa.array(list(change.remove), pa.string())
+
+    def absorb(relative: str) -> None:
+        table = read_segment(store, relative)
+        removed = pc.is_in(table["run_id"], unwanted)
+        still_used = {run.get("trace_path") for run in change.add}
+        traces = table["trace_path"].filter(removed).drop_null().to_pylist()
+        dropped.extend([relative, *(path for path in traces if path not in still_used)])
+        tables.append(table.filter(pc.invert(removed)))
+        del segments[relative]
+
+    for relative in list(segments):
+        if change.merge_all or (change.remove and _holds_any(store, relative, unwanted)):
+            absorb(relative)
+    if len(segments) >= _MAX_SEGMENTS:
+        # Merging only segments of like size keeps the total rewriting near n log n.
+        for relative in sorted(segments, key=segments.__getitem__):
+            gathered = sum(len(table) for table in tables)
+            if len(segments) < _MAX_SEGMENTS and segments[relative] > 2 * gathered:
+                break
+            absorb(relative)
+    merged = join_tables(tables) if tables else None
+    if merged is not None and len(merged):
+        segments[write_segment(store, merged)] = len(merged)
+    return Manifest(base.generation + 1, unique_name(), time.time(), segments, dropped)
+
+
+def _holds_any(store: Store, relative: str, run_ids: pa.Array) -> bool:
+    try:
+        stored = read_segment(store, relative, ["run_id"])["run_id"]
+    except DamagedFileError:
+        return False
+    return bool(pc.any(pc.is_in(stored, run_ids)).as_py())

@@ -1,0 +1,102 @@
+"""Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
+
+from collections.abc import Iterator
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from loaders.store.catalog import Catalog, filter_condition
+from loaders.store.database import connect, file_list
+from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
+from loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
+from models.errors import UserError
+from models.filters import Filters
+from models.runs import KEY_FIELDS
+
+_SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
+_CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
+_SQL_TYPES = {"int16": "SMALLINT", "int64": "BIGINT", "double": "DOUBLE", "string": "VARCHAR"}
+
+
+def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFrame]:
+    """The result in pieces; at least one, so that an empty result still has its columns."""
+    condition, parameters = filter_condition(filters)
+    traced = catalog.query(
+        f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}", parameters
+    )
+    with connect() as database:
+        # Each file is read once, so its footer is not worth memory.
+        database.execute("SET GLOBAL parquet_metadata_cache = false")
+        database.execute("SET enable_external_file_cache = false")
+        database.register("runs", pa.Table.from_pandas(catalog.runs(filters), preserve_index=False))
+        database.register(TRACED_RUNS, traced.drop_columns("trace_path"))
+        try:
+            touched = runs_touched(database, sql)
+            for view in _SCHEMAS:
+                _create_view(database, catalog, view, traced, touched.get(view, set()))
+            result = database.sql(sql)
+            if result is None:
+                raise UserError("The query returns no table.")
+            reader = result.to_arrow_reader(65_536)
+            yield _to_frame(reader.schema.empty_table())
+            yield from map(_to_frame, reader)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            hint = " Raise JOULETRACE_MEMORY_LIMIT_MB." if "Out of Memory" in str(error) else ""
+            raise UserError(f"{error}{hint}") from error
+
+
+def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    # DuckDB's sums are 128-bit decimals. As Python numbers they keep every digit.
+    def values(column: pa.Array) -> pd.Series:
+        if pa.types.is_decimal(column.type):
+            convert = float if column.type.scale else int
+            numbers = [None if value is None else convert(value) for value in column.to_pylist()]
+            return pd.Series(numbers, dtype=object)
+        if pa.types.is_nested(column.type):
+            return pd.Series(column.to_pylist(), dtype=object)
+        return column.to_pandas(integer_object_nulls=True)
+
+    names: list[str] = []
+    for name in batch.schema.names:
+        names.append(f"{name}_{len(names)}" if name in names else name)
+    return pd.DataFrame(dict(zip(names, map(values, batch.columns), strict=True)))
+
+
+def _create_view(
+    database: duckdb.DuckDBPyConnection,
+    catalog: Catalog,
+    view: str,
+    traced: pa.Table,
+    run_ids: set[str] | None,
+) -> None:
+    listed = zip(traced["run_id"].to_pylist(), traced["trace_path"].to_pylist(), strict=True)
+    paths = {
+        position: catalog.store.path(relative) / f"{view}.parquet"
+        for position, (run_id, relative) in enumerate(listed)
+        if run_ids is None or run_id in run_ids
+    }
+    if view == "samples":  # A trace without counters or energy has no such file.
+        paths = {position: path for position, path in paths.items() if path.exists()}
+    owners = traced.take(pa.array(list(paths), pa.int64()))
+    owners = owners.append_column("file_number", pa.array(range(len(owners)), pa.uint64()))
+    database.register(f"{view}_owners_arrow", owners)
+    database.execute(f"CREATE TABLE {view}_owners AS FROM {view}_owners_arrow")
+    types = {field.name: _SQL_TYPES[str(field.type)] for field in _SCHEMAS[view]}
+    if paths:
+        # A declared schema makes a column that a file lacks read as null.
+        schema = ", ".join(
+            f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}"
+            for name, kind in types.items()
+        )
+        files = file_list([str(path) for path in paths.values()])
+        rows = f"""SELECT file_index AS file_number, *
+                   FROM read_parquet({files}, schema = MAP {{{schema}}},
+                                     hive_partitioning = false)"""
+    else:
+        nulls = ", ".join(f"NULL::{kind} AS {name}" for name, kind in types.items())
+        rows = f"SELECT 0::UBIGINT AS file_number, {nulls} WHERE false"
+    database.execute(
+        f"""CREATE VIEW {view} AS SELECT {_CARRIED}, {", ".join(types)}
+            FROM ({rows}) JOIN {view}_owners USING (file_number)"""
+    )

@@ -1,0 +1,111 @@
+"""A store's folder, its format version, and its numbered manifests."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from loaders.store.files import create_exclusively
+from models.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+class DamagedFileError(UserError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"{path} is damaged or missing: {cause}")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """One generation of the store. Paths are relative to the store's folder."""
+
+    generation: int = 0
+    # Unique to this change, so that caches can tell a rebuilt store from the one it replaced.
+    change_id: str = ""
+    created_unix_s: float = 0.0
+    # Catalog segments, with their row counts. Together they hold each live run exactly once.
+    segments: dict[str, int] = field(default_factory=dict)
+    # What this change stopped using. Readers of the previous generation may still have it open.
+    dropped: list[str] = field(default_factory=list)
+
+
+class Store:
+    """Opening reads nothing and writes nothing; a store that does not exist yet is empty."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).absolute()
+        self._newest_seen = 0
+
+    def path(self, relative: str) -> Path:
+        """A path that the store's own files name. They may not point outside it."""
+        if os.path.isabs(relative) or ".." in relative.split("/") or "/" not in relative.strip("/"):
+            raise DamagedFileError(self.root, f"it refers to {relative!r}")
+        return self.root / relative
+
+    def exists(self) -> bool:
+        """Whether there is a store here. One that this release cannot read is an error."""
+        marker = self.root / "format.json"
+        try:
+            version = json.loads(marker.read_bytes())["version"]
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise DamagedFileError(marker, error) from error
+        if version != FORMAT_VERSION:
+            raise UserError(
+                f"{self.root} has store format {version}, and this jouletrace reads format "
+                f"{FORMAT_VERSION}. Upgrade jouletrace; the store was left untouched."
+            )
+        return True
+
+    def create(self) -> None:
+        if not self.exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            # Upkeep deletes what it finds unused in these folders, so they must be ours.
+            theirs = [name for name in ("runs", "catalog") if (self.root / name).exists()]
+            if theirs and not self.exists():
+                raise UserError(
+                    f"{self.root} is not a store (it has no format.json), but it holds "
+                    f"'{theirs[0]}'. Give --store a new folder."
+                )
+            marker = {"format": "jouletrace", "version": FORMAT_VERSION}
+            create_exclusively(self.root / "format.json", json.dumps(marker) + "\n")
+        (self.root / "catalog").mkdir(exist_ok=True)
+
+    def latest(self) -> Manifest:
+        if not self.exists():
+            return Manifest()
+        generation = self._newest_seen
+        if not self._manifest_path(generation).exists():
+            listed = (self.root / "catalog").glob("manifest-" + "[0-9]" * 10 + ".json")
+            generation = max((int(path.stem.split("-")[1]) for path in listed), default=0)
+        while self._manifest_path(generation + 1).exists():
+            generation += 1
+        self._newest_seen = generation
+        return self._read_manifest(generation) if generation else Manifest()
+
+    def history(self) -> Iterator[Manifest]:
+        for generation in range(1, self.latest().generation + 1):
+            if self._manifest_path(generation).exists():
+                yield self._read_manifest(generation)
+
+    def publish(self, manifest: Manifest) -> bool:
+        """False if another writer took this generation first.
+
+        Manifests are never deleted: a slow writer could then take a number that was used before.
+        """
+        text = json.dumps(asdict(manifest), indent=1) + "\n"
+        return create_exclusively(self._manifest_path(manifest.generation), text)
+
+    def _manifest_path(self, generation: int) -> Path:
+        return self.root / "catalog" / f"manifest-{generation:010d}.json"
+
+    def _read_manifest(self, generation: int) -> Manifest:
+        path = self._manifest_path(generation)
+        try:
+            stored = json.loads(path.read_bytes())
+            return Manifest(**{name: stored[name] for name in Manifest.__dataclass_fields__})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise DamagedFileError(path, error) from error

@@ -1,0 +1,77 @@
+"""The names and encodings of a trace's files, shared by its writer and its reader."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, Array, Columns, Series
+
+INDEX_FILE = "index.parquet"
+INDEX_METADATA_KEY = b"jouletrace"
+EVENT_KINDS = ("interrupt", "poll")
+
+# Counters and energy share a file, in row groups of their own.
+DATA_FILE = {EVENTS: "events.parquet", COUNTERS: "samples.parquet", ENERGY: "samples.parquet"}
+
+# Every column that a table can have. A file may lack some, and those read as null.
+EVENTS_SCHEMA = pa.schema(
+    [
+        ("t_ns", pa.int64()),
+        ("cpu", pa.int16()),
+        ("kind", pa.string()),
+        ("queue", pa.int16()),
+        *((name, pa.int64()) for name in TRAFFIC),
+    ]
+)
+SAMPLES_SCHEMA = pa.schema(
+    [
+        ("t_ns", pa.int64()),
+        ("cpu", pa.int16()),
+        ("package", pa.int16()),
+        *((name, pa.int64()) for name in COUNTERS.amounts),
+        ("energy_j", pa.float64()),
+    ]
+)
+
+
+def rollup_file(series: Series, level_ns: int) -> str:
+    return f"rollups/{series.name}-{level_ns}.parquet"
+
+
+def is_fractional(name: str) -> bool:
+    return name.startswith(("energy_j", "ipc")) or "_per_s" in name
+
+
+def to_arrow(name: str, values: Array) -> pa.Array:
+    """Counts are stored as integers, which pack far better, and NaN as null."""
+    if values.dtype.kind != "f":
+        return pa.array(values)
+    missing = np.isnan(values)
+    if not missing.any():
+        return pa.array(values if is_fractional(name) else values.astype(np.int64))
+    filled = values if is_fractional(name) else np.where(missing, 0, values).astype(np.int64)
+    return pa.array(filled, mask=missing)
+
+
+def to_columns(table: pa.Table) -> Columns:
+    return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def open_writer(
+    path: Path, schema: pa.Schema, dictionary: list[str], statistics: list[str]
+) -> pq.ParquetWriter:
+    """Integers outside `dictionary` are delta encoded. Statistics cost footer space per block."""
+    delta = [f.name for f in schema if f.name not in dictionary and pa.types.is_integer(f.type)]
+    return pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        compression_level=3,
+        use_dictionary=dictionary,
+        column_encoding=dict.fromkeys(delta, "DELTA_BINARY_PACKED"),
+        write_statistics=statistics,
+        write_page_checksum=True,
+        store_schema=False,
+    )

@@ -1,0 +1,202 @@
+"""Stream a trace into the store, in bounded memory."""
+
+import json
+import shutil
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from loaders.store import trace_files as files
+from loaders.store.files import sync, unique_name
+from loaders.store.rollup_writer import RollupWriter
+from loaders.store.store import Store
+from models.runs import Run
+from models.trace.distributions import HISTOGRAM_COLUMNS, histogram
+from models.trace.series import (
+    ALL_SERIES,
+    COUNTERS,
+    ENERGY,
+    EVENTS,
+    Array,
+    Columns,
+    Series,
+    concatenate,
+    gaps_ns,
+    length,
+    run_starts,
+    select,
+)
+from models.trace.summary import TraceSummary
+
+# A zoom reads the blocks at its two edges whole, so their size sets its least cost.
+BLOCK_ROWS = {EVENTS: 65_536, COUNTERS: 16_384, ENERGY: 16_384}
+
+
+class TraceWriter:
+    """Nothing shows until a committed run names the trace; leaving without `finish` erases it.
+
+    Batches of events must advance in time: none may start before the one before it ended. Within a
+    batch only each lane need be in order. A series keeps the columns of its first batch.
+    """
+
+    def __init__(self, store: Store, block_rows: int | None = None) -> None:
+        store.create()
+        name = unique_name()
+        self.trace_path = f"runs/{name[:2]}/{name}"
+        self._folder = store.path(self.trace_path)
+        self._folder.mkdir(parents=True)
+        self._block_rows = dict.fromkeys(ALL_SERIES, block_rows) if block_rows else BLOCK_ROWS
+        self._pending: dict[Series, list[Columns]] = {series: [] for series in ALL_SERIES}
+        self._pending_rows = dict.fromkeys(ALL_SERIES, 0)
+        self._rollups = {series: RollupWriter(self._folder, series) for series in ALL_SERIES}
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self._row_groups: dict[str, int] = {}
+        self._last_event_ns: dict[int, int] = {}
+        self._index: list[pa.Table] = []
+        self._measured: set[str] = set()
+        self._summary = TraceSummary()
+        self._end_ns = 0
+        self._finished = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, stack: TracebackType | None
+    ) -> None:
+        if not self._finished:
+            try:
+                for writer in (*self._writers.values(), *self._rollups.values()):
+                    writer.close()
+            finally:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    def add(self, series: Series, rows: Columns) -> None:
+        if length(rows):
+            self._pending[series].append(rows)
+            self._pending_rows[series] += length(rows)
+            if self._pending_rows[series] > self._block_rows[series]:
+                self._write_blocks(series, final=False)
+
+    def finish(self, window_ns: int | None = None) -> Run:
+        """Close the files, and return the run fields that the trace gives; {} if it is empty."""
+        for series in ALL_SERIES:
+            self._write_blocks(series, final=True)
+        if not self._summary.event_count:
+            return {}
+        for writer in self._writers.values():
+            writer.close()
+        end_ns = max(self._end_ns, window_ns or 0) + 1
+        self._write_index(
+            {
+                "end_ns": end_ns,
+                "measured": sorted(self._measured),
+                "levels_ns": {s.name: self._rollups[s].finish(end_ns) for s in ALL_SERIES},
+            }
+        )
+        for path in (*self._folder.rglob("*"), self._folder, *self._folder.parents[:2]):
+            sync(path)
+        self._finished = True
+        run = self._summary.fields()
+        return run | {
+            # A single event has no span, which is not a time of zero.
+            "time_s": window_ns / 1e9 if window_ns else run["trace_span_s"] or None,
+            "has_trace": True,
+            "trace_path": self.trace_path,
+        }
+
+    def _write_blocks(self, series: Series, final: bool) -> None:
+        """Cut what is pending into blocks by time; rows of one instant stay together."""
+        rows = concatenate(self._pending[series])
+        if not rows:
+            return
+        size = self._block_rows[series]
+        cuts_ns = np.unique(np.sort(rows["t_ns"])[size::size])
+        block_of = np.searchsorted(cuts_ns, rows["t_ns"], side="right")
+        order = np.argsort(block_of.astype(np.min_scalar_type(len(cuts_ns))), kind="stable")
+        blocks = np.split(order, np.cumsum(np.bincount(block_of))[:-1])
+        left_over = order[:0] if final else blocks.pop()
+        for members in blocks:
+            if len(members):
+                by_lane = members[np.argsort(rows[series.lane][members], kind="stable")]
+                self._write_block(series, select(rows, by_lane))
+        self._pending[series] = [select(rows, left_over)]
+        self._pending_rows[series] = len(left_over)
+
+    def _write_block(self, series: Series, rows: Columns) -> None:
+        block = self._write_row_group(series, rows)
+        t_ns = rows["t_ns"]
+        starts = run_starts(rows[series.lane])
+        ends = np.append(starts[1:], len(t_ns))
+        lanes, last_ns = rows[series.lane][starts], t_ns[ends - 1]
+        if series.sampled:
+            previous_ns = (t_ns[starts] - rows["interval_ns"][starts]).astype(float)
+        else:
+            previous_ns = np.array([self._last_event_ns.get(n, np.nan) for n in lanes.tolist()])
+            self._last_event_ns.update(zip(lanes.tolist(), last_ns.tolist(), strict=True))
+            rows = rows | {"gap_ns": gaps_ns(t_ns, starts, previous_ns)}
+        self._measured.update(n for n in series.amounts if n in rows and _has_values(n, rows[n]))
+        self._end_ns = max(self._end_ns, int(last_ns.max()))
+        self._summary.add(series, rows)
+        entry = {
+            "series": pa.array([series.name] * len(lanes)),
+            "block": np.full(len(lanes), block),
+            "lane": lanes.astype(np.int16),
+            "rows": ends - starts,
+            "first_ns": t_ns[starts],
+            "last_ns": last_ns,
+            "previous_ns": files.to_arrow("previous_ns", previous_ns.astype(float)),
+            "finest_level_ns": np.full(len(lanes), self._rollups[series].add(block, rows)),
+        }
+        for name in HISTOGRAM_COLUMNS:
+            if name in rows:
+                largest = np.fmax.reduceat(rows[name], starts).astype(float)
+                counts = np.stack([histogram(part) for part in np.split(rows[name], starts[1:])])
+                offsets = np.arange(0, counts.size + 1, counts.shape[1], dtype=np.int32)
+                entry[f"{name}_max"] = files.to_arrow(name, largest)
+                entry[f"{name}_histogram"] = pa.ListArray.from_arrays(
+                    offsets, counts.ravel().astype(np.int32)
+                )
+        self._index.append(pa.table(entry))
+
+    def _write_row_group(self, series: Series, rows: Columns) -> int:
+        arrays = {name: files.to_arrow(name, values) for name, values in rows.items()}
+        if series is EVENTS:
+            is_poll = rows.get("polls", np.zeros(length(rows))).astype(np.int8)
+            arrays["kind"] = pa.DictionaryArray.from_arrays(is_poll, list(files.EVENT_KINDS))
+            stored = [name for name in files.EVENTS_SCHEMA.names if name in arrays]
+            table = pa.table({name: arrays[name] for name in stored})
+            dictionary = [name for name in stored if name != "t_ns"]
+        else:
+            schema = files.SAMPLES_SCHEMA
+            columns = [arrays.get(f.name, pa.nulls(length(rows), f.type)) for f in schema]
+            table = pa.table(columns, schema=schema)
+            dictionary = ["cpu", "package", "energy_j"]
+        name = files.DATA_FILE[series]
+        if name not in self._writers:
+            self._writers[name] = files.open_writer(
+                self._folder / name, table.schema, dictionary, ["t_ns"]
+            )
+        self._writers[name].write_table(table, len(table))
+        self._row_groups[name] = self._row_groups.get(name, -1) + 1
+        return self._row_groups[name]
+
+    def _write_index(self, description: dict[str, Any]) -> None:
+        index = pa.concat_tables(self._index, promote_options="default")
+        with pq.ParquetWriter(
+            self._folder / files.INDEX_FILE,
+            index.schema,
+            compression="zstd",
+            write_statistics=False,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer:
+            writer.write_table(index, 2048)
+            writer.add_key_value_metadata({files.INDEX_METADATA_KEY: json.dumps(description)})
+
+
+def _has_values(name: str, values: Array) -> bool:
+    return bool(values.any()) if name == "polls" else not np.isnan(values).all()

@@ -1,0 +1,89 @@
+"""A run's timeline as tables: what the command line prints and the page exports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import pandas as pd
+
+from loaders.store.catalog import Catalog
+from loaders.store.trace_reader import Trace, open_trace
+from loaders.store.zoom import Zoom
+from models.errors import UserError
+from models.runs import Run
+from models.trace.series import TRAFFIC
+from models.trace.window import DEFAULT_BUCKETS, Window, bucket_rows, event_rows
+
+_OVERVIEW_BUCKETS = 300
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One window of one or more runs."""
+
+    runs: list[Run]
+    zooms: list[Zoom]
+    buckets: int
+
+    @property
+    def end_ns(self) -> int:
+        return max(zoom.trace.end_ns for zoom in self.zooms)
+
+    def windows(self) -> list[Window]:
+        return [
+            zoom.window(self.buckets, run["tsc_khz"])
+            for run, zoom in zip(self.runs, self.zooms, strict=True)
+        ]
+
+    def overviews(self) -> list[Window]:
+        return [_overview(zoom.trace, self.end_ns) for zoom in self.zooms]
+
+    def bucket_table(self) -> pd.DataFrame:
+        pairs = zip(self.runs, self.windows(), strict=True)
+        table = pd.concat([_labelled(bucket_rows(w), run) for run, w in pairs], ignore_index=True)
+        return table[[*table.columns.difference(_LABELS, sort=False), *_LABELS]]
+
+    def event_tables(self) -> Iterator[pd.DataFrame]:
+        """Every event of the window, a block at a time."""
+        traffic = [name for name in TRAFFIC if any(name in z.trace.measured for z in self.zooms)]
+        columns = [*event_rows({}).columns, *traffic]
+        for run, zoom in zip(self.runs, self.zooms, strict=True):
+            for events in chain([{}], zoom.events()):
+                yield _labelled(event_rows(events).reindex(columns=columns), run)
+
+
+_LABELS = ["run_id", "origin"]
+
+
+def _labelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
+    return table.assign(**{name: run[name] for name in _LABELS})
+
+
+@lru_cache(maxsize=16)
+def _overview(trace: Trace, end_ns: int) -> Window:
+    return Zoom(trace, 0, end_ns).window(_OVERVIEW_BUCKETS)
+
+
+def open_timeline(
+    catalog: Catalog,
+    run_ids: Sequence[str],
+    from_ns: int | None = None,
+    to_ns: int | None = None,
+    cpus: Sequence[int] = (),
+    buckets: int = DEFAULT_BUCKETS,
+) -> Timeline:
+    """The window ends no later than the longest of the runs."""
+    traces = [open_trace(catalog, run_id) for run_id in run_ids]
+    end_ns = max(trace.end_ns for trace in traces)
+    from_ns, to_ns = from_ns or 0, end_ns if to_ns is None else min(to_ns, end_ns)
+    if from_ns >= to_ns:
+        raise UserError(
+            f"The window from {from_ns / 1e9:g} s to {to_ns / 1e9:g} s is empty; "
+            f"the trace lasts {end_ns / 1e9:g} s."
+        )
+    present = sorted({cpu for trace in traces for cpu in trace.cpus})
+    if absent := sorted(set(cpus) - set(present)):
+        raise UserError(f"The trace has no cpu {absent[0]}; it has {', '.join(map(str, present))}.")
+    zooms = [Zoom(trace, from_ns, to_ns, tuple(cpus) or None) for trace in traces]
+    return Timeline([catalog.run(run_id) for run_id in run_ids], zooms, buckets)
