@@ -1,0 +1,84 @@
+"""What the name of a raw log, window or result file says about its run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from loaders.formats import study
+from loaders.formats.options import ImportOptions, folder_name
+from models.runs import KNOB_PREFIX, UNSPECIFIED, Run
+
+# The numbers before the hex token end with the delay; those after it begin with the power cap.
+_NAME = re.compile(
+    r"(?P<prefix>.*?)\.(?P<leading>[0-9]+(?:_[0-9]+){1,4})_(?P<dvfs>0x[0-9a-f]{3,4})_(?P<cap>[0-9]+)"
+    r"(?:_(?P<rate>[0-9]+k?)(?=[_.]|$))?(?:_(?P<tags>[^.]+))?(?:\.(?:csv|txt|log))?(?:\.gz)?",
+    re.DOTALL,
+)
+_LINUX_PREFIXES = ("linux", "dmesg_devicelog", "np.", "node_", "mcd")
+
+
+@dataclass(frozen=True)
+class LogName:
+    # Campaign, workload, system, setting and repeat: equal for all files of one run.
+    fields: Run
+    core: int | None
+
+
+def home_of(path: Path) -> Path:
+    """The folder that a run belongs to.
+
+    The study's archive keeps one run's logs, windows and results in sibling folders with names like
+    linux_mcd_out_0_0x1100_135_200k; their parent is the campaign.
+    """
+    is_part = re.search(r"_(out|rdtsc|dmesg)_.*0x[0-9a-f]+", path.parent.name.lower())
+    return path.parent.parent if is_part else path.parent
+
+
+def parse_name(path: Path, options: ImportOptions) -> LogName | None:
+    match = _NAME.fullmatch(path.name.lower())
+    if not match:
+        return None
+    repeat, *middle, itr = map(int, match["leading"].split("_"))
+    core = middle.pop(0) if len(middle) % 2 else None
+    rate = int(match["rate"].replace("k", "000")) if match["rate"] else None
+    prefix = match["prefix"]
+    system = options.system or _system(prefix, home_of(path))
+    return LogName(
+        {
+            "campaign": options.campaign or folder_name(home_of(path)),
+            "workload": options.workload or _workload(prefix, path, bool(middle), rate),
+            "load": middle[0] if middle else rate,
+            "requests": middle[1] if middle else None,
+            **study.setting_of(system, itr, study.parse_dvfs(match["dvfs"])),
+            "power_cap_w": int(match["cap"]),
+            "repeat": repeat,
+            **({KNOB_PREFIX + "tag": match["tags"]} if match["tags"] else {}),
+        },
+        core,
+    )
+
+
+def unnamed(path: Path, options: ImportOptions) -> LogName:
+    fields = {
+        "campaign": options.campaign or folder_name(path.parent),
+        "workload": options.workload or UNSPECIFIED,
+        "system": options.system or UNSPECIFIED,
+    }
+    return LogName(fields, None)
+
+
+def _system(prefix: str, home: Path) -> str:
+    if prefix.startswith("ebbrt"):
+        polls = study.mentions_polling(prefix) or study.mentions_polling(folder_name(home))
+        return "ebbrt_poll" if polls else "ebbrt"
+    return "linux" if prefix.startswith(_LINUX_PREFIXES) else UNSPECIFIED
+
+
+def _workload(prefix: str, path: Path, has_message_size: bool, rate: int | None) -> str:
+    if has_message_size:
+        return "netpipe"
+    if "mcd" in prefix:
+        return "memcached-silo" if "silo" in prefix else "memcached"
+    if prefix.startswith("ebbrt") and rate is not None:
+        return study.memcached_variant(path)
+    return "nodejs" if "node" in prefix or prefix.startswith("ebbrt") else UNSPECIFIED

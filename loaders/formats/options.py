@@ -1,0 +1,21 @@
+"""What the user can say about files that the files do not say themselves."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from loaders.formats.problems import printable
+from models.runs import UNSPECIFIED
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    campaign: str | None = None
+    workload: str | None = None
+    system: str | None = None
+    tsc_khz: float | None = None
+    knobs: tuple[str, ...] = ()
+
+
+def folder_name(folder: Path) -> str:
+    return printable(Path(os.path.abspath(folder)).name) or UNSPECIFIED

@@ -1,0 +1,123 @@
+"""The conventions of the study's run summaries: sentinels, zeros for blanks, and raw ticks."""
+
+import re
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+from loaders.formats import study
+from loaders.formats.problems import FormatError, quoted
+from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
+from models.quality import add_note, discard
+from models.runs import UNSPECIFIED, Run
+from models.trace.energy_meter import JOULES_PER_TICK
+from models.trace.series import TRAFFIC
+
+# Cores that the counters cover, and packages that the energy covers.
+_SCOPE = {"netpipe": (1, 1), "nodejs": (1, 1), "memcached": (16, 2), "memcached-silo": (15, 2)}
+_NETPIPE_ROUND_TRIPS = 5000
+# Eleven days: no benchmark's seconds, and only a third of a millisecond in ticks.
+_TICKS_FROM = 1e6
+_MAX_MACHINE_W = 5000
+
+
+@dataclass(frozen=True)
+class StudyTable:
+    path: Path
+    # The folded headings, as the file has them.
+    names: frozenset[str]
+
+    def workload(self) -> str:
+        if self.names & {"msg", "msg_size"}:
+            return "netpipe"
+        if "read_99th" in self.names:
+            return study.memcached_variant(self.path)
+        return "nodejs" if "lat99" in self.names else UNSPECIFIED
+
+    def decode_setting(self, run: Run) -> None:
+        if "type" in self.names and run.get("type") == run["workload"]:
+            del run["type"]
+        system = run.get("system")
+        if system is None:
+            is_polling = {"type", "pk0j"} <= self.names or study.mentions_polling(self.path.name)
+            system = "ebbrt_poll" if is_polling else UNSPECIFIED
+        if run.get("repeat") is None and re.fullmatch(r"(linux|ebbrt)_[a-z]+\d+", system):
+            raise FormatError(f"the repeat has run into the system's name, {quoted(system)}")
+        for name in ("itr", "dvfs"):
+            if run.get(name) is None:
+                raise FormatError(f"{name} is empty")
+        run |= study.setting_of(system, run.pop("itr"), study.parse_dvfs(run.pop("dvfs")))
+        if "pk0j" in self.names:
+            run.setdefault("power_cap_w", study.UNCAPPED_W)
+
+    def interpret(self, run: Run) -> None:
+        for name in (*TRAFFIC, *CPU_COUNTERS, "interrupts", "throughput_mibps", "load"):
+            if run.get(name) == 0:
+                del run[name]
+        if run["workload"] in _SCOPE:
+            cores, packages = _SCOPE[run["workload"]]
+            run.setdefault("cores", cores)
+            run.setdefault("energy_packages", packages)
+        if run["workload"] == "netpipe":
+            run.setdefault("requests", _NETPIPE_ROUND_TRIPS)
+        if run["itr_mode"] == "poll" and "interrupts" in run:
+            run["polls"] = run.pop("interrupts")
+        self._interpret_sleep_states(run)
+
+    def _interpret_sleep_states(self, run: Run) -> None:
+        is_linux = run["system"].startswith("linux")
+        lacks_c1 = "c3" in self.names and "c1" not in self.names
+        if lacks_c1 or (is_linux and run["workload"] == "netpipe"):
+            discard(run, SLEEP_COLUMNS, "C-states dropped: unreliable residencies, not entries")
+        # EbbRT counts only its halts, as C7; and zeros throughout mean that nobody counted.
+        for name in SLEEP_COLUMNS:
+            if run["system"].startswith("ebbrt") and run.get(name) == 0 and name != "c7_entries":
+                del run[name]
+        if not any(run.get(name) for name in SLEEP_COLUMNS):
+            discard(run, SLEEP_COLUMNS, "")
+
+
+def convert_raw_ticks(run: Run, names: frozenset[str], tsc_khz: float) -> None:
+    """Columns without a unit in their name held counter ticks in some campaigns."""
+    if "time" in names and (run.get("time_s") or 0) >= _TICKS_FROM:
+        if not run["time_s"].is_integer():
+            raise FormatError(f"time is {run['time_s']:g}: too long for seconds, yet not ticks")
+        run["time_s"] /= tsc_khz * 1e3
+        run["tsc_khz"] = tsc_khz
+        run.pop("edp", None)
+        add_note(run, "time converted from TSC ticks")
+    energy, time_s = run.get("energy_j"), run.get("time_s")
+    if not energy or "energy_j" in names:
+        return
+    if not time_s:
+        if energy.is_integer() and energy > 1e5:
+            raise FormatError(f"without a time, energy {energy:g} could be joules or raw ticks")
+    elif energy / time_s > _MAX_MACHINE_W:
+        if not energy.is_integer() or not 1 <= energy * JOULES_PER_TICK / time_s <= _MAX_MACHINE_W:
+            raise FormatError(
+                f"energy {energy:g} in {time_s:g} s is believable neither as joules nor as RAPL "
+                "ticks; if it is joules, name the column energy_j"
+            )
+        for name in ("energy_j", "other_package_energy_j"):
+            if name in run:
+                run[name] *= JOULES_PER_TICK
+        run.pop("edp", None)
+        add_note(run, "energy converted from RAPL ticks")
+
+
+def infer_loads(runs: list[Run]) -> None:
+    """Group runs by achieved rate where no target is given, or all loads would be averaged."""
+    rated = sorted(
+        (run for run in runs if (run.get("achieved_rps") or 0) > 0),
+        key=lambda run: run["achieved_rps"],
+    )
+    groups: list[list[Run]] = []
+    for run in rated:
+        if not groups or run["achieved_rps"] > 1.1 * groups[-1][-1]["achieved_rps"]:
+            groups.append([])
+        groups[-1].append(run)
+    for group in groups:
+        load = float(f"{statistics.median(run['achieved_rps'] for run in group):.2g}")
+        for run in group:
+            run["load"] = load
+            add_note(run, "load inferred from the achieved rates")

@@ -1,0 +1,70 @@
+"""What the columns of a run summary mean, under every name they have had."""
+
+import re
+
+from loaders.formats.cells import restore
+from loaders.formats.problems import FormatError
+from loaders.store.segments import INTERNAL_FIELDS
+from models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
+from models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS
+
+_FORMER_NAMES = {
+    "system": ("sys",),
+    "repeat": ("i", "rnd"),
+    "load": ("msg_size", "msg", "target_qps"),
+    "power_cap_w": ("rapl",),
+    "time_s": ("time",),
+    "energy_j": ("joules", "joule", "pk1j"),
+    "other_package_energy_j": ("pk0j",),
+    "achieved_rps": ("measure_qps", "qps"),
+    "throughput_mibps": ("tput",),
+    "interrupts": ("num_interrupts",),
+    "instructions": ("ins", "ins_total"),
+    "cycles": ("cyc", "cycles_total"),
+    "ref_cycles": ("refcyc",),
+    "llc_miss": ("llcm", "llcmiss", "llcmiss_total"),
+    **{f"p{rank}_us": (f"read_{rank}th", f"lat{rank}") for rank in LATENCY_PERCENTILES},
+    **{f"{state}_entries": (state,) for state in SLEEP_STATES},
+}
+_FIELD_OF = {former: field for field, names in _FORMER_NAMES.items() for former in names}
+# The study's own encodings of the two knobs, which need translating and not just renaming.
+ENCODED_KNOBS = ("itr", "dvfs")
+_KNOWN = {*RUN_FIELDS, *CATALOGUE, *ENCODED_KNOBS, *_FIELD_OF}
+_RESULTS = {metric.name for metric in MEASURED}
+
+
+def fold(heading: str) -> str:
+    """'Energy (J)' is energy_j. A name that is not ours only loses its case, as SQL would."""
+    lowered = restore(heading).lower()
+    simple = re.sub(r"[^a-z0-9]+", "_", re.sub("[µμ]", "u", lowered)).strip("_")
+    return simple if simple in _KNOWN else lowered
+
+
+def header_score(headings: list[str]) -> int:
+    """How many of our fields a line names, if they include both a key and a result."""
+    fields = {_FIELD_OF.get(name, name) for name in map(fold, headings) if name in _KNOWN}
+    has_key = fields & {*KEY_FIELDS, *ENCODED_KNOBS, "run_id"} or any(
+        heading.lower().startswith(KNOB_PREFIX) for heading in headings
+    )
+    has_both_axes = "energy_j" in fields and fields & {"time_s", "p99_us"}
+    return len(fields) if fields & _RESULTS and (has_key or has_both_axes) else 0
+
+
+def field_names(names: list[str], knobs: tuple[str, ...], line: int) -> list[str]:
+    """The run field for each folded heading; '' for a column to pass over."""
+    declared = {fold(knob) for knob in knobs}
+    fields: list[str] = []
+    for position, name in enumerate(names):
+        field = _FIELD_OF.get(name, name)
+        if field != name and (field in names or (name == "pk1j" and "joules" in names)):
+            field = name  # The field is there under its own name, so this is something else.
+        if name in declared and field not in (*KEY_FIELDS, *ENCODED_KNOBS):
+            field = name if name.startswith(KNOB_PREFIX) else KNOB_PREFIX + name
+        if not name and position:  # An unnamed first column is a row number.
+            field = f"column_{position + 1}"
+        if field in INTERNAL_FIELDS:
+            field = f"own_{field}"
+        if field and field in fields:
+            raise FormatError(f"two columns both give {field}; remove or rename one", line)
+        fields.append("" if field == "has_trace" else field)
+    return fields

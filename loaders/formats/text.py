@@ -1,0 +1,103 @@
+"""Files as UTF-8 bytes, whatever their compression and encoding."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from loaders.formats.problems import FormatError
+from loaders.settings import SETTINGS, setting
+
+_MAX_LINE_BYTES = 1 << 20
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        if file.peek(2)[:2] != b"\x1f\x8b":
+            yield from iter(lambda: file.read(size), b"")
+            return
+        unpacked = stack.enter_context(gzip.GzipFile(fileobj=file))
+        gathered = bytearray()
+        try:
+            # read1 hands over what precedes a damaged spot, where read would discard it.
+            while piece := unpacked.read1(size):
+                gathered += piece
+                if len(gathered) >= size:
+                    yield bytes(gathered)
+                    gathered.clear()
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            if isinstance(error, EOFError):
+                yield bytes(gathered)
+            raise FormatError(f"the gzip data is damaged or cut off: {error}") from error
+        yield bytes(gathered)
+
+
+def pieces(path: Path, size: int) -> Iterator[bytes]:
+    decoder: codecs.IncrementalDecoder | None = None
+    for number, piece in enumerate(_raw_pieces(path, size)):
+        if number == 0:
+            names = [name for mark, name in _BYTE_ORDER_MARKS.items() if piece.startswith(mark)]
+            if not names and len(piece) >= 4 and piece[1:4:2] == b"\0\0" and all(piece[0:4:2]):
+                names = ["utf-16-le"]
+            decoder = codecs.getincrementaldecoder(names[0])("replace") if names else None
+        yield decoder.decode(piece).encode() if decoder else piece
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def read_head(path: Path) -> str:
+    """The first whole lines, enough to tell the format."""
+    size = 1 << 17
+    data = next(pieces(path, size), b"")
+    if len(data) >= size // 4:
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or data
+    if data.count(b"\0") > len(data) // 2 or b"\0" in data[:64]:
+        raise FormatError(
+            "a workbook or zip archive; save the sheet as CSV, or unpack it"
+            if data.startswith(b"PK")
+            else "not a text file"
+        )
+    return decode(data)
+
+
+def read_text(path: Path) -> str:
+    limit = SETTINGS["max_table_mb"]
+    data = bytearray()
+    for piece in pieces(path, 1 << 20):
+        data += piece
+        if len(data) > setting(limit.name) << 20:
+            raise FormatError(f"over {setting(limit.name)} MB of text; raise {limit.variable}")
+    return decode(bytes(data))
+
+
+def line_chunks(path: Path, size: int) -> Iterator[bytes]:
+    """The file in runs of whole lines, with Unix line ends. Only the last may lack its own."""
+    rest = b""
+    for piece in pieces(path, size):
+        data = rest + piece
+        # A final CR may be half of a CRLF, so it waits for the next piece.
+        end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+        rest = data[end:]
+        if len(rest) > _MAX_LINE_BYTES:
+            raise FormatError("a line of over 1 MB; the rest of the file is not read")
+        if end:
+            yield _unix_line_ends(data[:end])
+    if rest:
+        yield _unix_line_ends(rest)
+
+
+def _unix_line_ends(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -1,0 +1,1 @@
+"""From paths to stored runs: plan, convert, commit, report."""

@@ -1,0 +1,130 @@
+"""Import files and folders: plan, convert each part, and commit as the parts finish."""
+
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from loaders.formats.options import ImportOptions
+from loaders.formats.problems import FormatError, Problem, Problems, printable
+from loaders.formats.summaries import read_summary
+from loaders.importing.log_runs import Converted, convert_logs
+from loaders.importing.plan import Planner, files_under
+from loaders.importing.reconcile import Verdict, reconcile, stored_log_runs
+from loaders.importing.report import Report, save_report
+from loaders.parallel import run_tasks
+from loaders.store.catalog import Catalog
+from loaders.store.commit import Change, commit
+from loaders.store.store import Store
+from models.runs import Run, digest
+
+# What an interruption can cost, against a manifest and a segment per commit.
+_COMMIT_EVERY_S = 2.0
+
+# Called with the input bytes done so far, and in all.
+Progress = Callable[[int, int], None]
+
+
+class Committer:
+    """Gathers converted runs, commits them now and then, and keeps the report's counts."""
+
+    def __init__(self, store: Store, report: Report, clock_was_given: bool = False) -> None:
+        self._store = store
+        self._report = report
+        self._clock_was_given = clock_was_given
+        self._waiting: list[Run] = []
+        self._committed_at = time.monotonic()
+
+    def add(self, runs: Sequence[Run]) -> None:
+        self._waiting += runs
+        if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S:
+            self.flush()
+
+    def flush(self) -> None:
+        runs, self._waiting = self._waiting, []
+        if not runs:
+            return
+        verdict = Verdict()
+
+        def decide(catalog: Catalog) -> Change:
+            nonlocal verdict
+            verdict = reconcile(catalog, runs, self._clock_was_given)
+            return verdict.change()
+
+        stored = commit(self._store, decide).add
+        self._committed_at = time.monotonic()
+        for run in (*verdict.present, *verdict.conflicting):
+            if run.get("trace_path"):
+                shutil.rmtree(self._store.path(run["trace_path"]), ignore_errors=True)
+        report = self._report
+        report.added += len(verdict.added)
+        report.replaced += len(verdict.replaced)
+        report.already_present += len(verdict.present)
+        report.with_trace += sum(run["has_trace"] for run in stored)
+        report.suspect += sum(run["status"] == "suspect" for run in stored)
+        report.failed += sum(run["status"] == "failed" for run in stored)
+        for run in verdict.conflicting:
+            file, _, line = run["source"].rpartition(":")
+            cause = f"run_id {run['run_id']!r} is taken by a different run, which is kept"
+            report.problems.append(Problem(file, int(line) if line.isdigit() else None, cause))
+
+
+def import_paths(
+    store: Store,
+    paths: Sequence[Path],
+    options: ImportOptions | None = None,
+    jobs: int = 1,
+    progress: Progress = lambda done, total: None,
+) -> Report:
+    options = options or ImportOptions()
+    report = Report([printable(path) for path in paths])
+    catalog = Catalog(store)
+    problems = Problems()
+    planner = Planner(options, problems)
+    found = {path: list(files_under(path, store.root, problems)) for path in paths}
+    for file in (file for files in found.values() for file in files):
+        planner.add(file)
+    planner.add_companions(paths)
+    plan = planner.finish()
+    report.problems += problems.all()
+
+    earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
+    tasks = [partial(_convert_summary, path, options) for path in plan.summaries] + [
+        partial(convert_logs, store, logs, options, earlier.get(digest(logs.fields), []))
+        for logs in plan.log_sets
+    ]
+    inputs = [[path] for path in plan.summaries] + [s.paths + s.copies for s in plan.log_sets]
+    sizes = [sum(path.stat().st_size for path in files) for files in inputs]
+    done_bytes, total_bytes = 0, sum(sizes)
+    progress(done_bytes, total_bytes)
+    understood: set[Path] = set()
+    committer = Committer(store, report, options.tsc_khz is not None)
+    try:
+        for index, converted in run_tasks(tasks, jobs):
+            report.problems += converted.problems
+            report.already_present += converted.unchanged
+            if converted.runs or converted.unchanged:
+                understood.update(path.absolute() for path in inputs[index])
+            committer.add(converted.runs)
+            done_bytes += sizes[index]
+            progress(done_bytes, total_bytes)
+    finally:
+        # Also on Ctrl-C or a full disk: what is converted need not be converted again.
+        committer.flush()
+    for path, files in found.items():
+        if understood.isdisjoint(file.absolute() for file in files):
+            report.fruitless_paths.append(printable(path))
+    report.problems.sort(key=lambda problem: (problem.file, problem.line or 0))
+    if report.added or report.replaced:
+        save_report(store, report)
+    return report
+
+
+def _convert_summary(path: Path, options: ImportOptions) -> Converted:
+    problems = Problems()
+    try:
+        return Converted(read_summary(path, options, problems), problems.all())
+    except (FormatError, OSError) as error:
+        problems.add_error(path, error)
+        return Converted([], problems.all())
