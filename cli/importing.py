@@ -1,0 +1,99 @@
+"""import and fetch-study."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.options import Format, FormatOption, StoreOption, open_store
+from loaders.settings import user_folder
+from models.errors import UserError
+
+if TYPE_CHECKING:
+    from loaders.importing.report import Report
+
+_PROBLEMS_SHOWN_PER_FILE = 20
+
+
+def import_(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", readable=False)],
+    campaign: Annotated[str | None, typer.Option(help="Else its column, else the folder.")] = None,
+    workload: Annotated[str | None, typer.Option(help="The workload of every run.")] = None,
+    system: Annotated[str | None, typer.Option(help="The system of every run.")] = None,
+    tsc_khz: Annotated[
+        float | None, typer.Option(help="The logs' TSC rate. Default: the study's 2899999.")
+    ] = None,
+    knob: Annotated[
+        list[str] | None, typer.Option(help="A column that is part of the setting.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, help="How many processes convert files.")] = 1,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on any bad line or file.")] = False,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Add run summaries, raw logs and benchmark results to the store."""
+    from cli.output import progress_bar
+    from loaders.formats.options import ImportOptions
+    from loaders.importing.importer import import_paths
+
+    if tsc_khz is not None and not 1e4 <= tsc_khz <= 1e8:
+        raise UserError(f"--tsc-khz {tsc_khz:g} is not a TSC rate in kHz; 2.9 GHz is 2900000.")
+    options = ImportOptions(campaign, workload, system, tsc_khz, tuple(knob or ()))
+    with progress_bar("Importing") as progress:
+        report = import_paths(open_store(store), paths, options, jobs, progress)
+    _print_report(report, form)
+    if report.fruitless_paths or (strict and report.problems):
+        raise typer.Exit(1)
+
+
+def fetch_study(
+    download_to: Annotated[
+        Path | None, typer.Option(help="Where to keep the files. Default: your data folder.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(help="A mirror of raw.githubusercontent.com.")
+    ] = None,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Download the study's public data (10 MB), check it, and import it."""
+    from cli.output import progress_bar
+    from loaders.importing.importer import import_paths
+    from loaders.study_download import download, study_files
+
+    folder, files = download_to or user_folder("study"), study_files(base_url)
+    with progress_bar("Downloading") as progress:
+        failures = download(files, folder, progress)
+    campaigns = [folder / name for name in dict.fromkeys(file.campaign for file in files)]
+    with progress_bar("Importing") as progress:
+        report = import_paths(open_store(store), campaigns, progress=progress)
+    report.problems += failures
+    _print_report(report, form)
+    if failures:
+        raise UserError(f"{len(failures)} of {len(files)} files could not be downloaded.")
+
+
+def _print_report(report: "Report", form: Format) -> None:
+    from itertools import groupby
+
+    import pandas as pd
+
+    from cli.output import print_rows, remark
+
+    for file, group in groupby(report.problems, key=lambda problem: problem.file):
+        problems = list(group)
+        for problem in problems[:_PROBLEMS_SHOWN_PER_FILE]:
+            remark(f"warning: {problem}")
+        if len(problems) > _PROBLEMS_SHOWN_PER_FILE:
+            remark(f"warning: {file}: more problems; --format csv lists them")
+    for path in report.fruitless_paths:
+        remark(f"error: {path}: nothing in it could be imported")
+    counts = {name: value for name, value in asdict(report).items() if isinstance(value, int)}
+    counts["not_understood"] = len(report.problems)
+    if form is Format.table:
+        for name, value in counts.items():
+            print(f"{value:>9,} {'runs ' * (name == 'added')}{name.replace('_', ' ')}")
+    else:
+        rows = [counts | {"file": None, "line": None, "cause": None}]
+        print_rows(pd.DataFrame(rows + [asdict(problem) for problem in report.problems]), form)

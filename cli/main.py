@@ -1,0 +1,40 @@
+"""The jouletrace command."""
+
+import os
+import sys
+
+import typer
+
+from cli import importing, queries, serving, upkeep
+from models.errors import UserError
+
+app = typer.Typer(
+    help="Find the interrupt delay and CPU frequency that use the least energy, and see why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serving.demo)
+app.command()(serving.serve)
+app.command("import")(importing.import_)
+app.command()(importing.fetch_study)
+app.command()(queries.runs)
+app.command()(queries.pareto)
+app.command()(queries.timeline)
+app.command()(queries.sql)
+app.add_typer(upkeep.store_app, name="store")
+
+
+def main() -> None:
+    try:
+        app()
+    except BrokenPipeError:
+        # The reader has what it wanted, as `head` does. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        from cli.output import remark
+
+        for line in f"error: {error}".split("\n"):
+            remark(line)
+        sys.exit(1)

@@ -1,0 +1,94 @@
+"""Options that several verbs share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from loaders.settings import SETTINGS, override, store_path
+from models.errors import UserError
+
+if TYPE_CHECKING:
+    from loaders.store.catalog import Catalog
+    from loaders.store.store import Store
+    from models.filters import Filters
+
+Value = TypeVar("Value")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def setting_option(name: str) -> Any:
+    entry = SETTINGS[name]
+    default = f" Default: {entry.default}." if entry.default else ""
+    return typer.Option(entry.flag, help=f"{entry.help} Or set {entry.variable}.{default}")
+
+
+def _filter_option(help_text: str) -> Any:
+    return typer.Option(help=f"{help_text} May be repeated.", rich_help_panel="Filters")
+
+
+StoreOption = Annotated[str | None, setting_option("store")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
+CampaignFilter = Annotated[list[str] | None, _filter_option("Only this campaign.")]
+WorkloadFilter = Annotated[list[str] | None, _filter_option("Only this workload.")]
+SystemFilter = Annotated[list[str] | None, _filter_option("Only this system.")]
+LoadFilter = Annotated[list[str] | None, _filter_option("Requests/s, or message bytes.")]
+ItrFilter = Annotated[list[str] | None, _filter_option("A delay, adaptive, or poll.")]
+DvfsFilter = Annotated[list[str] | None, _filter_option("A frequency, or governor.")]
+CapFilter = Annotated[list[str] | None, _filter_option("A power cap.")]
+
+
+def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UserError(f"{flag} {text!r}: {error}.") from error
+
+
+def filters_of(context: typer.Context) -> "Filters":
+    """The filters among a verb's arguments."""
+    from models.filters import FILTER_NAMES, Filters
+    from models.parsing import filter_value
+
+    def values(name: str) -> tuple[str | float, ...]:
+        flag, texts = "--" + name.replace("_", "-"), context.params.get(name) or ()
+        return tuple(parsed(flag, text, filter_value(name)) for text in texts)
+
+    return Filters(**{name: values(name) for name in FILTER_NAMES})
+
+
+def open_store(folder: str | None) -> "Store":
+    from loaders.store.store import Store
+
+    override(store=folder)
+    return Store(store_path())
+
+
+def existing_store(folder: str | None) -> "Store":
+    store = open_store(folder)
+    if not store.exists():
+        raise UserError(
+            f"There is no store in {store.root}. Make one with `jouletrace import PATH` or "
+            "`jouletrace fetch-study`, or name another with --store."
+        )
+    return store
+
+
+def open_catalog(context: typer.Context, folder: str | None) -> "Catalog":
+    """Once the verb is done, damage that it met is named and fails it."""
+    from loaders.store.catalog import Catalog
+
+    catalog = Catalog(existing_store(folder))
+
+    def report_damage() -> None:
+        if catalog.damage:
+            raise UserError("\n".join(catalog.damage))
+
+    context.call_on_close(report_damage)
+    return catalog

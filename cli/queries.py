@@ -1,0 +1,168 @@
+"""runs, pareto, timeline and sql."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cli import options as shared
+from cli.options import Format, FormatOption, StoreOption, filters_of, open_catalog, parsed
+
+_SETTING = (
+    "campaign",
+    "workload",
+    "load",
+    "system",
+    "itr_mode",
+    "itr_us",
+    "dvfs_ghz",
+    "power_cap_w",
+)
+_RESULTS = ("time_s", "p99_us", "energy_j")
+
+
+class Per(StrEnum):
+    setting = "setting"
+    run = "run"
+
+
+class Loop(StrEnum):
+    open = "open"
+    closed = "closed"
+
+
+def runs(
+    context: typer.Context,
+    campaign: shared.CampaignFilter = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    load: shared.LoadFilter = None,
+    itr_us: shared.ItrFilter = None,
+    dvfs_ghz: shared.DvfsFilter = None,
+    power_cap_w: shared.CapFilter = None,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """List runs, failed ones included."""
+    from cli.output import print_rows
+    from models.runs import own_knobs, setting_fields
+
+    found = open_catalog(context, store).runs(filters_of(context))
+    found = found.sort_values([*setting_fields(found.columns), "repeat", "run_id"])
+    brief = ["run_id", *_SETTING, *own_knobs(found.columns), *_RESULTS]
+    print_rows(found, form, [*brief, "status", "origin", "has_trace"])
+
+
+def pareto(
+    context: typer.Context,
+    campaign: shared.CampaignFilter = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    load: shared.LoadFilter = None,
+    itr_us: shared.ItrFilter = None,
+    dvfs_ghz: shared.DvfsFilter = None,
+    power_cap_w: shared.CapFilter = None,
+    per: Annotated[
+        Per, typer.Option(help="A point per setting (means), or per run.")
+    ] = Per.setting,
+    sla_us: Annotated[str, typer.Option(help="The highest p99 allowed, or off.")] = "500",
+    baseline: Annotated[str | None, typer.Option(help="The system to compare with.")] = None,
+    hide_suspect: Annotated[
+        bool, typer.Option("--hide-suspect", help="Leave suspect runs out.")
+    ] = False,
+    loop: Annotated[
+        Loop | None, typer.Option(help="open plots p99, closed plots time. Default: from the data.")
+    ] = None,
+    every_point: Annotated[
+        bool, typer.Option("--all", help="Print the points behind the front too.")
+    ] = False,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Print each system's Pareto front, and say which setting is best."""
+    import pandas as pd
+
+    from cli.output import print_rows, remark
+    from models import parsing
+    from models.errors import UserError
+    from models.filters import Filters
+    from models.pareto import answers
+    from models.pareto.points import ParetoQuery, compute
+    from models.repeats import by_workload
+    from models.runs import own_knobs
+
+    filters, sla = filters_of(context), parsed("--sla-us", sla_us, parsing.sla_us)
+    query = ParetoQuery(filters, per.value, sla, hide_suspect, baseline, loop and loop.value)
+    found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
+    if baseline and len(found) and baseline not in set(found.system):
+        raise UserError(f"--baseline {baseline!r}: the systems are {sorted(set(found.system))}.")
+    tables = []
+    for result in (compute(group, query) for group in by_workload(found)):
+        if len(result.points):
+            first = result.points.iloc[0]
+            remark(f"{first.campaign} / {first.workload}: {' · '.join(answers.remarks(result))}")
+            for panel in answers.panels(result):
+                cautions = f" ({'; '.join(panel.winner_cautions)})" if panel.winner_cautions else ""
+                remark("  " + "".join(answers.answer(result, panel)) + cautions)
+            tables.append(answers.rows(result))
+    if not tables:
+        remark("No run that matches has both an energy and a p99 or time.")
+    table = pd.concat(tables, ignore_index=True) if tables else found.iloc[:0].assign(on_front=True)
+    brief = ["run_id", *_SETTING, *own_knobs(table.columns), *_RESULTS, "repeats"]
+    brief += ["energy_vs_baseline_pct", "status", "origin"]
+    print_rows(table if every_point else table[table.on_front], form, brief)
+
+
+def timeline(
+    context: typer.Context,
+    run_id: Annotated[list[str], typer.Argument(help="One run with a trace, or several.")],
+    from_s: Annotated[str | None, typer.Option(help="The window's start, included.")] = None,
+    to_s: Annotated[str | None, typer.Option(help="The window's end, left out.")] = None,
+    buckets: Annotated[
+        str | None, typer.Option(help="The most buckets to cut it into. Default: 600.")
+    ] = None,
+    cpu: Annotated[list[int] | None, typer.Option(help="Only this core. May be repeated.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Print every event, not buckets.")] = False,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Print the buckets that the timeline page draws: a row per bucket and core."""
+    from cli.output import print_rows
+    from loaders.timelines import open_timeline
+    from models.parsing import seconds_to_ns, whole
+    from models.trace.window import DEFAULT_BUCKETS, MAX_BUCKETS
+
+    view = open_timeline(
+        open_catalog(context, store),
+        run_id,
+        None if from_s is None else parsed("--from-s", from_s, seconds_to_ns),
+        None if to_s is None else parsed("--to-s", to_s, seconds_to_ns),
+        cpu or (),
+        parsed("--buckets", buckets, whole(1, MAX_BUCKETS)) if buckets else DEFAULT_BUCKETS,
+    )
+    if raw:
+        print_rows(view.event_tables(), form)
+    else:
+        brief = ["start_s", "end_s", "cpu", "interrupts", "polls", "rx_bytes", "rx_bytes_max"]
+        brief += ["tx_bytes", "gap_max_us", "instructions", "energy_j", "run_id", "origin"]
+        print_rows(view.bucket_table(), form, brief)
+
+
+def sql(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="DuckDB SQL over runs, events and samples.")],
+    campaign: shared.CampaignFilter = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    load: shared.LoadFilter = None,
+    itr_us: shared.ItrFilter = None,
+    dvfs_ghz: shared.DvfsFilter = None,
+    power_cap_w: shared.CapFilter = None,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Query the store. Only the traces that the filters and the WHERE clause select are opened."""
+    from cli.output import print_rows
+    from loaders.store.sql import run_sql
+
+    print_rows(run_sql(open_catalog(context, store), query, filters_of(context)), form)

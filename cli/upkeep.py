@@ -1,0 +1,77 @@
+"""store verify, store compact and store remove."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from cli import options as shared
+from cli.options import Format, FormatOption, StoreOption, existing_store, filters_of, open_catalog
+from models.errors import UserError
+
+store_app = typer.Typer(help="Check and tidy the store.", no_args_is_help=True)
+
+
+@store_app.command()
+def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None:
+    """Read every file against its checksums, and every trace against its summary."""
+    import pandas as pd
+
+    from cli.output import print_rows, progress_bar, remark
+    from loaders.store import upkeep
+
+    with progress_bar("Verifying") as progress:
+        faults = list(upkeep.verify(existing_store(store), progress))
+    if faults or form is not Format.table:
+        print_rows(pd.DataFrame(map(asdict, faults), columns=["run_id", "problem"]), form)
+    if faults:
+        raise UserError("The store has faults. Remove the runs named, and import them again.")
+    remark("The store is sound.")
+
+
+@store_app.command()
+def compact(
+    grace_s: Annotated[
+        float, typer.Option(min=0, help="Keep dropped files this long, for readers that have them.")
+    ] = 3600,
+    store: StoreOption = None,
+) -> None:
+    """Merge the catalog into one file, and delete files that are no longer used."""
+    from cli.output import remark
+    from loaders.store import upkeep
+
+    remark(f"Compacted; {upkeep.compact(existing_store(store), grace_s) / 1e6:,.1f} MB freed.")
+
+
+@store_app.command()
+def remove(
+    context: typer.Context,
+    run_id: Annotated[list[str] | None, typer.Argument(help="Runs to remove.")] = None,
+    campaign: shared.CampaignFilter = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    load: shared.LoadFilter = None,
+    itr_us: shared.ItrFilter = None,
+    dvfs_ghz: shared.DvfsFilter = None,
+    power_cap_w: shared.CapFilter = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Remove runs by id or by filter. Their files go at a later compact."""
+    from cli.output import remark
+    from loaders.store import upkeep
+    from models.labels import count
+
+    filters, catalog = filters_of(context), open_catalog(context, store)
+    if not run_id and not filters.active():
+        raise UserError("Name the runs to remove, by id or with a filter such as --campaign.")
+    matching = set(catalog.runs(filters).run_id)
+    if unknown := [name for name in run_id or () if name not in matching]:
+        raise UserError(f"No run {unknown[0]!r} matches; nothing was removed.")
+    if not matching:
+        raise UserError("No run matches; nothing was removed.")
+    doomed = set(run_id or matching)
+    if dry_run:
+        remark(f"Would remove {count(len(doomed), 'run')}.")
+    else:
+        remark(f"Removed {count(upkeep.remove(catalog.store, doomed), 'run')}.")
