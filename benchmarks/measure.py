@@ -1,0 +1,66 @@
+"""Time things, and print each figure beside its target."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+# What `report` found short of its target in this process.
+missed_targets: list[str] = []
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall_ms: float
+    cpu_ms: float
+
+
+def timed(action: Callable[[], object]) -> Timing:
+    wall_s, cpu_s = time.perf_counter(), time.process_time()
+    action()
+    return Timing((time.perf_counter() - wall_s) * 1e3, (time.process_time() - cpu_s) * 1e3)
+
+
+def median_ms(action: Callable[[], object], repeats: int = 7, warm_ups: int = 1) -> float:
+    """The median wall time."""
+    for _ in range(warm_ups):
+        action()
+    return statistics.median(timed(action).wall_ms for _ in range(repeats))
+
+
+def p95(values: list[float]) -> float:
+    return float(np.percentile(values, 95, method="higher"))
+
+
+def report(
+    what: str,
+    figure: float | None,
+    unit: str = "",
+    *,
+    at_most: float | None = None,
+    at_least: float | None = None,
+) -> None:
+    """Print a figure, with its target if it has one. None stands for not measured."""
+    verdict = ""
+    if at_most is not None or at_least is not None:
+        target = f"≤ {at_most:,g}" if at_most is not None else f"≥ {at_least:,g}"
+        verdict = f"target {target} {unit}".rstrip()
+        if figure is not None:
+            met = (at_most is None or figure <= at_most) and (
+                at_least is None or figure >= at_least
+            )
+            verdict += ": met" if met else ": MISSED"
+            if not met:
+                missed_targets.append(what)
+    if figure is None:
+        shown, unit = "not measured", ""
+    else:
+        shown = f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:.3g}"
+    print(f"{what:<66}{shown:>14} {unit:<7}{verdict}".rstrip(), flush=True)
+
+
+def describe_machine() -> str:
+    return f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}"
