@@ -16,6 +16,12 @@ class ImportOptions:
     tsc_khz: float | None = None
     knobs: tuple[str, ...] = ()
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """The run fields that were given, which overrule a file's own."""
+        given = {"campaign": self.campaign, "workload": self.workload, "system": self.system}
+        return {name: value for name, value in given.items() if value}
+
 
 def folder_name(folder: Path) -> str:
     return printable(Path(os.path.abspath(folder)).name) or UNSPECIFIED

@@ -10,6 +10,7 @@ from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problem, Problems, printable
 from loaders.formats.summaries import read_summary
 from loaders.importing.log_runs import Converted, convert_logs
+from loaders.importing.other_store import copy_tasks
 from loaders.importing.plan import Planner, files_under
 from loaders.importing.reconcile import Verdict, reconcile, stored_log_runs
 from loaders.importing.report import Report, save_report
@@ -87,15 +88,23 @@ def import_paths(
         planner.add(file)
     planner.add_companions(paths)
     plan = planner.finish()
-    report.problems += problems.all()
 
     earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
-    tasks = [partial(_convert_summary, path, options) for path in plan.summaries] + [
+    tasks: list[Callable[[], Converted]] = [
+        partial(_convert_summary, path, options) for path in plan.summaries
+    ]
+    tasks += [
         partial(convert_logs, store, logs, options, earlier.get(digest(logs.fields), []))
         for logs in plan.log_sets
     ]
     inputs = [[path] for path in plan.summaries] + [s.paths + s.copies for s in plan.log_sets]
     sizes = [sum(path.stat().st_size for path in files) for files in inputs]
+    for marker in plan.stores:
+        for task, size_bytes in copy_tasks(marker.parent, catalog, options, problems):
+            tasks.append(task)
+            inputs.append([marker])
+            sizes.append(size_bytes)
+    report.problems += problems.all()
     done_bytes, total_bytes = 0, sum(sizes)
     progress(done_bytes, total_bytes)
     understood: set[Path] = set()

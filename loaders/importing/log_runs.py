@@ -21,8 +21,8 @@ from models.runs import Run, digest
 class Converted:
     runs: list[Run] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    # The store already has this run from these very files, so they were not read.
-    unchanged: bool = False
+    # Runs that the store already has from these very files, which were therefore not read.
+    unchanged: int = 0
 
 
 def convert_logs(
@@ -38,7 +38,7 @@ def convert_logs(
     # A clock that was corrected once stays corrected.
     tsc_khz = options.tsc_khz or (same or {}).get("tsc_khz") or study.TSC_KHZ
     if same and LogIdentity.of(same) == identity and same["tsc_khz"] == tsc_khz:
-        return Converted([], problems.all(), unchanged=True)
+        return Converted([], problems.all(), unchanged=1)
 
     run: Run = logs.fields | {"origin": "imported", "has_trace": False, "tsc_khz": tsc_khz}
     run |= results | {"time_s": results.get("bench_time_s")}
@@ -79,7 +79,9 @@ def _stamp(logs: LogSet) -> str:
 def _read_outputs(
     logs: LogSet, problems: Problems
 ) -> tuple[dict[str, str], Run, tuple[Path, WindowLog] | None]:
-    parts, results, window_file = {}, {}, None
+    parts: dict[str, str] = {}
+    results: Run = {}
+    window_file = None
     for path in logs.outputs:
         try:
             output = parse_output(read_text(path))

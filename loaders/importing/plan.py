@@ -14,6 +14,8 @@ from loaders.formats.text import read_head
 from loaders.formats.trace_dialects import TraceDialect, sniff_trace
 from models.runs import Run, digest
 
+_STORE_MARKER = "format.json"
+
 
 @dataclass(frozen=True)
 class TraceFile:
@@ -50,13 +52,27 @@ class LogSet:
 class Plan:
     summaries: list[Path] = field(default_factory=list)
     log_sets: list[LogSet] = field(default_factory=list)
+    # Other stores, each by its marker file.
+    stores: list[Path] = field(default_factory=list)
+
+
+def _marks_a_store(path: Path) -> bool:
+    try:
+        return path.name == _STORE_MARKER and path.is_file() and '"jouletrace"' in read_head(path)
+    except (FormatError, OSError):
+        return False
 
 
 def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
-    """In a stable order, without hidden files or the store that is being written."""
+    """In a stable order, without hidden files or the store that is being written.
+
+    Another store yields only its marker.
+    """
     if not path.is_dir():
         yield path
         return
+    if path.resolve() == skip.resolve():
+        problems.add(path, None, "is the store itself; give --store another folder")
     visited = {skip.resolve()}
 
     def unreadable(error: OSError) -> None:
@@ -67,6 +83,8 @@ def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
             subfolders.clear()
             continue
         visited.add(Path(folder).resolve())
+        if _marks_a_store(Path(folder, _STORE_MARKER)):
+            subfolders[:], names = [], [_STORE_MARKER]
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
@@ -76,6 +94,7 @@ class Planner:
         self._options = options
         self._problems = problems
         self._summaries: list[Path] = []
+        self._stores: list[Path] = []
         self._sets: dict[tuple[Path, str], LogSet] = {}
         self._seen: set[str] = set()
 
@@ -83,6 +102,9 @@ class Planner:
         if os.path.abspath(path) in self._seen:
             return
         self._seen.add(os.path.abspath(path))
+        if _marks_a_store(path):
+            self._stores.append(path)
+            return
         try:
             content = _recognise(path)
             if content is None:
@@ -109,7 +131,8 @@ class Planner:
 
     def finish(self) -> Plan:
         self._join_traces_without_a_rate()
-        return Plan(self._summaries, [logs for logs in self._sets.values() if logs.paths])
+        log_sets = [logs for logs in self._sets.values() if logs.paths]
+        return Plan(self._summaries, log_sets, self._stores)
 
     @staticmethod
     def _key(path: Path, fields: Run) -> tuple[Path, str]:

@@ -59,13 +59,13 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
         known = by_id.get(run["run_id"]) or next(
             (relative for relative in relatives if relative["run_id"] == run["run_id"]), None
         )
-        if known is None or _supersedes(run, known, clock_was_given):
+        if known and _contradicts(run, known):
+            verdict.conflicting.append(run)
+        elif known is None or _supersedes(run, known, clock_was_given):
             if run["run_id"] in winners:
                 verdict.present.append(winners[run["run_id"]])
             winners[run["run_id"]] = by_id[run["run_id"]] = run
             relatives.append(run)
-        elif _contradicts(run, known):
-            verdict.conflicting.append(run)
         else:
             verdict.present.append(run)
     for run_id, run in winners.items():

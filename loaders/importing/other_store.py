@@ -1,0 +1,97 @@
+"""Copy the runs of another store, with their traces and under their ids."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from loaders.formats.options import ImportOptions
+from loaders.formats.problems import Problem, Problems, printable
+from loaders.importing.log_runs import Converted
+from loaders.importing.reconcile import reconcile
+from loaders.store.catalog import Catalog
+from loaders.store.files import sync, unique_name
+from loaders.store.segments import read_segment
+from loaders.store.store import Store
+from loaders.store.trace_files import DATA_FILE, INDEX_FILE
+from models.errors import UserError
+from models.runs import Run
+from models.trace.series import EVENTS
+
+# Work to do, and how many bytes it reads.
+SizedTask = tuple[Callable[[], Converted], int]
+
+
+def copy_tasks(
+    folder: Path, catalog: Catalog, options: ImportOptions, problems: Problems
+) -> list[SizedTask]:
+    """A task for each trace that `catalog` lacks, and one for all the other runs."""
+    if options.tsc_khz or options.knobs:
+        problems.add(folder, None, "is a store, to which --tsc-khz and --knob do not apply")
+        return []
+    source = Store(folder)
+    runs = [run | options.labels for run in _read_runs(source, problems)]
+    traced = reconcile(catalog, [run for run in runs if run.get("trace_path")], False)
+    # The committer deletes the trace of a run that it refuses, so no foreign path may reach it.
+    rest = [run for run in runs if not run.get("trace_path")]
+    rest += [run | {"has_trace": False, "trace_path": None} for run in traced.conflicting]
+    tasks: list[SizedTask] = [(partial(Converted, rest, unchanged=len(traced.present)), 1)]
+    for run in traced.change().add:
+        try:
+            trace = source.path(run["trace_path"])
+            size_bytes = sum(file.stat().st_size for file in _files_of(trace))
+        except (UserError, OSError) as error:
+            problems.add(folder, None, f"run {run['run_id']} is left out: {error}")
+        else:
+            tasks.append((partial(_copy_traced_run, catalog.store, trace, run), size_bytes))
+    return tasks
+
+
+def _read_runs(source: Store, problems: Problems) -> list[Run]:
+    runs: list[Run] = []
+    try:
+        segments = source.latest().segments
+    except UserError as error:
+        problems.add(source.root, None, str(error))
+        return []
+    for segment in segments:
+        try:
+            rows = read_segment(source, segment).to_pylist()
+        except UserError as error:
+            problems.add(source.root, None, str(error))
+        else:
+            runs += ({name: v for name, v in row.items() if v is not None} for row in rows)
+    return runs
+
+
+def _files_of(trace: Path) -> list[Path]:
+    return [file for file in trace.rglob("*.parquet") if file.is_file()]
+
+
+def _copy_traced_run(store: Store, trace: Path, run: Run) -> Converted:
+    store.create()
+    name = unique_name()
+    trace_path = f"runs/{name[:2]}/{name}"
+    copy = store.path(trace_path)
+    files = {trace / INDEX_FILE, trace / DATA_FILE[EVENTS], *_files_of(trace)}
+    try:
+        # Footers show a file that is cut short. Page checksums travel with the copy.
+        for file in files:
+            pq.read_metadata(file)
+    except (OSError, pa.ArrowException) as error:
+        cause = f"run {run['run_id']} is left out, as its trace is damaged: {error}"
+        return Converted([], [Problem(printable(file), None, cause)])
+    try:
+        for file in files:
+            target = copy / file.relative_to(trace)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
+        for path in (*copy.rglob("*"), copy, *copy.parents[:2]):
+            sync(path)
+    except BaseException:
+        shutil.rmtree(copy, ignore_errors=True)
+        raise
+    return Converted([run | {"trace_path": trace_path}])
