@@ -1,0 +1,16 @@
+"""The dashboard. `python app.py` and `gunicorn app:server` both serve it."""
+
+import sys
+from pathlib import Path
+
+# gunicorn puts the working directory first, where a `models` folder of the user's may lie.
+sys.path.insert(0, str(Path(__file__).resolve().parent))
+
+from callbacks.application import create_app
+from callbacks.server import run_server
+
+app = create_app()
+server = app.server
+
+if __name__ == "__main__":
+    run_server(server)

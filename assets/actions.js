@@ -1,0 +1,104 @@
+// The buttons: copy the link, and save data and figures.
+(function () {
+  "use strict";
+  const jt = (window.jouletrace = window.jouletrace || {});
+  const METRES_PER_INCH = 0.0254;
+  let toastTimer;
+
+  jt.toast = function (message) {
+    const toast = document.getElementById("toast");
+    toast.textContent = message;
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => (toast.textContent = ""), 4000);
+  };
+
+  function save(address, name) {
+    Object.assign(document.createElement("a"), { href: address, download: name }).click();
+  }
+
+  function crc32(bytes) {
+    let crc = -1;
+    for (const byte of bytes) {
+      crc ^= byte;
+      for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+    return ~crc >>> 0;
+  }
+
+  // A pHYs chunk after the header makes LaTeX and Word place the image at its intended width.
+  function pngAtDpi(dataUrl, dpi) {
+    const png = Uint8Array.from(atob(dataUrl.split(",")[1]), (letter) => letter.charCodeAt(0));
+    const chunk = new Uint8Array(21);
+    const fields = new DataView(chunk.buffer);
+    fields.setUint32(0, 9);
+    chunk.set(new TextEncoder().encode("pHYs"), 4);
+    for (const at of [8, 12]) fields.setUint32(at, Math.round(dpi / METRES_PER_INCH));
+    chunk[16] = 1;
+    fields.setUint32(17, crc32(chunk.subarray(4, 17)));
+    return new Blob([png.subarray(0, 33), chunk, png.subarray(33)], { type: "image/png" });
+  }
+
+  function svgInInches(dataUrl, layout, pxPerInch) {
+    const markup = decodeURIComponent(dataUrl.slice(dataUrl.indexOf(",") + 1));
+    const svg = new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
+    svg.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+    for (const side of ["width", "height"]) svg.setAttribute(side, `${layout[side] / pxPerInch}in`);
+    return new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
+  }
+
+  async function saveImage({ figure: name, format }) {
+    const size = document.getElementById("print-size").value;
+    const response = await fetch(
+      `${location.origin}${location.pathname.replace(/[^/]*$/, "")}` +
+        `figure/${jt.shown.name}/${name}/${size}${location.search}`,
+    );
+    if (!response.ok) throw new Error(await response.text());
+    const { figure, px_per_inch: pxPerInch, dpi: wantedDpi } = await response.json();
+    const { width, height } = figure.layout;
+    // Browsers refuse a canvas over about 16,000 px a side.
+    const dpi = Math.min(wantedDpi, Math.floor((16000 / height) * pxPerInch));
+    const scale = format === "png" ? dpi / pxPerInch : 1;
+    const image = await window.Plotly.toImage(figure, { format, width, height, scale });
+    const blob = format === "png" ? pngAtDpi(image, dpi) : svgInInches(image, figure.layout, pxPerInch);
+    const address = URL.createObjectURL(blob);
+    save(address, `jouletrace-${name}${jt.shown.is_simulated ? "-simulated" : ""}.${format}`);
+    setTimeout(() => URL.revokeObjectURL(address), 60000);
+  }
+
+  async function copyLink() {
+    if (navigator.clipboard) {
+      await navigator.clipboard.writeText(location.href);
+    } else {
+      // Pages served over plain HTTP from another machine have no clipboard API.
+      const field = Object.assign(document.createElement("textarea"), { value: location.href });
+      document.querySelector(".bar").append(field);
+      field.select();
+      const isCopied = document.execCommand("copy");
+      field.remove();
+      if (!isCopied) throw new Error("copy the address bar instead");
+    }
+    jt.toast("Link copied");
+  }
+
+  jt.actions = {
+    ...jt.actions,
+    copy: copyLink,
+    csv: () => save(`export/${jt.shown.name}.csv${location.search}`, ""),
+    image: saveImage,
+    unzoom: ({ figure }) => jt.unzoom(figure),
+  };
+
+  document.addEventListener("click", async (event) => {
+    const button = event.target.closest("[data-action]");
+    if (!button || !jt.shown) return;
+    try {
+      await jt.actions[button.dataset.action](button.dataset);
+    } catch (error) {
+      jt.toast(`That did not work: ${error.message}`);
+    }
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") document.querySelector(".drawer .close")?.click();
+  });
+})();

@@ -1,0 +1,140 @@
+// The address bar is the only state. Everything that changes a view goes through `go`.
+(function () {
+  "use strict";
+  const jt = (window.jouletrace = window.jouletrace || {});
+  const SAME_GESTURE_MS = 700;
+  let wantedPath = null;
+  let lastGesture = { name: null, at: 0 };
+  // What each control holds, to tell the user's changes from the server's.
+  let values = {};
+  jt.shown = null;
+
+  const currentPath = () => location.pathname.split("/").pop();
+  const request = () => ({ path: currentPath(), search: location.search, at: Date.now() });
+  const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  const isShownPage = () => jt.shown && jt.shown.path === currentPath();
+
+  function busy(isBusy) {
+    document.body.classList.toggle("busy", isBusy);
+  }
+
+  jt.search = function (parameters) {
+    const text = parameters.toString().replaceAll("%3A", ":").replaceAll("%2C", ",");
+    return text ? "?" + text : "";
+  };
+
+  // The URL's parameters, with the defaults that the store chose written out.
+  jt.parameters = function () {
+    const parameters = new URLSearchParams(location.search);
+    if (isShownPage() && jt.shown.search === location.search) {
+      for (const [name, texts] of Object.entries(jt.shown.pinned)) put(parameters, name, texts);
+    }
+    return parameters;
+  };
+
+  function put(parameters, name, value) {
+    const texts = [].concat(value ?? []).filter((text) => text !== "");
+    if (texts.length === 1) return parameters.set(name, texts[0]);
+    parameters.delete(name);
+    texts.forEach((text) => parameters.append(name, text));
+  }
+
+  // Steps of one `gesture` that follow each other closely share a history entry.
+  jt.go = function (address, gesture) {
+    if (new URL(address, location.href).href === location.href) return;
+    const now = performance.now();
+    const continues = gesture && gesture === lastGesture.name && now - lastGesture.at < SAME_GESTURE_MS;
+    lastGesture = { name: gesture, at: now };
+    history[continues ? "replaceState" : "pushState"](null, "", address);
+    follow(continues);
+  };
+
+  jt.change = function (changes, gesture) {
+    const parameters = jt.parameters();
+    for (const [name, value] of Object.entries(changes)) put(parameters, name, value);
+    jt.go(location.pathname + jt.search(parameters), gesture);
+  };
+
+  // Within a gesture, wait for the answer on its way: `controlsChanged` then asks for the latest.
+  function follow(mayWait) {
+    const isWaiting = document.body.classList.contains("busy");
+    busy(true);
+    updateTabs();
+    if (currentPath() !== wantedPath) {
+      wantedPath = currentPath();
+      jt.shown = null;
+      window.scrollTo(0, 0);
+      setProps("path", { data: wantedPath });
+    } else if (!(mayWait && isWaiting) && document.querySelector("#page main")) {
+      setProps("request", { data: request() });
+    }
+  }
+
+  function updateTabs() {
+    const carried = new URLSearchParams();
+    for (const [name, text] of jt.parameters()) {
+      if (jt.shown ? jt.shown.carried.includes(name) : false) carried.append(name, text);
+    }
+    for (const tab of document.querySelectorAll(".bar nav a")) {
+      if (jt.shown) tab.setAttribute("href", (tab.dataset.path || "./") + jt.search(carried));
+      if (tab.dataset.path === currentPath()) tab.setAttribute("aria-current", "page");
+      else tab.removeAttribute("aria-current");
+    }
+  }
+
+  function arrived(shown) {
+    jt.shown = shown;
+    values = { ...shown.values };
+    document.title = shown.label + " · jouletrace";
+    updateTabs();
+    if (shown.search === location.search) busy(false);
+    else setProps("request", { data: request() });
+    document.dispatchEvent(new CustomEvent("jouletrace:shown"));
+  }
+
+  function controlsChanged(menuValues, entryValues, shown) {
+    if (!shown || shown.path !== currentPath()) return;
+    if (!jt.shown || jt.shown.at !== shown.at) return arrived(shown);
+    const [menus, entries] = window.dash_clientside.callback_context.inputs_list;
+    const changes = {};
+    for (const { id, value } of [...menus, ...entries]) {
+      const name = id.menu ?? id.entry;
+      const rules = shown.controls[name];
+      if (!rules || JSON.stringify(value ?? null) === JSON.stringify(values[name])) continue;
+      values[name] = value ?? null;
+      for (const other of rules.resets) changes[other] ??= null;
+      changes[name] = rules.kind === "switch" ? String(value.length > 0) : value;
+    }
+    if (Object.keys(changes).length) jt.change(changes);
+  }
+
+  window.addEventListener("popstate", () => {
+    lastGesture = { name: null, at: 0 };
+    follow(false);
+  });
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href]");
+    const isPlain = !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);
+    if (!link || !isPlain || link.hasAttribute("download")) return;
+    if (!/^[a-z./]*(\?|$)/.test(link.getAttribute("href")) || link.origin !== location.origin) return;
+    if (link.pathname.includes("/export/")) return;
+    event.preventDefault();
+    jt.go(link.href);
+  });
+
+  window.dash_clientside = window.dash_clientside || {};
+  window.dash_clientside.jouletrace = {
+    ...window.dash_clientside.jouletrace,
+    start() {
+      busy(true);
+      return (wantedPath = currentPath());
+    },
+    mounted: (path) => (path === currentPath() ? request() : window.dash_clientside.no_update),
+    wantDetails: (shown) =>
+      shown && shown.has_details && shown.search === location.search
+        ? { path: shown.path, search: shown.search, at: shown.at }
+        : window.dash_clientside.no_update,
+    controlsChanged,
+  };
+})();

@@ -1,0 +1,49 @@
+"""Results that the workers share. Keys hold the catalog's version, so none is ever stale."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from typing import TypeVar
+
+from flask import Flask, current_app, has_app_context
+from flask_caching import Cache
+
+from loaders.store.catalog import Catalog
+
+Value = TypeVar("Value")
+
+_cache = Cache()
+
+
+def attach_cache(server: Flask) -> None:
+    # The files are pickles, so the folder must be one that only this user can write.
+    folder, owner = tempfile.mkdtemp(prefix="jouletrace-cache-"), os.getpid()
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+    settings = {"CACHE_DIR": folder, "CACHE_THRESHOLD": 300, "CACHE_DEFAULT_TIMEOUT": 86_400}
+    _cache.init_app(server, {"CACHE_TYPE": "FileSystemCache", **settings})
+    server.config["CACHE_DIR"] = folder
+
+
+def _is_still_private(folder: str) -> bool:
+    """A cleaner may remove a temporary folder, and anyone may then make one of its name."""
+    try:
+        found = os.lstat(folder)
+    except OSError:
+        return False
+    return found.st_uid == os.getuid() and not found.st_mode & 0o077
+
+
+def cached(catalog: Catalog, key: object, compute: Callable[[], Value]) -> Value:
+    """`key` must have a repr that tells it from every other. Outside a server, just compute."""
+    if not has_app_context() or not _is_still_private(current_app.config["CACHE_DIR"]):
+        return compute()
+    name = hashlib.sha256(repr((catalog.version, key)).encode()).hexdigest()
+    found: tuple[Value] | None = _cache.get(name)
+    if found is None:
+        found = (compute(),)
+        if not catalog.damage:
+            _cache.set(name, found)
+    return found[0]

@@ -1,0 +1,49 @@
+"""What a page is: functions from a catalog and URL parameters to a view, or to its data."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from dash import Dash
+
+from callbacks.query import Query
+from layouts.controls import Control
+from layouts.figures import Figure
+from loaders.store.catalog import Catalog
+
+
+@dataclass
+class View:
+    # Children by slot name. Every page has the slot "headline".
+    parts: dict[str, Any] = field(default_factory=dict)
+    # By graph name. The first is what `jouletrace export` saves unless told otherwise.
+    figures: dict[str, Figure] = field(default_factory=dict)
+    is_simulated: bool = False
+    # Facts for the page's script.
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Page:
+    # As in /export/NAME.csv.
+    name: str
+    path: str
+    label: str
+    question: str
+    controls: Sequence[Control]
+    body: Callable[[], Sequence[Any]]
+    view: Callable[[Catalog, Query], View]
+    table: Callable[[Catalog, Query], Iterable[pd.DataFrame]]
+    # Fills the late slots and graphs, once the view is on screen.
+    details: Callable[[Catalog, Query], View] | None = None
+    # Parameters that have no control.
+    other_parameters: Sequence[str] = ()
+    # Adds callbacks of the page's own.
+    wire: Callable[[Dash], None] | None = None
+    # Views that are quick and seldom repeated would only crowd the cache.
+    is_cached: bool = True
+
+    @property
+    def parameters(self) -> list[str]:
+        return [*(control.name for control in self.controls), *self.other_parameters, "zoom"]

@@ -1,0 +1,10 @@
+"""The pages, in the order of the top bar."""
+
+from callbacks.page import Page
+from callbacks.pages import pareto
+
+PAGES = (pareto.PAGE,)
+
+
+def page_at(path: str) -> Page | None:
+    return next((page for page in PAGES if page.path == path), None)

@@ -1,0 +1,93 @@
+"""The front page: which setting is best?"""
+
+from typing import Any, cast
+
+import pandas as pd
+
+from callbacks.page import Page, View
+from callbacks.query import Query
+from callbacks.selection import Selection, colours, read_filters, read_sla_us, select_workload
+from layouts.pareto import page as layout
+from layouts.pareto.drawer import point_drawer
+from layouts.pareto.figure import fronts_figure
+from loaders.store.catalog import Catalog
+from models.errors import UserError
+from models.filters import menu_values
+from models.nearest import nearest
+from models.pareto import answers
+from models.pareto.points import Pareto, ParetoQuery, Per, compute
+from models.repeats import Loop, loop_of, usable
+
+_NEAREST_TRACES = 4
+
+
+def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:
+    selection = select_workload(catalog, query)
+    runs = usable(selection.runs)
+    loop = None
+    if runs.p99_us.notna().any() and runs.time_s.notna().any():
+        loop = query.choose("loop", {"open": "p99", "closed": "Time"}, loop_of(runs))
+    asked = ParetoQuery(
+        read_filters(selection, query),
+        cast(Per, query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting")),
+        read_sla_us(selection, query),
+        query.switch("hide_suspect"),
+        query.choose("baseline", map(str, menu_values(runs, "system")), None),
+        cast(Loop | None, loop),
+    )
+    pareto = compute(selection.runs, asked)
+    query.shown["baseline"] = [pareto.baseline] if pareto.baseline else []
+    return selection, pareto
+
+
+def _view(catalog: Catalog, query: Query) -> View:
+    selection, pareto = _read(catalog, query)
+    is_log = query.switch("log")
+    if not len(pareto.points):
+        raise UserError(
+            f"No point is left to plot ({' · '.join(answers.remarks(pareto))}). "
+            "Clear a filter, or see the Runs page."
+        )
+    panels, hues = answers.panels(pareto), colours(catalog)
+    chosen = _chosen_runs(pareto, query)
+    parts = {
+        "headline": layout.answer(pareto, panels),
+        "best": layout.best_table(pareto, panels, hues, query.parameters),
+        "drawer": _drawer(catalog, query, pareto, chosen) if len(chosen) else None,
+    }
+    figure = fronts_figure(pareto, panels, hues, is_log, chosen)
+    return View(parts, {"fronts": figure}, selection.is_simulated)
+
+
+def _chosen_runs(pareto: Pareto, query: Query) -> pd.DataFrame:
+    """The run that `point` names, followed by its repeats."""
+    runs, run_id = pareto.runs, query.one("point", str, None)
+    named = runs[runs.run_id == run_id]
+    if run_id and not len(named):
+        query.reject("point", run_id, "no such run is in this view")
+    repeats = runs[runs.setting.isin(named.setting) & (runs.run_id != run_id)]
+    return pd.concat([named, repeats.sort_values(["repeat", "run_id"])])
+
+
+def _drawer(catalog: Catalog, query: Query, pareto: Pareto, chosen: pd.DataFrame) -> Any:
+    others = chosen.iloc[:0]
+    if not chosen.has_trace.any():
+        others = nearest(catalog.runs(where="has_trace"), chosen.iloc[0], _NEAREST_TRACES)
+    return point_drawer(pareto, chosen, others, query.parameters, query.carried)
+
+
+def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:
+    return [answers.rows(_read(catalog, query)[1])]
+
+
+PAGE = Page(
+    "pareto",
+    "",
+    "Fronts",
+    "Which setting is best?",
+    layout.CONTROLS,
+    layout.body,
+    _view,
+    _table,
+    other_parameters=("point",),
+)

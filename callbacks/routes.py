@@ -1,0 +1,61 @@
+"""Routes beside the pages: exports, and the health check."""
+
+from itertools import chain
+from urllib.parse import quote
+
+from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
+from plotly.io.json import to_json_plotly
+
+from callbacks.page import Page
+from callbacks.pages import PAGES
+from callbacks.query import Query
+from callbacks.render import current_catalog, print_figure
+from layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
+from loaders.formats.tables import csv_text
+from models.errors import UserError
+
+routes = Blueprint("jouletrace", __name__)
+
+
+def _view_asked_for(name: str) -> tuple[Page, Query]:
+    page = next((page for page in PAGES if page.name == name), None) or abort(404)
+    return page, Query(request.query_string.decode(errors="replace"))
+
+
+@routes.errorhandler(UserError)
+def _explain(error: UserError) -> Response:
+    return Response(f"{error}\n", 400, mimetype="text/plain")
+
+
+@routes.get("/healthz")
+def health() -> tuple[Response, int]:
+    try:
+        current_catalog()
+    except UserError:
+        return jsonify(status="the store cannot be read"), 503
+    return jsonify(status="ok"), 200
+
+
+@routes.get("/export/<name>.csv")
+def export_table(name: str) -> Response:
+    page, query = _view_asked_for(name)
+    catalog = current_catalog()
+    query.reject_unknown(page.parameters)
+    pieces = csv_text(page.table(catalog, query))
+    # Taking the first piece now turns a failure into an error, not a truncated file.
+    body = chain([next(pieces, "")], pieces)
+    headers = {"Content-Disposition": f'attachment; filename="jouletrace-{page.name}.csv"'}
+    if notices := [*query.notices, *catalog.damage]:
+        headers["X-Jouletrace-Notice"] = quote(" ".join(notices)[:600], safe=" =:,;")
+    return Response(stream_with_context(body), mimetype="text/csv", headers=headers)
+
+
+@routes.get("/figure/<name>/<figure>/<size>")
+def figure_for_print(name: str, figure: str, size: str) -> Response:
+    """What the PNG and SVG buttons draw."""
+    page, query = _view_asked_for(name)
+    if size not in WIDTHS_IN:
+        abort(404)
+    drawn = print_figure(page, current_catalog(), query, figure, size)
+    answer = {"figure": drawn, "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
+    return Response(to_json_plotly(answer), mimetype="application/json")

@@ -1,0 +1,86 @@
+"""Choose a campaign, a workload and the filters within it, from the URL."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+
+from callbacks.cache import cached
+from callbacks.query import Query
+from layouts.theme import system_colours
+from loaders.store.catalog import Catalog
+from models import parsing
+from models.errors import UserError
+from models.filters import FILTER_NAMES, Filters, menu_values
+from models.labels import load_label, plain
+from models.pareto.points import DEFAULT_SLA_US
+from models.repeats import loop_of, usable
+
+
+@dataclass(frozen=True)
+class Selection:
+    campaign: str
+    workload: str
+    # Every run of the workload, failed ones included. Requests share it: never change it.
+    runs: pd.DataFrame
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool((self.runs.origin == "simulated").any())
+
+
+def _overview(catalog: Catalog) -> pd.DataFrame:
+    return cached(catalog, "overview", catalog.overview)
+
+
+def colours(catalog: Catalog) -> dict[str, str]:
+    return system_colours(_overview(catalog).system)
+
+
+@lru_cache(maxsize=2)
+def _workload_runs(
+    catalog: Catalog, campaign: str, workload: str
+) -> tuple[pd.DataFrame, list[str]]:
+    return catalog.runs(Filters((campaign,), (workload,))), catalog.damage
+
+
+def select_workload(catalog: Catalog, query: Query) -> Selection:
+    """By default the largest campaign that has what the link asks for, and its first workload."""
+    counts = _overview(catalog)
+    counts = counts[counts.runs > 0]
+    if not len(counts):
+        raise UserError("This store has no usable run. The Runs page lists those that failed.")
+    fitting = counts[counts.workload.isin(query.given.get("workload", ()))]
+    largest = (fitting if len(fitting) else counts).groupby("campaign").runs.sum().idxmax()
+    campaign = query.choose("campaign", counts.campaign.unique(), largest, pin=True)
+    workloads = counts.workload[counts.campaign == campaign].unique()
+    workload = query.choose("workload", workloads, workloads[0], pin=True)
+    runs, damage = _workload_runs(catalog, campaign, workload)
+    catalog.damage = list(dict.fromkeys([*catalog.damage, *damage]))
+    return Selection(campaign, workload, runs)
+
+
+def filter_options(selection: Selection, name: str) -> dict[str | float, str]:
+    runs = usable(selection.runs)
+    values = menu_values(runs, name)
+    if name != "load":
+        return {value: plain(value) for value in values}
+    is_rate = loop_of(runs) == "open"
+    return {value: load_label(selection.workload, float(value), is_rate) for value in values}
+
+
+def read_filters(selection: Selection, query: Query) -> Filters:
+    chosen = {
+        name: tuple(query.choose_many(name, filter_options(selection, name)))
+        for name in FILTER_NAMES
+        if name not in ("campaign", "workload")
+    }
+    return Filters((selection.campaign,), (selection.workload,), **chosen)
+
+
+def read_sla_us(selection: Selection, query: Query) -> float:
+    """Infinite for none. The control shows only where there are latencies to judge."""
+    sla_us = query.one("sla_us", parsing.sla_us, DEFAULT_SLA_US)
+    if selection.runs.p99_us.isna().all():
+        del query.shown["sla_us"]
+    return sla_us

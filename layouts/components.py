@@ -1,0 +1,109 @@
+"""The pieces that pages are made of."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from dash import dcc, html
+
+_GRAPH_CONFIG: Any = {"displayModeBar": False, "doubleClick": False, "showTips": False}
+_NO_FIGURE = {"data": [], "layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}
+
+
+def _stage(late: bool) -> str:
+    return "late" if late else "first"
+
+
+def slot(name: str, class_name: str = "", late: bool = False) -> html.Div:
+    """Filled from View.parts; with `late`, from the page's details."""
+    return html.Div(id={"slot": name, "stage": _stage(late)}, className=f"slot {class_name}")
+
+
+def action(label: str, name: str, title: str = "", **data: str) -> html.Button:
+    """A button that a script in assets/ answers."""
+    attributes: dict[str, Any] = {f"data-{key}": value for key, value in data.items()}
+    attributes["data-action"] = name
+    return html.Button(label, title=title, className="button", **attributes)
+
+
+def graph(
+    name: str, title: Any = "", class_name: str = "", late: bool = False, tools: bool = True
+) -> html.Div:
+    """A card filled from View.figures, and hidden while the view has no such figure."""
+    buttons = [
+        action("Reset zoom", "unzoom", figure=name),
+        action("PNG", "image", "Save at 600 dpi", figure=name, format="png"),
+        action("SVG", "image", "Save as vectors", figure=name, format="svg"),
+    ]
+    heading = html.Header([html.H3(title), html.Div(buttons, className="tools")])
+    plot = dcc.Graph(
+        id={"graph": name, "stage": _stage(late)},
+        figure=_NO_FIGURE,
+        config=_GRAPH_CONFIG,
+        responsive=True,
+        style={"height": "var(--plot-height)"},
+    )
+    attributes: dict[str, Any] = {"data-figure": name}
+    return html.Div(
+        [heading, plot] if tools else [plot],
+        id={"frame": name, "stage": _stage(late)},
+        className=f"card figure {class_name}",
+        style={"display": "none"},
+        **attributes,
+    )
+
+
+def card(title: Any, *children: Any, class_name: str = "") -> html.Section:
+    return html.Section([html.Header(html.H3(title)), *children], className=f"card {class_name}")
+
+
+def headline(pieces: Sequence[str], remarks: Iterable[str] = ()) -> list[Any]:
+    """The page's answer. Every second piece is stressed."""
+    words = [html.Strong(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+    return [html.H1(words), note(" · ".join(remarks))]
+
+
+def note(words: Any) -> html.P:
+    return html.P(words, className="note")
+
+
+def caution(words: str) -> html.Span:
+    return html.Span(words, className="caution")
+
+
+def swatch(name: str, colour: str) -> html.Span:
+    style: Any = {"--swatch": colour}
+    return html.Span(name, className="swatch", style=style)
+
+
+def table(
+    headings: Sequence[Any], rows: Iterable[Sequence[Any]], numeric: Collection[int] = ()
+) -> html.Div:
+    """`numeric` holds the positions of the columns to align on the right."""
+
+    def cells(kind: Any, values: Sequence[Any]) -> html.Tr:
+        return html.Tr(
+            [
+                kind(v, className="number") if at in numeric else kind(v)
+                for at, v in enumerate(values)
+            ]
+        )
+
+    body = html.Tbody([cells(html.Td, row) for row in rows])
+    return html.Div(html.Table([html.Thead(cells(html.Th, headings)), body]), className="table")
+
+
+def empty_state(title: str, *advice: Any) -> html.Div:
+    return html.Div([html.H1(title), *map(html.P, advice)], className="empty")
+
+
+def empty_store() -> html.Div:
+    def step(command: str, words: str) -> list[Any]:
+        return [html.Code(command), " ", words]
+
+    return empty_state(
+        "This store has no runs yet",
+        step("jouletrace import PATH", "reads your own logs and tables."),
+        step("jouletrace fetch-study", "downloads the public study: about 21,900 runs."),
+        step("jouletrace demo", "serves simulated sweeps, with no download."),
+        "Then reload this page.",
+    )

@@ -1,0 +1,87 @@
+"""The filter panel's controls. Each stands for the URL parameter of its name."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dash import dcc, html
+
+Kind = Literal["select", "multi", "radio", "switch", "field", "slider"]
+MENU_KINDS = ("select", "multi", "radio", "switch")
+ON = "true"
+
+
+@dataclass(frozen=True)
+class Control:
+    name: str
+    label: str
+    kind: Kind = "select"
+    placeholder: str = ""
+    # A heading to put above it.
+    section: str = ""
+    # Parameters that mean nothing once this one changes.
+    resets: tuple[str, ...] = ()
+    keeps_zoom: bool = False
+    # A select that may be emptied.
+    optional: bool = False
+    # Half as wide, to stand beside the next.
+    narrow: bool = False
+    # A slider's least value, greatest value and step.
+    span: tuple[float, float, float] = (0, 1, 0.1)
+
+
+def _widget(control: Control) -> Any:
+    menu, entry = {"menu": control.name}, {"entry": control.name}
+    if control.kind == "field":
+        return dcc.Input(
+            id=entry, type="text", value="", debounce=True, placeholder=control.placeholder
+        )
+    if control.kind == "slider":
+        least, most, step = control.span
+        return dcc.Slider(least, most, step, id=entry, marks=None)
+    if control.kind == "radio":
+        return dcc.RadioItems(id=menu, options=[], inline=True, className="segmented")
+    if control.kind == "switch":
+        return dcc.Checklist(id=menu, options=[], value=[])
+    return dcc.Dropdown(
+        id=menu,
+        options=[],
+        multi=control.kind == "multi",
+        clearable=control.kind == "multi" or control.optional,
+        placeholder=control.placeholder or ("All" if control.kind == "multi" else "None"),
+        maxHeight=340,
+    )
+
+
+def control_row(control: Control) -> list[html.Div | html.H2]:
+    label_id = f"label-{control.name}"
+    attributes: dict[str, Any] = {"aria-labelledby": label_id, "data-control": control.name}
+    row = html.Div(
+        [html.Span(control.label, id=label_id, className="label"), _widget(control)],
+        id={"control": control.name},
+        className=f"control {control.kind}" + " narrow" * control.narrow,
+        role="group",
+        **attributes,
+    )
+    return [html.H2(control.section), row] if control.section else [row]
+
+
+def widget_value(control: Control, texts: list[str]) -> Any:
+    if control.kind in ("multi", "switch"):
+        return texts
+    if control.kind == "slider":
+        return float(texts[0]) if texts else None
+    return texts[0] if texts else "" if control.kind == "field" else None
+
+
+_BELOW_WORKLOAD = ("load", "system", "itr_us", "dvfs_ghz", "power_cap_w", "baseline", "point")
+CAMPAIGN = Control("campaign", "Campaign", section="Data", resets=("workload", *_BELOW_WORKLOAD))
+WORKLOAD = Control("workload", "Workload", resets=_BELOW_WORKLOAD)
+FILTERS = (
+    CAMPAIGN,
+    WORKLOAD,
+    Control("load", "Load", "multi"),
+    Control("system", "System", "multi"),
+    Control("itr_us", "ITR (µs)", "multi", narrow=True),
+    Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True),
+    Control("power_cap_w", "Power cap (W)", "multi"),
+)

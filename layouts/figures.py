@@ -1,0 +1,140 @@
+"""What all figures share. They are plain dicts: plotly's classes take far longer to validate."""
+
+import base64
+import html
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from layouts.theme import FONT, GRID, INK, MUTED, RULE
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+PANEL_HEIGHT_PX = 300
+# WebGL paints slowly without a GPU, and turns vector exports into bitmaps.
+_MOST_SVG_POINTS = 20_000
+
+
+def text(value: object) -> str:
+    """Users' text, safe from plotly's markup and from its %{…} templates."""
+    escaped = html.escape(str(value), quote=False)
+    return escaped.replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def numbers(values: ArrayLike, dtype: str = "f8") -> dict[str, str]:
+    """A typed array, which is smaller and quicker than a JSON list. NaN leaves a gap."""
+    array = np.ascontiguousarray(values, dtype="<" + dtype)
+    shape = {"shape": ", ".join(map(str, array.shape))} if array.ndim > 1 else {}
+    return {"dtype": dtype, "bdata": base64.b64encode(array.tobytes()).decode(), **shape}
+
+
+def scatter_type(points: int) -> str:
+    return "scatter" if points <= _MOST_SVG_POINTS else "scattergl"
+
+
+def axis(title: str = "", **options: Any) -> dict[str, Any]:
+    return {
+        "title": {"text": text(title), "standoff": 6, "font": {"size": 12, "color": MUTED}},
+        "tickfont": {"size": 11, "color": MUTED},
+        "gridcolor": GRID,
+        "linecolor": RULE,
+        "tickcolor": RULE,
+        "showline": True,
+        "zeroline": False,
+        "ticks": "outside",
+        "ticklen": 3,
+        "automargin": True,
+        "exponentformat": "SI",
+        "minexponent": 4,
+        **options,
+    }
+
+
+def padded_range(values: ArrayLike, is_log: bool = False, share: float = 0.07) -> list[float]:
+    """An axis range around the values, in plotly's units: exponents for a log axis."""
+    array = np.asarray(values, dtype=float)
+    array = np.log10(array[array > 0]) if is_log else array[np.isfinite(array)]
+    if not len(array):
+        return [0, 1]
+    low, high = float(array.min()), float(array.max())
+    margin = (high - low) * share or abs(high) * share or 1
+    return [low - margin, high + margin]
+
+
+def figure(traces: list[Trace], height_px: int = 360, **layout: Any) -> Figure:
+    """`meta` may name URL parameters for the page's script: see docs/architecture.md."""
+    defaults = {
+        "height": height_px,
+        "font": {"family": FONT, "size": 12, "color": INK},
+        "paper_bgcolor": "#fff",
+        "plot_bgcolor": "#fff",
+        "margin": {"l": 56, "r": 16, "t": 16, "b": 44},
+        "hovermode": "closest",
+        "hoverlabel": {
+            "bgcolor": "#fff",
+            "bordercolor": RULE,
+            "align": "left",
+            "font": {"family": FONT, "size": 12, "color": INK},
+        },
+        # Hiding a trace by its legend would be a view that no link holds.
+        "legend": {
+            "itemclick": False,
+            "itemdoubleclick": False,
+            "font": {"size": 11},
+            "grouptitlefont": {"size": 11, "color": MUTED, "weight": 600},
+            "tracegroupgap": 8,
+        },
+        "meta": {},
+    }
+    return {"data": traces, "layout": defaults | layout}
+
+
+def suffix(panel: int) -> str:
+    """What follows x, y, xaxis or yaxis in the names of a panel's axes, counting from 0."""
+    return str(panel + 1) if panel else ""
+
+
+def on_panel(panel: int) -> dict[str, str]:
+    return {"xaxis": f"x{suffix(panel)}", "yaxis": f"y{suffix(panel)}"}
+
+
+def panel_grid(panels: int, most_columns: int = 3) -> dict[str, Any]:
+    """A layout's `grid`. Printing lays such a grid out again for a narrower page."""
+    rows = math.ceil(max(panels, 1) / most_columns)
+    columns = math.ceil(max(panels, 1) / rows)
+    return {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.22, "ygap": 0.38}
+
+
+def panel_title(panel: int, markup: str) -> dict[str, Any]:
+    """An annotation above a panel. Pass users' text through `text` first."""
+    return {
+        "text": markup,
+        "xref": f"x{suffix(panel)} domain",
+        "yref": f"y{suffix(panel)} domain",
+        "x": 0,
+        "y": 1,
+        "xanchor": "left",
+        "yanchor": "bottom",
+        "align": "left",
+        "showarrow": False,
+        "font": {"size": 12},
+    }
+
+
+def legend_entry(group: str, name: str, **style: Any) -> Trace:
+    """A line in the legend, under the title `group`, with no points of its own."""
+    return {
+        "type": "scatter",
+        "x": [None],
+        "y": [None],
+        "mode": "markers" if "marker" in style else "lines",
+        "name": text(name),
+        "legendgroup": group,
+        "legendgrouptitle": {"text": text(group)},
+        "showlegend": True,
+        "hoverinfo": "skip",
+        **style,
+    }

@@ -1,0 +1,17 @@
+"""Links between views. They are relative, so they hold under any path prefix."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlencode
+
+from models.filters import FILTER_NAMES
+
+Parameters = Mapping[str, Sequence[str]]
+
+# These follow the user from page to page.
+CARRIED = (*FILTER_NAMES, "sla_us")
+
+
+def href(path: str, parameters: Parameters | None = None, **changes: str | Sequence[str]) -> str:
+    """`path` is "" for the front page. A change to () removes a parameter."""
+    search = urlencode({**(parameters or {}), **changes}, doseq=True, safe=",:")
+    return (path or "./") + (f"?{search}" if search else "")

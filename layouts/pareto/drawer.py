@@ -1,0 +1,78 @@
+"""The runs behind a clicked point, and the way to their traces."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from layouts.components import caution, note, table
+from layouts.links import Parameters, href
+from models.labels import count, number, run_label
+from models.metrics import metric
+from models.nearest import differences
+from models.pareto.points import Pareto
+from models.repeats import CUT_SHORT_NOTE
+from models.runs import Run, is_missing
+
+_MOST_ROWS = 100
+
+
+def point_drawer(
+    pareto: Pareto,
+    runs: pd.DataFrame,
+    nearest_traces: pd.DataFrame,
+    parameters: Parameters,
+    carried: Parameters,
+) -> html.Aside:
+    records = runs.head(_MOST_ROWS).to_dict("records")
+    close = html.A("Close", href=href("", parameters, point=()), className="button close")
+    headings = ["Repeat", metric(pareto.x).title, "Energy (J)", "Run"]
+    rows = [
+        [number(run["repeat"]), number(run[pareto.x], 5), number(run["energy_j"], 5), _about(run)]
+        for run in records
+    ]
+    shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""
+    traced = runs[runs.has_trace].head(_MOST_ROWS).to_dict("records")
+    return html.Aside(
+        [
+            html.Header([html.H3(run_label(records[0])), close]),
+            *(_own(traced, carried) if traced else _others(nearest_traces, records[0], carried)),
+            html.H4(count(len(runs), "run") + shown),
+            table(headings, rows, (0, 1, 2)),
+        ],
+        className="drawer",
+    )
+
+
+def _about(run: Run) -> list[Any]:
+    reasons = [] if is_missing(run["notes"]) else [run["notes"]]
+    reasons += [CUT_SHORT_NOTE] * run["cut_short"]
+    if not is_missing(run.get("scaled_from_requests")):
+        reasons.append(f"scaled from {number(run['scaled_from_requests'])} requests")
+    source = "" if is_missing(run["source"]) else run["source"]
+    return [html.Code(run["run_id"]), note(source), caution("; ".join(reasons))]
+
+
+def _own(traced: list[Run], carried: Parameters) -> list[Any]:
+    def link(run: Run) -> html.A:
+        which = f" of repeat {number(run['repeat'])}" if len(traced) > 1 else ""
+        address = href("timeline", carried, run=run["run_id"])
+        return html.A(f"Open the timeline{which}", href=address, className="button primary")
+
+    return [html.Div([link(run) for run in traced], className="actions")]
+
+
+def _others(others: pd.DataFrame, run: Run, carried: Parameters) -> list[Any]:
+    if not len(others):
+        return [note("No run in this store has a trace. Import per-interrupt logs to get one.")]
+
+    def item(other: Run) -> html.Li:
+        link = html.A(run_label(other), href=href("timeline", carried, run=other["run_id"]))
+        differing = ", ".join(differences(other, run)) or "nothing"
+        simulated = ", simulated" if other["origin"] == "simulated" else ""
+        return html.Li(
+            [link, note(f"From {other['campaign']}{simulated}. Differs in {differing}.")]
+        )
+
+    items = [item(other) for other in others.to_dict("records")]
+    return [html.H4("This setting has no trace. The nearest that do:"), html.Ul(items)]

@@ -1,0 +1,173 @@
+"""Pareto fronts, a panel per load."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from layouts import figures
+from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range, suffix, text
+from layouts.pareto.marks import GOAL_SYMBOLS, Marks
+from layouts.theme import CAUTION, INK, MUTED, mix, translucent
+from models.labels import count, quantity, setting_label
+from models.metrics import metric
+from models.pareto.answers import Panel
+from models.pareto.points import Pareto, point_ids
+from models.runs import setting_fields
+
+# Enough for the legend.
+_LEAST_HEIGHT_PX = 500
+
+
+def fronts_figure(
+    pareto: Pareto,
+    panels: list[Panel],
+    colours: dict[str, str],
+    is_log: bool,
+    chosen: pd.DataFrame,
+) -> Figure:
+    """`chosen` holds the selected run, then its repeats."""
+    marks, traces = Marks.of(pareto.points), []
+    layout: dict[str, Any] = {"annotations": [], "shapes": []}
+    for at, panel in enumerate(panels):
+        drawn = _panel_traces(pareto, panel, marks, colours) + _selection(pareto, panel, chosen)
+        traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
+        x_range, y_range = _ranges(pareto, panel.points, is_log)
+        kind = "log" if is_log else "linear"
+        layout[f"xaxis{suffix(at)}"] = axis(metric(pareto.x).title, range=x_range, type=kind)
+        layout[f"yaxis{suffix(at)}"] = axis("Energy (J)", range=y_range, type=kind)
+        layout["annotations"].append(figures.panel_title(at, _title(pareto, panel, colours)))
+        if pareto.has_sla and pareto.loop == "open":
+            layout["shapes"].append(_sla_line(at, pareto.query.sla_us))
+    grid = figures.panel_grid(len(panels))
+    return figures.figure(
+        traces + marks.legend(pareto, colours),
+        max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX),
+        grid=grid,
+        margin={"l": 56, "r": 16, "t": 52, "b": 44},
+        meta={"click": "point"},
+        **layout,
+    )
+
+
+def _title(pareto: Pareto, panel: Panel, colours: dict[str, str]) -> str:
+    winner, change = panel.winner, panel.energy_change_pct
+    if not winner["within_sla"]:
+        return f"<b>{text(panel.title)}</b><br>nothing meets the SLA<br> "
+    gain = f", {change:+.0f}%".replace("-", "−") if change else ""
+    colour = mix(colours[winner["system"]], "#000000", 0.2)
+    return (
+        f"<b>{text(panel.title)}</b><br><span style='font-size:11px;color:{colour}'>"
+        f"{text(winner['system'])}: {quantity(winner['energy_j'], 'J')}{gain}</span><br>"
+        f"<span style='font-size:10px;color:{MUTED}'>{text(setting_label(winner))}</span>"
+    )
+
+
+def _ranges(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> tuple[list[float], list[float]]:
+    """Violators do not stretch the axes, beyond a glimpse past the SLA's line."""
+    framed = points[points.within_sla]
+    if not len(framed):
+        framed = points.nsmallest(5, "p99_us")
+    xs = framed[pareto.x].to_numpy()
+    if pareto.loop == "open" and not points.within_sla.all():
+        xs = np.append(xs, pareto.query.sla_us)
+    return padded_range(xs, is_log), padded_range(framed.energy_j, is_log)
+
+
+def _sla_line(panel: int, sla_us: float) -> dict[str, Any]:
+    return {
+        "type": "line",
+        "xref": f"x{suffix(panel)}", "x0": sla_us, "x1": sla_us,
+        "yref": f"y{suffix(panel)} domain", "y0": 0, "y1": 1,
+        "line": {"color": MUTED, "width": 1, "dash": "dot"},
+        "layer": "below",
+    }
+
+
+def _at(pareto: Pareto, points: pd.DataFrame) -> Trace:
+    return {
+        "type": figures.scatter_type(len(pareto.points)),
+        "mode": "markers",
+        "x": numbers(points[pareto.x]),
+        "y": numbers(points.energy_j),
+        "hoverinfo": "skip",
+    }
+
+
+def _panel_traces(
+    pareto: Pareto, panel: Panel, marks: Marks, colours: dict[str, str]
+) -> list[Trace]:
+    # Small dots go on top of large ones.
+    points = panel.points.sort_values("itr_us", ascending=False, kind="stable")
+    under, dots, over = [], [], []
+    for (system, is_within), own in points.groupby(["system", "within_sla"]):
+        colour = colours[system]
+        trace = _at(pareto, own) | _hover(pareto, own, system)
+        trace["marker"] = marks.marker(own, colour if is_within else None)
+        if not is_within:
+            under.append(trace)
+            continue
+        dots.append(trace)
+        front = own[own.on_front].sort_values(pareto.x)
+        line = _at(pareto, front) | {"mode": "lines", "line": {"color": colour, "width": 1.8}}
+        over.append(line | _spread(pareto, front, colour))
+        over += _best_marks(pareto, own, colour)
+    return under + dots + over
+
+
+def _best_marks(pareto: Pareto, points: pd.DataFrame, colour: str) -> list[Trace]:
+    best = _at(pareto, points.iloc[[points[goal].argmax() for goal in GOAL_SYMBOLS]])
+    marker = {"symbol": list(GOAL_SYMBOLS.values()), "size": [11, 13, 18]}
+    # The white stroke underneath keeps a mark readable on dark dots.
+    return [
+        best | {"marker": marker | {"color": ink, "opacity": 1, "line": {"width": width_px}}}
+        for ink, width_px in (("#fff", 3.2), (mix(colour, "#000000", 0.35), 1.6))
+    ]
+
+
+def _spread(pareto: Pareto, front: pd.DataFrame, colour: str) -> Trace:
+    if pareto.query.per == "run":
+        return {}
+    style = {"color": translucent(colour, 0.6), "thickness": 1, "width": 0}
+    return {
+        bars: style | {"array": numbers(front[f"{name}_sd"])}
+        for bars, name in (("error_x", pareto.x), ("error_y", "energy_j"))
+    }
+
+
+def _hover(pareto: Pareto, points: pd.DataFrame, system: str) -> Trace:
+    x = metric(pareto.x)
+    names = [*setting_fields(points.columns), "repeats", "sla_violations", "has_trace"]
+    names += ["status", "cut_short", f"{x.name}_sd", "energy_j_sd"]
+    rows = zip(*(points[name].tolist() for name in names), strict=True)
+    return {
+        "customdata": point_ids(points).tolist(),
+        "text": [_describe(pareto, dict(zip(names, row, strict=True))) for row in rows],
+        "hoverinfo": None,
+        "hovertemplate": (
+            f"<b>{text(system)}</b>: %{{y:,.5~r}} J, %{{x:,.5~r}} {x.unit}<br>%{{text}}"
+            "<extra></extra>"
+        ),
+    }
+
+
+def _describe(pareto: Pareto, point: dict[str, Any]) -> str:
+    lines = [text(setting_label(point))]
+    if pareto.query.per == "setting":
+        lines.append(count(point["repeats"], "run"))
+        if point["repeats"] > 1:
+            x_sd = quantity(point[f"{pareto.x}_sd"], metric(pareto.x).unit, 2)
+            lines[-1] += f", ± {quantity(point['energy_j_sd'], 'J', 2)}, ± {x_sd}"
+        if point["sla_violations"]:
+            lines[-1] += f"; {point['sla_violations']} over the SLA"
+    if point["status"] == "suspect" or point["cut_short"]:
+        lines.append(f"<span style='color:{CAUTION}'>suspect</span>")
+    return "<br>".join(lines + ["has a trace"] * point["has_trace"])
+
+
+def _selection(pareto: Pareto, panel: Panel, chosen: pd.DataFrame) -> list[Trace]:
+    points = panel.points[panel.points.setting.isin(chosen.setting)]
+    if len(points) and pareto.query.per == "run":
+        points = chosen.iloc[:1]
+    marker = {"symbol": "square-open", "size": 24, "color": INK, "line": {"width": 2}}
+    return [_at(pareto, points) | {"marker": marker, "meta": "screen"}] if len(points) else []

@@ -1,0 +1,64 @@
+"""What surrounds every page: the top bar, the filter panel and the notices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dash import dcc, html
+
+from layouts.components import action, slot
+from layouts.controls import Control, control_row
+from layouts.links import href
+from layouts.printing import WIDTHS_IN
+
+
+def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
+    """Takes each page's path, label and question."""
+
+    def tab(path: str, label: str, question: str) -> html.A:
+        attributes: dict[str, Any] = {"data-path": path}
+        return html.A(label, href=href(path), title=question, **attributes)
+
+    sizes = [
+        html.Option(f"{name.capitalize()} width, {inches:g} in", value=name)
+        for name, inches in WIDTHS_IN.items()
+    ]
+    bar = html.Header(
+        [
+            html.Span(["joule", html.B("trace")], className="brand"),
+            html.Nav([tab(*page) for page in pages]),
+            html.Select(sizes, id="print-size", title="The width of saved figures"),
+            action("CSV", "csv", "Save the data of this view"),
+            action("Copy link", "copy", "Copy the address of exactly this view"),
+        ],
+        className="bar",
+    )
+    toast = html.Div(id="toast", role="status")
+    return html.Div([bar, html.Div(id="page"), toast, dcc.Store(id="path")], id="root")
+
+
+def page_shell(path: str, controls: Sequence[Control], body: Sequence[Any]) -> list[Any]:
+    rows = [part for control in controls for part in control_row(control)]
+    reset = html.A("Reset this page", href=href(path), className="reset")
+    return [
+        html.Aside([*rows, reset], className="filters"),
+        html.Main([slot("notices", "notices"), slot("headline", "headline"), *body]),
+        dcc.Store(id="mounted", data=path),
+        dcc.Store(id="request"),
+        dcc.Store(id="shown"),
+        dcc.Store(id="details"),
+    ]
+
+
+def notices(messages: Sequence[str], is_simulated: bool) -> list[Any]:
+    found = [html.P(message, className="notice", role="alert") for message in messages]
+    if is_simulated:
+        words = [
+            html.Strong("Simulated data."),
+            " For the real study, run ",
+            html.Code("jouletrace fetch-study"),
+            " and ",
+            html.Code("jouletrace serve"),
+            ".",
+        ]
+        found.insert(0, html.P(words, className="notice simulated"))
+    return found

@@ -1,0 +1,50 @@
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
+from tests.needs import need
+from tests.servers import serving
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
+
+
+@pytest.fixture(scope="session")
+def demo_server(demo_store):
+    with serving(demo_store) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def study_server(study_store):
+    with serving(study_store) as address:
+        yield address
+
+
+@pytest.fixture
+def new_tab(browser):
+    """Opens tabs on a server, and fails the test if any of them saw a fault."""
+    tabs = []
+
+    def open_tab(address, **options):
+        tabs.append(Tab(browser, address, **options))
+        return tabs[-1]
+
+    yield open_tab
+    for tab in tabs:
+        tab.context.close()
+    assert [fault for tab in tabs for fault in tab.faults] == []
+
+
+@pytest.fixture
+def demo(new_tab, demo_server):
+    return new_tab(demo_server)
+
+
+@pytest.fixture
+def real(new_tab, study_server):
+    return new_tab(study_server)
