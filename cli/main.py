@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cli import importing, queries, serving, upkeep
+from cli import importing, queries, serving, tuning, upkeep
 from models.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(importing.fetch_study)
 app.command()(queries.runs)
 app.command()(queries.pareto)
 app.command()(queries.timeline)
+app.command()(tuning.tune)
 app.command()(queries.sql)
 app.add_typer(upkeep.store_app, name="store")
 

@@ -1,0 +1,104 @@
+"""tune."""
+
+from typing import Annotated
+
+import typer
+
+from cli import options as shared
+from cli.options import Format, FormatOption, StoreOption, filters_of, open_catalog, parsed
+from models.errors import UserError
+
+
+def tune(
+    context: typer.Context,
+    replay: Annotated[bool, typer.Option("--replay", help="Search a stored sweep.")] = False,
+    campaign: shared.CampaignFilter = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    load: shared.LoadFilter = None,
+    itr_us: shared.ItrFilter = None,
+    dvfs_ghz: shared.DvfsFilter = None,
+    power_cap_w: shared.CapFilter = None,
+    objective: Annotated[
+        str | None,
+        typer.Option(
+            help="energy, edp (energy × time) or latency. "
+            "Default: energy for open loops, edp for closed ones."
+        ),
+    ] = None,
+    sla_us: Annotated[
+        str | None,
+        typer.Option(help="The highest p99 allowed, or off. Default: 500 for open loops only."),
+    ] = None,
+    trials: Annotated[str | None, typer.Option(help="How many to run. Default: 12.")] = None,
+    seed: Annotated[str, typer.Option(help="The same seed gives the same trials.")] = "0",
+    penalty: Annotated[
+        bool, typer.Option("--penalty", help="Fold the SLA into the cost, as the paper does.")
+    ] = False,
+    noisy: Annotated[
+        bool, typer.Option("--noisy", help="A trial returns one repeat, not their median.")
+    ] = False,
+    prior: Annotated[
+        str, typer.Option(help="What to assume at first: model (α/β), or quadratic.")
+    ] = "model",
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Find the best setting in a few trials, by Bayesian search. Prints a row per trial."""
+    if not replay:
+        raise UserError("Add --replay to search a stored sweep.")
+
+    import pandas as pd
+
+    from cli.output import print_rows, remark
+    from models import parsing
+    from models.filters import Filters
+    from models.runs import own_knobs
+    from models.sweeps import SWEEP_FIELDS, find_sweeps
+    from models.tuner import answers
+    from models.tuner import replay as replays
+    from models.tuner.goal import OBJECTIVES
+    from models.tuner.landscape import Landscape, goal_for
+    from models.tuner.prior import PRIORS
+
+    plan = replays.Plan(
+        replays.DEFAULT_TRIALS
+        if trials is None
+        else parsed("--trials", trials, parsing.whole(1, replays.MOST_TRIALS)),
+        parsed("--seed", seed, parsing.whole(0, replays.MOST_SEED)),
+        noisy,
+        _choice("--prior", prior, PRIORS),
+    )
+    aim = None if objective is None else _choice("--objective", objective, OBJECTIVES)
+    sla = None if sla_us is None else parsed("--sla-us", sla_us, parsing.sla_us)
+    filters = filters_of(context)
+    found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
+    sweeps = find_sweeps(found, filters)
+    if not sweeps:
+        raise UserError(
+            "No sweep matches. A replay needs runs with a fixed frequency, a fixed delay or "
+            "polling, an energy, and a p99 or time. `jouletrace runs` lists what the store holds."
+        )
+    tables = []
+    for sweep in sweeps:
+        goal = goal_for(sweep, aim, sla, penalty)
+        result = replays.replay(Landscape.of(sweep, goal), plan)
+        simulated = " (simulated)" if sweep.is_simulated else ""
+        remark(f"{sweep.keys['campaign']} / {sweep.title}{simulated}: {answers.goal_words(goal)}")
+        if sla is not None and sla != goal.sla_us:
+            remark("  It has no p99, so the SLA does not apply.")
+        remark("  " + " ".join(answers.answer(result)))
+        tables.append(result.rows())
+    table = pd.concat(tables, ignore_index=True)
+    keys = [*SWEEP_FIELDS, *own_knobs(table.columns)]
+    brief = [name for name in keys if table[name].nunique(dropna=False) > 1]
+    brief += ["trial", "itr_us", "dvfs_ghz", "time_s", "p99_us", "energy_j"]
+    brief += ["edp_js"] if (table.objective == "edp").any() else []
+    print_rows(table, form, [*brief, "meets_sla", "excess_pct", "random_excess_pct", "origin"])
+
+
+def _choice(flag: str, text: str, choices: tuple[shared.Value, ...]) -> shared.Value:
+    from models.parsing import one_of
+
+    named = {str(choice): choice for choice in choices}
+    return named[parsed(flag, text, one_of(named))]

@@ -1,0 +1,1 @@
+"""Bayesian search for the best setting; docs/tuner.md describes the method."""

@@ -1,0 +1,77 @@
+"""What the trials so far say of any setting: its cost, its p99, and whether it would fail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.tuner.goal import Goal, Results
+from models.tuner.prior import Prior, PriorName
+from models.tuner.process import UNKNOWN_LEVEL_SD, Belief, Inputs, Kernels, Posterior
+from models.tuner.space import Array, Space
+
+_KNOWN_LEVEL_SD = 0.5
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """An entry per setting."""
+
+    log_cost: Belief
+    sla_chance: Array
+
+
+@dataclass(frozen=True)
+class _Described:
+    cost: Inputs
+    p99: Inputs | None
+
+
+class Beliefs:
+    """Processes on logarithms, since knobs scale results more than they shift them."""
+
+    def __init__(self, space: Space, goal: Goal, prior: PriorName, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self._space, self._goal = space, goal
+        self._prior = Prior(rng, space, goal.loop, prior)
+        self._kernels = Kernels(rng, space.knobs)
+        self._cost_of = goal.penalised_cost if goal.penalty else goal.cost
+        self._whole_space = None if space.rows is None else self._describe(space.rows)
+        self._cost: Posterior | None = None
+        self._p99: Posterior | None = None
+        self._failure: Posterior | None = None
+
+    def learn(self, rows: Array, results: Results, failed_rows: Array) -> None:
+        """Replace what was learnt with these trials, of which at least one worked."""
+        seen = self._describe(rows)
+        self._cost = Posterior(self._kernels, seen.cost, np.log(self._cost_of(results)))
+        if seen.p99:
+            self._p99 = Posterior(self._kernels, seen.p99, np.log(results["p99_us"]))
+        if len(failed_rows):
+            has_failed = np.r_[np.zeros(len(rows)), np.ones(len(failed_rows))]
+            everywhere = self._without_prior(np.vstack([rows, failed_rows]))
+            self._failure = Posterior(self._kernels, everywhere, has_failed)
+
+    def outlook(self, rows: Array, *, with_noise: bool) -> Outlook:
+        assert self._cost
+        inputs = (rows is self._space.rows and self._whole_space) or self._describe(rows)
+        sla_chance = np.ones(len(rows))
+        if self._p99 and inputs.p99:
+            log_p99 = self._p99.at(inputs.p99, with_noise=with_noise)
+            sla_chance = log_p99.chance_below(np.log(self._goal.sla_us))
+        return Outlook(self._cost.at(inputs.cost, with_noise=with_noise), sla_chance)
+
+    def working_chance(self, rows: Array) -> Array:
+        if not self._failure:
+            return np.ones(len(rows))
+        return self._failure.at(self._without_prior(rows), with_noise=True).chance_below(0.5)
+
+    def _describe(self, rows: Array) -> _Described:
+        unit, imagined = self._space.unit(rows), self._prior.results(rows)
+        cost = Inputs.from_draws(unit, np.log(self._cost_of(imagined)), UNKNOWN_LEVEL_SD)
+        if self._goal.penalty or not self._goal.has_sla:
+            return _Described(cost, None)
+        level_sd = _KNOWN_LEVEL_SD if self._prior.knows_p99_scale else UNKNOWN_LEVEL_SD
+        return _Described(cost, Inputs.from_draws(unit, np.log(imagined["p99_us"]), level_sd))
+
+    def _without_prior(self, rows: Array) -> Inputs:
+        return Inputs.from_draws(self._space.unit(rows), np.zeros((len(rows), 1)), _KNOWN_LEVEL_SD)
