@@ -27,6 +27,7 @@ ROWS = {"5m": 5_000_000, "50m": 50_000_000}
 # A change to any of these could change what is stored, so it makes the kept stores stale.
 _WRITERS = (
     "benchmarks/traces.py",
+    "loaders/store/histogram_writer.py",
     "loaders/store/rollup_writer.py",
     "loaders/store/trace_files.py",
     "loaders/store/trace_writer.py",

@@ -1,56 +1,49 @@
-"""Write one series' rollups, block by block."""
+"""Write one series' rollups, a group of blocks at a time.
 
+At fine levels a cell never spans blocks, so any set of whole blocks can be answered from them. At
+levels wider than a block that would leave a cell per block and lane, and the view of a whole run
+would slow down as the run grew. There, cells span their group and bear its first block's number.
+"""
+
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from loaders.store.trace_files import open_writer, rollup_file, to_arrow
-from models.trace.cells import LEVELS_NS, rows_to_cells, widen
-from models.trace.series import Columns, Series, concatenate, length, run_starts
+from loaders.store.trace_files import Layout, open_writer, rollup_file, to_table
+from models.trace.cells import WIDTHS_NS, merge, rows_to_cells, widen
+from models.trace.series import Array, Columns, Series, concatenate, length, run_starts
 
 NO_ROLLUP = np.iinfo(np.int64).max
 
-# A level that saves less than this takes more space than it spares reading.
-_MIN_ROWS_PER_CELL = 8
-_CELLS_PER_ROW_GROUP = 8192
-# With no more blocks than this, reading them all is as quick as reading rollups.
-_MOST_BLOCKS_WITHOUT = 2
+_LEVELS_NS = tuple(width for width in WIDTHS_NS if 10**3 <= width <= 10**12)
+_DECADES_NS = _LEVELS_NS[::3]
 
 
 class RollupWriter:
-    """Cells never span blocks, so any set of whole blocks can be answered from rollups alone."""
-
-    def __init__(self, folder: Path, series: Series) -> None:
+    def __init__(self, folder: Path, series: Series, layout: Layout) -> None:
         self._folder = folder
         self._series = series
-        self._blocks = 0
+        self._layout = layout
+        self._group: dict[int, Columns] = {}
+        # Per group: its first block, its finest level, and its coarsest with cells per block.
+        self._groups: list[tuple[int, int, int]] = []
         self._pending: dict[int, list[Columns]] = {}
-        self._pending_cells: dict[int, int] = {}
         self._writers: dict[int, pq.ParquetWriter] = {}
 
-    def add(self, block: int, rows: Columns) -> int:
-        """Roll up a block. Returns the finest level kept, which follows the block's density."""
-        self._blocks += 1
-        finest = self._finest_level(rows)
-        cells: Columns = {}
-        for level in (level for level in LEVELS_NS if level >= finest):
-            cells = widen(cells, level) if cells else rows_to_cells(self._series, rows, level)
-            labelled = {"block": np.full(length(cells), block)} | cells
-            self._pending.setdefault(level, []).append(labelled)
-            self._pending_cells[level] = self._pending_cells.get(level, 0) + length(cells)
-            full = self._pending_cells[level] >= _CELLS_PER_ROW_GROUP
-            if full and self._blocks > _MOST_BLOCKS_WITHOUT:
-                self._flush(level)
-        return finest
+    def add(self, block: int, rows: Columns) -> None:
+        if len(self._group) == self._layout.group_blocks:
+            self._roll_up_group()
+        self._group[block] = rows
 
     def finish(self, span_ns: int) -> list[int]:
         """Returns the levels written."""
-        if self._blocks > _MOST_BLOCKS_WITHOUT:
-            for level in list(self._pending):
-                if level <= span_ns or level in self._writers:
-                    self._flush(level)
+        if self._groups or len(self._group) > self._layout.most_blocks_without_rollups:
+            self._roll_up_group()
+        coarsest_ns = max([span_ns // self._layout.fewest_buckets, *self._writers])
+        for level in [level for level in self._pending if level <= coarsest_ns]:
+            self._flush(level)
         self.close()
         return sorted(self._writers)
 
@@ -58,23 +51,57 @@ class RollupWriter:
         for writer in self._writers.values():
             writer.close()
 
-    def _finest_level(self, rows: Columns) -> int:
-        lanes, t_ns = rows[self._series.lane], rows["t_ns"]
-        # Any stretch of a block shows its density, and spares a pass over all of it per level.
-        typical_step_ns = float(np.median(np.abs(np.diff(t_ns[:512])))) if len(t_ns) > 1 else 0
-        for level in LEVELS_NS:
-            if level < typical_step_ns * 2:
-                continue
-            if len(run_starts(lanes, t_ns // level)) * _MIN_ROWS_PER_CELL <= len(t_ns):
-                return level
-        return int(NO_ROLLUP)
+    def coverage(self, blocks: Array) -> Columns:
+        """What the index says of these blocks, once all are written."""
+        groups = np.array(self._groups or [(0, NO_ROLLUP, NO_ROLLUP)])
+        own = groups[np.searchsorted(groups[:, 0], blocks, side="right") - 1]
+        return {"group": own[:, 0], "finest_level_ns": own[:, 1], "block_level_ns": own[:, 2]}
+
+    def _roll_up_group(self) -> None:
+        first, finest = next(iter(self._group)), self._finest_level()
+        spans_ns = [np.ptp(rows["t_ns"]) for rows in self._group.values()]
+        # A power of ten, since that divides every wider level.
+        decades = [level for level in _DECADES_NS if level >= finest] or [NO_ROLLUP]
+        by_block = max([decades[0], *(level for level in decades if level <= np.median(spans_ns))])
+        made: dict[int, Columns] = {}
+        for level in (level for level in _LEVELS_NS if level >= finest):
+            source = next((made[finer] for finer in reversed(made) if level % finer == 0), None)
+            if source is None:
+                cells = self._from_rows(level)
+            elif level <= by_block:
+                cells = widen(source, level, ("block", "lane"))
+            else:
+                cells = merge([{n: v for n, v in source.items() if n != "block"}], level)
+                cells = {"block": np.full(length(cells), first)} | cells
+            made[level] = cells
+            self._pending.setdefault(level, []).append(cells)
+            if sum(map(length, self._pending[level])) >= self._layout.cells_per_row_group:
+                self._flush(level)
+        self._groups.append((first, finest, by_block))
+        self._group = {}
+
+    def _from_rows(self, level: int) -> Columns:
+        parts = {b: rows_to_cells(self._series, rows, level) for b, rows in self._group.items()}
+        blocks = np.repeat(list(parts), [length(cells) for cells in parts.values()])
+        return {"block": blocks} | concatenate(list(parts.values()))
+
+    def _finest_level(self) -> int:
+        """It follows the group's density, so a burst in a quiet run gets fine levels too."""
+        # A quarter of the blocks shows the density well enough.
+        blocks = list(self._group.values())[::4]
+        most_cells = sum(map(length, blocks)) / self._layout.min_rows_per_cell[self._series]
+
+        def is_worthwhile(level: int) -> bool:
+            keys = ((rows[self._series.lane], rows["t_ns"] // level) for rows in blocks)
+            return sum(len(run_starts(*key)) for key in keys) <= most_cells
+
+        found = bisect_left(_LEVELS_NS, True, key=is_worthwhile)
+        return _LEVELS_NS[found] if found < len(_LEVELS_NS) else NO_ROLLUP
 
     def _flush(self, level: int) -> None:
-        cells = concatenate(self._pending.pop(level))
-        del self._pending_cells[level]
-        table = pa.table({name: to_arrow(name, values) for name, values in cells.items()})
+        table = to_table(concatenate(self._pending.pop(level)))
         if level not in self._writers:
             path = self._folder / rollup_file(self._series, level)
-            path.parent.mkdir(exist_ok=True)
             self._writers[level] = open_writer(path, table.schema, [], ["block"])
-        self._writers[level].write_table(table, len(table))
+        row_groups = max(1, len(table) // self._layout.cells_per_row_group)
+        self._writers[level].write_table(table, -(-len(table) // row_groups))

@@ -1,5 +1,7 @@
 """The names and encodings of a trace's files, shared by its writer and its reader."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow.parquet as pq
 from models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, Array, Columns, Series
 
 INDEX_FILE = "index.parquet"
+HISTOGRAMS_FILE = "rollups/histograms.parquet"
 INDEX_METADATA_KEY = b"jouletrace"
 EVENT_KINDS = ("interrupt", "poll")
 
@@ -36,6 +39,28 @@ SAMPLES_SCHEMA = pa.schema(
 )
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a trace is cut up. Readers learn the outcome from the index, so this may be tuned."""
+
+    # A zoom reads the blocks at its two edges whole, so their size sets its least cost.
+    block_rows: Mapping[Series, int] = field(
+        default_factory=lambda: {EVENTS: 32_768, COUNTERS: 8192, ENERGY: 8192}
+    )
+    # Blocks are rolled up this many at a time, as a group.
+    group_blocks: int = 16
+    # With no more blocks than this, reading them all is as quick as reading rollups.
+    most_blocks_without_rollups: int = 3
+    # A finer level takes more space than it spares reading. A sample costs more to reduce than an
+    # event, and there are far fewer of them.
+    min_rows_per_cell: Mapping[Series, int] = field(
+        default_factory=lambda: {EVENTS: 32, COUNTERS: 8, ENERGY: 8}
+    )
+    cells_per_row_group: int = 4096
+    # A level with fewer buckets than this in the whole trace is cheap to make from a finer one.
+    fewest_buckets: int = 100
+
+
 def rollup_file(series: Series, level_ns: int) -> str:
     return f"rollups/{series.name}-{level_ns}.parquet"
 
@@ -55,8 +80,12 @@ def to_arrow(name: str, values: Array) -> pa.Array:
     return pa.array(filled, mask=missing)
 
 
+def to_table(columns: Columns) -> pa.Table:
+    return pa.table({name: to_arrow(name, values) for name, values in columns.items()})
+
+
 def to_columns(table: pa.Table) -> Columns:
-    return {name: table[name].to_numpy() for name in table.column_names}
+    return {n: column.to_numpy() for n, column in zip(table.schema.names, table, strict=True)}
 
 
 def open_writer(
@@ -64,6 +93,7 @@ def open_writer(
 ) -> pq.ParquetWriter:
     """Integers outside `dictionary` are delta encoded. Statistics cost footer space per block."""
     delta = [f.name for f in schema if f.name not in dictionary and pa.types.is_integer(f.type)]
+    path.parent.mkdir(exist_ok=True)
     return pq.ParquetWriter(
         path,
         schema,

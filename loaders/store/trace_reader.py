@@ -5,6 +5,7 @@ query, so its zooms slow down as a run grows; docs/performance.md has the measur
 """
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -19,7 +20,8 @@ from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
 from loaders.store.store import DamagedFileError
 from models.errors import UserError
-from models.trace.distributions import BIN_COUNT
+from models.trace.cells import rows_to_cells
+from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS
 from models.trace.series import (
     ALL_SERIES,
     EVENTS,
@@ -27,8 +29,11 @@ from models.trace.series import (
     Columns,
     Series,
     gaps_ns,
+    run_starts,
     select,
 )
+
+Lanes = Sequence[int] | None
 
 
 class Trace:
@@ -37,93 +42,122 @@ class Trace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._footers: dict[str, pq.FileMetaData] = {}
-        self._rollup_blocks: dict[str, Array] = {}
-        with self._open(files.INDEX_FILE) as index:
+        self._block_ranges: dict[str, Array] = {}
+        with self.open(files.INDEX_FILE) as index:
+            table = index.read(use_threads=False)
             description = json.loads(index.metadata.metadata[files.INDEX_METADATA_KEY])
-            table = index.read([n for n in index.schema_arrow.names if "histogram" not in n])
-        self.end_ns: int = description["end_ns"]
-        self.measured = frozenset(description["measured"])
-        self.levels_ns: dict[str, list[int]] = description["levels_ns"]
-        entries = files.to_columns(table.drop_columns("series")) | {"entry": np.arange(len(table))}
-        # Per series, an entry per block and lane, in that order.
-        self.index = {
-            series: select(entries, pc.equal(table["series"], series.name).to_numpy())
-            for series in ALL_SERIES
-        }
+            self.end_ns: int = description["end_ns"]
+            self.measured = frozenset(description["measured"])
+            self.levels_ns: dict[str, list[int]] = description["levels_ns"]
+            self.has_histograms: bool = description["has_histograms"]
+            # Per series, an entry per block and lane, in that order.
+            self.index = {
+                series: files.to_columns(
+                    table.filter(pc.equal(table["series"], series.name)).drop_columns("series")
+                )
+                for series in ALL_SERIES
+            }
         by_cpu = [self.index[series]["lane"] for series in ALL_SERIES if series.lane == "cpu"]
         self.cpus: tuple[int, ...] = tuple(np.unique(np.concatenate(by_cpu)).tolist())
+        self._blocks = {series: _per_block(series, self.index[series]) for series in ALL_SERIES}
+        self._amounts = {
+            series: [name for name in series.amounts if name in self.measured or name == "gap_ns"]
+            for series in ALL_SERIES
+        }
+
+    def blocks(self, series: Series, lanes: Lanes) -> Columns:
+        """A row for each block that holds any of the lanes, describing those lanes' rows only."""
+        if lanes is None:
+            return self._blocks[series]
+        index = self.index[series]
+        return _per_block(series, select(index, np.flatnonzero(np.isin(index["lane"], lanes))))
 
     def rows(
-        self,
-        series: Series,
-        block: int,
-        from_ns: int = 0,
-        to_ns: int | None = None,
-        lanes: Sequence[int] | None = None,
+        self, series: Series, block: int, from_ns: int, to_ns: int, lanes: Lanes = None
     ) -> Columns:
         """A block's rows within a window, sorted by lane and time. Events come with their gaps."""
         index = self.index[series]
         entries = select(index, slice(*np.searchsorted(index["block"], [block, block + 1])))
-        stored = [n for n in series.amounts if n in self.measured and n not in ("polls", "gap_ns")]
-        has_polls = series is EVENTS and "polls" in self.measured
-        with self._open(files.DATA_FILE[series]) as data:
+        stored = [name for name in self._amounts[series] if name not in ("polls", "gap_ns")]
+        has_polls = "polls" in self._amounts[series]
+        with self.open(files.DATA_FILE[series]) as data:
             names = ["t_ns", *stored, *(["kind"] if has_polls else [])]
             table = data.read_row_group(block, names, use_threads=False)
-        rows = files.to_columns(table.select(["t_ns", *stored]))
+        rows = {name: table[name].to_numpy() for name in ("t_ns", *stored)}
         rows[series.lane] = np.repeat(entries["lane"], entries["rows"])
         if has_polls:
             rows["polls"] = pc.equal(table["kind"], "poll").to_numpy().astype(np.int64)
         if series is EVENTS:
             starts = np.cumsum(entries["rows"]) - entries["rows"]
             rows["gap_ns"] = gaps_ns(rows["t_ns"], starts, entries["previous_ns"])
-        keep = (rows["t_ns"] >= from_ns) & (
-            rows["t_ns"] < (self.end_ns if to_ns is None else to_ns)
-        )
+        keep = (rows["t_ns"] >= from_ns) & (rows["t_ns"] < to_ns)
         if lanes is not None:
             keep &= np.repeat(np.isin(entries["lane"], lanes), entries["rows"])
         return rows if keep.all() else select(rows, np.flatnonzero(keep))
 
-    def rollup(
-        self, series: Series, level_ns: int, blocks: Array, lanes: Sequence[int] | None
-    ) -> Columns:
-        """The cells of whole blocks, given in ascending order."""
-        name = files.rollup_file(series, level_ns)
-        with self._open(name) as rollup:
-            if name not in self._rollup_blocks:
-                groups = map(rollup.metadata.row_group, range(rollup.num_row_groups))
-                self._rollup_blocks[name] = np.array([g.column(0).statistics.max for g in groups])
-            wanted = np.unique(np.searchsorted(self._rollup_blocks[name], blocks)).tolist()
-            cells = files.to_columns(rollup.read_row_groups(wanted, use_threads=False))
-        keep = np.isin(cells.pop("block"), blocks)
+    def rollup(self, series: Series, level_ns: int, blocks: Array, lanes: Lanes) -> Columns:
+        """The cells that bear these block numbers, given in ascending order."""
+        # Only the columns that rows give: a block that lacked one would read as not measured.
+        example = dict.fromkeys(("t_ns", series.lane, *self._amounts[series]), np.ones(1, np.int64))
+        names = ["block", *rows_to_cells(series, example, 1)]
+        cells = files.to_columns(self._read(files.rollup_file(series, level_ns), blocks, names))
+        keep = np.isin(cells.pop("block"), blocks, kind="table")
         if lanes is not None:
             keep &= np.isin(cells["lane"], lanes)
         return cells if keep.all() else select(cells, np.flatnonzero(keep))
 
-    def histogram(self, name: str, entries: Array) -> Array:
-        """The sum of some index entries' histograms of one column."""
-        counts = np.zeros(BIN_COUNT, dtype=np.int64)
-        first = 0
-        with self._open(files.INDEX_FILE) as index:
-            for group in range(index.num_row_groups):
-                size = index.metadata.row_group(group).num_rows
-                own = entries[(entries >= first) & (entries < first + size)] - first
-                if len(own):
-                    lists = index.read_row_group(group, [f"{name}_histogram"])[0].take(own)
-                    counts += pc.list_flatten(lists).to_numpy().reshape(-1, BIN_COUNT).sum(axis=0)
-                first += size
-        return counts
+    def histograms_through(self, block: int, lanes: Lanes) -> dict[str, Array]:
+        """The histograms of all events from the trace's start to the end of a block."""
+        names = [name for name in HISTOGRAM_COLUMNS if name in self.measured]
+        table = self._read(files.HISTOGRAMS_FILE, np.array([block]), ["block", "lane", *names])
+        keep = table["block"].to_numpy() == block
+        if lanes is not None:
+            keep &= np.isin(table["lane"].to_numpy(), lanes)
+        return {
+            name: pc.list_flatten(table[name]).to_numpy().reshape(-1, BIN_COUNT)[keep].sum(axis=0)
+            for name in names
+        }
 
     @contextmanager
-    def _open(self, name: str) -> Iterator[pq.ParquetFile]:
+    def open(self, name: str) -> Iterator[pq.ParquetFile]:
+        """One of the trace's files. Whatever goes wrong while reading it names the file."""
         path = self.folder / name
         try:
-            with pq.ParquetFile(
-                path, metadata=self._footers.get(name), page_checksum_verification=True
-            ) as file:
+            with pa.OSFile(os.fsencode(path)) as source:
+                file = pq.ParquetFile(
+                    source,
+                    metadata=self._footers.get(name),
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                )
                 self._footers[name] = file.metadata
                 yield file
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
             raise DamagedFileError(path, error) from error
+
+    def _read(self, name: str, blocks: Array, columns: list[str]) -> pa.Table:
+        """The row groups that hold any of the blocks, from a file whose first column is `block`."""
+        with self.open(name) as file:
+            if name not in self._block_ranges:
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                statistics = [group.column(0).statistics for group in groups]
+                self._block_ranges[name] = np.array([(s.min, s.max + 1) for s in statistics])
+            low, high = np.searchsorted(blocks, self._block_ranges[name]).T
+            wanted = np.flatnonzero(low < high).tolist()
+            return file.read_row_groups(wanted, columns, use_threads=False).select(columns)
+
+
+def _per_block(series: Series, entries: Columns) -> Columns:
+    starts = run_starts(entries["block"])
+    shared = ("block", "group", "finest_level_ns", "block_level_ns")
+    # A sample reaches back over its interval, so it can touch a window that ends before it.
+    begins_ns = entries["previous_ns" if series.sampled else "first_ns"]
+    return {name: entries[name][starts] for name in shared} | {
+        "rows": np.add.reduceat(entries["rows"], starts),
+        "begins_ns": np.minimum.reduceat(begins_ns, starts),
+        "first_ns": np.minimum.reduceat(entries["first_ns"], starts),
+        "last_ns": np.maximum.reduceat(entries["last_ns"], starts),
+    }
 
 
 @lru_cache(maxsize=16)

@@ -11,14 +11,13 @@ import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
 from loaders.store.files import sync, unique_name
+from loaders.store.histogram_writer import HistogramWriter
 from loaders.store.rollup_writer import RollupWriter
 from loaders.store.store import Store
 from models.runs import Run
-from models.trace.distributions import HISTOGRAM_COLUMNS, histogram
+from models.trace.distributions import HISTOGRAM_COLUMNS
 from models.trace.series import (
     ALL_SERIES,
-    COUNTERS,
-    ENERGY,
     EVENTS,
     Array,
     Columns,
@@ -31,9 +30,6 @@ from models.trace.series import (
 )
 from models.trace.summary import TraceSummary
 
-# A zoom reads the blocks at its two edges whole, so their size sets its least cost.
-BLOCK_ROWS = {EVENTS: 65_536, COUNTERS: 16_384, ENERGY: 16_384}
-
 
 class TraceWriter:
     """Nothing shows until a committed run names the trace; leaving without `finish` erases it.
@@ -42,23 +38,25 @@ class TraceWriter:
     batch only each lane need be in order. A series keeps the columns of its first batch.
     """
 
-    def __init__(self, store: Store, block_rows: int | None = None) -> None:
+    def __init__(self, store: Store, layout: files.Layout | None = None) -> None:
         store.create()
         name = unique_name()
         self.trace_path = f"runs/{name[:2]}/{name}"
         self._folder = store.path(self.trace_path)
         self._folder.mkdir(parents=True)
-        self._block_rows = dict.fromkeys(ALL_SERIES, block_rows) if block_rows else BLOCK_ROWS
+        layout = layout or files.Layout()
+        self._block_rows = layout.block_rows
         self._pending: dict[Series, list[Columns]] = {series: [] for series in ALL_SERIES}
         self._pending_rows = dict.fromkeys(ALL_SERIES, 0)
-        self._rollups = {series: RollupWriter(self._folder, series) for series in ALL_SERIES}
+        self._rollups = {s: RollupWriter(self._folder, s, layout) for s in ALL_SERIES}
+        self._histograms = HistogramWriter(self._folder, layout)
         self._writers: dict[str, pq.ParquetWriter] = {}
         self._row_groups: dict[str, int] = {}
         self._last_event_ns: dict[int, int] = {}
-        self._index: list[pa.Table] = []
+        self._index: dict[Series, list[Columns]] = {series: [] for series in ALL_SERIES}
         self._measured: set[str] = set()
         self._summary = TraceSummary()
-        self._end_ns = 0
+        self._written_to_ns = dict.fromkeys(ALL_SERIES, -1)
         self._finished = False
 
     def __enter__(self) -> Self:
@@ -69,7 +67,7 @@ class TraceWriter:
     ) -> None:
         if not self._finished:
             try:
-                for writer in (*self._writers.values(), *self._rollups.values()):
+                for writer in (*self._writers.values(), *self._rollups.values(), self._histograms):
                     writer.close()
             finally:
                 shutil.rmtree(self._folder, ignore_errors=True)
@@ -89,12 +87,13 @@ class TraceWriter:
             return {}
         for writer in self._writers.values():
             writer.close()
-        end_ns = max(self._end_ns, window_ns or 0) + 1
+        end_ns = max(*self._written_to_ns.values(), window_ns or 0) + 1
         self._write_index(
             {
                 "end_ns": end_ns,
                 "measured": sorted(self._measured),
                 "levels_ns": {s.name: self._rollups[s].finish(end_ns) for s in ALL_SERIES},
+                "has_histograms": self._histograms.finish(),
             }
         )
         for path in (*self._folder.rglob("*"), self._folder, *self._folder.parents[:2]):
@@ -127,45 +126,39 @@ class TraceWriter:
         self._pending_rows[series] = len(left_over)
 
     def _write_block(self, series: Series, rows: Columns) -> None:
-        block = self._write_row_group(series, rows)
         t_ns = rows["t_ns"]
         starts = run_starts(rows[series.lane])
-        ends = np.append(starts[1:], len(t_ns))
-        lanes, last_ns = rows[series.lane][starts], t_ns[ends - 1]
+        sizes = np.diff(starts, append=len(t_ns))
+        lanes, first_ns, last_ns = rows[series.lane][starts], t_ns[starts], t_ns[starts + sizes - 1]
+        # Packages' samples reach the writer at their own pace, so only events' blocks are in order.
+        earliest_ns = 0 if series.sampled else self._written_to_ns[series] + 1
+        steps_back = np.flatnonzero(t_ns[1:] < t_ns[:-1]) + 1
+        if first_ns.min() < earliest_ns or not set(steps_back.tolist()) <= set(starts.tolist()):
+            raise ValueError(f"{series.name} near {first_ns.min()} ns are not in time order")
+        self._written_to_ns[series] = max(self._written_to_ns[series], int(last_ns.max()))
+        block = self._write_row_group(series, rows)
+        entries = {"block": np.full(len(lanes), block), "lane": lanes.astype(np.int16)}
+        entries |= {"rows": sizes, "first_ns": first_ns, "last_ns": last_ns}
         if series.sampled:
-            previous_ns = (t_ns[starts] - rows["interval_ns"][starts]).astype(float)
+            entries["previous_ns"] = first_ns - rows["interval_ns"][starts]
         else:
             previous_ns = np.array([self._last_event_ns.get(n, np.nan) for n in lanes.tolist()])
             self._last_event_ns.update(zip(lanes.tolist(), last_ns.tolist(), strict=True))
             rows = rows | {"gap_ns": gaps_ns(t_ns, starts, previous_ns)}
-        self._measured.update(n for n in series.amounts if n in rows and _has_values(n, rows[n]))
-        self._end_ns = max(self._end_ns, int(last_ns.max()))
+            entries["previous_ns"] = previous_ns
+            for name in filter(rows.__contains__, HISTOGRAM_COLUMNS):
+                entries[f"{name}_max"] = np.fmax.reduceat(rows[name], starts)
+            self._histograms.add(block, rows, lanes, sizes)
+        unseen = (name for name in series.amounts if name in rows and name not in self._measured)
+        self._measured.update([name for name in unseen if _has_values(name, rows[name])])
+        self._index[series].append(entries)
         self._summary.add(series, rows)
-        entry = {
-            "series": pa.array([series.name] * len(lanes)),
-            "block": np.full(len(lanes), block),
-            "lane": lanes.astype(np.int16),
-            "rows": ends - starts,
-            "first_ns": t_ns[starts],
-            "last_ns": last_ns,
-            "previous_ns": files.to_arrow("previous_ns", previous_ns.astype(float)),
-            "finest_level_ns": np.full(len(lanes), self._rollups[series].add(block, rows)),
-        }
-        for name in HISTOGRAM_COLUMNS:
-            if name in rows:
-                largest = np.fmax.reduceat(rows[name], starts).astype(float)
-                counts = np.stack([histogram(part) for part in np.split(rows[name], starts[1:])])
-                offsets = np.arange(0, counts.size + 1, counts.shape[1], dtype=np.int32)
-                entry[f"{name}_max"] = files.to_arrow(name, largest)
-                entry[f"{name}_histogram"] = pa.ListArray.from_arrays(
-                    offsets, counts.ravel().astype(np.int32)
-                )
-        self._index.append(pa.table(entry))
+        self._rollups[series].add(block, rows)
 
     def _write_row_group(self, series: Series, rows: Columns) -> int:
         arrays = {name: files.to_arrow(name, values) for name, values in rows.items()}
         if series is EVENTS:
-            is_poll = rows.get("polls", np.zeros(length(rows))).astype(np.int8)
+            is_poll = rows.get("polls", np.zeros(length(rows), np.int8)).astype(np.int8)
             arrays["kind"] = pa.DictionaryArray.from_arrays(is_poll, list(files.EVENT_KINDS))
             stored = [name for name in files.EVENTS_SCHEMA.names if name in arrays]
             table = pa.table({name: arrays[name] for name in stored})
@@ -185,7 +178,13 @@ class TraceWriter:
         return self._row_groups[name]
 
     def _write_index(self, description: dict[str, Any]) -> None:
-        index = pa.concat_tables(self._index, promote_options="default")
+        parts = []
+        for series, blocks in self._index.items():
+            if entries := concatenate(blocks):
+                entries |= self._rollups[series].coverage(entries["block"])
+                names = pa.repeat(series.name, length(entries))
+                parts.append(files.to_table(entries).add_column(0, "series", names))
+        index = pa.concat_tables(parts, promote_options="permissive")
         with pq.ParquetWriter(
             self._folder / files.INDEX_FILE,
             index.schema,
@@ -194,7 +193,7 @@ class TraceWriter:
             write_page_checksum=True,
             store_schema=False,
         ) as writer:
-            writer.write_table(index, 2048)
+            writer.write_table(index)
             writer.add_key_value_metadata({files.INDEX_METADATA_KEY: json.dumps(description)})
 
 

@@ -6,9 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
@@ -99,17 +96,14 @@ def verify(
 
 def _verify_trace(folder: Path, run: Run) -> None:
     trace = Trace(folder)
-    names = {files.INDEX_FILE}
+    names = {files.INDEX_FILE, *([files.HISTOGRAMS_FILE] if trace.has_histograms else [])}
     for series in ALL_SERIES:
         names |= {files.rollup_file(series, level) for level in trace.levels_ns[series.name]}
         names |= {files.DATA_FILE[series]} if len(trace.index[series]["block"]) else set()
     for name in sorted(names):
-        try:
-            with pq.ParquetFile(folder / name, page_checksum_verification=True) as file:
-                for group in range(file.num_row_groups):
-                    file.read_row_group(group)
-        except (OSError, pa.ArrowException) as error:
-            raise DamagedFileError(folder / name, error) from error
+        with trace.open(name) as file:
+            for group in range(file.num_row_groups):
+                file.read_row_group(group)
     sums = totals(Zoom(trace, 0, trace.end_ns).window())
     for name in ("interrupts", "rx_bytes", "tx_bytes", "energy_j"):
         found = sums[name]

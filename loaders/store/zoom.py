@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from loaders.store.trace_reader import Trace
-from models.trace.cells import bucket_width_ns, merge, rows_to_cells, widen
-from models.trace.distributions import HISTOGRAM_COLUMNS, histogram
+from models.trace.cells import bucket_width_ns, merge, rows_to_cells
+from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histogram
 from models.trace.series import (
     ALL_SERIES,
     EVENTS,
@@ -23,6 +23,9 @@ from models.trace.series import (
     select,
 )
 from models.trace.window import DEFAULT_BUCKETS, MAX_SINGLE_EVENTS, Window
+
+# A quiet core's few events can lie in every block of a run, and fetching them would read it all.
+_MOST_BLOCKS_FOR_SINGLE_EVENTS = 16
 
 
 def _in_time_order(events: Columns) -> Columns:
@@ -42,18 +45,14 @@ class Zoom:
         cells, overhang, events = {}, {}, None
         for series in ALL_SERIES:
             inside, cut = self._split(series)
-            level_ns = max(
-                (level for level in self.trace.levels_ns[series.name] if width_ns % level == 0),
-                default=0,
+            few = (
+                series is EVENTS
+                and inside["rows"].sum() <= MAX_SINGLE_EVENTS
+                and length(inside) <= _MOST_BLOCKS_FOR_SINGLE_EVENTS
             )
-            few = series is EVENTS and inside["rows"].sum() <= MAX_SINGLE_EVENTS
-            rolled_up = inside["finest_level_ns"] <= (0 if few else level_ns)
-            parts, kept, later = [], [], []
-            if rolled_up.any():
-                blocks = np.unique(inside["block"][rolled_up])
-                rollup = self.trace.rollup(series, level_ns, blocks, self._lanes(series))
-                parts.append(widen(rollup, width_ns))
-            for block in np.union1d(inside["block"][~rolled_up], cut).tolist():
+            parts, left = ([], inside["block"]) if few else self._roll(series, inside, width_ns)
+            kept, later = [], []
+            for block in sorted([*left.tolist(), *cut]):
                 rows, beyond = self._rows_and_overhang(series, block)
                 parts.append(rows_to_cells(series, rows, width_ns))
                 later.append(beyond)
@@ -70,24 +69,30 @@ class Zoom:
 
     def histograms(self) -> dict[str, Array]:
         inside, cut = self._split(EVENTS)
-        edges = [self._events(block) for block in cut.tolist()]
-        return {
-            name: sum(
-                (histogram(rows[name]) for rows in edges),
-                self.trace.histogram(name, inside["entry"]),
-            )
-            for name in HISTOGRAM_COLUMNS
-            if name in self.trace.measured
-        }
+        names = [name for name in HISTOGRAM_COLUMNS if name in self.trace.measured]
+        counts = {name: np.zeros(BIN_COUNT, dtype=np.int64) for name in names}
+        whole = inside["block"].tolist()
+        if whole and self.trace.has_histograms:
+            counts = self.trace.histograms_through(whole[-1], self.cpus)
+            before = self.trace.histograms_through(whole[0] - 1, self.cpus)
+            counts, whole = {name: counts[name] - before[name] for name in names}, []
+        for rows in map(self._events, [*whole, *cut]):
+            for name in names:
+                counts[name] += histogram(rows[name])
+        return counts
 
     def largest(self, name: str, count: int) -> Columns:
-        """The events with the greatest values of a column, greatest first."""
+        """The events with the greatest values of a column: greatest first, then earliest first."""
         if name not in self.trace.measured:
             return {}
         inside, cut = self._split(EVENTS)
-        ranked = inside["block"][np.argsort(-inside[f"{name}_max"], kind="stable")]
-        # Each block holds its own maximum, so the top blocks hold all the top events.
-        candidates = [*cut.tolist(), *list(dict.fromkeys(ranked.tolist()))[:count]]
+        index = self.trace.index[EVENTS]
+        wanted = np.isin(index["block"], inside["block"], kind="table")
+        if self.cpus is not None:
+            wanted &= np.isin(index["lane"], self.cpus)
+        # Each entry holds its own maximum, so no event outside the top entries' blocks beats them.
+        ranked = index["block"][wanted][np.argsort(-index[f"{name}_max"][wanted], kind="stable")]
+        candidates = sorted({*cut, *ranked[:count].tolist()})
 
         def top(rows: Columns) -> Columns:
             if not length(rows):
@@ -102,11 +107,8 @@ class Zoom:
     def events(self, skip: int = 0) -> Iterator[Columns]:
         """The window's events in time order, a block at a time, without reading skipped blocks."""
         inside, cut = self._split(EVENTS)
-        blocks = np.union1d(inside["block"], cut)
-        whole_rows = np.bincount(
-            np.searchsorted(blocks, inside["block"]), inside["rows"], len(blocks)
-        )
-        for block, known in zip(blocks.tolist(), whole_rows.astype(int).tolist(), strict=True):
+        whole_rows = dict(zip(inside["block"].tolist(), inside["rows"].tolist(), strict=True))
+        for block, known in sorted((whole_rows | dict.fromkeys(cut, 0)).items()):
             if 0 < known <= skip:
                 skip -= known
                 continue
@@ -130,21 +132,38 @@ class Zoom:
     def _events(self, block: int) -> Columns:
         return self.trace.rows(EVENTS, block, self.from_ns, self.to_ns, self.cpus)
 
-    def _split(self, series: Series) -> tuple[Columns, Array]:
-        """The index entries of blocks wholly inside the window, and the blocks that it cuts."""
-        index, lanes = self.trace.index[series], self._lanes(series)
-        # A sample reaches back over its interval, so it can touch a window that ends before it.
-        begins_ns = index["previous_ns"] if series.sampled else index["first_ns"]
-        wanted = np.ones(length(index), bool) if lanes is None else np.isin(index["lane"], lanes)
-        touched = wanted & (begins_ns < self.to_ns) & (index["last_ns"] >= self.from_ns)
-        whole = (index["first_ns"] >= self.from_ns) & (index["last_ns"] < self.to_ns)
-        partial = np.isin(index["block"], index["block"][wanted & ~whole], kind="table")
-        return select(index, touched & ~partial), np.unique(index["block"][touched & partial])
+    def _split(self, series: Series) -> tuple[Columns, list[int]]:
+        """The blocks wholly inside the window, and the numbers of those that it cuts."""
+        blocks = self.trace.blocks(series, self._lanes(series))
+        touched = (blocks["begins_ns"] < self.to_ns) & (blocks["last_ns"] >= self.from_ns)
+        whole = (blocks["first_ns"] >= self.from_ns) & (blocks["last_ns"] < self.to_ns)
+        whole_group = ~np.isin(blocks["group"], blocks["group"][~whole], kind="table")
+        inside = select(blocks | {"whole_group": whole_group}, np.flatnonzero(whole))
+        return inside, blocks["block"][touched & ~whole].tolist()
+
+    def _roll(self, series: Series, inside: Columns, width_ns: int) -> tuple[list[Columns], Array]:
+        """Cells from the rollups, and the blocks that are too sparse to have them."""
+        fitting = (level for level in self.trace.levels_ns[series.name] if width_ns % level == 0)
+        widest_ns = max(fitting, default=0)
+        by_group = inside["whole_group"] & (inside["block_level_ns"] < widest_ns)
+        levels_ns = np.where(by_group, widest_ns, np.minimum(inside["block_level_ns"], widest_ns))
+        labels = np.where(by_group, inside["group"], inside["block"])
+        covered = inside["finest_level_ns"] <= levels_ns
+        parts = [
+            self.trace.rollup(
+                series, level_ns, labels[covered & (levels_ns == level_ns)], self._lanes(series)
+            )
+            for level_ns in sorted(set(levels_ns[covered].tolist()))
+        ]
+        return parts, inside["block"][~covered]
 
     def _rows_and_overhang(self, series: Series, block: int) -> tuple[Columns, Columns]:
         if not series.sampled:
             return self._events(block), {}
-        rows = self.trace.rows(series, block, self.from_ns, None, self._lanes(series))
+        rows = self.trace.rows(series, block, self.from_ns, self.trace.end_ns, self._lanes(series))
         beyond = rows["t_ns"] >= self.to_ns
-        overhang = select(rows, beyond & (rows["t_ns"] - rows["interval_ns"] < self.to_ns))
-        return select(rows, ~beyond), rows_to_cells(series, overhang, 1)
+        if not beyond.any():
+            return rows, {}
+        reaching = np.flatnonzero(beyond & (rows["t_ns"] - rows["interval_ns"] < self.to_ns))
+        overhang = rows_to_cells(series, select(rows, reaching), 1)
+        return select(rows, np.flatnonzero(~beyond)), overhang

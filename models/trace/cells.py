@@ -5,24 +5,25 @@ answer. A cell has `lane`, `t_ns` (its start on the grid) and `rows`; a sum unde
 name; and `*_min` and `*_max` columns.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from models.trace.series import Array, Columns, Series, concatenate, length, run_starts, select
+from models.trace.series import Array, Columns, Series, concatenate, length, run_starts
 
-# Rollup widths. Each divides every wider bucket of the 1-2-5 series.
-LEVELS_NS = tuple(10**exponent for exponent in range(3, 13))
+# Every bucket width: 1, 2, 5, 10, … ns.
+WIDTHS_NS = tuple(step * 10**exponent for exponent in range(19) for step in (1, 2, 5))
+
+# Applies a ufunc over the members of each cell.
+_Fold = Callable[[np.ufunc, Array], Array]
+# `reduceat` pays per cell and `at` per member; they cost the same at about this many members.
+_MEMBERS_FOR_REDUCEAT = 8
 
 
 def bucket_width_ns(from_ns: int, to_ns: int, most_buckets: int) -> int:
-    """The narrowest of 1, 2, 5, 10, … ns whose grid cuts the window into few enough buckets."""
-    decade = 1
-    while True:
-        for width in (decade, 2 * decade, 5 * decade):
-            if (to_ns - 1) // width - from_ns // width < most_buckets or width > abs(to_ns) + abs(
-                from_ns
-            ):
-                return width
-        decade *= 10
+    """The narrowest width whose grid cuts the window into few enough buckets."""
+    fitting = (w for w in WIDTHS_NS if (to_ns - 1) // w - from_ns // w < most_buckets)
+    return next(fitting, WIDTHS_NS[-1])
 
 
 def rows_to_cells(series: Series, rows: Columns, width_ns: int) -> Columns:
@@ -39,19 +40,12 @@ def rows_to_cells(series: Series, rows: Columns, width_ns: int) -> Columns:
     return widen(cells, width_ns)
 
 
-def widen(cells: Columns, width_ns: int) -> Columns:
-    """Fold together neighbouring cells that share a lane and a bucket."""
+def widen(cells: Columns, width_ns: int, apart: Sequence[str] = ("lane",)) -> Columns:
+    """Fold together neighbouring cells that share a bucket and agree on the `apart` columns."""
     if not length(cells):
         return {}
-    bucket = cells["t_ns"] // width_ns
-    starts = run_starts(cells["lane"], bucket)
-    wider = {"lane": cells["lane"][starts], "t_ns": bucket[starts] * width_ns}
-    if "rows" not in cells:
-        wider["rows"] = np.diff(starts, append=len(bucket))
-    for name, values in cells.items():
-        if name not in wider:
-            wider[name] = _reduce(name, values, starts)
-    return wider
+    keys = {name: cells[name] for name in apart} | {"t_ns": cells["t_ns"] // width_ns * width_ns}
+    return _fold_cells(cells, keys, run_starts(*keys.values()))
 
 
 def merge(parts: list[Columns], width_ns: int) -> Columns:
@@ -59,7 +53,9 @@ def merge(parts: list[Columns], width_ns: int) -> Columns:
     cells = concatenate(parts)
     if not cells:
         return {}
-    return widen(select(cells, np.lexsort((cells["t_ns"], cells["lane"]))), width_ns)
+    keys = {"lane": cells["lane"], "t_ns": cells["t_ns"] // width_ns * width_ns}
+    order = np.lexsort((keys["t_ns"], keys["lane"]))
+    return _fold_cells(cells, keys, run_starts(*(key[order] for key in keys.values())), order)
 
 
 def across_lanes(cells: Columns, width_ns: int) -> Columns:
@@ -72,18 +68,43 @@ def per_lane(cells: Columns) -> Columns:
     return widen(cells | {"t_ns": np.zeros_like(cells["t_ns"])}, 1) if cells else {}
 
 
-def _reduce(name: str, values: Array, starts: Array) -> Array:
+def _fold_cells(
+    cells: Columns, keys: Columns, starts: Array, order: Array | None = None
+) -> Columns:
+    """Taken in `order`, each new cell's members run from one of `starts` to the next."""
+    sizes = np.diff(starts, append=length(cells))
+    firsts = starts if order is None else order[starts]
+    if order is None and length(cells) >= _MEMBERS_FOR_REDUCEAT * len(starts):
+
+        def fold(ufunc: np.ufunc, values: Array) -> Array:
+            return ufunc.reduceat(values, starts)
+    else:
+        others = np.delete(np.arange(length(cells)) if order is None else order, starts)
+        owners = np.repeat(np.arange(len(starts)), sizes - 1)
+
+        def fold(ufunc: np.ufunc, values: Array) -> Array:
+            folded = values[firsts]
+            ufunc.at(folded, owners, values[others])
+            return folded
+
+    wider = {name: key[firsts] for name, key in keys.items()}
+    if "rows" not in cells:
+        wider["rows"] = sizes
+    return wider | {n: _reduce(n, values, fold) for n, values in cells.items() if n not in wider}
+
+
+def _reduce(name: str, values: Array, fold: _Fold) -> Array:
     if name.endswith("_min"):
-        return np.fmin.reduceat(values, starts)
+        return fold(np.fmin, values)
     if name.endswith("_max"):
-        return np.fmax.reduceat(values, starts)
+        return fold(np.fmax, values)
     if values.dtype.kind != "f":
-        return np.add.reduceat(values, starts, dtype=np.int64)
-    sums = np.add.reduceat(values, starts)
+        return fold(np.add, values.astype(np.int64, copy=False))
+    sums = fold(np.add, values)
     if not np.isnan(sums).any():
         return sums
     # Sum what was measured; a cell with nothing measured stays NaN.
     missing = np.isnan(values)
-    sums = np.add.reduceat(np.where(missing, 0, values), starts)
-    sums[np.logical_and.reduceat(missing, starts)] = np.nan
+    sums = fold(np.add, np.where(missing, 0, values))
+    sums[fold(np.logical_and, missing)] = np.nan
     return sums
