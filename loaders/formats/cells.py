@@ -12,6 +12,7 @@ _COMMA = re.compile(r"[+-]?(\d+,?\d*|,\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", re.ASCII)
 _GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?", re.ASCII)
 _GROUPED_BY_SPACES = re.compile(r"[+-]?[1-9]\d{0,2}([ '\u00a0\u202f\u2019]\d{3})+([.,]\d*)?")
+_OUTVOTED = 4
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -42,14 +43,22 @@ class NumberReader:
 
     def __init__(self, cells: Iterable[str]) -> None:
         marked = {cell for cell in cells if "," in cell or "." in cell}
-        self._seen_point = self._seen_comma = False
+        points = commas = 0
         if any("," in cell for cell in marked):
             for as_point, as_comma in map(_readings, marked):
-                self._seen_point |= as_point is not None and as_comma is None
-                self._seen_comma |= as_comma is not None and as_point is None
+                points += as_point is not None and as_comma is None
+                commas += as_comma is not None and as_point is None
+        # A few cells typed the other way must not put the rest of the file in doubt.
+        self._seen_point = points * _OUTVOTED > commas
+        self._seen_comma = commas * _OUTVOTED > points
+
+    @property
+    def has_decimal_comma(self) -> bool:
+        return self._seen_comma and not self._seen_point
 
     def read(self, column: str, cell: str) -> float | None:
-        if cell.isascii() and cell.isdigit() and len(cell) < 300:
+        digits = cell if self._seen_comma else cell.replace(".", "", 1)
+        if digits.isdigit() and digits.isascii() and len(digits) < 300:
             return float(cell)
         if cell.lower() in _NOT_MEASURED:
             return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 # None stands for any run of white space.
 _SEPARATORS = (",", ";", "\t", "|", None)
 _HEADER_WITHIN_LINES = 50
+_LETTER = re.compile("[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ def find_header(lines: list[str], score: Callable[[list[str]], int]) -> Header |
     """The line and separator whose cells score highest, and above zero."""
     best, best_score = None, 0
     for index in range(min(len(lines), _HEADER_WITHIN_LINES)):
-        for separator in _SEPARATORS:
+        # Every file is asked whether it is a table, and most are logs of nothing but numbers.
+        for separator in _SEPARATORS if _LETTER.search(lines[index]) else ():
             names, _ = _record(lines, index, separator)
             if (points := score(names)) > best_score:
                 best, best_score = Header(index + 1, separator, names), points
@@ -46,7 +48,10 @@ def find_header(lines: list[str], score: Callable[[list[str]], int]) -> Header |
 
 
 def rows(
-    lines: list[str], header: Header, reject: Callable[[int, str], None]
+    lines: list[str],
+    header: Header,
+    reject: Callable[[int, str], None],
+    may_lack_last: bool = False,
 ) -> Iterator[tuple[int, list[str]]]:
     """Line numbers and cells, as many as the header has. Blank rows and repeated headers go."""
     width = len(header.names)
@@ -56,7 +61,9 @@ def rows(
     while index < len(lines):
         cells, taken = _record(lines, index, header.separator)
         line = index + 1
-        fits = len(cells) >= least and not any(cells[width:])
+        # Two spaces in a row may stand for a lost value, and then every later one is shifted.
+        lost = header.separator is None and "  " in lines[index].strip()
+        fits = len(cells) >= least - (may_lack_last and not lost) and not any(cells[width:])
         # A stray quote must not swallow the lines after it.
         index += taken if fits else 1
         if line <= header.line:
@@ -67,9 +74,8 @@ def rows(
         elif not any(cells) or (cells[0].lower() == folded[0] and _same(cells, folded)):
             continue
         elif fits:
-            yield line, (cells + [""] * width)[:width]
+            yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
         elif not lines[line - 1].startswith("#"):
-            lost = header.separator is None and "  " in lines[line - 1].strip()
             hint = " (two spaces in a row: a value is lost or has run into another)" if lost else ""
             reject(line, f"has {len(cells)} fields where the header has {width}{hint}")
 

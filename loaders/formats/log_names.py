@@ -1,5 +1,6 @@
 """What the name of a raw log, window or result file says about its run."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,14 +25,17 @@ class LogName:
     core: int | None
 
 
-def home_of(path: Path) -> Path:
-    """The folder that a run belongs to.
-
-    The study's archive keeps one run's logs, windows and results in sibling folders with names like
-    linux_mcd_out_0_0x1100_135_200k; their parent is the campaign.
+def is_part_folder(folder: Path) -> bool:
+    """The study's archive keeps one run's logs, windows and results in sibling folders with names
+    like linux_mcd_out_0_0x1100_135_200k; their parent is the campaign.
     """
-    is_part = re.search(r"_(out|rdtsc|dmesg)_.*0x[0-9a-f]+", path.parent.name.lower())
-    return path.parent.parent if is_part else path.parent
+    return bool(re.search(r"_(out|rdtsc|dmesg)_.*0x[0-9a-f]+", folder.name.lower()))
+
+
+def home_of(path: Path) -> Path:
+    """The folder that a run belongs to."""
+    folder = Path(os.path.abspath(path)).parent
+    return folder.parent if is_part_folder(folder) else folder
 
 
 def parse_name(path: Path, options: ImportOptions) -> LogName | None:

@@ -10,6 +10,8 @@ class Problem:
     file: str
     line: int | None
     cause: str
+    # How many lines or files this stands for.
+    count: int = 1
 
     def __str__(self) -> str:
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.cause}"
@@ -28,9 +30,9 @@ def printable(path: Path | str) -> str:
     return os.fsencode(path).decode("utf-8", "replace")
 
 
-def source_of(path: Path, line: int | None = None) -> str:
+def source_of(path: Path) -> str:
     """Enough to find a file, without putting one machine's paths into every export."""
-    return printable(f"{path.absolute().parent.name}/{path.name}") + (f":{line}" if line else "")
+    return printable(f"{Path(os.path.abspath(path)).parent.name}/{path.name}")
 
 
 def quoted(text: str, limit: int = 60) -> str:
@@ -59,8 +61,9 @@ class Problems:
             self.add(path, None, f"cannot be read: {error.strerror or error}")
 
     def all(self) -> list[Problem]:
+        unlisted = {file: count - self.LISTED_PER_FILE for file, count in self._counts.items()}
         return self._listed + [
-            Problem(file, None, f"{count - self.LISTED_PER_FILE:,} more lines not understood")
-            for file, count in self._counts.items()
-            if count > self.LISTED_PER_FILE
+            Problem(file, None, f"{count:,} more lines not understood", count)
+            for file, count in unlisted.items()
+            if count > 0
         ]

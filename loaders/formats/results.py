@@ -5,8 +5,15 @@ from dataclasses import dataclass, field
 
 from loaders.formats.problems import FormatError, quoted
 from loaders.formats.windows import WindowLog, parse_window
-from models.metrics import CATALOGUE
+from models.metrics import CATALOGUE, LATENCY_PERCENTILES
 from models.runs import Run
+
+# What a benchmark can report.
+RESULT_FIELDS = (
+    *(f"p{rank}_us" for rank in LATENCY_PERCENTILES),
+    *("mean_us", "achieved_rps", "throughput_mibps", "requests", "bench_time_s"),
+    *("bench_energy_j", "other_package_energy_j"),
+)
 
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?"
 _MICROSECONDS = {"us": 1, "ms": 1e3, "s": 1e6, "m": 60e6, "h": 3600e6}
@@ -113,6 +120,9 @@ def _netpipe_server(text: str) -> Output | None:
 
 
 def _netpipe_ebbrt(text: str) -> Output | None:
+    # Three lines of a memcached window also make twelve numbers.
+    if "\n" in text.strip():
+        return None
     number = rf"\s+(-?{_NUMBER})"
     values = re.fullmatch(
         rf"\s*(?:[0-9]+\s+){{3}}(?:0[xX][0-9a-fA-F]+|[0-9]+)(?:\s+[0-9]+){{2}}{number * 4}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from loaders.formats.problems import FormatError, quoted
@@ -13,6 +14,7 @@ _ADAPTIVE_ITR = 1
 _GOVERNOR_DVFS = 0xFFFF
 
 
+@lru_cache(maxsize=256)
 def mentions_polling(name: str) -> bool:
     return bool(re.search(r"(?<![a-z])(?<!no[_-])(busy)?poll(ing)?(?![a-z])", name.lower()))
 
@@ -31,6 +33,7 @@ def memcached_variant(path: Path) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def parse_dvfs(text: str) -> float | None:
     """GHz from the value written to MSR 0x199; None where the governor decides."""
     lowered = text.lower()

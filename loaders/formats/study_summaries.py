@@ -19,16 +19,22 @@ _NETPIPE_ROUND_TRIPS = 5000
 # Eleven days: no benchmark's seconds, and only a third of a millisecond in ticks.
 _TICKS_FROM = 1e6
 _MAX_MACHINE_W = 5000
+_MIN_MACHINE_W = 0.01
 
 
 @dataclass(frozen=True)
 class StudyTable:
     path: Path
-    # The folded headings, as the file has them.
-    names: frozenset[str]
+    # The folded headings in the file's order, each with the field that it gives.
+    names: dict[str, str]
+
+    @property
+    def has_optional_target(self) -> bool:
+        """One campaign appended the target rate to the header, but only to Linux's rows."""
+        return list(self.names)[-1] == "qps_reported"
 
     def workload(self) -> str:
-        if self.names & {"msg", "msg_size"}:
+        if self.names.keys() & {"msg", "msg_size"}:
             return "netpipe"
         if "read_99th" in self.names:
             return study.memcached_variant(self.path)
@@ -39,7 +45,8 @@ class StudyTable:
             del run["type"]
         system = run.get("system")
         if system is None:
-            is_polling = {"type", "pk0j"} <= self.names or study.mentions_polling(self.path.name)
+            is_polling = {"type", "pk0j"} <= self.names.keys()
+            is_polling = is_polling or study.mentions_polling(self.path.name)
             system = "ebbrt_poll" if is_polling else UNSPECIFIED
         if run.get("repeat") is None and re.fullmatch(r"(linux|ebbrt)_[a-z]+\d+", system):
             raise FormatError(f"the repeat has run into the system's name, {quoted(system)}")
@@ -77,32 +84,50 @@ class StudyTable:
             discard(run, SLEEP_COLUMNS, "")
 
 
-def convert_raw_ticks(run: Run, names: frozenset[str], tsc_khz: float) -> None:
+def convert_raw_ticks(run: Run, table: StudyTable, tsc_khz: float) -> None:
     """Columns without a unit in their name held counter ticks in some campaigns."""
-    if "time" in names and (run.get("time_s") or 0) >= _TICKS_FROM:
-        if not run["time_s"].is_integer():
-            raise FormatError(f"time is {run['time_s']:g}: too long for seconds, yet not ticks")
+    unitless_time = table.names.get("time") == "time_s"
+    time_was_ticks = unitless_time and (run.get("time_s") or 0) >= _TICKS_FROM
+    if time_was_ticks:
+        # In a table that is not the study's it is more likely a date, or microseconds.
+        if not run["time_s"].is_integer() or not table.names.keys() & {"dvfs", "sys"}:
+            raise FormatError(
+                f"time is {run['time_s']:g}: too long for seconds, yet not known to be TSC ticks; "
+                "give the duration in a column named time_s"
+            )
         run["time_s"] /= tsc_khz * 1e3
         run["tsc_khz"] = tsc_khz
         run.pop("edp", None)
         add_note(run, "time converted from TSC ticks")
-    energy, time_s = run.get("energy_j"), run.get("time_s")
-    if not energy or "energy_j" in names:
-        return
-    if not time_s:
+    if run.get("energy_j") and "energy_j" not in table.names:
+        if _energy_is_ticks(run["energy_j"], run.get("time_s"), time_was_ticks):
+            for name in ("energy_j", "other_package_energy_j"):
+                if name in run:
+                    run[name] *= JOULES_PER_TICK
+            run.pop("edp", None)
+            add_note(run, "energy converted from RAPL ticks")
+        if unitless_time and 0 < run["energy_j"] < _MIN_MACHINE_W * run.get("time_s", 0):
+            raise FormatError(
+                f"{run['energy_j']:g} J in {run['time_s']:g} s is too little for any machine; if "
+                "those are the units, name the columns energy_j and time_s"
+            )
+
+
+def _energy_is_ticks(energy: float, time_s: float | None, time_was_ticks: bool) -> bool:
+    if time_was_ticks and energy.is_integer() and energy < 0:
+        return True  # Across a wrap of the counter. The run has failed, but keeps its units.
+    if not time_s or time_s < 0:
         if energy.is_integer() and energy > 1e5:
             raise FormatError(f"without a time, energy {energy:g} could be joules or raw ticks")
-    elif energy / time_s > _MAX_MACHINE_W:
-        if not energy.is_integer() or not 1 <= energy * JOULES_PER_TICK / time_s <= _MAX_MACHINE_W:
-            raise FormatError(
-                f"energy {energy:g} in {time_s:g} s is believable neither as joules nor as RAPL "
-                "ticks; if it is joules, name the column energy_j"
-            )
-        for name in ("energy_j", "other_package_energy_j"):
-            if name in run:
-                run[name] *= JOULES_PER_TICK
-        run.pop("edp", None)
-        add_note(run, "energy converted from RAPL ticks")
+        return False
+    if energy / time_s <= _MAX_MACHINE_W:
+        return False
+    if not energy.is_integer() or not 1 <= energy * JOULES_PER_TICK / time_s <= _MAX_MACHINE_W:
+        raise FormatError(
+            f"energy {energy:g} in {time_s:g} s is believable neither as joules nor as RAPL "
+            "ticks; if it is joules, name the column energy_j"
+        )
+    return True
 
 
 def infer_loads(runs: list[Run]) -> None:

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,6 +16,10 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+
+
+class CutOffError(FormatError):
+    """The file ends early. What came before is sound, unlike data that fails its checksum."""
 
 
 def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
@@ -33,10 +37,12 @@ def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
                 if len(gathered) >= size:
                     yield bytes(gathered)
                     gathered.clear()
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            if isinstance(error, EOFError):
+        except EOFError as error:
+            if gathered:
                 yield bytes(gathered)
-            raise FormatError(f"the gzip data is damaged or cut off: {error}") from error
+            raise CutOffError("the gzip data is cut off; the rest of the file is lost") from error
+        except (zlib.error, gzip.BadGzipFile) as error:
+            raise FormatError(f"the gzip data is damaged: {error}") from error
         yield bytes(gathered)
 
 
@@ -73,13 +79,20 @@ def read_head(path: Path) -> str:
     return decode(data)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> str:
+    """With `on_cut`, which is told the line and cause, a file cut off gives its whole lines."""
     limit = SETTINGS["max_table_mb"]
     data = bytearray()
-    for piece in pieces(path, 1 << 20):
-        data += piece
-        if len(data) > setting(limit.name) << 20:
-            raise FormatError(f"over {setting(limit.name)} MB of text; raise {limit.variable}")
+    try:
+        for piece in pieces(path, 1 << 20):
+            data += piece
+            if len(data) > setting(limit.name) << 20:
+                raise FormatError(f"over {setting(limit.name)} MB of text; raise {limit.variable}")
+    except CutOffError as error:
+        if on_cut is None:
+            raise
+        del data[data.rfind(b"\n") + 1 :]
+        on_cut(data.count(b"\n") + 1, str(error))
     return decode(bytes(data))
 
 

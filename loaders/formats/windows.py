@@ -8,7 +8,8 @@ from loaders.formats.problems import FormatError, quoted
 
 _SILO_RUN_S = 20
 _NODE_RUN_S = (3, 40)
-_ROW = re.compile(r"(?:-?[0-9]{1,10}\s+){0,2}[0-9]{6,18}\s+[0-9]{1,18}")
+# Ticks are long numbers, which tells a window from other columns of integers. 0 means unset.
+_ROW = re.compile(r"(?:-?[0-9]{1,10}\s+){0,2}(?:[0-9]{6,18}\s+[0-9]{1,18}|0\s+0)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class WindowLog:
             raise FormatError("no line lasts between {} and {} s".format(*_NODE_RUN_S))
         starts, ends = zip(*self.spans, strict=True)
         start, end = max(starts), max(ends)
+        if not start:
+            raise FormatError("the window never starts: its ticks are 0")
         if self.layout == "connections" and ends.count(0) * 2 > len(ends):
             end = start + round(_SILO_RUN_S * per_second)
         if end <= start:
@@ -48,7 +51,7 @@ def parse_window(text: str) -> tuple[WindowLog, list[FormatError]] | None:
         for n, line in lines
         if n not in good
     ]
-    spans = tuple((row[-2], row[-1]) for row in good.values())
+    spans = tuple((row[-2], row[-1]) for row in good.values() if row[-2]) or ((0, 0),)
     if width == 2:
         return WindowLog("single", spans[-1:]), errors
     return WindowLog("candidates" if width == 3 else "connections", spans), errors
