@@ -17,7 +17,7 @@ _PROBLEMS_SHOWN_PER_FILE = 20
 
 
 def import_(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", readable=False)],
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders or stores.", readable=False)],
     campaign: Annotated[str | None, typer.Option(help="Else its column, else the folder.")] = None,
     workload: Annotated[str | None, typer.Option(help="The workload of every run.")] = None,
     system: Annotated[str | None, typer.Option(help="The system of every run.")] = None,
@@ -32,7 +32,7 @@ def import_(
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
-    """Add run summaries, raw logs and benchmark results to the store."""
+    """Add run summaries, raw logs, benchmark results or another store's runs."""
     from cli.output import progress_bar
     from loaders.formats.options import ImportOptions
     from loaders.importing.importer import import_paths
@@ -85,15 +85,15 @@ def _print_report(report: "Report", form: Format) -> None:
         problems = list(group)
         for problem in problems[:_PROBLEMS_SHOWN_PER_FILE]:
             remark(f"warning: {problem}")
-        if len(problems) > _PROBLEMS_SHOWN_PER_FILE:
-            remark(f"warning: {file}: more problems; --format csv lists them")
+        if more := sum(problem.count for problem in problems[_PROBLEMS_SHOWN_PER_FILE:]):
+            remark(f"warning: {file}: {more:,} more; --format csv gives a longer list")
     for path in report.fruitless_paths:
         remark(f"error: {path}: nothing in it could be imported")
     counts = {name: value for name, value in asdict(report).items() if isinstance(value, int)}
-    counts["not_understood"] = len(report.problems)
+    counts["not_understood"] = sum(problem.count for problem in report.problems)
     if form is Format.table:
         for name, value in counts.items():
             print(f"{value:>9,} {'runs ' * (name == 'added')}{name.replace('_', ' ')}")
     else:
-        rows = [counts | {"file": None, "line": None, "cause": None}]
-        print_rows(pd.DataFrame(rows + [asdict(problem) for problem in report.problems]), form)
+        rows = [counts, *map(asdict, report.problems)]
+        print_rows(pd.DataFrame(rows, columns=[*counts, "file", "line", "cause"]), form)

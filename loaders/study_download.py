@@ -60,8 +60,9 @@ def download(
         path = folder / file.campaign / file.name
         if not (path.is_file() and file.matches(path.read_bytes())):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
             if cause := _fetch(file, path):
+                # What is there fails its checksum, and would be imported with its folder.
+                path.unlink(missing_ok=True)
                 problems.append(Problem(file.url, None, cause))
         done_bytes += file.size_bytes
         progress(done_bytes, sum(file.size_bytes for file in files))

@@ -1,5 +1,6 @@
 """Import files and folders: plan, convert each part, and commit as the parts finish."""
 
+import math
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -124,7 +125,7 @@ def import_paths(
     for path, files in found.items():
         if understood.isdisjoint(file.absolute() for file in files):
             report.fruitless_paths.append(printable(path))
-    report.problems.sort(key=lambda problem: (problem.file, problem.line or 0))
+    report.problems.sort(key=lambda problem: (problem.file, problem.line or math.inf))
     if report.added or report.replaced:
         save_report(store, report)
     return report

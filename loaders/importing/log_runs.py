@@ -1,12 +1,12 @@
 """Turn one run's logs, window and result into a stored trace and a catalog row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loaders.formats import study
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problem, Problems, source_of
-from loaders.formats.results import parse_output
+from loaders.formats.results import RESULT_FIELDS, parse_output
 from loaders.formats.text import read_text
 from loaders.formats.windows import WindowLog
 from loaders.importing.identity import LogIdentity
@@ -35,6 +35,10 @@ def convert_logs(
     parts |= {f"core{core}": trace.dialect.fingerprint for core, trace in logs.traces.items()}
     identity = LogIdentity(digest(logs.fields), parts, stamp)
     same = next((run for run in earlier if identity.is_same_run(LogIdentity.of(run))), None)
+    if same and "result" not in parts and (result := LogIdentity.of(same).parts.get("result")):
+        # The result came in an earlier import, and must outlive this one.
+        identity = replace(identity, parts=parts | {"result": result})
+        results = {name: same[name] for name in RESULT_FIELDS if same[name] is not None} | results
     # A clock that was corrected once stays corrected.
     tsc_khz = options.tsc_khz or (same or {}).get("tsc_khz") or study.TSC_KHZ
     if same and LogIdentity.of(same) == identity and same["tsc_khz"] == tsc_khz:

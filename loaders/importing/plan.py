@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loaders.formats.log_names import LogName, home_of, parse_name, unnamed
+from loaders.formats.log_names import LogName, home_of, is_part_folder, parse_name, unnamed
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problems
 from loaders.formats.results import Output, parse_output
@@ -89,6 +89,19 @@ def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
+def _entries(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir()) if os.access(folder, os.R_OK) and folder.is_dir() else []
+
+
+def _neighbourhood(named: Sequence[Path]) -> list[Path]:
+    """The folders that can hold other files of the runs named."""
+    absolute = [Path(os.path.abspath(path)) for path in named]
+    folders = {path.parent for path in absolute if not path.is_dir()}
+    for home in {path.parent for path in (*absolute, *folders) if is_part_folder(path)}:
+        folders.update(filter(is_part_folder, _entries(home)))
+    return sorted(folders)
+
+
 class Planner:
     def __init__(self, options: ImportOptions, problems: Problems) -> None:
         self._options = options
@@ -117,17 +130,20 @@ class Planner:
 
     def add_companions(self, named: Sequence[Path]) -> None:
         """A log named by itself still needs the window and the result that lie beside it."""
-        for folder in {path.parent for path in named if not path.is_dir()}:
-            if not self._sets or not os.access(folder, os.R_OK):
-                continue
-            for path in sorted(folder.iterdir()):
+        for folder in _neighbourhood(named) if self._sets else ():
+            for path in _entries(folder):
                 try:
                     name = parse_name(path, self._options)
-                    wanted = name and self._key(path, name.fields) in self._sets
+                    wanted = name and self._is_wanted(path, name.fields)
                     if wanted and isinstance(_recognise(path), Output):
                         self.add(path)
                 except (FormatError, OSError):
                     self._note_lost_window(path)
+
+    def _is_wanted(self, path: Path, fields: Run) -> bool:
+        """Whether an unseen file goes with a known log, whose name may leave out the rate."""
+        keys = self._key(path, fields), self._key(path, fields | {"load": None})
+        return os.path.abspath(path) not in self._seen and any(key in self._sets for key in keys)
 
     def finish(self) -> Plan:
         self._join_traces_without_a_rate()
@@ -136,7 +152,7 @@ class Planner:
 
     @staticmethod
     def _key(path: Path, fields: Run) -> tuple[Path, str]:
-        return Path(os.path.abspath(home_of(path))), digest(fields)
+        return home_of(path), digest(fields)
 
     def _set_of(self, path: Path, name: LogName) -> LogSet:
         return self._sets.setdefault(self._key(path, name.fields), LogSet(name.fields))
@@ -189,10 +205,10 @@ def _recognise(path: Path) -> TraceDialect | Output | None:
     head = read_head(path)
     if not head.strip():
         raise FormatError("is empty")
-    if "timestamp" not in head[:400].lower() and is_summary(head[:20_000]):
+    if is_summary(head):
         return None
     content = sniff_trace(head) or parse_output(head)
-    if content is None and not is_summary(head):
+    if content is None:
         raise FormatError(
             "not a run summary, per-interrupt log, window or benchmark result. A summary needs a "
             "header with run fields such as system, itr_us, dvfs_ghz, p99_us and energy_j"

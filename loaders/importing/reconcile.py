@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from loaders.formats.results import RESULT_FIELDS
 from loaders.importing.identity import LogIdentity
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change
@@ -14,7 +15,9 @@ _COMPARED = (
     *("tx_desc", "instructions", "cycles", "ref_cycles", "llc_miss", "bench_time_s", "tsc_khz"),
     *("trace_span_s", "lost_events"),
 )
-_FETCHED = ("run_id", "log_identity", "has_trace", *KEY_FIELDS, *_COMPARED)
+_FETCHED = tuple(
+    dict.fromkeys(("run_id", "log_identity", "has_trace", *KEY_FIELDS, *_COMPARED, *RESULT_FIELDS))
+)
 
 
 @dataclass
@@ -24,9 +27,12 @@ class Verdict:
     present: list[Run] = field(default_factory=list)
     # Runs whose supplied id already belongs to different measurements.
     conflicting: list[Run] = field(default_factory=list)
+    # Ids of stored runs that prove to be parts of an incoming one: its trace, say, imported apart.
+    absorbed: set[str] = field(default_factory=set)
 
     def change(self) -> Change:
-        return Change([*self.added, *self.replaced], {run["run_id"] for run in self.replaced})
+        removed = self.absorbed | {run["run_id"] for run in self.replaced}
+        return Change([*self.added, *self.replaced], removed)
 
 
 def stored_log_runs(catalog: Catalog, keys: Sequence[str]) -> dict[str, list[Run]]:
@@ -50,12 +56,13 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
     verdict = Verdict()
     winners: dict[str, Run] = {}
     for run in incoming:
-        relatives = []
+        relatives, same = [], []
         if run.get("log_identity"):
             identity = LogIdentity.of(run)
             relatives = by_key.setdefault(identity.key, [])
-            same = (r["run_id"] for r in relatives if identity.is_same_run(LogIdentity.of(r)))
-            run = run | {"run_id": next(same, run["run_id"])}
+            same = [r for r in relatives if identity.is_same_run(LogIdentity.of(r))]
+            if (ids := {r["run_id"] for r in same}) and run["run_id"] not in ids:
+                run = run | {"run_id": min(ids)}
         known = by_id.get(run["run_id"]) or next(
             (relative for relative in relatives if relative["run_id"] == run["run_id"]), None
         )
@@ -65,6 +72,11 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
             if run["run_id"] in winners:
                 verdict.present.append(winners[run["run_id"]])
             winners[run["run_id"]] = by_id[run["run_id"]] = run
+            verdict.absorbed |= {
+                part["run_id"]
+                for part in same
+                if part["run_id"] not in winners and _supersedes(run, part, clock_was_given)
+            }
             relatives.append(run)
         else:
             verdict.present.append(run)
@@ -100,7 +112,9 @@ def _supersedes(new: Run, old: Run, clock_was_given: bool) -> bool:
 
 
 def _contradicts(new: Run, old: Run) -> bool:
-    if new.get("log_identity") or (_differs(new, old, ["tsc_khz"]) and new.get("tsc_khz")):
+    if new.get("log_identity"):
         return False
     results = [name for name in ("time_s", "energy_j", "p99_us") if new.get(name) is not None]
+    if new.get("tsc_khz") and _differs(new, old, ["tsc_khz"]):
+        results = [name for name in results if name != "time_s"]
     return _differs(new, old, ["campaign", "workload", "system", *results])

@@ -1,0 +1,39 @@
+import pytest
+
+from loaders.formats.options import ImportOptions
+from loaders.importing.importer import import_paths
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from tests.loaders.formats.samples import write
+
+
+class Lab:
+    """A folder of files, and a store to import them into."""
+
+    def __init__(self, root):
+        self.folder = root / "a" / "b" / "sweep"
+        self.store = Store(root / "store")
+
+    def add(self, files=(), paths=None, jobs=1, **options):
+        write(self.folder, dict(files))
+        named = [self.folder / path for path in paths or ["."]]
+        return import_paths(self.store, named, ImportOptions(**options), jobs)
+
+    @property
+    def runs(self):
+        return Catalog(self.store).query("FROM runs ORDER BY source").to_pylist()
+
+    @property
+    def run(self):
+        [only] = self.runs
+        return only
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture
+def other_lab(tmp_path):
+    return Lab(tmp_path / "other")
