@@ -133,7 +133,7 @@
     mounted: (path) => (path === currentPath() ? request() : window.dash_clientside.no_update),
     wantDetails: (shown) =>
       shown && shown.has_details && shown.search === location.search
-        ? { path: shown.path, search: shown.search, at: shown.at }
+        ? { path: shown.path, search: shown.search, at: shown.at, is_blank: shown.facts.failed }
         : window.dash_clientside.no_update,
     controlsChanged,
   };

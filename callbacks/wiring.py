@@ -78,7 +78,7 @@ def _render(request: dict[str, str] | None, late: bool) -> tuple[Page, Query, Vi
         problem = empty_state("This view could not be built", advice)
     # A late failure goes in the first late slot, and leaves the view above it standing.
     where = next(iter(_names(0, "slot")), "") if late else "headline"
-    return page, query, View({where: problem})
+    return page, query, View({where: problem}, facts={"failed": True})
 
 
 def _names(output: int, key: str) -> list[str]:
@@ -142,4 +142,4 @@ def _options(control: Control, query: Query) -> list[dict[str, str]]:
 
 
 def _show_details(request: dict[str, str]) -> list[Any]:
-    return _fill(_render(request, late=True)[2])
+    return _fill(View() if request.get("is_blank") else _render(request, late=True)[2])

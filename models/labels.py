@@ -33,6 +33,11 @@ def quantity(value: float | None, unit: str, digits: int = 4) -> str:
     return NOT_MEASURED if is_missing(value) else f"{number(value, digits)} {unit}".rstrip()
 
 
+def percent(change_pct: float | None) -> str:
+    """A change, with its sign."""
+    return NOT_MEASURED if change_pct is None else f"{change_pct:+,.1f}%".replace("-", "−")
+
+
 def count(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
 

@@ -1,9 +1,9 @@
 """The pages, in the order of the top bar."""
 
 from callbacks.page import Page
-from callbacks.pages import pareto
+from callbacks.pages import pareto, runs, timeline
 
-PAGES = (pareto.PAGE,)
+PAGES = (pareto.PAGE, timeline.PAGE, runs.PAGE)
 
 
 def page_at(path: str) -> Page | None:

@@ -77,8 +77,12 @@ def _ranges(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> tuple[list[fl
 def _sla_line(panel: int, sla_us: float) -> dict[str, Any]:
     return {
         "type": "line",
-        "xref": f"x{suffix(panel)}", "x0": sla_us, "x1": sla_us,
-        "yref": f"y{suffix(panel)} domain", "y0": 0, "y1": 1,
+        "xref": f"x{suffix(panel)}",
+        "x0": sla_us,
+        "x1": sla_us,
+        "yref": f"y{suffix(panel)} domain",
+        "y0": 0,
+        "y1": 1,
         "line": {"color": MUTED, "width": 1, "dash": "dot"},
         "layer": "below",
     }

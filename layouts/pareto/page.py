@@ -8,7 +8,7 @@ from layouts.components import card, caution, graph, headline, note, slot, swatc
 from layouts.controls import FILTERS, Control
 from layouts.links import Parameters, href
 from layouts.pareto.marks import GOAL_SIGNS, goal_names
-from models.labels import NOT_MEASURED, number, setting_label
+from models.labels import number, percent, setting_label
 from models.metrics import metric
 from models.pareto import answers
 from models.pareto.answers import BestPoint, Panel
@@ -36,14 +36,10 @@ def answer(pareto: Pareto, panels: list[Panel]) -> list[Any]:
     changes = [p.energy_change_pct for p in panels if p.energy_change_pct is not None]
     if len(changes) > 1:
         remarks.append(
-            f"Over {len(changes)} loads: {_percent(max(changes))} to {_percent(min(changes))} "
+            f"Over {len(changes)} loads: {percent(max(changes))} to {percent(min(changes))} "
             f"against {pareto.baseline}"
         )
     return headline(answers.answer(pareto, panels[0]), [*remarks, *answers.remarks(pareto)])
-
-
-def _percent(change_pct: float | None) -> str:
-    return NOT_MEASURED if change_pct is None else f"{change_pct:+.1f}%".replace("-", "−")
 
 
 def _with_spread(pareto: Pareto, point: Run, name: str) -> str:
@@ -66,7 +62,7 @@ def best_table(
             _with_spread(pareto, point, pareto.x),
             _with_spread(pareto, point, "energy_j"),
             number(point["repeats"]),
-            "\n".join(f"{GOAL_SIGNS[g]} {_percent(c)}" for g, c in changes if c is not None),
+            "\n".join(f"{GOAL_SIGNS[g]} {percent(c)}" for g, c in changes if c is not None),
             caution("; ".join(best.cautions)) if best.cautions else "",
         ]
 

@@ -1,0 +1,60 @@
+"""The timeline page's controls and frame."""
+
+from typing import Any
+
+from dash import html
+
+from layouts.components import action, empty_state, graph, note, slot
+from layouts.controls import Control
+
+_WINDOW = ("from_s", "to_s", "rows_page")
+CONTROLS = (
+    Control(
+        "run", "Up to four", "multi", "Choose", section="Runs", resets=(*_WINDOW, "cpu", "rows_run")
+    ),
+    Control("from_s", "From (s)", "field", section="View", narrow=True, resets=("rows_page",)),
+    Control("to_s", "To (s)", "field", narrow=True, resets=("rows_page",)),
+    Control("track", "Tracks", "multi"),
+    Control("cpu", "Cores", "multi", resets=("rows_page",)),
+    Control("campaign", "Campaign", "multi", section="Narrow the list of runs"),
+    Control("workload", "Workload", "multi"),
+    Control("load", "Load", "multi"),
+    Control("system", "System", "multi"),
+    Control("itr_us", "ITR (µs)", "multi", narrow=True),
+    Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True),
+)
+
+
+def body() -> list[Any]:
+    tools = [
+        action("‹", "key", "Earlier (A)", key="a"),
+        action("+", "key", "Zoom in (W)", key="w"),
+        action("−", "key", "Zoom out (S)", key="s"),
+        action("›", "key", "Later (D)", key="d"),
+        action("Whole run", "key", "Reset the zoom (0)", key="0"),
+        note("Drag or scroll to zoom, Shift-drag to pan; or W, A, S, D."),
+    ]
+    histograms = [
+        graph("gaps", "Gaps in this window", late=True),
+        graph("batches", "Bytes received per interrupt in this window", late=True),
+    ]
+    jumps = [slot("longest", late=True), slot("largest", late=True)]
+    return [
+        graph("overview", class_name="overview", tools=False),
+        graph("tracks", html.Div(tools, className="tools"), "tracks"),
+        slot("totals"),
+        html.Div(histograms, className="columns"),
+        html.Div(jumps, className="columns"),
+        slot("rows", late=True),
+    ]
+
+
+def no_traces() -> html.Div:
+    return empty_state(
+        "No run in this store has a trace",
+        [
+            "Summaries have no timeline. Add per-interrupt logs with ",
+            html.Code("jouletrace import FOLDER"),
+            ".",
+        ],
+    )

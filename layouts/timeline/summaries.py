@@ -1,0 +1,79 @@
+"""The timeline's smaller figures: the overview strip and the histograms."""
+
+import numpy as np
+
+from layouts import figures
+from layouts.figures import Figure, axis, numbers, text
+from layouts.theme import translucent
+from layouts.timeline.lanes import Lane
+from layouts.timeline.steps import step_line
+from layouts.timeline.tracks import MARGIN, time_axis
+from models.labels import number
+from models.trace.cells import across_lanes
+from models.trace.distributions import bin_edges
+from models.trace.series import Array
+from models.trace.window import Window
+
+
+def overview_figure(lanes: list[Lane], overviews: list[Window]) -> Figure:
+    """Events over the whole of each run. The page's script marks the window on it."""
+    traces = []
+    for lane, whole in zip(lanes, overviews, strict=True):
+        counts = whole.on_grid(across_lanes(whole.cells["events"], whole.width_ns), "rows", 0)
+        fill = {"fill": "tozeroy", "fillcolor": translucent(lane.colour, 0.25)}
+        traces.append(
+            step_line(whole.edges_ns, counts, {"color": lane.colour, "width": 0.8}) | fill
+        )
+    return figures.figure(
+        traces,
+        50,
+        margin=MARGIN | {"t": 2, "b": 20},
+        xaxis=time_axis(0, overviews[0].to_ns) | {"ticksuffix": " s"},
+        yaxis={"visible": False, "fixedrange": True, "rangemode": "tozero"},
+        showlegend=False,
+        hovermode=False,
+        dragmode=False,
+    )
+
+
+def histogram_figure(
+    counts_by_run: list[tuple[str, str, Array]], title: str, unit: str, divisor: float
+) -> Figure:
+    """Takes each run's name, colour and counts. Zero has no place on a log axis, so it is named."""
+    edges, traces = bin_edges() / divisor, []
+    for name, colour, counts in counts_by_run:
+        used = np.flatnonzero(counts[1:]) + 1
+        bins = np.arange(used[0], used[-1] + 1) if len(used) else used
+        # Up from the axis, along the bins, and down again.
+        xs = edges[np.concatenate([bins[:1], bins, bins[-1:] + 1])]
+        ys = np.concatenate([[0], counts[bins], [0]])[: len(xs)]
+        zeros = f" (and {counts[0]:,} of 0 {unit})" if counts[0] else ""
+        spans = [f"{number(edges[at])} to {number(edges[at + 1])} {unit}" for at in bins]
+        line = {"color": colour, "width": 1.4, "shape": "hv"}
+        traces += [
+            {
+                "type": "scatter", "mode": "lines", "line": line, "hoverinfo": "skip",
+                "x": xs.tolist() or [None], "y": ys.tolist() or [None],
+                "fill": "tozeroy", "fillcolor": translucent(colour, 0.2),
+                "name": text(name) + zeros,
+            },
+            {
+                "type": "scatter", "mode": "markers", "marker": {"opacity": 0},
+
+                    "x": numbers(np.sqrt(edges[bins] * edges[bins + 1])),
+                    "y": numbers(counts[bins])
+                ,
+                "text": spans, "hovertemplate": "%{y:,} of %{text}<extra></extra>",
+                "showlegend": False,
+            },
+        ]
+    drawing = figures.figure(
+        traces,
+        240,
+        xaxis=axis(f"{title} ({unit})", type="log", minorloglabels="complete"),
+        yaxis=axis("Events", rangemode="tozero"),
+        showlegend=True,
+        hovermode="x",
+    )
+    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+    return drawing

@@ -1,0 +1,122 @@
+"""The timeline's tables: totals, the events worth a jump, and the window's rows."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from layouts.components import card, note, swatch, table
+from layouts.links import Parameters, href
+from layouts.timeline.lanes import Lane
+from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
+from models.metrics import metric
+from models.parsing import ns_to_seconds
+from models.runs import Run, is_missing
+from models.trace.comparison import TOTALS, Totals, change_pct
+from models.trace.series import TRAFFIC
+
+ROWS_PER_PAGE = 20
+# What a jump to a burst shows on each side of it.
+_BURST_CONTEXT_NS = 250_000
+
+
+def totals_card(lanes: list[Lane], all_totals: list[Totals]) -> html.Section:
+    """A column per run, and one for each difference from the first."""
+    headings: list[Any] = ["", swatch(lanes[0].name, lanes[0].colour)]
+    for lane in lanes[1:]:
+        headings += [swatch(lane.name, lane.colour), "Change"]
+    rows = []
+    for entry in TOTALS:
+        first, *others = (found[entry.name] for found in all_totals)
+        if any(value is not None for value in (first, *others)):
+            rows.append([entry.title, number(first, 5)])
+            for value in others:
+                rows[-1] += [number(value, 5), percent(change_pct(value, first))]
+    half = (len(rows) + 1) // 2
+    parts = [rows] if len(lanes) > 2 else [rows[:half], rows[half:]]
+    grids = html.Div(
+        [table(headings, p, range(1, len(headings))) for p in parts], className="columns"
+    )
+    method = "A sample of energy or counters belongs to the window in which it ends."
+    method += " Changes are (value ÷ first run's − 1) × 100." * (len(lanes) > 1)
+    return card(
+        "Totals for this window", grids, *map(_about, lanes), note(method), class_name="totals"
+    )
+
+
+def _about(lane: Lane) -> html.P:
+    run = lane.run
+    words = [f"{run_label(run)} · {run['campaign']}", run["run_id"], run["notes"]]
+    words += [run["status"]] * (run["status"] != "ok") + ["simulated"] * (
+        run["origin"] == "simulated"
+    )
+    return note(swatch(" · ".join(filter(None, words)), lane.colour))
+
+
+def jumps_card(
+    title: str, column: str, events: list[tuple[str, str, Run]], parameters: Parameters
+) -> html.Section:
+    """Takes each event with its run's name and colour."""
+
+    def row(name: str, colour: str, event: Run) -> list[Any]:
+        t_ns = int(event["t_ns"])
+        if column == "gap_ns":
+            gap_ns = int(event["gap_ns"])
+            size, before_ns, after_ns = duration(gap_ns), gap_ns + gap_ns // 4 + 1, gap_ns // 4 + 1
+        else:
+            size, before_ns, after_ns = quantity(event[column], "B"), *[_BURST_CONTEXT_NS] * 2
+        start, end = ns_to_seconds(max(0, t_ns - before_ns)), ns_to_seconds(t_ns + after_ns)
+        link = html.A(size, href=href("timeline", parameters, from_s=start, to_s=end, rows_page=()))
+        return [swatch(name, colour), link, ns_to_seconds(t_ns), number(event["cpu"])]
+
+    if not events:
+        return card(title, note("None in this window."))
+    headings = ["Run", "Jump to", "Time (s)", "Core"]
+    return card(title, table(headings, [row(*event) for event in events], (1, 2, 3)))
+
+
+def event_fields(events: pd.DataFrame) -> dict[str, list[str]]:
+    """Every field of each event, as text under its heading."""
+    exact = [f"{t_ns // 10**9}.{t_ns % 10**9:09d}" for t_ns in events.t_ns.tolist()]
+    gaps = [NOT_MEASURED if is_missing(gap) else f"{gap:,.3f}" for gap in events.gap_us.tolist()]
+    return {
+        "Time (s)": exact,
+        "Core": list(map(str, events.cpu.tolist())),
+        "Kind": events.kind.tolist(),
+        "Gap (µs)": gaps,
+        **{metric(n).title: list(map(number, events[n].tolist())) for n in TRAFFIC if n in events},
+    }
+
+
+def rows_card(
+    events: pd.DataFrame,
+    page: int,
+    total: int,
+    runs: dict[str, str],
+    run_id: str,
+    parameters: Parameters,
+) -> html.Section:
+    """`runs` holds names by id; the rows are those of `run_id`."""
+    last = max(1, -(-total // ROWS_PER_PAGE))
+
+    def link(label: str, is_here: bool, **changes: Any) -> Any:
+        if is_here:
+            return html.Span(label, className="button here")
+        return html.A(label, href=href("timeline", parameters, **changes), className="button")
+
+    steps = {
+        "First": 1,
+        "‹ Previous": max(1, page - 1),
+        "Next ›": min(last, page + 1),
+        "Last": last,
+    }
+    tools = [
+        link(n, i == run_id, rows_run=i, rows_page=()) for i, n in runs.items() if len(runs) > 1
+    ]
+    tools += [link(label, to == page, rows_page=str(to)) for label, to in steps.items()]
+    everything = href("export/timeline.csv", parameters, raw="true")
+    tools.append(html.A("All rows as CSV", href=everything, download="", className="button"))
+    fields = event_fields(events)
+    grid = table(list(fields), zip(*fields.values(), strict=True), range(len(fields)))
+    title = f"{count(total, 'row')}, page {page:,} of {last:,}"
+    return card(title, html.Div(tools, className="actions"), grid, class_name="rows")

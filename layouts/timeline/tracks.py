@@ -1,0 +1,199 @@
+"""The stacked tracks, on one time axis."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from layouts import figures
+from layouts.figures import Figure, Trace, axis, suffix, text
+from layouts.theme import MUTED, PALETTE, mix
+from layouts.timeline.lanes import Lane
+from layouts.timeline.steps import band, compact, dots, lone_dots, seconds, step_line
+from models.labels import duration
+from models.trace.series import NS_PER_S, Array
+from models.trace.tracks import Curve, Track, core_heat
+
+MARGIN = {"l": 58, "r": 14, "t": 4, "b": 42}
+_TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX = 22, 62, 7, 22
+_DASHES = ("solid", "dot", "dash", "dashdot", "longdash", "longdashdot")
+# A log axis has no place for two events in the same nanosecond.
+_LEAST_ON_LOG_AXIS = 1e-3
+
+
+@dataclass
+class _Row:
+    title: str
+    traces: list[Trace] = field(default_factory=list)
+    height_px: int = _TRACK_PX
+    y_axis: dict[str, Any] = field(default_factory=dict)
+
+
+def shows_single_events(lanes: list[Lane]) -> bool:
+    return all(lane.window.events is not None for lane in lanes)
+
+
+def time_axis(from_ns: int, to_ns: int, title: str = "") -> dict[str, Any]:
+    limits = [from_ns / NS_PER_S, to_ns / NS_PER_S]
+    return axis(title, range=limits, exponentformat="none", fixedrange=True, automargin=False)
+
+
+def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
+    rows = [row for track in tracks for row in _rows(lanes, track)]
+    plot_px = sum(_TITLE_PX + row.height_px for row in rows)
+    traces, top_px = [], plot_px
+    layout: dict[str, Any] = {"annotations": []}
+    for at, row in enumerate(rows):
+        top_px -= _TITLE_PX
+        domain = [(top_px - row.height_px) / plot_px, top_px / plot_px]
+        top_px -= row.height_px
+        options = {
+            "nticks": 4,
+            "fixedrange": True,
+            "automargin": False,
+            "visible": bool(row.traces),
+        }
+        layout[f"yaxis{suffix(at)}"] = axis(domain=domain, anchor="x", **options | row.y_axis)
+        layout["annotations"].append(figures.panel_title(at, row.title) | {"xref": "paper"})
+        # Without a trace, plotly would drop the row's axis.
+        drawn = row.traces or [{"type": "scatter", "x": [None], "y": [None]}]
+        traces += [trace | {"yaxis": f"y{suffix(at)}", "showlegend": False} for trace in drawn]
+    window, margin = lanes[0].window, MARGIN | {"t": _LEGEND_PX if len(lanes) > 1 else MARGIN["t"]}
+    scale = f"buckets of {duration(window.width_ns)}; bands span the least to the greatest value"
+    title = f"Time (s) · {'every event is drawn' if shows_single_events(lanes) else scale}"
+    layout["xaxis"] = time_axis(window.from_ns, window.to_ns, title)
+    layout["xaxis"] |= {"anchor": f"y{suffix(len(rows) - 1)}"}
+    blank = {"type": "scatter", "mode": "lines", "x": [None], "y": [None]}
+    keys = [blank | {"name": text(lane.name), "line": {"color": lane.colour}} for lane in lanes]
+    drawing = figures.figure(
+        traces + keys,
+        plot_px + margin["t"] + margin["b"],
+        margin=margin,
+        # assets/timeline.js handles the pointer.
+        hovermode=False,
+        dragmode=False,
+        showlegend=len(lanes) > 1,
+        **layout,
+    )
+    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+    return drawing
+
+
+def _title(label: str, *remarks: str) -> str:
+    aside = " · ".join(filter(None, remarks))
+    return f"<b>{label}</b>  <span style='font-size:11px;color:{MUTED}'>{aside}</span>"
+
+
+def _rows(lanes: list[Lane], track: Track) -> list[_Row]:
+    having = [lane for lane in lanes if track.has_data(lane.window)]
+    if not having:
+        return [_Row(_title(track.label, "not measured"), height_px=2)]
+    if track.name == "cores":
+        return [_heat_row(lane, track, lane.name * (len(lanes) > 1)) for lane in lanes]
+    row = _event_row(having, track) if track.per_event and shows_single_events(lanes) else None
+    row = row or _curve_row(having, track, len(lanes) > 1)
+    lacking = [text(lane.name) for lane in lanes if not track.has_data(lane.window)]
+    remark = f"not measured for {', '.join(lacking)}" * bool(lacking)
+    row.title = _title(track.label, row.title, remark, "nothing in this window" * (not row.traces))
+    if track.is_log:
+        row.y_axis |= _log_axis(having, track)
+    else:
+        row.y_axis.setdefault("rangemode", "tozero")
+    return [row]
+
+
+def _log_axis(lanes: list[Lane], track: Track) -> dict[str, Any]:
+    """Whole decades: a low track has no room for labels between them."""
+    assert track.per_event
+    column, divisor = track.per_event
+    cells = [lane.window.cells["events"] for lane in lanes]
+    bounds = [own.get(f"{column}_{bound}", [np.nan]) for own in cells for bound in ("min", "max")]
+    low, high = figures.padded_range(_drawable(np.concatenate(bounds) / divisor, track), True, 0.01)
+    low, high = math.floor(low), math.ceil(high)
+    return {"type": "log", "range": [low, high], "dtick": math.ceil((high - low) / 3)}
+
+
+def _drawable(values: Array, track: Track) -> Array:
+    return np.maximum(values, _LEAST_ON_LOG_AXIS) if track.is_log else values
+
+
+def _event_row(lanes: list[Lane], track: Track) -> _Row:
+    assert track.per_event
+    column, divisor = track.per_event
+    row = _Row("by core" if column == "cpu" else track.unit)
+    for at, lane in enumerate(lanes):
+        if events := lane.window.events:
+            trace = dots(events["t_ns"], _drawable(events[column] / divisor, track), lane.colour, 5)
+            if column == "cpu":
+                trace["y"] = compact(events["cpu"] + 0.7 * (0.5 - (at + 0.5) / len(lanes)))
+                trace["marker"] |= {"symbol": "line-ns-open", "size": 7, "line": {"width": 1.5}}
+            row.traces.append(trace)
+    if column == "cpu":
+        row.y_axis = _core_axis(sorted({cpu for lane in lanes for cpu in lane.window.cpus}))
+    return row
+
+
+def _core_axis(cpus: list[int]) -> dict[str, Any]:
+    limits = [min(cpus, default=0) - 0.6, max(cpus, default=0) + 0.6]
+    return {"range": limits, "tickvals": cpus[:: len(cpus) // 5 + 1], "tickprefix": "cpu "}
+
+
+def _curve_row(lanes: list[Lane], track: Track, is_comparison: bool) -> _Row:
+    curves = [(lane, curve) for lane in lanes for curve in track.curves(lane.window)]
+    names = list(dict.fromkeys(curve.name for _, curve in curves))
+    row, keys = _Row(""), {}
+    for lane, curve in curves:
+        at, colour, dash = names.index(curve.name), lane.colour, "solid"
+        keys[curve.name] = curve.name
+        if len(names) > 1 and is_comparison:
+            dash = _DASHES[at % len(_DASHES)]
+            keys[curve.name] = f"{curve.name or track.label.lower()}: {dash}"
+        elif len(names) > 1:
+            colour = [colour, *(other for other in PALETTE[4:] if other != colour)][at % 6]
+            keys[curve.name] = f"<span style='color:{colour}'>■</span> {curve.name or track.name}"
+        row.traces += _curve_traces(lane, track, curve, {"color": colour, "dash": dash})
+    row.title = " · ".join(filter(None, [track.unit, *keys.values()]))
+    return row
+
+
+def _curve_traces(lane: Lane, track: Track, curve: Curve, line: dict[str, Any]) -> list[Trace]:
+    edges_ns = lane.window.edges_ns if curve.edges_ns is None else curve.edges_ns
+    line = line | {"width": 1.3}
+    # What the readout under the pointer needs to know.
+    about = {"label": f"{track.label} {curve.name}".strip(), "unit": track.unit, "run": lane.name}
+    if curve.is_running_total:
+        trace = {"type": "scatter", "mode": "lines", "line": line, "meta": about}
+        return [trace | {"x": seconds(edges_ns), "y": compact(curve.values)}]
+    values = np.where(edges_ns[:-1] < lane.end_ns, _drawable(curve.values, track), np.nan)
+    if np.isnan(values).all():
+        return []
+    traces = [step_line(edges_ns, values, line) | {"meta": about}]
+    if curve.edges_ns is None:
+        traces += lone_dots(edges_ns, values, line["color"])
+    if curve.low is not None and curve.high is not None and (curve.low < curve.high).any():
+        low, high = _drawable(curve.low, track), _drawable(curve.high, track)
+        traces.insert(0, band(edges_ns, low, high, line["color"]))
+    return traces
+
+
+def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
+    heat, cpus = core_heat(lane.window), lane.window.cpus
+    if not heat.any():
+        return _Row(_title(track.label, text(name), "nothing in this window"), height_px=2)
+    shades = [[0, "#ffffff"], [1e-9, mix(lane.colour, "#ffffff", 0.75)], [0.5, lane.colour]]
+    trace = {
+        "type": "heatmap",
+        "x": seconds(lane.window.edges_ns),
+        "y": (np.arange(len(cpus) + 1) - 0.5).tolist(),
+        "z": figures.numbers(heat, "u2" if heat.max() < 2**16 else "u4"),
+        "zmin": 0,
+        "zmax": heat.max(),
+        "colorscale": [*shades, [1, mix(lane.colour, "#000000", 0.55)]],
+        "showscale": False,
+        "meta": {"cpus": cpus, "run": lane.name},
+    }
+    y_axis = _core_axis(list(range(len(cpus)))) | {"showgrid": False, "tickprefix": ""}
+    y_axis["ticktext"] = [f"cpu {cpus[at]}" for at in y_axis["tickvals"]]
+    title = _title(track.label, text(name), f"white 0 to darkest {heat.max():,.0f} {track.unit}")
+    return _Row(title, [trace], min(max(24, _CORE_PX * len(cpus)), 320), y_axis)
