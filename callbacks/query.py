@@ -29,6 +29,8 @@ class Query:
         self.options: dict[str, dict[str, str]] = {}
         # Defaults that depend on the store. The next change writes them into the URL.
         self.pinned: dict[str, list[str]] = {}
+        # The width that a figure is being saved at, for pages that lay out their own panels.
+        self.print_size: str | None = None
 
     @property
     def parameters(self) -> dict[str, list[str]]:

@@ -33,7 +33,8 @@ def render(page: Page, catalog: Catalog, query: Query, late: bool = False) -> Vi
     if not len(catalog) or not build:
         return View({"headline": empty_store()})
     zooms = query.many("zoom", _parse_zoom)
-    key = page.name, late, sorted(item for item in query.given.items() if item[0] != "zoom")
+    given = sorted(item for item in query.given.items() if item[0] != "zoom")
+    key = page.name, late, query.print_size, given
 
     def compute() -> tuple[View, Query]:
         return build(catalog, query), query
@@ -58,6 +59,7 @@ def _parse_zoom(text: str) -> tuple[str, str, list[float]]:
 
 def print_figure(page: Page, catalog: Catalog, query: Query, name: str | None, size: str) -> Figure:
     """The named figure of a view, else its first, ready for a manuscript."""
+    query.print_size = size
     view = render(page, catalog, query)
     figures = view.figures
     if page.details and figures and name and name not in figures:

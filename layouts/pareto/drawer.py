@@ -36,7 +36,11 @@ def point_drawer(
     return html.Aside(
         [
             html.Header([html.H3(run_label(records[0])), close]),
-            *(_own(traced, carried) if traced else _others(nearest_traces, records[0], carried)),
+            *(
+                _own(traced, carried)
+                if traced
+                else trace_suggestions(nearest_traces, records[0], carried)
+            ),
             html.H4(count(len(runs), "run") + shown),
             table(headings, rows, (0, 1, 2)),
         ],
@@ -62,7 +66,7 @@ def _own(traced: list[Run], carried: Parameters) -> list[Any]:
     return [html.Div([link(run) for run in traced], className="actions")]
 
 
-def _others(others: pd.DataFrame, run: Run, carried: Parameters) -> list[Any]:
+def trace_suggestions(others: pd.DataFrame, run: Run, carried: Parameters) -> list[Any]:
     if not len(others):
         return [note("No run in this store has a trace. Import per-interrupt logs to get one.")]
 
