@@ -1,0 +1,79 @@
+"""The Explore page's controls, its toolbar and its menu of presets."""
+
+from dataclasses import replace
+from typing import Any
+
+from dash import html
+
+from layouts.components import graph, note, slot
+from layouts.controls import FILTERS, Control
+from layouts.links import Parameters, href
+from models.explore.presets import Preset
+
+PLOTS = {"scatter": "Dots", "heatmap": "Heat", "knob": "Knob", "load": "Load"}
+DRAGS = {"rotate": "Rotate", "box": "Box", "lasso": "Lasso", "zoom": "Zoom"}
+SELECTION = ("select", "point", "open")
+
+_FIELDS = ("x", "y", "metric", "z", "size", "colour", "facet", "knob", "versus")
+_OF_ONE_PLOT = (*_FIELDS, "log", "lines", "best", "same_axes", "turn", "tilt", "drag", "per")
+_MOVING = (
+    Control("plot", "Plot", "radio", resets=_OF_ONE_PLOT),
+    Control("metric", "Metric", "multi"),
+    Control("x", "X axis"),
+    Control("y", "Y axis"),
+    Control("z", "Third axis", optional=True, resets=("drag", "turn", "tilt")),
+    Control("turn", "Turn (°)", "field", narrow=True),
+    Control("tilt", "Tilt (°)", "field", narrow=True),
+    Control("versus", "Divide by", optional=True),
+    Control("lines", "Lines through"),
+    Control("colour", "Colour", narrow=True, keeps_zoom=True),
+    Control("size", "Size", narrow=True, keeps_zoom=True),
+    Control("facet", "Facet", narrow=True),
+    Control("log", "Log scale", "multi", "None", narrow=True),
+    *(
+        replace(control, resets=(*control.resets, "knob", "versus")) if control.resets else control
+        for control in FILTERS
+    ),
+    Control("knob", "Own knobs", "multi"),
+    Control("per", "A dot for each of the", "radio", section="View", keeps_zoom=True),
+    Control("best", "The best cell is the", "radio", keeps_zoom=True),
+    Control("sla_us", "SLA: p99 (µs)", "field", "500, or off"),
+    Control("hide_violators", "Hide points over the SLA", "switch"),
+    Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True),
+    Control("same_axes", "Same axes in all panels", "switch"),
+)
+# An outline is a place on the axes, so it lasts as long as a zoom does.
+CONTROLS = tuple(
+    control if control.keeps_zoom else replace(control, resets=(*control.resets, *SELECTION))
+    for control in _MOVING
+)
+
+
+def body() -> list[Any]:
+    toolbar = html.Div([slot("presets"), slot("drags")], className="toolbar")
+    return [graph("explore", toolbar, "fill explore"), slot("drawer")]
+
+
+def drag_choices(drags: list[str], chosen: str, parameters: Parameters) -> list[Any]:
+    def link(name: str) -> html.A:
+        state: dict[str, Any] = {"aria-current": str(name == chosen).lower()}
+        return html.A(DRAGS[name], href=href("explore", parameters, drag=name), **state)
+
+    choices = html.Span(list(map(link, drags)), className="drags")
+    return [note("Drag to"), choices, note("Click a point for its runs.")]
+
+
+def preset_menu(links: list[tuple[Preset, Parameters | None]], shown: Preset | None) -> Any:
+    def item(preset: Preset, parameters: Parameters | None) -> html.Li:
+        words = [html.B(preset.name), html.Span(preset.title)]
+        if parameters is None:
+            return html.Li(html.Span([*words, html.Small("not in this store")]))
+        where = html.Small("" if preset.path else "Fronts page")
+        return html.Li(html.A([*words, where], href=href(preset.path, parameters)))
+
+    source = ["After Dong et al., “Slowing Down for Performance and Energy”."]
+    if any(parameters is None for _, parameters in links):
+        source += [" ", html.Code("jouletrace fetch-study"), " downloads its data."]
+    label = f"Preset: {shown.name}" if shown else "Presets"
+    menu = html.Div([html.Ul([item(*link) for link in links]), note(source)])
+    return html.Details([html.Summary(label, className="button"), menu], className="presets")

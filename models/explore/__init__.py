@@ -1,0 +1,1 @@
+"""What moves with what: scatter plots, heat maps, and lines against a knob."""

@@ -1,0 +1,111 @@
+"""What every kind of plot is: panels of placed points, the runs behind them, and their table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from models.errors import UserError
+from models.explore.fields import NOT_SET, Scale, field, levels, noun
+from models.explore.scope import Scope
+from models.labels import count
+from models.repeats import is_suspect
+from models.runs import setting_fields
+from models.trace.series import Array
+
+MOST_PANELS = 40
+_ABOUT = ("run_id", "repeats", "sla_violations", "within_sla", "status", "origin")
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    points: pd.DataFrame
+    x: Scale
+    y: Scale
+    # Where each point is drawn.
+    xs: Array
+    ys: Array
+
+
+@dataclass(frozen=True)
+class Plot:
+    scope: Scope
+    panels: list[Panel]
+    # The columns of the points that the picture shows, beside their settings.
+    shown: list[str]
+
+    def __post_init__(self) -> None:
+        if len(self.panels) > MOST_PANELS:
+            raise UserError(
+                f"This view has {len(self.panels)} panels, and the most is {MOST_PANELS}. "
+                "Choose fewer loads or metrics, or another facet."
+            )
+
+    @property
+    def points(self) -> pd.DataFrame:
+        return pd.concat([panel.points for panel in self.panels], ignore_index=True)
+
+    def runs_of(self, points: pd.DataFrame) -> pd.DataFrame:
+        """A ratio's runs are those of both systems."""
+        numbers = points.filter(["setting", "versus_setting"]).to_numpy().ravel()
+        return self.scope.runs[self.scope.runs.setting.isin(numbers)]
+
+
+def placed(title: str, points: pd.DataFrame, x: Scale, y: Scale) -> Panel:
+    return Panel(title, points, x, y, x.place(points), y.place(points))
+
+
+def placeable(scope: Scope, points: pd.DataFrame, *scales: Scale) -> tuple[Scope, pd.DataFrame]:
+    """Leave out the points that one of the scales cannot place, and say so."""
+    for scale in scales:
+        is_lost = np.isnan(scale.place(points))
+        what = ("positive " if scale.is_log else "") + noun(scale.name)
+        if is_lost.all():
+            raise UserError(f"No point here has a value for {what}. Choose another axis or filter.")
+        if is_lost.any():
+            remark = f"{count(is_lost.sum(), 'point')} left out for lack of {what}"
+            scope, points = scope.keeping(scope.runs, remark), points[~is_lost]
+    return scope, points
+
+
+def facets(
+    points: pd.DataFrame, names: Sequence[str | None], is_rate: bool
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The points of each combination of these fields' values, with a title."""
+    found = {name: levels(points, name, is_rate) for name in names if name}
+    keys = [np.zeros(len(points)), *(codes for codes, _ in found.values())]
+    for (_, *codes), own in points.groupby(keys):
+        words = [_title(name, found[name][1][c]) for name, c in zip(found, codes, strict=True)]
+        yield " · ".join(filter(None, words)), own
+
+
+def _title(name: str, label: str) -> str:
+    if name == "load":
+        return "" if label == NOT_SET else label
+    return label if name == "system" else f"{field(name).label}: {label}"
+
+
+def table(plot: Plot) -> pd.DataFrame:
+    """A row per mark of the picture, panel by panel."""
+    points = plot.points
+    shown = [f"{name}{end}" for name in plot.shown for end in ("", "_sd", "_runs")]
+    names = dict.fromkeys([*setting_fields(points.columns), *shown, *_ABOUT])
+    rows = points[[name for name in names if name in points]]
+    titles = [panel.title for panel in plot.panels for _ in range(len(panel.points))]
+    return pd.concat([pd.Series(titles, name="panel_title"), rows], axis=1)
+
+
+def remarks(plot: Plot) -> list[str]:
+    """What the plot includes, leaves out or has changed."""
+    points = plot.points.drop_duplicates("setting")
+    runs = plot.runs_of(points)
+    found = [count(len(runs), "run")]
+    if "repeats" in points:
+        found[0] += f" in {count(len(points), 'point')}"
+    if violators := (~points.within_sla).sum():
+        found.append(f"{violators:,} over the SLA")
+    if suspects := is_suspect(runs).sum():
+        found.append(count(suspects, "suspect run"))
+    return [*found, *plot.scope.remarks]
