@@ -26,11 +26,22 @@ def _scalar(value: Any) -> Any:
     return None if value is pd.NA or value is pd.NaT else str(value)
 
 
+def _plain_floats(numbers: np.ndarray) -> list[Any]:
+    """As `_scalar` would give them. Most cells of a table of runs come this way."""
+    values = numbers.astype(object)
+    whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 1e16)
+    values[whole] = numbers[whole].astype(np.int64)
+    values[~np.isfinite(numbers)] = None
+    return list(values)
+
+
 def plain_values(column: pd.Series) -> list[Any]:
     """Python values, with None for null, and counts as integers even where stored as floats."""
+    kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "O"
+    if kind == "f":
+        return _plain_floats(column.to_numpy(np.float64))
     values: list[Any] = column.tolist()
-    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"
-    return values if is_plain else list(map(_scalar, values))
+    return values if kind in "iub" else list(map(_scalar, values))
 
 
 def _pieces(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
