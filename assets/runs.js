@@ -1,0 +1,122 @@
+// The grid of runs. It shows the page that the server sent, and turns its headings into URLs.
+(function () {
+  "use strict";
+  const jt = (window.jouletrace = window.jouletrace || {});
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  // What the grid was last given, by its API: each visit to the page makes a new grid.
+  const given = new WeakMap();
+  const columnNamed = (name) => jt.shown?.facts.columns?.find((column) => column.name === name);
+
+  class Cell {
+    init({ value, data, colDef: { colId: name } }) {
+      const address = data.links[name];
+      this.gui = element(address ? "a" : "span", { textContent: value });
+      if (address) this.gui.setAttribute("href", address);
+      if (name === "status") this.gui.className = `status ${value}`;
+      if (name === "run_id") this.gui.textContent = value.slice(0, 8);
+    }
+    getGui() {
+      return this.gui;
+    }
+    refresh() {
+      return false;
+    }
+  }
+
+  class FilterBox {
+    init({ column }) {
+      const name = column.getColId();
+      const { filter = "", help = "" } = columnNamed(name) ?? {};
+      const labels = { title: help, ariaLabel: help, placeholder: " " };
+      this.box = element("input", { value: filter, spellcheck: false, ...labels });
+      this.box.dataset.column = name;
+      this.box.addEventListener("input", () => (this.box.dataset.isEdited = "true"));
+      this.box.addEventListener("change", () => {
+        delete this.box.dataset.isEdited;
+        changeFilter(name, this.box.value.trim());
+      });
+      // Enter moves the grid's focus out of the box, where the user may want to try again.
+      this.box.addEventListener("keydown", (event) => event.key === "Enter" && event.stopPropagation());
+    }
+    getGui() {
+      return this.box;
+    }
+    onParentModelChanged() {}
+  }
+
+  function changeFilter(name, text) {
+    if (!jt.shown) return;
+    const others = jt.parameters().getAll("filter").filter((old) => !old.startsWith(name + ":"));
+    jt.change({ filter: text ? [...others, `${name}:${text}`] : others, page: null });
+  }
+
+  function sortChanged({ api, source }) {
+    if (source !== "uiColumnSorted") return;
+    const sorted = api.getColumnState().filter((column) => column.sort);
+    sorted.sort((a, b) => a.sortIndex - b.sortIndex);
+    jt.change({ sort: sorted.map((c) => (c.sort === "desc" ? "-" : "") + c.colId), page: null });
+  }
+
+  function definition({ name, heading, width_px: width, is_numeric, is_pinned }, at, all) {
+    return {
+      colId: name,
+      headerName: heading,
+      headerTooltip: name,
+      wrapHeaderText: true,
+      width,
+      flex: null,
+      ...(at === all.length - 1 && { flex: 1, minWidth: Math.min(width, 220) }),
+      pinned: is_pinned ? "left" : null,
+      type: is_numeric ? "rightAligned" : [],
+      cellDataType: false,
+      valueGetter: ({ data }) => data.cells[at],
+      tooltipValueGetter: ({ data }) => (name === "status" ? data.reasons : data.cells[at]),
+      cellRenderer: is_pinned ? Cell : undefined,
+      // The rows arrive in order.
+      comparator: () => 0,
+      filter: name !== "has_trace",
+      floatingFilter: name !== "has_trace",
+      floatingFilterComponent: FilterBox,
+      suppressFloatingFilterButton: true,
+      suppressHeaderFilterButton: true,
+    };
+  }
+
+  function followLink({ event }) {
+    if (event.key === "Enter") event.target.querySelector("a")?.click();
+  }
+
+  function fill(api, { columns, rows }, search) {
+    const before = given.get(api);
+    const parameters = new URLSearchParams(search);
+    const now = { names: columns.map((c) => c.name).join("\n"), rows: rows.map((r) => r.id).join() };
+    given.set(api, now);
+    if (!before) {
+      api.addEventListener("sortChanged", sortChanged);
+      api.addEventListener("cellKeyDown", followLink);
+    }
+    if (before?.names !== now.names) api.setGridOption("columnDefs", columns.map(definition));
+    const state = columns.map((c) => ({ colId: c.name, sort: c.sort, sortIndex: c.sort_place }));
+    api.applyColumnState({ state });
+    api.setGridOption("rowClassRules", { chosen: ({ data }) => data.id === parameters.get("run") });
+    api.setGridOption("rowData", rows);
+    if (rows.length && before && before.rows !== now.rows) api.ensureIndexVisible(0);
+    for (const box of document.querySelectorAll("#runs-grid input[data-column]")) {
+      const isBeingTyped = box === document.activeElement && box.dataset.isEdited;
+      if (!isBeingTyped) box.value = columnNamed(box.dataset.column)?.filter ?? "";
+    }
+  }
+
+  document.addEventListener("jouletrace:shown", async () => {
+    const shown = jt.shown;
+    if (shown.name !== "runs" || shown.search !== location.search) return;
+    const card = document.querySelector(".card.runs");
+    card.classList.toggle("unused", !shown.facts.rows);
+    if (!shown.facts.rows) return;
+    const api = await window.dash_ag_grid.getApiAsync("runs-grid").catch(() => null);
+    if (!api || jt.shown !== shown) return;
+    fill(api, shown.facts, shown.search);
+    card.style.setProperty("--rows", shown.facts.rows.length);
+    card.dataset.search = shown.search;
+  });
+})();

@@ -1,0 +1,61 @@
+"""Everything that the store knows about one run."""
+
+from typing import Any
+
+from dash import html
+
+from layouts.components import note, table
+from layouts.links import Parameters, href
+from layouts.runs.grid import cell_text
+from layouts.runs.page import status_mark
+from models.labels import run_label
+from models.metrics import metric
+from models.quality import NOTE_SEPARATOR
+from models.repeats import CUT_SHORT_NOTE
+from models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
+
+
+def drawer(title: str, parameters: Parameters, *children: Any) -> html.Aside:
+    address = href("runs", parameters, run=(), report=())
+    close = html.A("Close", href=address, className="button close")
+    return html.Aside([html.Header([html.H3(title), close]), *children], className="drawer")
+
+
+def run_drawer(
+    run: Run, is_cut_short: bool, parameters: Parameters, carried: Parameters
+) -> html.Aside:
+    reasons = [] if is_missing(run["notes"]) else run["notes"].split(NOTE_SEPARATOR)
+    reasons += [f"Fronts mark it suspect, since it has {CUT_SHORT_NOTE}"] * is_cut_short
+    about: list[list[Any]] = [
+        ["Status", [status_mark(run["status"]), *map(note, reasons)]],
+        ["Run", html.Code(run["run_id"])],
+        ["Campaign", run["campaign"]],
+        ["Repeat", cell_text(run, "repeat")],
+        ["Origin", cell_text(run, "origin")],
+        ["Source", cell_text(run, "source")],
+    ]
+    skipped = {*TEXT_FIELDS, *setting_fields(run), "repeat", "has_trace"}
+    measured = [
+        [html.Span(metric(name).title, title=metric(name).meaning), cell_text(run, name, 6)]
+        for name, value in run.items()
+        if name not in skipped and not is_missing(value)
+    ]
+    return drawer(
+        run_label(run),
+        parameters,
+        html.Div(_links(run, carried), className="actions"),
+        html.Dl([part for name, value in about for part in (html.Dt(name), html.Dd(value))]),
+        table(["Measure", "Value"], measured, (1,)),
+    )
+
+
+def _links(run: Run, carried: Parameters) -> list[html.A]:
+    links = []
+    if run["has_trace"]:
+        address = href("timeline", carried, run=run["run_id"])
+        links.append(html.A("Open the timeline", href=address, className="button primary"))
+    if run["status"] != "failed" and not is_missing(run["energy_j"]):
+        sweep = {"campaign": run["campaign"], "workload": run["workload"]}
+        address = href("", None, **sweep, point=run["run_id"])
+        links.append(html.A("Show among the fronts", href=address, className="button"))
+    return links

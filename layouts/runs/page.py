@@ -1,0 +1,88 @@
+"""The Runs page's controls, its answer, its pager and the reasons behind its marks."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dash import html
+
+from layouts.components import card, headline, note, slot, table
+from layouts.controls import FILTERS, Control
+from layouts.links import Parameters, href
+from layouts.runs.grid import grid
+from models.labels import count
+
+_NARROWING = (
+    *FILTERS,
+    Control("status", "Status", "multi", section="Trust"),
+    Control("has_trace", "Only runs with a trace", "switch"),
+)
+CONTROLS = (
+    # Several campaigns and workloads can be listed at once, and fewer runs may have fewer pages.
+    *(
+        replace(c, kind="multi" if c.kind == "select" else c.kind, resets=(*c.resets, "page"))
+        for c in _NARROWING
+    ),
+    Control("column", "More columns", "multi", "None", section="View"),
+    Control("rows", "Rows on a page", "radio", resets=("page",)),
+)
+
+
+def body() -> list[Any]:
+    listing = html.Div([grid(), slot("pager", "pager")], className="card runs")
+    return [listing, slot("reasons"), slot("imports"), slot("drawer")]
+
+
+def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
+    if not counts["runs"]:
+        advice = "Clear a filter, or reset this page."
+        return headline(["None of the store's ", count(stored, "run"), " matches."], [advice])
+    of_all = f" of {stored:,}" if counts["runs"] < stored else ""
+    pieces = ["", count(counts["runs"], "run"), f"{of_all}: {counts['ok']:,} ok"]
+    for status in ("suspect", "failed"):
+        words = f"{counts[status]:,} {status}"
+        pieces[-1] += ", " if counts[status] else f", {words}"
+        pieces += [words, ""] if counts[status] else []
+    traced = {0: "None has", 1: "One has"}.get(counts["traced"], f"{counts['traced']:,} have")
+    pieces[-1] += f". {traced} a trace."
+    remarks = ["Failed runs are in no mean, front or fit", "Suspect runs count, and are marked"]
+    return headline(
+        pieces, [f"{counts['simulated']:,} simulated"] * bool(counts["simulated"]) + remarks
+    )
+
+
+def pager(page: int, pages: int, rows: int, runs: int, parameters: Parameters) -> list[Any]:
+    def step(label: str, to: int) -> Any:
+        if to == page or not 1 <= to <= pages:
+            return html.Span(label, className="button off")
+        address = href("runs", parameters, page=str(to) if to > 1 else ())
+        return html.A(label, href=address, className="button")
+
+    hint = "Click a heading to sort; Shift adds one. Filter with 100..200, <500, text or !text."
+    where = f"{(page - 1) * rows + 1:,}–{min(page * rows, runs):,} of {runs:,}" if runs else ""
+    steps = [step("First", 1), step("‹ Previous", page - 1), step("Next ›", page + 1)]
+    return [
+        note(hint),
+        html.Nav([html.Span(where), *steps, step("Last", pages)], className="tools"),
+    ]
+
+
+def status_mark(status: str) -> html.Span:
+    return html.Span(status, className=f"status {status}")
+
+
+def reasons_card(reasons: Sequence[Mapping[str, Any]], parameters: Parameters) -> Any:
+    kept = [text for text in parameters.get("filter", ()) if not text.startswith("notes:")]
+
+    def row(found: Mapping[str, Any]) -> list[Any]:
+        words = shared = found["reason"]
+        if found["wordings"] > 1:
+            shared = max(re.split(r"\b[0-9][0-9,.]*", words), key=len).strip()
+            words += ", and the like"
+        only = {"status": found["status"], "filter": [*kept, f"notes:{shared}"]}
+        address = href("runs", parameters, **only, page=(), run=())
+        return [status_mark(found["status"]), f"{found['runs']:,}", html.A(words, href=address)]
+
+    rows = table(["Status", "Runs", "Reason"], map(row, reasons), (1,))
+    return card("Reasons among these runs", rows, class_name="reasons") if reasons else None
