@@ -44,7 +44,7 @@ class NumberReader:
     def __init__(self, cells: Iterable[str]) -> None:
         marked = {cell for cell in cells if "," in cell or "." in cell}
         points = commas = 0
-        if any("," in cell for cell in marked):
+        if any("," in cell or cell.count(".") > 1 for cell in marked):
             for as_point, as_comma in map(_readings, marked):
                 points += as_point is not None and as_comma is None
                 commas += as_comma is not None and as_point is None

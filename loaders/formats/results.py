@@ -41,7 +41,7 @@ def parse_output(text: str) -> Output | None:
 
 def _unwrap(text: str) -> str:
     """Undo a script's str() of captured bytes."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if wrapped := re.fullmatch(r"\s*b(['\"])(.*?)\1?\s*", text, re.DOTALL):
         return wrapped[2].replace("\\n", "\n").replace("\\t", "\t")
     return text

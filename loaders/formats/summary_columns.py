@@ -45,7 +45,7 @@ def fold(heading: str) -> str:
     """'Energy (J)' is energy_j. A name that is not ours only loses its case, as SQL would."""
     lowered = restore(heading).lower()
     simple = re.sub(r"[^a-z0-9]+", "_", re.sub("[µμ]", "u", lowered)).strip("_")
-    return simple if simple in _KNOWN else lowered
+    return simple if simple in _KNOWN else re.sub(r"^knob[ -]", KNOB_PREFIX, lowered)
 
 
 def header_score(headings: list[str]) -> int:

@@ -1,5 +1,6 @@
 """Turn a summary's cells into values, and tell a user's own numeric columns from their text."""
 
+import unicodedata
 from collections.abc import Callable
 
 from loaders.formats.cells import NumberReader, restore
@@ -15,6 +16,7 @@ Row = tuple[int, list[str]]
 _NUMERIC = {*CATALOGUE, "repeat", "itr"}
 _TEXT = {*TEXT_FIELDS, "dvfs"}
 _RESULTS = frozenset(metric.name for metric in MEASURED)
+_FOOTERS = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 # With this many numbers to each cell of text, a column is numeric and the text a slip.
 _NUMBERS_PER_SLIP = 3
 
@@ -28,6 +30,8 @@ class RowReader:
 
     def read(self, cells: list[str]) -> Run:
         """Each cell by itself, so that a row's id does not depend on the other rows."""
+        if next(filter(None, cells)).lower().rstrip(":") in _FOOTERS:
+            raise FormatError("sums up the other rows, so it is not a run")
         run: Run = {}
         read_number = self._numbers.read
         for field, cell in zip(self._fields, cells, strict=True):
@@ -41,7 +45,8 @@ class RowReader:
             elif field in CHOICES:
                 run[field] = _choice(field, cell)
             elif field in _TEXT:
-                run[field] = restore(cell)
+                # An accent can be typed in two ways, which must not make two systems.
+                run[field] = unicodedata.normalize("NFC", restore(cell))
             elif (own := self._own_value(field, cell)) is not None:
                 run[field] = own
         if _RESULTS.isdisjoint(run) and run.get("status") != "failed":

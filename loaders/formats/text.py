@@ -70,13 +70,14 @@ def read_head(path: Path) -> str:
     data = next(pieces(path, size), b"")
     if len(data) >= size // 4:
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or data
-    if data.count(b"\0") > len(data) // 2 or b"\0" in data[:64]:
+    # A C program that sends a short string may send its terminator too.
+    if data.count(b"\0") > len(data) // 2 or b"\0" in data[:-1][:64]:
         raise FormatError(
             "a workbook or zip archive; save the sheet as CSV, or unpack it"
             if data.startswith(b"PK")
             else "not a text file"
         )
-    return decode(data)
+    return decode(_unix_line_ends(data))
 
 
 def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> str:

@@ -152,7 +152,10 @@ class CoreLog:
 
     def _count(self, rows: Columns) -> None:
         index = rows["index"]
-        previous = index[0] - 1 if self._last_index is None else self._last_index
+        previous = self._last_index
+        if previous is None:
+            # Other logs may have been cut on purpose, but a dump starts late only by overflowing.
+            previous = -1 if self._dialect.is_kernel_log else int(index[0]) - 1
         self._skipped_indices += int(np.maximum(np.diff(index, prepend=previous) - 1, 0).sum())
         self._last_index, self._last_tick = int(index[-1]), int(rows["timestamp"][-1])
 

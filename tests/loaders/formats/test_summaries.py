@@ -100,6 +100,7 @@ def test_the_knob_flag_makes_a_column_part_of_the_setting(tmp_path):
         ("kv,tuned,1000,-1,1.2,80,300", "itr_us is -1"),
         ("kv,tuned,1000,10,1.2,80 ms,300", "p99_us is '80 ms'"),
         ("kv,tuned,1000,10,1.2,,", "has no measurement"),
+        ("Total,,2000,60,3.6,201,550", "sums up the other rows"),
         ("kv,tuned,1000", "has 3 fields where the header has 7"),
         ('kv,"tuned,1000,10,1.2,80,300', "quotation mark"),
     ],
@@ -121,6 +122,16 @@ def test_one_decimal_comma_does_not_put_the_other_lines_in_doubt(tmp_path):
     cells = ["1.5", "2.5", "3.5", "4.5", "5,5", "6.125"]
     runs, _ = summary(tmp_path, "system;energy_j\n" + "".join(f"a;{cell}\n" for cell in cells))
     assert [run["energy_j"] for run in runs] == [1.5, 2.5, 3.5, 4.5, 5.5, 6.125]
+
+
+def test_points_between_thousands_are_told_by_any_long_number(tmp_path):
+    [run], _ = summary(tmp_path, "load;energy_j;requests\n200.000;900;4.000.000\n")
+    assert pick(run, "load requests") == (200_000, 4_000_000)
+
+
+def test_names_typed_in_other_ways_mean_the_same(tmp_path):
+    runs, _ = summary(tmp_path, "system,Knob threads,energy_j\ncaf\u00e9,4,9\ncafe\u0301,4,8\n")
+    assert {pick(run, "system knob_threads") for run in runs} == {("caf\u00e9", 4)}
 
 
 def test_a_date_under_time_is_not_taken_for_ticks(tmp_path):

@@ -106,6 +106,18 @@ def test_a_trace_named_alone_finds_its_window_and_result(lab, family):
     assert_windowed_with_a_result(lab.run)
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_other_line_ends(lab, line_end):
+    files = FAMILIES["nodejs linux_tuned older"]
+    assert not lab.add({name: t.replace("\n", line_end) for name, t in files.items()}).problems
+    assert_windowed_with_a_result(lab.run)
+
+
+def test_a_window_sent_with_its_string_terminator(lab):
+    lab.add(FAMILIES["nodejs ebbrt_tuned"] | {"ebbrt_rdtsc.0_8_0xd00_135": f"{FROM} {TO}\0"})
+    assert_windowed_with_a_result(lab.run)
+
+
 def test_content_outranks_the_name(lab):
     files = {"x.0_1_8_0xd00_135": WRK, "y.0_1_8_0xd00_135.txt": gzip.compress(PROCFS.encode())}
     table = "system,timestamp,rx_bytes,energy_j\nmine,1700000000,5,7\n"
@@ -229,6 +241,11 @@ def test_a_closing_error_line_loses_no_event(lab):
     [problem] = lab.add({"ebbrt_dmesg.0_1_8_0xd00_135.csv": EBBRT + "read: timed out\n"}).problems
     assert problem.line == 33
     assert pick(lab.run, "interrupts status") == (31, "ok")
+
+
+def test_a_dump_whose_start_the_kernel_overwrote_has_lost_events(lab):
+    lab.add({ONE_TRACE: as_kernel_log(log_rows()).split("\n", 2 + 8)[-1]})
+    assert pick(lab.run, "interrupts lost_events status") == (13, 8, "suspect")
 
 
 def test_a_log_that_stops_at_the_drivers_limit_is_suspect(lab):
