@@ -75,7 +75,7 @@ class RollupWriter:
                 cells = {"block": np.full(length(cells), first)} | cells
             made[level] = cells
             self._pending.setdefault(level, []).append(cells)
-            if sum(map(length, self._pending[level])) >= self._layout.cells_per_row_group:
+            if sum(map(length, self._pending[level])) >= self._layout.cells_per_row_group / 2:
                 self._flush(level)
         self._groups.append((first, finest, by_block))
         self._group = {}
@@ -102,6 +102,7 @@ class RollupWriter:
         table = to_table(concatenate(self._pending.pop(level)))
         if level not in self._writers:
             path = self._folder / rollup_file(self._series, level)
-            self._writers[level] = open_writer(path, table.schema, [], ["block"])
-        row_groups = max(1, len(table) // self._layout.cells_per_row_group)
+            # Sums hardly compress, and zstd would take a third of the time to read them.
+            self._writers[level] = open_writer(path, table.schema, [], ["block"], "snappy")
+        row_groups = -(-len(table) // self._layout.cells_per_row_group)
         self._writers[level].write_table(table, -(-len(table) // row_groups))

@@ -45,7 +45,7 @@ class Layout:
 
     # A zoom reads the blocks at its two edges whole, so their size sets its least cost.
     block_rows: Mapping[Series, int] = field(
-        default_factory=lambda: {EVENTS: 32_768, COUNTERS: 8192, ENERGY: 8192}
+        default_factory=lambda: {EVENTS: 32_768, COUNTERS: 4096, ENERGY: 2048}
     )
     # Blocks are rolled up this many at a time, as a group.
     group_blocks: int = 16
@@ -89,7 +89,11 @@ def to_columns(table: pa.Table) -> Columns:
 
 
 def open_writer(
-    path: Path, schema: pa.Schema, dictionary: list[str], statistics: list[str]
+    path: Path,
+    schema: pa.Schema,
+    dictionary: list[str],
+    statistics: list[str],
+    compression: str = "zstd",
 ) -> pq.ParquetWriter:
     """Integers outside `dictionary` are delta encoded. Statistics cost footer space per block."""
     delta = [f.name for f in schema if f.name not in dictionary and pa.types.is_integer(f.type)]
@@ -97,8 +101,10 @@ def open_writer(
     return pq.ParquetWriter(
         path,
         schema,
-        compression="zstd",
-        compression_level=3,
+        compression=compression,
+        # A row group is always read whole, so more pages would only add headers to decode.
+        max_rows_per_page=1 << 20,
+        write_batch_size=1 << 15,
         use_dictionary=dictionary,
         column_encoding=dict.fromkeys(delta, "DELTA_BINARY_PACKED"),
         write_statistics=statistics,

@@ -64,6 +64,7 @@ class Trace:
             series: [name for name in series.amounts if name in self.measured or name == "gap_ns"]
             for series in ALL_SERIES
         }
+        self._cell_columns = {s: _cell_columns(s, self._amounts[s]) for s in ALL_SERIES}
 
     def blocks(self, series: Series, lanes: Lanes) -> Columns:
         """A row for each block that holds any of the lanes, describing those lanes' rows only."""
@@ -73,16 +74,18 @@ class Trace:
         return _per_block(series, select(index, np.flatnonzero(np.isin(index["lane"], lanes))))
 
     def rows(
-        self, series: Series, block: int, from_ns: int, to_ns: int, lanes: Lanes = None
+        self, series: Series, blocks: Sequence[int], from_ns: int, to_ns: int, lanes: Lanes = None
     ) -> Columns:
-        """A block's rows within a window, sorted by lane and time. Events come with their gaps."""
+        """Some blocks' rows within a window, by block, lane and time. Events come with gaps."""
         index = self.index[series]
-        entries = select(index, slice(*np.searchsorted(index["block"], [block, block + 1])))
+        bounds = np.searchsorted(index["block"], [(block, block + 1) for block in blocks])
+        own = np.concatenate([np.arange(*pair) for pair in bounds])
+        entries = {name: index[name][own] for name in ("lane", "rows", "previous_ns")}
         stored = [name for name in self._amounts[series] if name not in ("polls", "gap_ns")]
         has_polls = "polls" in self._amounts[series]
         with self.open(files.DATA_FILE[series]) as data:
             names = ["t_ns", *stored, *(["kind"] if has_polls else [])]
-            table = data.read_row_group(block, names, use_threads=False)
+            table = data.read_row_groups(blocks, names)
         rows = {name: table[name].to_numpy() for name in ("t_ns", *stored)}
         rows[series.lane] = np.repeat(entries["lane"], entries["rows"])
         if has_polls:
@@ -97,11 +100,11 @@ class Trace:
 
     def rollup(self, series: Series, level_ns: int, blocks: Array, lanes: Lanes) -> Columns:
         """The cells that bear these block numbers, given in ascending order."""
-        # Only the columns that rows give: a block that lacked one would read as not measured.
-        example = dict.fromkeys(("t_ns", series.lane, *self._amounts[series]), np.ones(1, np.int64))
-        names = ["block", *rows_to_cells(series, example, 1)]
-        cells = files.to_columns(self._read(files.rollup_file(series, level_ns), blocks, names))
-        keep = np.isin(cells.pop("block"), blocks, kind="table")
+        name = files.rollup_file(series, level_ns)
+        cells = files.to_columns(self._read(name, blocks, self._cell_columns[series]))
+        cells = select(cells, slice(*np.searchsorted(cells["block"], [blocks[0], blocks[-1] + 1])))
+        labels = cells.pop("block")
+        keep = blocks[np.searchsorted(blocks, labels)] == labels
         if lanes is not None:
             keep &= np.isin(cells["lane"], lanes)
         return cells if keep.all() else select(cells, np.flatnonzero(keep))
@@ -144,7 +147,13 @@ class Trace:
                 self._block_ranges[name] = np.array([(s.min, s.max + 1) for s in statistics])
             low, high = np.searchsorted(blocks, self._block_ranges[name]).T
             wanted = np.flatnonzero(low < high).tolist()
-            return file.read_row_groups(wanted, columns, use_threads=False).select(columns)
+            return file.read_row_groups(wanted, columns)
+
+
+def _cell_columns(series: Series, amounts: list[str]) -> list[str]:
+    """Those that rows give. One that only rollups had would read as not measured at the edges."""
+    example = dict.fromkeys(("t_ns", series.lane, "interval_ns", *amounts), np.ones(1, np.int64))
+    return ["block", *rows_to_cells(series, example, 1)]
 
 
 def _per_block(series: Series, entries: Columns) -> Columns:

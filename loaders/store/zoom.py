@@ -6,6 +6,7 @@ that its edges cut are read row by row, so every answer is exact.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from models.trace.window import DEFAULT_BUCKETS, MAX_SINGLE_EVENTS, Window
 
 # A quiet core's few events can lie in every block of a run, and fetching them would read it all.
 _MOST_BLOCKS_FOR_SINGLE_EVENTS = 16
+# Blocks of samples are small, and reading several at once spreads the fixed cost of a read.
+_SAMPLE_BLOCKS_AT_ONCE = 6
 
 
 def _in_time_order(events: Columns) -> Columns:
@@ -52,8 +55,7 @@ class Zoom:
             )
             parts, left = ([], inside["block"]) if few else self._roll(series, inside, width_ns)
             kept, later = [], []
-            for block in sorted([*left.tolist(), *cut]):
-                rows, beyond = self._rows_and_overhang(series, block)
+            for rows, beyond in self._rows_and_overhang(series, sorted([*left.tolist(), *cut])):
                 parts.append(rows_to_cells(series, rows, width_ns))
                 later.append(beyond)
                 kept += [rows] if few else []
@@ -130,7 +132,15 @@ class Zoom:
         return self.cpus if series.lane == "cpu" else None
 
     def _events(self, block: int) -> Columns:
-        return self.trace.rows(EVENTS, block, self.from_ns, self.to_ns, self.cpus)
+        return self._edge_events.get(block) or self._read_events(block)
+
+    def _read_events(self, block: int) -> Columns:
+        return self.trace.rows(EVENTS, [block], self.from_ns, self.to_ns, self.cpus)
+
+    @cached_property
+    def _edge_events(self) -> dict[int, Columns]:
+        """Every question about the window needs these, and a page asks several."""
+        return {block: self._read_events(block) for block in self._split(EVENTS)[1]}
 
     def _split(self, series: Series) -> tuple[Columns, list[int]]:
         """The blocks wholly inside the window, and the numbers of those that it cuts."""
@@ -157,13 +167,20 @@ class Zoom:
         ]
         return parts, inside["block"][~covered]
 
-    def _rows_and_overhang(self, series: Series, block: int) -> tuple[Columns, Columns]:
+    def _rows_and_overhang(
+        self, series: Series, blocks: list[int]
+    ) -> Iterator[tuple[Columns, Columns]]:
+        """In pieces: the rows inside the window, and cells of the samples that straddle its end."""
         if not series.sampled:
-            return self._events(block), {}
-        rows = self.trace.rows(series, block, self.from_ns, self.trace.end_ns, self._lanes(series))
-        beyond = rows["t_ns"] >= self.to_ns
-        if not beyond.any():
-            return rows, {}
-        reaching = np.flatnonzero(beyond & (rows["t_ns"] - rows["interval_ns"] < self.to_ns))
-        overhang = rows_to_cells(series, select(rows, reaching), 1)
-        return select(rows, np.flatnonzero(~beyond)), overhang
+            yield from ((self._events(block), {}) for block in blocks)
+            return
+        for start in range(0, len(blocks), _SAMPLE_BLOCKS_AT_ONCE):
+            some, lanes = blocks[start : start + _SAMPLE_BLOCKS_AT_ONCE], self._lanes(series)
+            rows = self.trace.rows(series, some, self.from_ns, self.trace.end_ns, lanes)
+            beyond = rows["t_ns"] >= self.to_ns
+            if not beyond.any():
+                yield rows, {}
+                continue
+            reaching = np.flatnonzero(beyond & (rows["t_ns"] - rows["interval_ns"] < self.to_ns))
+            overhang = rows_to_cells(series, select(rows, reaching), 1)
+            yield select(rows, np.flatnonzero(~beyond)), overhang

@@ -31,7 +31,11 @@ class Series:
 
 
 def divide(top: Array, bottom: Array) -> Array:
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+    """NaN where `bottom` is not positive."""
+    is_positive = bottom > 0
+    if np.all(is_positive):
+        return np.divide(top, bottom)
+    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=is_positive)
 
 
 def _event_values(rows: Columns) -> Columns:

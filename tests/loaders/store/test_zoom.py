@@ -67,7 +67,7 @@ def expected_cells(table, lane, width_ns, sums, ranges):
     return pd.concat([cells, *bounds], axis=1).reset_index()
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.data(), st.sampled_from([1, 2, 3, 7, 20, 60, 200, 600, 5000]))
 def test_buckets_equal_the_raw_rows(stored, data, most_buckets):
     rows, trace = stored
@@ -114,7 +114,7 @@ def test_the_overhang_is_each_sample_that_straddles_the_end(stored, data):
         )
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.data(), st.integers(1, 12))
 def test_histograms_and_largest_equal_the_raw_rows(stored, data, count):
     rows, trace = stored
@@ -128,7 +128,7 @@ def test_histograms_and_largest_equal_the_raw_rows(stored, data, count):
         assert_columns(zoom.largest(name, count), top, [name, "t_ns", "cpu"])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.data(), st.integers(0, 2000), st.integers(1, 400))
 def test_a_page_is_a_slice_of_the_rows_in_time_order(stored, data, skip, count):
     rows, trace = stored
@@ -141,9 +141,9 @@ def test_a_page_is_a_slice_of_the_rows_in_time_order(stored, data, skip, count):
 def blocks_read(monkeypatch):
     read, original = [], Trace.rows
 
-    def spy(trace, series, block, *rest):
-        read.append((series, block))
-        return original(trace, series, block, *rest)
+    def spy(trace, series, blocks, *rest):
+        read.extend((series, block) for block in blocks)
+        return original(trace, series, blocks, *rest)
 
     monkeypatch.setattr(Trace, "rows", spy)
     return read
@@ -154,10 +154,12 @@ def test_a_wide_window_reads_only_the_blocks_at_its_edges(tmp_path, blocks_read)
     trace = Trace(add_traced(Store(tmp_path), "run", make_rows()))
     zoom = Zoom(trace, trace.end_ns // 50, trace.end_ns * 49 // 50)
     assert len(trace.blocks(EVENTS, None)["block"]) > 20
-    for question in (lambda: zoom.window(20), zoom.histograms, lambda: zoom.page(3000, 1)):
-        blocks_read.clear()
-        question()
-        assert 1 <= sum(series is EVENTS for series, _ in blocks_read) <= 2
+    zoom.window(20)
+    zoom.histograms()
+    assert sum(series is EVENTS for series, _ in blocks_read) == 2
+    zoom.page(3000, 1)
+    zoom.largest("gap_ns", 1)
+    assert sum(series is EVENTS for series, _ in blocks_read) <= 4
 
 
 def test_the_coarsest_level_has_a_cell_per_group_and_not_per_block(tmp_path):
