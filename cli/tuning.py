@@ -73,11 +73,11 @@ def tune(
     sla = None if sla_us is None else parsed("--sla-us", sla_us, parsing.sla_us)
     filters = filters_of(context)
     found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
-    sweeps = find_sweeps(found, filters)
+    sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.runs.setting.nunique() > 1]
     if not sweeps:
         raise UserError(
-            "No sweep matches. A replay needs runs with a fixed frequency, a fixed delay or "
-            "polling, an energy, and a p99 or time. `jouletrace runs` lists what the store holds."
+            "No sweep matches. A replay needs two or more settings with a fixed frequency, a "
+            "fixed delay or polling, an energy, and a p99 or time. See `jouletrace runs`."
         )
     tables = []
     for sweep in sweeps:

@@ -24,7 +24,7 @@ def knob_words(landscape: Landscape, position: int) -> str:
     return setting_label(knobs | {"power_cap_w": None})
 
 
-def percent(value: float) -> str:
+def excess_words(value: float) -> str:
     return f"{value:.1g}%" if 0 < value < 0.1 else f"{value:,.1f}%"
 
 
@@ -54,7 +54,7 @@ def answer(replay: Replay) -> tuple[str, str]:
     if trial := found_at(replay):
         return (
             f"Trial {trial} found the best of {among}: {truth}.",
-            f"Random search would by then be {percent(random_pct[trial - 1])} above it, on average.",
+            f"Random search would by then average {excess_words(random_pct[trial - 1])} above it.",
         )
     after, excess_pct = f"After {count(made, 'trial')}", replay.excess_pct()[-1]
     if chosen is None:
@@ -64,9 +64,9 @@ def answer(replay: Replay) -> tuple[str, str]:
         headline += "breaks the SLA."
     else:
         headline = f"{after} the choice is {knob_words(landscape, chosen)}, "
-        headline += f"{percent(excess_pct)} above the best."
+        headline += f"{excess_words(excess_pct)} above the best."
     return (
         headline,
         f"The best of {among} is {truth}. "
-        f"Random search would be {percent(random_pct[-1])} above it, on average.",
+        f"Random search would average {excess_words(random_pct[-1])} above it.",
     )

@@ -10,6 +10,8 @@ from models.tuner.process import UNKNOWN_LEVEL_SD, Belief, Inputs, Kernels, Post
 from models.tuner.space import Array, Space
 
 _KNOWN_LEVEL_SD = 0.5
+# Penalised log costs this far above the lowest begin to be compressed.
+_PENALTY_KNEE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,6 @@ class Beliefs:
         self._space, self._goal = space, goal
         self._prior = Prior(rng, space, goal.loop, prior)
         self._kernels = Kernels(rng, space.knobs)
-        self._cost_of = goal.penalised_cost if goal.penalty else goal.cost
         self._whole_space = None if space.rows is None else self._describe(space.rows)
         self._cost: Posterior | None = None
         self._p99: Posterior | None = None
@@ -43,7 +44,7 @@ class Beliefs:
     def learn(self, rows: Array, results: Results, failed_rows: Array) -> None:
         """Replace what was learnt with these trials, of which at least one worked."""
         seen = self._describe(rows)
-        self._cost = Posterior(self._kernels, seen.cost, np.log(self._cost_of(results)))
+        self._cost = Posterior(self._kernels, seen.cost, self._log_costs(results))
         if seen.p99:
             self._p99 = Posterior(self._kernels, seen.p99, np.log(results["p99_us"]))
         if len(failed_rows):
@@ -65,9 +66,17 @@ class Beliefs:
             return np.ones(len(rows))
         return self._failure.at(self._without_prior(rows), with_noise=True).chance_below(0.5)
 
+    def _log_costs(self, results: Results) -> Array:
+        if not (self._goal.penalty and self._goal.has_sla):
+            return np.asarray(np.log(self._goal.cost(results)))
+        # A hundredfold cliff would drown the few percent that matter. This keeps the order.
+        logs = np.log(self._goal.penalised_cost(results))
+        above = np.log1p((logs - logs.min()) / _PENALTY_KNEE)
+        return np.asarray(logs.min() + _PENALTY_KNEE * above)
+
     def _describe(self, rows: Array) -> _Described:
         unit, imagined = self._space.unit(rows), self._prior.results(rows)
-        cost = Inputs.from_draws(unit, np.log(self._cost_of(imagined)), UNKNOWN_LEVEL_SD)
+        cost = Inputs.from_draws(unit, np.log(self._goal.cost(imagined)), UNKNOWN_LEVEL_SD)
         if self._goal.penalty or not self._goal.has_sla:
             return _Described(cost, None)
         level_sd = _KNOWN_LEVEL_SD if self._prior.knows_p99_scale else UNKNOWN_LEVEL_SD

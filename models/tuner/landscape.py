@@ -78,7 +78,7 @@ class Landscape:
         return dict(repeats[list(RESULT_FIELDS)].iloc[rng.integers(len(repeats))])
 
     def random_excess_pct(self, trials: int) -> Array:
-        """Random search's mean excess after each trial, exactly, over all orders of the settings."""
+        """Random search's mean excess after each trial, exactly, over all orders of trying."""
         excess_pct = np.sort(self.settings.excess_pct.to_numpy())  # Nulls go last.
         size = len(excess_pct)
         if self.true_best is None:

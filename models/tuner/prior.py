@@ -48,8 +48,8 @@ class Prior:
         # Only an open loop's p99 has a known scale: the delay adds to it µs for µs.
         self.knows_p99_scale = self._is_physical and loop == "open"
         self._drawn = {key: rng.uniform(*ends, SERVERS) for key, ends in _LINEAR_RANGES.items()}
-        for key, ends in _RATIO_RANGES.items():
-            self._drawn[key] = np.exp(rng.uniform(*np.log(ends), SERVERS))
+        for key, (low, high) in _RATIO_RANGES.items():
+            self._drawn[key] = np.exp(rng.uniform(np.log(low), np.log(high), SERVERS))
         modelled = ("itr_us", "dvfs_ghz") if self._is_physical else ()
         self._is_other = np.array([knob not in modelled for knob in space.knobs])
         terms = self._quadratic_terms(np.zeros((1, len(space.knobs)))).shape[1]

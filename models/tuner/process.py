@@ -7,6 +7,7 @@ So many sets are drawn once, and each is weighted by how well it explains the tr
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from models.tuner.space import Array
@@ -77,7 +78,7 @@ class Kernels:
         self.variance = self._smooth + self._steps
         self.noise_variance = draw(*_NOISE_SIZE) ** 2
 
-    def covariance(self, a: Inputs, b: Inputs, kept: slice | Array = slice(None)) -> Array:
+    def covariance(self, a: Inputs, b: Inputs, kept: slice | NDArray[np.intp]) -> Array:
         gaps = np.abs(a.unit[:, None] - b.unit[None])
         distance = np.sqrt(3 * np.tensordot(self._lengths[kept] ** -2, gaps**2, (1, 2)))
         total = self._smooth[kept, None, None] * (1 + distance) * np.exp(-distance)
@@ -90,7 +91,8 @@ class Kernels:
 class Posterior:
     def __init__(self, kernels: Kernels, seen: Inputs, values: Array) -> None:
         noise = kernels.noise_variance[:, None, None] * np.eye(len(values))
-        whiten = np.linalg.inv(np.linalg.cholesky(kernels.covariance(seen, seen) + noise))
+        covariance = kernels.covariance(seen, seen, slice(None)) + noise
+        whiten = np.linalg.inv(np.linalg.cholesky(covariance))
         scores = whiten @ (values - seen.mean)
         evidence = np.log(np.einsum("kii->ki", whiten)).sum(axis=1) - (scores**2).sum(axis=1) / 2
         kept = np.argsort(-evidence, kind="stable")[:_KEPT_KERNELS]

@@ -61,6 +61,7 @@ class Replay:
         results = pd.DataFrame(
             [step.results for step in self.steps], columns=list(RESULT_FIELDS), dtype=float
         )
+        verdicts = (results.p99_us <= goal.sla_us).astype("boolean")
         return pd.DataFrame(
             {
                 "trial": np.arange(1, len(tried) + 1),
@@ -68,7 +69,7 @@ class Replay:
                 "dvfs_ghz": tried.dvfs_ghz,
                 **results,
                 "edp_js": results.energy_j * results.time_s,
-                "meets_sla": goal.meets_sla(results) if goal.has_sla else None,
+                "meets_sla": verdicts.where(results.p99_us.notna() & goal.has_sla),
                 "best_itr_us": chosen.itr_us,
                 "best_dvfs_ghz": chosen.dvfs_ghz,
                 "excess_pct": self.excess_pct(),

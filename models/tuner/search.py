@@ -1,5 +1,6 @@
 """The ask/tell tuner. It knows nothing of where results come from."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -99,7 +100,9 @@ class Tuner:
         return inside[np.lexsort((outlook.log_cost.mean(), outlook.sla_chance < 0.5))[0]]
 
     def _folded(self, trials: list[Trial]) -> Best:
-        medians = {key: float(np.median(values)) for key, values in _columns(trials).items()}
+        medians = {
+            key: statistics.median(values.tolist()) for key, values in _columns(trials).items()
+        }
         return Best(trials[0].setting, medians, len(trials), bool(self.goal.meets_sla(medians)))
 
     def _learnt(self) -> Beliefs:
