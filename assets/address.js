@@ -5,8 +5,8 @@
   const SAME_GESTURE_MS = 700;
   let wantedPath = null;
   let lastGesture = { name: null, at: 0 };
-  // What each control holds, to tell the user's changes from the server's.
-  let values = {};
+  // Whether an answer is on its way.
+  let isWaiting = false;
   jt.shown = null;
 
   const currentPath = () => location.pathname.split("/").pop();
@@ -55,9 +55,8 @@
     jt.go(location.pathname + jt.search(parameters), gesture);
   };
 
-  // Within a gesture, wait for the answer on its way: `controlsChanged` then asks for the latest.
+  // Within a gesture, wait for the answer on its way: `arrived` then asks for the latest.
   function follow(mayWait) {
-    const isWaiting = document.body.classList.contains("busy");
     busy(true);
     updateTabs();
     if (currentPath() !== wantedPath) {
@@ -66,8 +65,13 @@
       window.scrollTo(0, 0);
       setProps("path", { data: wantedPath });
     } else if (!(mayWait && isWaiting) && document.querySelector("#page main")) {
-      setProps("request", { data: request() });
+      ask();
     }
+  }
+
+  function ask() {
+    isWaiting = true;
+    setProps("request", { data: request() });
   }
 
   function updateTabs() {
@@ -82,30 +86,26 @@
     }
   }
 
-  function arrived(shown) {
+  // Returns the request for the view's details, once the view itself has had time to paint.
+  async function arrived(shown) {
+    const nothing = window.dash_clientside.no_update;
+    if (!shown || shown.path !== currentPath()) return nothing;
+    const isFirst = !jt.shown;
     jt.shown = shown;
-    values = { ...shown.values };
+    isWaiting = false;
+    if (shown.search !== location.search) {
+      ask();
+      return nothing;
+    }
+    if (!isFirst) await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 30)));
+    if (jt.shown !== shown || shown.search !== location.search) return nothing;
+    jt.showControls(shown.controls, isFirst);
     document.title = shown.label + " · jouletrace";
     updateTabs();
-    if (shown.search === location.search) busy(false);
-    else setProps("request", { data: request() });
+    busy(false);
     document.dispatchEvent(new CustomEvent("jouletrace:shown"));
-  }
-
-  function controlsChanged(menuValues, entryValues, shown) {
-    if (!shown || shown.path !== currentPath()) return;
-    if (!jt.shown || jt.shown.at !== shown.at) return arrived(shown);
-    const [menus, entries] = window.dash_clientside.callback_context.inputs_list;
-    const changes = {};
-    for (const { id, value } of [...menus, ...entries]) {
-      const name = id.menu ?? id.entry;
-      const rules = shown.controls[name];
-      if (!rules || JSON.stringify(value ?? null) === JSON.stringify(values[name])) continue;
-      values[name] = value ?? null;
-      for (const other of rules.resets) changes[other] ??= null;
-      changes[name] = rules.kind === "switch" ? String(value.length > 0) : value;
-    }
-    if (Object.keys(changes).length) jt.change(changes);
+    const { path, search, at, facts } = shown;
+    return shown.has_details ? { path, search, at, is_blank: facts.failed } : nothing;
   }
 
   window.addEventListener("popstate", () => {
@@ -131,10 +131,6 @@
       return (wantedPath = currentPath());
     },
     mounted: (path) => (path === currentPath() ? request() : window.dash_clientside.no_update),
-    wantDetails: (shown) =>
-      shown && shown.has_details && shown.search === location.search
-        ? { path: shown.path, search: shown.search, at: shown.at, is_blank: shown.facts.failed }
-        : window.dash_clientside.no_update,
-    controlsChanged,
+    arrived,
   };
 })();

@@ -65,7 +65,7 @@
   function markWindow() {
     const plot = document.querySelector(".overview .js-plotly-plot");
     if (!facts()) return;
-    if (!plot?.layout?.margin) return void setTimeout(markWindow, 100);
+    if (!plot?.layout?.margin) return void setTimeout(markWindow, 200);
     shade(plot, "window", ...current().map((ns) => ns / facts().end_ns));
   }
   document.addEventListener("jouletrace:shown", markWindow);

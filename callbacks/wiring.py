@@ -12,8 +12,9 @@ from callbacks.query import Query
 from callbacks.render import current_catalog, render
 from layouts import shell
 from layouts.components import empty_state
-from layouts.controls import ON, Control, widget_value
+from layouts.controls import MENU_KINDS, ON, Control, widget_value
 from layouts.links import CARRIED
+from layouts.static import as_one_component
 from models.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -33,19 +34,12 @@ def wire(app: Dash) -> None:
 
     script("start", Output("path", "data"), Input("root", "id"))
     script("mounted", Output("request", "data"), Input("mounted", "data"))
-    controls = Input({"menu": ALL}, "value"), Input({"entry": ALL}, "value")
-    script("controlsChanged", *controls, Input("shown", "data"))
+    script("arrived", Output("details", "data"), Input("shown", "data"))
+    script("controlsChanged", Input({"menu": ALL}, "value"), Input({"entry": ALL}, "value"))
     app.callback(Output("page", "children"), Input("path", "data"))(_show_shell)
-    app.callback(
-        *_view_outputs("first"),
-        Output({"menu": ALL}, "options"),
-        Output({"menu": ALL}, "value"),
-        Output({"entry": ALL}, "value"),
-        Output({"control": ALL}, "hidden"),
-        Output("shown", "data"),
-        Input("request", "data"),
-    )(_show_view)
-    script("wantDetails", Output("details", "data"), Input("shown", "data"))
+    app.callback(*_view_outputs("first"), Output("shown", "data"), Input("request", "data"))(
+        _show_view
+    )
     app.callback(*_view_outputs("late"), Input("details", "data"), prevent_initial_call=True)(
         _show_details
     )
@@ -92,7 +86,7 @@ def _fill(view: View) -> list[list[Any]]:
         return {"--figure-height": f"{view.figures[name]['layout']['height']}px"}
 
     return [
-        [view.parts.get(name) for name in _names(0, "slot")],
+        [as_one_component(view.parts.get(name)) for name in _names(0, "slot")],
         [view.figures.get(name, {"data": [], "layout": {}}) for name in _names(1, "graph")],
         [frame_style(name) for name in _names(2, "frame")],
     ]
@@ -101,44 +95,31 @@ def _fill(view: View) -> list[list[Any]]:
 def _show_view(request: dict[str, str]) -> list[Any]:
     page, query, view = _render(request, late=False)
     view.parts["notices"] = shell.notices(query.notices, view.is_simulated)
-    controls = {control.name: control for control in page.controls}
-    if not controls.keys() >= {*_names(3, "menu"), *_names(5, "entry")}:
-        raise PreventUpdate  # The browser has moved on to another page.
-    values = {name: widget_value(c, query.shown.get(name, [])) for name, c in controls.items()}
     shown = request | {
         "name": page.name,
         "label": page.label,
-        "values": values,
-        "controls": {c.name: _script_rules(c) for c in page.controls},
+        # assets/controls.js updates only the controls that changed, which Dash outputs cannot do.
+        "controls": {control.name: _control_state(control, query) for control in page.controls},
         "pinned": query.pinned,
         "carried": CARRIED,
         "has_details": bool(page.details),
         "is_simulated": view.is_simulated,
         "facts": view.facts,
     }
-    return [
-        *_fill(view),
-        [_options(controls[name], query) for name in _names(3, "menu")],
-        [values[name] for name in _names(4, "menu")],
-        [values[name] for name in _names(5, "entry")],
-        [_is_idle(name, query) for name in _names(6, "control")],
-        shown,
-    ]
+    return [*_fill(view), shown]
 
 
-def _is_idle(name: str, query: Query) -> bool:
-    return name not in query.shown or query.options.get(name) == {}
-
-
-def _script_rules(control: Control) -> dict[str, Any]:
-    return {"kind": control.kind, "resets": [*control.resets, *["zoom"] * (not control.keeps_zoom)]}
-
-
-def _options(control: Control, query: Query) -> list[dict[str, str]]:
-    labels = (
-        {ON: control.label} if control.kind == "switch" else query.options.get(control.name, {})
-    )
-    return [{"value": value, "label": label} for value, label in labels.items()]
+def _control_state(control: Control, query: Query) -> dict[str, Any]:
+    name, is_switch = control.name, control.kind == "switch"
+    labels = {ON: control.label} if is_switch else query.options.get(name, {})
+    is_menu = control.kind in MENU_KINDS
+    return {
+        "is_switch": is_switch,
+        "resets": [*control.resets, *["zoom"] * (not control.keeps_zoom)],
+        "hidden": name not in query.shown or query.options.get(name) == {},
+        "value": widget_value(control, query.shown.get(name, [])),
+        "options": [{"value": v, "label": text} for v, text in labels.items()] if is_menu else None,
+    }
 
 
 def _show_details(request: dict[str, str]) -> list[Any]:

@@ -47,10 +47,8 @@ def _view(catalog: Catalog, query: Query) -> View:
         "headline": headline(sentence([lane.name for lane in lanes], totals), remarks),
         "totals": tables.totals_card(lanes, totals),
     }
-    figures = {
-        "tracks": tracks_figure(lanes, [track for name, track in TRACKS.items() if name in names]),
-        "overview": overview_figure(lanes, timeline.overviews()),
-    }
+    tracks = [track for name, track in TRACKS.items() if name in names]
+    figures = {"tracks": tracks_figure(lanes, tracks)}
     facts: dict[str, Any] = {"from_ns": window.from_ns, "to_ns": window.to_ns}
     facts |= {"end_ns": timeline.end_ns, "is_comparison": len(lanes) > 1}
     facts["events"] = [
@@ -67,6 +65,7 @@ def _details(catalog: Catalog, query: Query) -> View:
     timeline = read_timeline(catalog, query)
     named = names_and_colours(timeline.runs, colours(catalog))
     zooms, view = timeline.zooms, View()
+    view.figures["overview"] = overview_figure([hue for _, hue in named], timeline.overviews())
     histograms = [zoom.histograms() for zoom in zooms]
     for column, figure, title, unit, divisor, slot, heading in (
         ("gap_ns", "gaps", "Gap between interrupts", "µs", 1e3, "longest", "Longest gaps"),

@@ -40,7 +40,7 @@ def body() -> list[Any]:
     ]
     jumps = [slot("longest", late=True), slot("largest", late=True)]
     return [
-        graph("overview", class_name="overview", tools=False),
+        graph("overview", class_name="overview", late=True, tools=False),
         graph("tracks", html.Div(tools, className="tools"), "tracks"),
         slot("totals"),
         html.Div(histograms, className="columns"),

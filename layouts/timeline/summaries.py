@@ -5,7 +5,6 @@ import numpy as np
 from layouts import figures
 from layouts.figures import Figure, axis, numbers, text
 from layouts.theme import translucent
-from layouts.timeline.lanes import Lane
 from layouts.timeline.steps import step_line
 from layouts.timeline.tracks import MARGIN, time_axis
 from models.labels import number
@@ -15,15 +14,13 @@ from models.trace.series import Array
 from models.trace.window import Window
 
 
-def overview_figure(lanes: list[Lane], overviews: list[Window]) -> Figure:
+def overview_figure(colours: list[str], overviews: list[Window]) -> Figure:
     """Events over the whole of each run. The page's script marks the window on it."""
     traces = []
-    for lane, whole in zip(lanes, overviews, strict=True):
+    for colour, whole in zip(colours, overviews, strict=True):
         counts = whole.on_grid(across_lanes(whole.cells["events"], whole.width_ns), "rows", 0)
-        fill = {"fill": "tozeroy", "fillcolor": translucent(lane.colour, 0.25)}
-        traces.append(
-            step_line(whole.edges_ns, counts, {"color": lane.colour, "width": 0.8}) | fill
-        )
+        fill = {"fill": "tozeroy", "fillcolor": translucent(colour, 0.25)}
+        traces.append(step_line(whole.edges_ns, counts, {"color": colour, "width": 0.8}) | fill)
     return figures.figure(
         traces,
         50,
@@ -52,18 +49,24 @@ def histogram_figure(
         line = {"color": colour, "width": 1.4, "shape": "hv"}
         traces += [
             {
-                "type": "scatter", "mode": "lines", "line": line, "hoverinfo": "skip",
-                "x": xs.tolist() or [None], "y": ys.tolist() or [None],
-                "fill": "tozeroy", "fillcolor": translucent(colour, 0.2),
+                "type": "scatter",
+                "mode": "lines",
+                "line": line,
+                "hoverinfo": "skip",
+                "x": xs.tolist() or [None],
+                "y": ys.tolist() or [None],
+                "fill": "tozeroy",
+                "fillcolor": translucent(colour, 0.2),
                 "name": text(name) + zeros,
             },
             {
-                "type": "scatter", "mode": "markers", "marker": {"opacity": 0},
-
-                    "x": numbers(np.sqrt(edges[bins] * edges[bins + 1])),
-                    "y": numbers(counts[bins])
-                ,
-                "text": spans, "hovertemplate": "%{y:,} of %{text}<extra></extra>",
+                "type": "scatter",
+                "mode": "markers",
+                "marker": {"opacity": 0},
+                "x": numbers(np.sqrt(edges[bins] * edges[bins + 1])),
+                "y": numbers(counts[bins]),
+                "text": spans,
+                "hovertemplate": "%{y:,} of %{text}<extra></extra>",
                 "showlegend": False,
             },
         ]

@@ -48,7 +48,7 @@ def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
         top_px -= _TITLE_PX
         domain = [(top_px - row.height_px) / plot_px, top_px / plot_px]
         top_px -= row.height_px
-        options = {
+        options: dict[str, Any] = {
             "nticks": 4,
             "fixedrange": True,
             "automargin": False,
@@ -181,7 +181,11 @@ def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
     heat, cpus = core_heat(lane.window), lane.window.cpus
     if not heat.any():
         return _Row(_title(track.label, text(name), "nothing in this window"), height_px=2)
-    shades = [[0, "#ffffff"], [1e-9, mix(lane.colour, "#ffffff", 0.75)], [0.5, lane.colour]]
+    shades: list[Any] = [
+        [0, "#ffffff"],
+        [1e-9, mix(lane.colour, "#ffffff", 0.75)],
+        [0.5, lane.colour],
+    ]
     trace = {
         "type": "heatmap",
         "x": seconds(lane.window.edges_ns),
