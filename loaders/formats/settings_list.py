@@ -1,0 +1,53 @@
+"""A list of settings to predict: a table with the columns itr_us and dvfs_ghz."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from loaders.formats import delimited
+from loaders.formats.cells import NumberReader
+from loaders.formats.problems import FormatError
+from loaders.formats.text import read_text
+from models.errors import UserError
+
+COLUMNS = ("itr_us", "dvfs_ghz")
+# No CPU comes near it, but a frequency in MHz or a register's value does.
+_MOST_GHZ = 20
+
+
+def read_settings(path: Path) -> pd.DataFrame:
+    """In the file's order. The delay is NaN where it is blank or has no column, as for polling."""
+
+    def reject(line: int, reason: object) -> None:
+        raise UserError(f"{path}:{line}: {reason}.")
+
+    try:
+        lines = delimited.split_lines(read_text(path))
+    except FormatError as error:
+        raise UserError(f"{path}: {error}.") from error
+    header = delimited.find_header(lines, lambda names: sum(n.lower() in COLUMNS for n in names))
+    names = [name.lower() for name in header.names] if header else []
+    if not header or "dvfs_ghz" not in names:
+        raise UserError(f"{path}: expected a header with the columns {' and '.join(COLUMNS)}.")
+    rows = [
+        (line, [dict(zip(names, cells, strict=True)).get(name, "") for name in COLUMNS])
+        for line, cells in delimited.rows(lines, header, reject)
+    ]
+    if not rows:
+        raise UserError(f"{path}: no setting follows the header.")
+    reader, settings = NumberReader(cell for _, cells in rows for cell in cells), []
+    for line, cells in rows:
+        try:
+            settings.append(_setting(*map(reader.read, COLUMNS, cells)))
+        except FormatError as error:
+            reject(line, error)
+    return pd.DataFrame(settings, columns=COLUMNS)
+
+
+def _setting(itr_us: float | None, dvfs_ghz: float | None) -> tuple[float, float]:
+    if itr_us is not None and itr_us < 0:
+        raise FormatError("itr_us must not be negative")
+    if dvfs_ghz is None or not 0 < dvfs_ghz <= _MOST_GHZ:
+        raise FormatError(f"dvfs_ghz must be in GHz, above 0 and at most {_MOST_GHZ}")
+    return np.nan if itr_us is None else itr_us, dvfs_ghz

@@ -1,0 +1,1 @@
+"""Fit the α/β models to a sweep, and predict settings that it lacks."""

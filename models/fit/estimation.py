@@ -1,0 +1,139 @@
+"""Find a form's parameters: once from several starts, and again for each bootstrap replicate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.fit.busy import fit_busy_time
+from models.fit.forms import ALPHA, Form, Parameter, Stage, Values
+from models.fit.observations import Floats, Observations
+from models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
+
+SEED = 0
+_STARTS = 16
+_START_SPREAD = 0.7
+# In log ratios. The search assumes the usual noise, and the last fit uses the residuals' own.
+_USUAL_NOISE = 0.02
+_LEAST_NOISE = 0.002
+_OUTLIER = 0.3
+# Of the prior's variance, once the data has had its say.
+_PRIOR_SHARE = 0.25
+_FIRST = np.arange(1)
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: dict[str, float]
+    # Per stage, the size of a typical residual.
+    noises: tuple[float, ...]
+    alpha_from_busy_time: bool
+    is_plain: bool
+
+    def chosen(self, form: Form) -> Form:
+        """The variant of the solved form that these values belong to."""
+        return form.plainer if self.is_plain and form.plainer else form
+
+
+def _residuals(
+    stage: Stage, free: list[Parameter], known: Mapping[str, Floats], data: Observations
+) -> Residuals:
+    """`known` holds a value per problem."""
+    keep = np.isfinite(stage.target)
+    itr_us, speed, target = data.itr_us[keep], data.speed[keep], np.log(stage.target[keep])
+
+    def residuals(points: Floats, rows: Rows) -> Floats:
+        values = {name: value[rows, None, None] for name, value in known.items()}
+        values |= {p.name: p.value(points[..., index, None]) for index, p in enumerate(free)}
+        return np.asarray(np.log(stage.formula(Values(**values), itr_us, speed)) - target)
+
+    return residuals
+
+
+def _guesses(free: list[Parameter]) -> Floats:
+    return np.array([parameter.position(parameter.guess * parameter.scale) for parameter in free])
+
+
+def _busy_alpha(form: Form, data: Observations, weights: Floats) -> dict[str, Floats]:
+    busy = fit_busy_time(data, weights) if form.alpha_from_busy_time else None
+    return {"alpha": np.clip(busy.alpha, ALPHA.low, ALPHA.high)} if busy else {}
+
+
+@dataclass(frozen=True)
+class _StageFit:
+    values: dict[str, float]
+    noise: float
+    # Schwarz's criterion for Laplace errors: lower is better.
+    criterion: float
+
+
+def _fit_stage(stage: Stage, values: Mapping[str, float], data: Observations) -> _StageFit:
+    free = [parameter for parameter in stage.parameters if parameter.name not in values]
+    known = {name: np.full(_STARTS, value) for name, value in values.items()}
+    residuals, settings = _residuals(stage, free, known, data), np.isfinite(stage.target).sum()
+    weights, prior = np.ones((_STARTS, settings)), np.tile(_guesses(free), (_STARTS, 1))
+    offsets = (np.random.default_rng(SEED).random(prior.shape) - 0.5) * _START_SPREAD
+    offsets[0] = 0
+    search = Problems(residuals, weights, prior, _USUAL_NOISE)
+    points, costs = minimise(search, np.clip(prior + offsets, 0, 1), 25, least_gain=0.01)
+    best = points[[costs.argmin()]]
+    noise = max(float(np.median(np.abs(residuals(best[:, None], _FIRST)))), _LEAST_NOISE)
+    best, _ = minimise(Problems(residuals, weights, prior, noise), best, 80)
+    misses = np.minimum(np.abs(residuals(best[:, None], _FIRST)), _OUTLIER)
+    criterion = settings * np.log(misses.mean() + _LEAST_NOISE) + len(free) * np.log(settings) / 2
+    found = {p.name: float(p.value(best[0, index])) for index, p in enumerate(free)}
+    return _StageFit({**values, **found}, noise, float(criterion))
+
+
+def solve(form: Form, data: Observations) -> Solution:
+    busy_alpha = _busy_alpha(form, data, np.ones((1, len(data))))
+    given = {name: float(value[0]) for name, value in busy_alpha.items()}
+    fits, is_plain = [_fit_stage(form.stages[0], {**form.fixed, **given}, data)], False
+    if form.plainer:
+        # Terms that the data does not call for would fit its noise, and bend α as they do.
+        plain = _fit_stage(form.plainer.stages[0], {**form.plainer.fixed, **given}, data)
+        if is_plain := plain.criterion <= fits[0].criterion:
+            form, fits = form.plainer, [plain]
+    for stage in form.stages[1:]:
+        fits.append(_fit_stage(stage, fits[-1].values, data))
+    return Solution(fits[-1].values, tuple(fit.noise for fit in fits), bool(given), is_plain)
+
+
+def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> set[str]:
+    """Parameters that others can stand in for. Replicates can stall on such a curved ridge."""
+    names = set()
+    known = {name: np.array([value]) for name, value in solution.values.items()}
+    given = {*form.fixed, *["alpha"] * solution.alpha_from_busy_time}
+    for stage, noise in zip(form.stages, solution.noises, strict=True):
+        free = [parameter for parameter in stage.parameters if parameter.name not in given]
+        point = np.array([[p.position(solution.values[p.name]) for p in free]])
+        slopes = linearise(_residuals(stage, free, known, data), point, _FIRST)[1][0]
+        precision = slopes @ slopes.T * (PRIOR_WIDTH / noise) ** 2 + np.eye(len(free))
+        shares = np.diag(np.linalg.inv(precision))
+        names |= {p.name for p, share in zip(free, shares, strict=True) if share > _PRIOR_SHARE}
+    return names
+
+
+def bootstrap_weights(data: Observations, replicates: int) -> Floats:
+    """How often each replicate draws each setting."""
+    chances = np.full(len(data), 1 / len(data))
+    return np.random.default_rng(SEED).multinomial(len(data), chances, replicates).astype(float)
+
+
+def resample(
+    form: Form, data: Observations, solution: Solution, replicates: int
+) -> dict[str, Floats]:
+    """Each parameter under a bootstrap over settings. A replicate carries its α into its β."""
+    weights, random = bootstrap_weights(data, replicates), np.random.default_rng(SEED + 1)
+    known = {name: np.full(replicates, value) for name, value in form.fixed.items()}
+    known |= _busy_alpha(form, data, weights)
+    for stage, noise in zip(form.stages, solution.noises, strict=True):
+        free = [parameter for parameter in stage.parameters if parameter.name not in known]
+        # With one prior for all, a parameter that only the prior holds would look exact.
+        prior = _guesses(free) + random.normal(0, PRIOR_WIDTH, (replicates, len(free)))
+        residuals = _residuals(stage, free, known, data)
+        problems = Problems(residuals, weights[:, np.isfinite(stage.target)], prior, noise)
+        start = [parameter.position(solution.values[parameter.name]) for parameter in free]
+        points, _ = minimise(problems, np.tile(start, (replicates, 1)), 15, least_gain=0.05)
+        known = known | {p.name: p.value(points[:, index]) for index, p in enumerate(free)}
+    return known
