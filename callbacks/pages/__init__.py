@@ -1,9 +1,9 @@
 """The pages, in the order of the top bar."""
 
 from callbacks.page import Page
-from callbacks.pages import explore, pareto, runs, timeline
+from callbacks.pages import explore, model, pareto, runs, timeline, tune
 
-PAGES = (pareto.PAGE, explore.PAGE, timeline.PAGE, runs.PAGE)
+PAGES = (pareto.PAGE, explore.PAGE, timeline.PAGE, model.PAGE, tune.PAGE, runs.PAGE)
 
 
 def page_at(path: str) -> Page | None:

@@ -5,6 +5,7 @@ from typing import Any, cast
 import pandas as pd
 
 from callbacks.page import Page, View
+from callbacks.pages.model_fits import predicted_fronts
 from callbacks.query import Query
 from callbacks.selection import Selection, colours, read_filters, read_sla_us, select_workload
 from layouts.pareto import page as layout
@@ -42,7 +43,7 @@ def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:
 
 def _view(catalog: Catalog, query: Query) -> View:
     selection, pareto = _read(catalog, query)
-    is_log = query.switch("log")
+    is_log, wants_predicted = query.switch("log"), query.switch("predicted")
     if not len(pareto.points):
         raise UserError(
             f"No point is left to plot ({' · '.join(answers.remarks(pareto))}). "
@@ -55,7 +56,10 @@ def _view(catalog: Catalog, query: Query) -> View:
         "best": layout.best_table(pareto, panels, hues, query.parameters),
         "drawer": _drawer(catalog, query, pareto, chosen) if len(chosen) else None,
     }
-    figure = fronts_figure(pareto, panels, hues, is_log, chosen)
+    predicted = predicted_fronts(catalog, selection, pareto) if wants_predicted else []
+    if wants_predicted and not any(len(front) for _, front in predicted):
+        query.notices.append("No front is predicted for these sweeps. The Model page says why.")
+    figure = fronts_figure(pareto, panels, hues, is_log, chosen, predicted)
     return View(parts, {"fronts": figure}, selection.is_simulated)
 
 

@@ -1,5 +1,6 @@
 """Pareto fronts, a panel per load."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from layouts import figures
 from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range, suffix, text
+from layouts.model.front import overlay, overlay_legend
 from layouts.pareto.marks import GOAL_SYMBOLS, Marks
 from layouts.theme import CAUTION, INK, MUTED, mix, translucent
 from models.labels import count, quantity, setting_label
@@ -14,6 +16,7 @@ from models.metrics import metric
 from models.pareto.answers import Panel
 from models.pareto.points import Pareto, point_ids
 from models.runs import setting_fields
+from models.sweeps import Sweep
 
 # Enough for the legend.
 _LEAST_HEIGHT_PX = 500
@@ -25,12 +28,18 @@ def fronts_figure(
     colours: dict[str, str],
     is_log: bool,
     chosen: pd.DataFrame,
+    predicted: Sequence[tuple[Sweep, pd.DataFrame]] = (),
 ) -> Figure:
-    """`chosen` holds the selected run, then its repeats."""
+    """`chosen` holds the selected run, then its repeats; `predicted`, fronts to overlay."""
     marks, traces = Marks.of(pareto.points), []
     layout: dict[str, Any] = {"annotations": [], "shapes": []}
     for at, panel in enumerate(panels):
         drawn = _panel_traces(pareto, panel, marks, colours) + _selection(pareto, panel, chosen)
+        drawn += [
+            overlay(sweep, front, colours[sweep.keys["system"]])
+            for sweep, front in predicted
+            if sweep.keys["load"] == panel.load
+        ]
         traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
         x_range, y_range = _ranges(pareto, panel.points, is_log)
         kind = "log" if is_log else "linear"
@@ -41,8 +50,8 @@ def fronts_figure(
             layout["shapes"].append(_sla_line(at, pareto.query.sla_us))
     grid = figures.panel_grid(len(panels))
     return figures.figure(
-        traces + marks.legend(pareto, colours),
-        max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX),
+        traces + marks.legend(pareto, colours) + [overlay_legend()] * bool(predicted),
+        max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX) + 50 * bool(predicted),
         grid=grid,
         margin={"l": 56, "r": 16, "t": 52, "b": 44},
         meta={"click": "point"},

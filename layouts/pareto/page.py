@@ -22,6 +22,7 @@ CONTROLS = (
     Control("loop", "Energy against", "radio", narrow=True),
     Control("baseline", "Compare with", keeps_zoom=True),
     Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True),
+    Control("predicted", "Overlay predicted fronts", "switch", keeps_zoom=True),
     Control("log", "Log axes", "switch"),
 )
 

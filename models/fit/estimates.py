@@ -18,6 +18,7 @@ NOT_IDENTIFIED = "not identified"
 _WIDEST_EXPONENT = {"alpha": 0.6, "beta": 1.5, "alpha_busy": 0.6}
 _WIDEST_SHARE = 0.4
 _AT_BOUND = 1e-3
+_SIDES = np.array([-1, 1])
 _BUSY_ALPHA = replace(ALPHA, name="alpha_busy", symbol="α_{busy}", meaning="α from busy time")
 
 
@@ -47,11 +48,15 @@ class Estimate:
         return "; ".join(self.doubts + [f"from {self.source}"] * bool(self.source))
 
 
-def _estimate(parameter: Parameter, value: float, replicates: Floats, widening: float) -> Estimate:
+def _estimate(
+    parameter: Parameter, value: float, replicates: Floats, widening: float, least_error: float = 0
+) -> Estimate:
+    """`least_error` is a standard error in widths of the parameter's range."""
     tail = (1 - CONFIDENCE) / 2
     at = parameter.position(value)
     ends = np.array([parameter.position(end) for end in np.quantile(replicates, [tail, 1 - tail])])
-    ends = np.clip(at + widening * (ends - at), 0, 1)
+    reach = np.maximum(widening * (ends - at) * _SIDES, least_error * ndtri(1 - tail))
+    ends = np.clip(at + reach * _SIDES, 0, 1)
     low, high = parameter.value(ends)
     low, high = min(float(low), value), max(float(high), value)
     if parameter.name in _WIDEST_EXPONENT:
@@ -72,19 +77,24 @@ def estimate_parameters(form: Form, data: Observations, solution: Solution) -> l
     """α and β first."""
     form = solution.chosen(form)
     replicates, estimates = resample(form, data, solution, REPLICATES), []
+    loose = left_to_the_prior(form, data, solution)
     for stage in form.stages:
         free = [parameter for parameter in stage.parameters if parameter.name not in form.fixed]
         widening = _widening(int(np.isfinite(stage.target).sum()), len(free))
         estimates += [
-            _estimate(p, solution.values[p.name], replicates[p.name], widening) for p in free
+            _estimate(
+                p, solution.values[p.name], replicates[p.name], widening, loose.get(p.name, 0)
+            )
+            for p in free
         ]
     source = "p99 alone" if data.loop == "open" else "run time alone"
     source = "busy time" if solution.alpha_from_busy_time else source
     estimates = [replace(e, source=source) if e.parameter is ALPHA else e for e in estimates]
     # An exponent is only as sure as its term: α = −1 and no work at all give the same times.
     scales = {"beta": "B"} | ({} if solution.alpha_from_busy_time else {"alpha": "Z"})
-    unsure = left_to_the_prior(form, data, solution)
-    unsure |= {e.parameter.name for e in estimates if not e.is_identified}
+    unsure = {*loose, *(e.parameter.name for e in estimates if not e.is_identified)}
+    # The data fixes the sum of the two powers, so one cannot be known without the other.
+    unsure |= {"B"} if "P_static" in unsure else set()
     absent = {e.parameter.name for e in estimates if e.bound == "lower"}
     unsure |= {exponent for exponent, scale in scales.items() if scale in unsure | absent}
     estimates = [replace(e, is_identified=e.parameter.name not in unsure) for e in estimates]

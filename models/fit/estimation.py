@@ -99,9 +99,12 @@ def solve(form: Form, data: Observations) -> Solution:
     return Solution(fits[-1].values, tuple(fit.noise for fit in fits), bool(given), is_plain)
 
 
-def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> set[str]:
-    """Parameters that others can stand in for. Replicates can stall on such a curved ridge."""
-    names = set()
+def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dict[str, float]:
+    """Parameters that others can stand in for, with their standard errors in box widths.
+
+    Replicates can stall on such a curved ridge, and then look closer together than they are.
+    """
+    errors = {}
     known = {name: np.array([value]) for name, value in solution.values.items()}
     given = {*form.fixed, *["alpha"] * solution.alpha_from_busy_time}
     for stage, noise in zip(form.stages, solution.noises, strict=True):
@@ -110,8 +113,12 @@ def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> set
         slopes = linearise(_residuals(stage, free, known, data), point, _FIRST)[1][0]
         precision = slopes @ slopes.T * (PRIOR_WIDTH / noise) ** 2 + np.eye(len(free))
         shares = np.diag(np.linalg.inv(precision))
-        names |= {p.name for p, share in zip(free, shares, strict=True) if share > _PRIOR_SHARE}
-    return names
+        errors |= {
+            parameter.name: PRIOR_WIDTH * float(np.sqrt(share))
+            for parameter, share in zip(free, shares, strict=True)
+            if share > _PRIOR_SHARE
+        }
+    return errors
 
 
 def bootstrap_weights(data: Observations, replicates: int) -> Floats:

@@ -71,8 +71,8 @@ class Form:
         return [parameter for parameter in every if parameter.name not in self.fixed]
 
 
-ALPHA = Parameter("alpha", "α", "", "Work takes time in proportion to 1/Δ^(1+α)", -1.5, 1.5, 0)
-BETA = Parameter("beta", "β", "", "Work draws power in proportion to Δ^(2+β)", -3, 4, 0)
+ALPHA = Parameter("alpha", "α", "", "Work takes time ∝ 1/Δ^{1+α}", -1.5, 1.5, 0)
+BETA = Parameter("beta", "β", "", "Work draws power ∝ Δ^{2+β}", -3, 4, 0)
 
 
 def phi(guess: float, low: float = 0) -> Parameter:

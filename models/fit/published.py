@@ -82,7 +82,7 @@ def interrupt(data: Observations) -> Form:
     typical = float(np.nanmedian(each_j / detect_s(Values(phi=1), data.itr_us)))
     unit = "W" if has_delay else "J"
     gamma = Parameter("gamma", "γ", unit, "Scale of the energy", 1e-3, 1e4, 1, 1e-3, typical)
-    beta = replace(BETA, meaning="J goes as Δ^β; this is not the other models' β")
+    beta = replace(BETA, meaning="J ∝ Δ^{β}; this is not the other models' β")
     stages = (latency, Stage((beta, gamma), joules, each_j), *([count] if count else []))
     detect = "·$phi·ITR" if has_delay else ""
     equations += (f"J = $gamma{detect}·Δ^{{$beta}}, per {'interrupt' if count else 'request'}",)

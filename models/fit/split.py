@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from models.fit.busy import fit_busy_time
 from models.fit.fitting import Fit
@@ -22,11 +23,23 @@ class Split:
     energy_j: Floats
     work_from_busy_time: bool
 
+    def rows(self) -> pd.DataFrame:
+        columns = {f"{part}_us": row for part, row in zip(PARTS, self.time_us, strict=True)}
+        columns |= {f"{part}_j": row for part, row in zip(PARTS, self.energy_j, strict=True)}
+        return pd.DataFrame(columns)
+
+
+def no_split_reason(fit: Fit) -> str | None:
+    if "P_static" not in fit.values:
+        return "The interrupt model has no static power to split energy by. Choose another model."
+    if fit.data.loop == "open" and not fit.data.rate_rps:
+        return "Splitting an open loop's time needs its request rate: record load or achieved_rps."
+    return None
+
 
 def split(fit: Fit, itr_us: Floats, dvfs_ghz: Floats) -> Split | None:
-    """None for an open loop of unknown rate, and for a model without a static power."""
     data, v, speed = fit.data, Values(**fit.values), dvfs_ghz / fit.data.top_ghz
-    if "P_static" not in fit.values or (data.loop == "open" and not data.rate_rps):
+    if no_split_reason(fit):
         return None
     time, energy = fit.predict(itr_us, dvfs_ghz)
     busy = fit_busy_time(data, np.ones((1, len(data)))) if fit.form.alpha_from_busy_time else None

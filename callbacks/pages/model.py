@@ -1,0 +1,112 @@
+"""The model page: how do time and energy scale, and what would an untried setting do?"""
+
+import pandas as pd
+
+from callbacks.page import Page, View
+from callbacks.pages.model_fits import estimates_of, scores_of
+from callbacks.pages.model_query import Chosen, read_scenario, read_sweep
+from callbacks.query import Query
+from callbacks.selection import colours
+from layouts.model import page as layout
+from layouts.model import tables
+from layouts.model.agreement import agreement_figure, residuals_figure
+from layouts.model.curves import curves_figure
+from layouts.model.equations import equations_card
+from layouts.model.exponents import exponents_figure
+from layouts.model.front import front_figure
+from layouts.model.split import split_figure, split_note
+from loaders.store.catalog import Catalog
+from models.errors import UserError
+from models.fit.adequacy import shortfall
+from models.fit.comparison import Exponents
+from models.fit.curves import curves
+from models.fit.observations import observe
+from models.fit.rows import parameter_rows, with_keys
+from models.fit.whatif import predict_grid
+
+# Each costs a bootstrap, and more would not fit side by side.
+_MOST_COMPARED = 30
+
+
+def _view(catalog: Catalog, query: Query) -> View:
+    chosen = read_sweep(catalog, query)
+    if not (scenario := read_scenario(catalog, query, chosen)):
+        problem = layout.too_small(chosen.sweep, shortfall(observe(chosen.sweep)), query.parameters)
+        return View({"headline": problem}, is_simulated=chosen.sweep.is_simulated)
+    query.choose("rows", layout.CSV_ROWS, "parameters")
+    colour, changed = colours(catalog)[chosen.sweep.keys["system"]], scenario.changed
+    changed_grid = predict_grid(changed, scenario.sla_us) if changed else None
+    figures = {
+        "curves": curves_figure(scenario, curves(scenario.fit, changed, scenario.against)),
+        "front": front_figure(scenario, changed_grid, colour),
+        "agreement": agreement_figure(scenario, colour),
+        "residuals": residuals_figure(scenario),
+    }
+    if scenario.parts:
+        figures["split"] = split_figure(scenario, scenario.parts)
+    parts = {
+        "headline": layout.answer(scenario),
+        "sliders": layout.sliders_note(scenario, query.parameters),
+        "whatif": tables.whatif_card(scenario, query.parameters),
+        "equations": equations_card(scenario.fit),
+        "split" if scenario.parts else "no_split": split_note(scenario),
+    }
+    return View(parts, figures, chosen.sweep.is_simulated)
+
+
+def _compared(catalog: Catalog, chosen: Chosen) -> list[Exponents]:
+    """The chosen sweep's load and system come first, should there be too many."""
+    own = chosen.sweep.keys
+    distances = [sum(own[key] != peer.keys[key] for key in own) for peer in chosen.peers]
+    nearest = sorted(range(len(distances)), key=distances.__getitem__)[:_MOST_COMPARED]
+    sweeps = [chosen.peers[at] for at in sorted(nearest)]
+    fitted = [(sweep, estimates_of(catalog, sweep, chosen.model)) for sweep in sweeps]
+    return [Exponents.of(sweep, estimates) for sweep, estimates in fitted if estimates]
+
+
+def _details(catalog: Catalog, query: Query) -> View:
+    chosen = read_sweep(catalog, query)
+    sweep, model = chosen.sweep, chosen.model
+    if not (estimates := estimates_of(catalog, sweep, model)):
+        return View()
+    compared = _compared(catalog, chosen)
+    parts = {
+        "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
+        "parameters": tables.parameters_card(estimates),
+        "scores": tables.scores_card(sweep, scores_of(catalog, sweep), model, query.parameters),
+        "comparison": layout.comparison(compared, len(chosen.peers), _MOST_COMPARED, model),
+    }
+    figure = exponents_figure(compared, sweep, model, colours(catalog))
+    return View(parts, {"exponents": figure}, any(e.sweep.is_simulated for e in compared))
+
+
+def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:
+    chosen = read_sweep(catalog, query)
+    sweep, model = chosen.sweep, chosen.model
+    if not (scenario := read_scenario(catalog, query, chosen)):
+        raise UserError(f"{sweep.title}: {shortfall(observe(sweep))}")
+    wanted = query.choose("rows", layout.CSV_ROWS, "parameters")
+    if wanted == "exponents":
+        frames = [
+            with_keys(each.sweep, model, parameter_rows([each.alpha, each.beta]))
+            for each in _compared(catalog, chosen)
+        ]
+        return [pd.concat(frames, ignore_index=True)]
+    if wanted == "parameters":
+        rows = parameter_rows(estimates_of(catalog, sweep, model), scores_of(catalog, sweep)[model])
+    else:
+        rows = scenario.rows(wanted)
+    return [with_keys(sweep, model, rows)]
+
+
+PAGE = Page(
+    "model",
+    "model",
+    "Model",
+    "How do time and energy scale, and what would an untried setting do?",
+    layout.CONTROLS,
+    layout.body,
+    _view,
+    _table,
+    details=_details,
+)

@@ -1,0 +1,61 @@
+"""Fits that the workers share, so that moving a slider or a filter fits nothing again."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import pandas as pd
+
+from callbacks.cache import cached
+from callbacks.selection import Selection
+from loaders.store.catalog import Catalog
+from models.fit.adequacy import shortfall
+from models.fit.estimates import Estimate, estimate_parameters
+from models.fit.estimation import solve
+from models.fit.fitting import DEFAULT_MODEL, FORMS, Fit, fit_model
+from models.fit.observations import Observations, observe
+from models.fit.validation import Score, cross_validate
+from models.fit.whatif import predict_grid
+from models.pareto.points import Pareto
+from models.sweeps import Sweep, find_sweeps
+
+Value = TypeVar("Value")
+
+
+def _once(
+    catalog: Catalog, sweep: Sweep, what: object, compute: Callable[[Observations], Value]
+) -> Value | None:
+    """None for a sweep that is too small to fit."""
+
+    def if_large_enough() -> Value | None:
+        data = observe(sweep)
+        return None if shortfall(data) else compute(data)
+
+    return cached(catalog, ("fit", what, sweep.runs.run_id.tolist()), if_large_enough)
+
+
+def fit_of(catalog: Catalog, sweep: Sweep, model: str) -> Fit | None:
+    return _once(catalog, sweep, model, lambda data: fit_model(data, model))
+
+
+def estimates_of(catalog: Catalog, sweep: Sweep, model: str) -> list[Estimate]:
+    def compute(data: Observations) -> list[Estimate]:
+        form = FORMS[model](data)
+        return estimate_parameters(form, data, solve(form, data))
+
+    return _once(catalog, sweep, ("estimates", FORMS[model].__name__), compute) or []
+
+
+def scores_of(catalog: Catalog, sweep: Sweep) -> dict[str, Score]:
+    return _once(catalog, sweep, "scores", cross_validate) or {}
+
+
+def predicted_fronts(
+    catalog: Catalog, selection: Selection, pareto: Pareto
+) -> list[tuple[Sweep, pd.DataFrame]]:
+    """For the Pareto page: the front of each of its sweeps that is large enough to fit."""
+    fronts = []
+    for sweep in find_sweeps(selection.runs, pareto.query.filters):
+        if sweep.loop == pareto.loop and (fit := fit_of(catalog, sweep, DEFAULT_MODEL)):
+            grid = predict_grid(fit, pareto.query.sla_us)
+            fronts.append((sweep, grid[grid.on_front].sort_values(sweep.performance)))
+    return fronts

@@ -1,0 +1,96 @@
+"""How well the fit meets the measurements: side by side, and as residuals over ITR × DVFS."""
+
+import numpy as np
+import pandas as pd
+
+from layouts.figures import Figure, Trace, axis, numbers, on_panel
+from layouts.model import panels
+from layouts.theme import DIVERGING, MUTED, RULE, translucent
+from models.fit.scenario import Scenario, label
+from models.labels import plain
+
+# Settings drawn at random lie on no grid, and would leave a heat map nearly empty.
+_MOST_CELLS = 4000
+
+
+def agreement_figure(scenario: Scenario, colour: str) -> Figure:
+    rows, traces, axes = scenario.measured, [], []
+    for at, result in enumerate(panels.results(scenario)):
+        measured, predicted = rows[f"{result.name}_measured"], rows[result.name]
+        both = pd.concat([measured, predicted])
+        ends = [both.min(), both.max()]
+        equal: Trace = {"x": ends, "y": ends, "mode": "lines", "hoverinfo": "skip"}
+        equal["line"] = {"color": MUTED, "width": 1, "dash": "dot"}
+        words = f"measured %{{x:,.4~r}} {result.unit}, predicted %{{y:,.4~r}} {result.unit}"
+        dots = {"x": numbers(measured), "y": numbers(predicted), "mode": "markers"}
+        marker = {"marker": {"color": translucent(colour, 0.65), "size": 7}}
+        traces += [t | on_panel(at) for t in (equal, dots | marker | panels.clickable(rows, words))]
+        x, y = (panels.result_axis(f"{result.title}, {s}", both) for s in ("measured", "predicted"))
+        axes.append((x, y))
+    return panels.side_by_side(
+        scenario.title, traces, axes, 340, showlegend=False, meta=panels.CLICKABLE
+    )
+
+
+def _cells(rows: pd.DataFrame, residuals_pct: pd.Series) -> Trace:
+    x, y = (np.unique(rows[knob], return_inverse=True)[1] for knob in ("itr_us", "dvfs_ghz"))
+    shades = np.full((y.max() + 1, x.max() + 1), np.nan)
+    shades[y, x] = residuals_pct
+    keys, words = np.full(shades.shape, None), np.full(shades.shape, None)
+    settings = zip(y, x, panels.setting_keys(rows), rows.to_dict("records"), strict=True)
+    for row, column, key, setting in settings:
+        keys[row, column], words[row, column] = key, label(setting)
+    return {
+        "type": "heatmap",
+        "z": numbers(shades),
+        "coloraxis": "coloraxis",
+        "xgap": 1,
+        "ygap": 1,
+        "customdata": keys.tolist(),
+        "text": words.tolist(),
+        "hovertemplate": "<b>%{text}</b><br>%{z:+.1f}%<extra></extra>",
+        "hoverongaps": False,
+    }
+
+
+def _dots(rows: pd.DataFrame, residuals_pct: pd.Series) -> Trace:
+    marker = {"color": numbers(residuals_pct), "coloraxis": "coloraxis", "size": 9}
+    return {
+        "x": numbers(rows.itr_us),
+        "y": numbers(rows.dvfs_ghz),
+        "mode": "markers",
+        "marker": marker | {"line": {"color": RULE, "width": 1}},
+        **panels.clickable(rows, "%{marker.color:+.1f}%"),
+    }
+
+
+def _level_axis(knob: str, values: pd.Series) -> panels.Axis:
+    names = ["polling" if np.isnan(level) else plain(level) for level in np.unique(values)]
+    step = -(-len(names) // 18)
+    ticks = {"tickvals": list(range(0, len(names), step)), "ticktext": names[::step]}
+    return axis(panels.KNOB_TITLES[knob], showgrid=False, showline=False, **ticks)
+
+
+def residuals_figure(scenario: Scenario) -> Figure:
+    rows, results = scenario.measured, panels.results(scenario)
+    residuals_pct = [rows[f"{result.name}_residual_pct"] for result in results]
+    is_grid = rows.itr_us.nunique() * rows.dvfs_ghz.nunique() <= _MOST_CELLS
+    draw = _cells if is_grid else _dots
+    x, y = (
+        _level_axis(knob, rows[knob]) if is_grid else axis(title)
+        for knob, title in panels.KNOB_TITLES.items()
+    )
+    # One outlier must not bleach the rest.
+    reach_pct = max(float(pd.concat(residuals_pct).abs().quantile(0.97)), 1)
+    bar: Trace = {"title": {"text": "Residual (%)", "side": "right", "font": {"size": 12}}}
+    bar |= {"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 11, "color": MUTED}}
+    return panels.side_by_side(
+        scenario.title,
+        [draw(rows, values) | on_panel(at) for at, values in enumerate(residuals_pct)],
+        [(x, y)] * len(results),
+        360,
+        coloraxis={"colorscale": DIVERGING, "cmin": -reach_pct, "cmax": reach_pct, "colorbar": bar},
+        names=[result.label for result in results],
+        showlegend=False,
+        meta=panels.CLICKABLE,
+    )

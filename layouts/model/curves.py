@@ -1,0 +1,69 @@
+"""The model's curves over the measured points."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from layouts.figures import Figure, Trace, axis, legend_entry, numbers, on_panel
+from layouts.model import panels
+from layouts.theme import INK
+from models.fit.comparison import exponent
+from models.fit.curves import OTHER_KNOB, Curve
+from models.fit.scenario import Scenario
+from models.labels import plain
+from models.metrics import Metric
+
+# Steps of Viridis, short of the yellow that a projector washes out.
+_RAMP = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#d8b400")
+
+
+def _traces(knob: str, result: Metric, curve: Curve, colour: str) -> list[Trace]:
+    def line(rows: pd.DataFrame, **style: object) -> Trace:
+        places = {"x": numbers(rows[knob]), "y": numbers(rows[result.name])}
+        return places | {"mode": "lines", "line": {"color": colour, **style}, "hoverinfo": "skip"}
+
+    dots = {
+        "x": numbers(curve.measured[knob]),
+        "y": numbers(curve.measured[f"{result.name}_measured"]),
+        "mode": "markers",
+        "marker": {"color": colour, "size": 8, "line": {"color": "#fff", "width": 1}},
+        "meta": "measured",
+        **panels.clickable(curve.measured, f"measured %{{y:,.4~r}} {result.unit}"),
+    }
+    if curve.changed is None:
+        return [line(curve.fitted, width=2) | {"meta": "fitted"}, dots]
+    fitted = line(curve.fitted, width=1.2, dash="dot") | {"meta": "fitted"}
+    return [fitted, line(curve.changed, width=2) | {"meta": "changed"}, dots]
+
+
+def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str]) -> list[Trace]:
+    title, is_polling = panels.KNOB_TITLES[OTHER_KNOB[scenario.against]], scenario.sweep.is_polling
+    entries = [
+        legend_entry(title, "polling" if is_polling else plain(curve.level), line={"color": colour})
+        for curve, colour in zip(curves, colours, strict=True)
+    ]
+    entries.append(legend_entry("Marks", "measured", marker={"color": INK, "size": 7}))
+    dash = "dot" if scenario.changed else "solid"
+    entries.append(legend_entry("Marks", "fitted", line={"color": INK, "dash": dash}))
+    if changed := scenario.changed:
+        name = f"α {exponent(changed.values['alpha'])}, β {exponent(changed.values['beta'])}"
+        entries.append(legend_entry("Marks", name, line={"color": INK}))
+    return entries
+
+
+def curves_figure(scenario: Scenario, curves: Sequence[Curve]) -> Figure:
+    steps = np.linspace(0, len(_RAMP) - 1, len(curves)).round().astype(int)
+    colours, knob = [_RAMP[step] for step in steps], scenario.against
+    traces, axes = [], []
+    for at, result in enumerate(panels.results(scenario)):
+        for curve, colour in zip(curves, colours, strict=True):
+            drawn = _traces(knob, result, curve, colour)
+            traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
+        shown = [curve.measured[f"{result.name}_measured"] for curve in curves]
+        shown += [curve.fitted[result.name] for curve in curves]
+        shown += [curve.changed[result.name] for curve in curves if curve.changed is not None]
+        y_axis = panels.result_axis(result.title, pd.concat(shown))
+        axes.append((axis(panels.KNOB_TITLES[knob]), y_axis))
+    traces += _legend(scenario, curves, colours)
+    return panels.side_by_side(scenario.title, traces, axes, 380, meta=panels.CLICKABLE)

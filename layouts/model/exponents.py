@@ -1,0 +1,92 @@
+"""α and β with their intervals, by load and system."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from layouts.figures import Figure, Trace, axis, legend_entry, on_panel, suffix, text
+from layouts.model import panels
+from layouts.theme import INK, MUTED, translucent
+from models.fit.comparison import Exponents, exponent
+from models.fit.estimates import Estimate
+from models.labels import load_label
+from models.sweeps import Sweep
+
+_GROUP_WIDTH = 0.6
+# By panel, the values that have a plain meaning.
+_LANDMARKS = (
+    {0: "time ∝ 1/frequency", -1: "frequency does not matter"},
+    {0: "power ∝ frequency²"},
+)
+
+
+def _point(each: Exponents, estimate: Estimate, x: float, colour: str) -> Trace:
+    interval = f"{exponent(estimate.low)} to {exponent(estimate.high)}"
+    value = f"{estimate.parameter.symbol} = {exponent(estimate.value)} ({interval})"
+    symbol = "circle" if estimate.is_sound else "circle-open"
+    return {
+        "x": [x],
+        "y": [estimate.value],
+        "mode": "markers",
+        "marker": {"color": colour, "size": 9, "symbol": symbol},
+        "error_y": {
+            "array": [estimate.high - estimate.value],
+            "arrayminus": [estimate.value - estimate.low],
+            "color": translucent(colour, 1 if estimate.is_sound else 0.4),
+            "thickness": 1.5,
+            "width": 3,
+        },
+        "hovertext": f"<b>{text(each.sweep.title)}</b><br>{value}<br>{estimate.note}",
+        "hoverinfo": "text",
+    }
+
+
+def _landmark(panel: int, value: float, words: str) -> dict[str, Any]:
+    place = {"xref": f"x{suffix(panel)} domain", "x0": 0, "x1": 1}
+    place |= {"yref": f"y{suffix(panel)}", "y0": value, "y1": value}
+    font = {"size": 10, "color": MUTED}
+    return place | {
+        "type": "line",
+        "layer": "below",
+        "line": {"color": MUTED, "width": 1, "dash": "dot"},
+        "label": {"text": words, "font": font, "textposition": "end", "yanchor": "bottom"},
+    }
+
+
+def _places(found: Sequence[Exponents], loads: list[float | None]) -> list[float]:
+    """The sweeps of one load stand side by side around its tick."""
+    own_loads = [each.sweep.keys["load"] for each in found]
+    return [
+        loads.index(load)
+        + _GROUP_WIDTH * ((own_loads[:at].count(load) + 0.5) / own_loads.count(load) - 0.5)
+        for at, load in enumerate(own_loads)
+    ]
+
+
+def exponents_figure(
+    found: Sequence[Exponents], chosen: Sweep, model: str, colours: dict[str, str]
+) -> Figure:
+    workload = chosen.keys["workload"]
+    loads = list(dict.fromkeys(each.sweep.keys["load"] for each in found))
+    traces: list[Trace] = []
+    for each, x in zip(found, _places(found, loads), strict=True):
+        for at, estimate in enumerate((each.alpha, each.beta)):
+            drawn = [_point(each, estimate, x, colours[each.sweep.keys["system"]])]
+            if each.sweep.keys == chosen.keys:
+                ring = {"marker": {"symbol": "square-open", "size": 18, "color": INK}}
+                place = {"x": [x], "y": [estimate.value], "mode": "markers", "hoverinfo": "skip"}
+                drawn.append(place | ring | {"meta": "screen"})
+            traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
+    traces += [
+        legend_entry("System", system, marker={"color": colours[system], "size": 9})
+        for system in sorted({each.sweep.keys["system"] for each in found})
+    ]
+    is_rate = chosen.loop == "open"
+    names = [load_label(workload, load, is_rate).removesuffix(" requests/s") for load in loads]
+    title = "" if loads == [None] else "Load (requests/s)" if is_rate else "Load"
+    ticks = {"tickvals": list(range(len(loads))), "ticktext": names}
+    x_axis = axis(title, range=[-0.5, len(loads) - 0.5], showgrid=False, **ticks)
+    # The interrupt model's β is not an exponent of power.
+    landmarks = _LANDMARKS[:1] if model == "interrupt" else _LANDMARKS
+    shapes = [_landmark(at, *mark) for at, marks in enumerate(landmarks) for mark in marks.items()]
+    axes = [(x_axis, axis("α")), (x_axis, axis("β"))]
+    return panels.side_by_side(f"{workload} · {model}", traces, axes, 360, shapes=shapes)
