@@ -3,8 +3,6 @@
 docs/tuner.md gives the protocol. The study's files are read from JOULETRACE_STUDY_DATA.
 """
 
-import os
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -12,13 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-import pandas as pd
 
 from benchmarks.measure import report
+from benchmarks.study import runs_of, study_folder
 from loaders.demo import build_demo
 from loaders.importing.importer import import_paths
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
 from models.filters import Filters
 from models.sweeps import Sweep, find_sweeps
 from models.tuner.goal import Goal
@@ -119,15 +115,8 @@ def _sized(sweeps: list[Sweep], least: int, below: float = np.inf) -> list[Sweep
     return [sweep for sweep in sweeps if least <= sweep.runs.setting.nunique() < below]
 
 
-def _runs_of(fill: Callable[[Store], object]) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder))
-        fill(store)
-        return Catalog(store).runs()
-
-
 def _study(folder: Path) -> None:
-    runs = _runs_of(lambda store: import_paths(store, [folder / "paper"]))
+    runs = runs_of(lambda store: import_paths(store, [folder / "paper"]))
     top = find_sweeps(runs, Filters(power_cap_w=(135,)))
     capped = find_sweeps(runs, Filters(power_cap_w=(55, 75, 95)))
     large = _sized(top, LARGE)
@@ -139,7 +128,7 @@ def _study(folder: Path) -> None:
     compare("Unseen: large sweeps at lower caps", cases_of(_sized(capped, LARGE)))
     compare("Unseen: small sweeps at 135 W", cases_of(_sized(top, SMALL, LARGE)))
     if (folder / "earlier").is_dir():
-        runs = _runs_of(lambda store: import_paths(store, [folder / "earlier"]))
+        runs = runs_of(lambda store: import_paths(store, [folder / "earlier"]))
         compare("Unseen: earlier campaigns", cases_of(_sized(find_sweeps(runs, Filters()), LARGE)))
 
 
@@ -176,11 +165,10 @@ def _huge_space() -> None:
 
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    folder = os.environ.get("JOULETRACE_STUDY_DATA")
-    if folder and (Path(folder) / "paper").is_dir():
-        _study(Path(folder))
+    if (study_folder() / "paper").is_dir():
+        _study(study_folder())
     else:
         report("Excess on the study (set JOULETRACE_STUDY_DATA)", None, "%", at_most=TARGET_PCT)
-    demo = find_sweeps(_runs_of(build_demo), Filters())
+    demo = find_sweeps(runs_of(build_demo), Filters())
     compare("Unseen: the simulated demo", cases_of(_sized(demo, SMALL)))
     _huge_space()

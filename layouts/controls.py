@@ -1,6 +1,6 @@
 """The filter panel's controls. Each stands for the URL parameter of its name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dash import dcc, html
@@ -84,4 +84,13 @@ FILTERS = (
     Control("itr_us", "ITR (µs)", "multi", narrow=True),
     Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True),
     Control("power_cap_w", "Power cap (W)", "multi"),
+)
+# For pages about one sweep.
+SWEEP = (
+    *(replace(control, resets=(*control.resets, "variant")) for control in (CAMPAIGN, WORKLOAD)),
+    Control("load", "Load"),
+    Control("system", "System", resets=("variant", "itr_us", "dvfs_ghz", "power_cap_w")),
+    Control("variant", "Other knobs"),
+    *(control for control in FILTERS if control.name in ("itr_us", "dvfs_ghz")),
+    Control("power_cap_w", "Power cap (W)"),
 )

@@ -66,6 +66,12 @@ class Landscape:
         """Settings are named by their position in `settings`."""
         return int(self.settings.excess_pct.argmin()) if self.settings.meets_sla.any() else None
 
+    def rows(self) -> pd.DataFrame:
+        """A row per setting, for exports."""
+        results = ["itr_us", "dvfs_ghz", *RESULT_FIELDS, "edp_js", "repeats"]
+        rows = self.settings[[*results, "meets_sla", "excess_pct", "origin"]]
+        return rows.assign(**self.sweep.keys, objective=self.goal.objective)
+
     def position(self, setting: Mapping[str, float]) -> int:
         return self._positions[tuple(setting[knob] for knob in self.space.knobs)]
 
