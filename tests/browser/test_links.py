@@ -1,0 +1,164 @@
+"""The URL is the whole view, whichever of four workers answers."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from callbacks.pages import PAGES
+from tests.needs import run_command
+from tests.servers import fetch, serving
+
+
+def state(tab):
+    figures = tab.page.locator(".figure:visible").evaluate_all(
+        "all => all.map(f => f.dataset.figure)"
+    )
+    entries = tab.page.locator(".filters input").evaluate_all(
+        "all => all.map(i => [i.value, i.checked])"
+    )
+    return tab.text(), tab.text(".filters"), entries, [tab.traces(name) for name in figures]
+
+
+def change(tab, control):
+    """Give a control any other value, as a user would."""
+    row = tab.control(control.name)
+    if control.kind in ("select", "multi"):
+        row.locator(".dash-dropdown").click()
+        options = tab.page.locator(".dash-dropdown-content [role=option]")
+        options.first.wait_for()
+        others = options.and_(tab.page.locator("[aria-selected=false]"))
+        if others.count():
+            others.last.click()
+        tab.settle().page.keyboard.press("Escape")
+    elif control.kind == "slider":
+        row.get_by_role("slider").press("ArrowRight")
+    elif control.kind == "field":
+        text = row.locator("input").input_value() or "0"
+        tab.type(
+            control.name, f"{float(text) + 1:g}" if text.isdigit() and text != "0" else "0.001"
+        )
+    else:
+        row.locator(
+            "label:not(:has(:checked))" if control.kind == "radio" else "label"
+        ).last.click()
+    tab.settle()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_server, page):
+    demo.open(f"/{page.path}?workload=memcached")
+    # The first controls reset or reshape the others, so they go last.
+    changed = []
+    for control in reversed(page.controls):
+        if demo.control(control.name).is_visible() and control.name not in ("workload", "mode"):
+            change(demo, control)
+            changed += [control.name] * (control.name in demo.parameters)
+    assert len(changed) >= len(page.controls) / 4
+    fresh = new_tab(demo_server).open(demo.page.url)
+    assert state(fresh) == state(demo)
+
+
+def test_back_and_forward_walk_the_views(demo):
+    demo.open("/?load=100000")
+    states = [state(demo)]
+    for step in (lambda: demo.choose("per", "Runs"), lambda: demo.choose("workload", "nodejs")):
+        states.append(state(step()))
+    assert "load" not in demo.parameters
+    assert [state(demo.back()), state(demo.back())] == states[1::-1]
+    demo.page.go_forward()
+    assert state(demo.settle()) == states[1]
+
+
+def test_a_drag_adds_one_history_entry_and_its_zoom_is_in_the_link(demo, new_tab, demo_server):
+    demo.open("/?load=100000")
+    entries, box = demo.page.evaluate("history.length"), demo.plot("fronts").bounding_box()
+    demo.drag((box["x"] + 150, box["y"] + 150), (box["x"] + 450, box["y"] + 350))
+    assert demo.page.evaluate("history.length") == entries + 1
+    limits = "plot => plot._fullLayout.xaxis.range"
+    zoomed = demo.plot("fronts").evaluate(limits)
+    demo.choose("per", "Runs")
+    assert new_tab(demo_server).open(demo.page.url).plot("fronts").evaluate(limits) == zoomed
+    assert demo.click("Reset zoom").plot("fronts").evaluate(limits)[1] > zoomed[1]
+
+
+def test_the_copied_link_and_the_export_agree_with_the_address_at_once(new_tab, demo_server):
+    tab = new_tab(demo_server, permissions=["clipboard-read", "clipboard-write"]).open("/")
+    tab.control("sla_us").locator("input").fill("120")
+    tab.page.keyboard.press("Enter")
+    tab.page.wait_for_url("**sla_us=120*")
+    tab.page.click("[data-action=copy]")
+    rows = tab.csv_rows()
+    assert tab.page.evaluate("navigator.clipboard.readText()") == tab.page.url
+    assert {(float(r["p99_us"]) <= 120, r["within_sla"]) for r in rows} == {
+        (True, "true"),
+        (False, "false"),
+    }
+    assert {row["origin"] for row in rows} == {"simulated"}
+
+
+def test_a_stale_parameter_is_named_and_the_rest_opens(demo):
+    demo.open("/?workload=netpipe&load=8192&system=bsd&sla=1&zoom=far")
+    assert demo.text().startswith("At 8 KB")
+    for named in ("system=bsd", "sla=1", "zoom=far"):
+        assert f"Ignored {named}" in demo.text(".notices")
+
+
+def test_fifty_page_switches_keep_the_filters_and_leave_no_blank_chart(demo):
+    demo.open("/?workload=netpipe&load=8192")
+    first = state(demo)
+    for switch in range(1, 51):
+        page = PAGES[switch % len(PAGES)]
+        demo.page.click(f".bar nav a[data-path='{page.path}']")
+        # Some switches interrupt the one before.
+        if switch % 7 < 2:
+            demo.settle()
+            assert demo.page.locator(".figure:visible .trace, .ag-row").count(), page.name
+            assert demo.parameters["load"] == ["8192"]
+    assert state(demo.click("Fronts")) == first
+
+
+def test_two_users_never_affect_each_other(demo, new_tab, demo_server):
+    first = state(demo.open("/?workload=nodejs"))
+    new_tab(demo_server).open("/?workload=nodejs").choose("per", "Runs").choose(
+        "system", "linux_tuned"
+    )
+    assert state(demo.choose("log", "Log axes").back()) == first
+
+
+def test_callback_ids_are_the_same_in_every_process(demo_server, tmp_path):
+    with serving(tmp_path, workers=1) as other:
+        assert (
+            fetch(other + "/_dash-dependencies").read()
+            == fetch(demo_server + "/_dash-dependencies").read()
+        )
+
+
+def test_every_worker_sees_changes_to_the_store_and_none_to_the_cache(
+    new_tab, tmp_path, monkeypatch
+):
+    def add(energy_j):
+        table = tmp_path / "runs.csv"
+        table.write_text(
+            f"run_id,system,itr_us,dvfs_ghz,time_s,energy_j\nr{energy_j},a,{energy_j},2,1,{energy_j}\n"
+        )
+        run_command("import", table, "--store", tmp_path / "store")
+
+    def answers():
+        # Requests on new connections spread over the workers.
+        tables = {fetch(address + "/export/pareto.csv").read().count(b"\n") - 1 for _ in range(16)}
+        return tables, tab.open("/").text("h1").split(": ")[1]
+
+    add(50)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serving(tmp_path / "store") as address:
+        tab = new_tab(address)
+        assert answers() == ({1}, "50 J in 1 s.")
+        add(40)
+        assert answers() == ({2}, "40 J in 1 s.")
+        (cache,) = Path(tmp_path).glob("jouletrace-cache-*")
+        assert any(cache.iterdir())
+        shutil.rmtree(cache)
+        assert answers() == ({2}, "40 J in 1 s.")
+        run_command("store", "remove", "r40", "--store", tmp_path / "store")
+        assert answers() == ({1}, "50 J in 1 s.")

@@ -1,0 +1,99 @@
+import csv
+import io
+import json
+
+import pytest
+
+from tests.needs import run_command
+
+
+@pytest.fixture(scope="module")
+def traced(study_store):
+    """Run ids by system, at 8 KB; and the run on 16 cores."""
+    query = "SELECT * FROM runs WHERE has_trace AND load IS DISTINCT FROM 64"
+    rows = json.loads(run_command("sql", query, "--store", study_store, "--format", "json"))
+    return {row["system"] if row["load"] else "many_cores": row["run_id"] for row in rows}
+
+
+def window(tab):
+    return tuple(float(tab.parameters[name][0]) for name in ("from_s", "to_s"))
+
+
+def test_comparing_default_with_tuned_linux_shows_why(real, traced):
+    real.open(f"/timeline?run={traced['linux_default']}&run={traced['linux_tuned']}")
+    assert "7.515 J in 281.9 ms, against 22.87 J in 1.284 s" in real.text()
+    assert "11.1 µs apart, against 128 µs" in real.text()
+    assert "Interrupts\t10,030\t25,365\t+152.9%" in real.text(".totals")
+    assert [sum(trace["y"]) for trace in real.traces("gaps")[1::2]] == [10_029, 25_364]
+
+
+def test_every_way_to_move_the_window(real, traced):
+    real.open(f"/timeline?run={traced['linux_default']}")
+    first_view = real.traces("tracks")
+    real.type("from_s", "0.2").type("to_s", "0.6")
+    assert window(real) == (0.2, 0.6)
+    real.page.click("h1")
+    for key, expected in (
+        ("w", (0.3, 0.5)),
+        ("d", (0.35, 0.55)),
+        ("s", (0.25, 0.65)),
+        ("a", (0.15, 0.55)),
+    ):
+        real.page.keyboard.press(key)
+        assert window(real.settle()) == expected
+    x, y = real.pixel("tracks", 0, 0.25, 10)
+    real.page.mouse.move(x, y)
+    real.page.mouse.wheel(0, -200)
+    assert window(real.settle()) == pytest.approx((0.2, 0.4), abs=0.002)
+    real.drag(real.pixel("overview", 0, 0.8, 1), real.pixel("overview", 0, 1.0, 1))
+    assert window(real) == pytest.approx((0.8, 1.0), abs=0.003)
+    real.click("Whole run")
+    assert real.traces("tracks") == first_view
+
+
+def test_twenty_zooms_and_a_reset_across_workers_give_the_first_view(real, traced):
+    real.open(f"/timeline?run={traced['many_cores']}")
+    first_view = real.traces("tracks"), real.text(".totals")
+    for key in "wwdwawwswdwwawswwdww":
+        real.page.keyboard.press(key)
+        real.page.wait_for_timeout(100)
+    from_s, to_s = window(real.settle())
+    assert to_s - from_s == pytest.approx(133.87 / 2**11, rel=0.01)
+    assert real.plot("tracks").evaluate("plot => plot._fullLayout.xaxis.range") == [from_s, to_s]
+    real.page.keyboard.press("0")
+    assert (real.settle().traces("tracks"), real.text(".totals")) == first_view
+
+
+def test_the_window_survives_a_change_of_tracks_and_resets_with_the_run(real, traced):
+    real.open(f"/timeline?run={traced['many_cores']}&from_s=9&to_s=10")
+    real.choose("track", "Sleep-state entries").choose("cpu", "2")
+    assert window(real) == (9, 10)
+    assert "Sleep-state entries  not measured" in real.plot("tracks").text_content()
+    assert {row["cpu"] for row in real.csv_rows()} == {"2"}
+    real.choose(
+        "run",
+        "netpipe 64 B · linux_default · adaptive ITR, governor, 135 W cap · repeat 0 · netpipe-governor",
+    )
+    assert len(real.parameters["run"]) == 2
+    assert "from_s" not in real.parameters
+
+
+def test_jumps_rows_and_exports(real, traced, study_store):
+    run_id = traced["linux_default"]
+    real.open(f"/timeline?run={run_id}").click("Last")
+    assert "10,030 rows, page 502 of 502" in real.text(".rows")
+    raw = list(csv.DictReader(io.StringIO(real.download(".rows a[download]").decode())))
+    assert sum(int(row["rx_bytes"]) for row in raw) == 43_226_862
+    longest = max(raw[1:], key=lambda row: float(row["gap_us"]))
+    real.click(f"{float(longest['gap_us']):.4g} µs")
+    assert float(longest["t_s"]) in real.traces("tracks")[0]["x"]
+    limits = "--from-s", real.parameters["from_s"][0], "--to-s", real.parameters["to_s"][0]
+    printed = run_command("timeline", run_id, *limits, "--store", study_store, "--format", "csv")
+    assert real.download("[data-action=csv]").decode().splitlines() == printed.splitlines()
+
+
+def test_a_link_with_a_bad_window_still_opens_the_trace(real, traced):
+    real.open(f"/timeline?run=gone&run={traced['linux_tuned']}&from_s=99&cpu=7&track=colour")
+    assert real.text().startswith("25,365 interrupts")
+    for named in ("run=gone", "from_s=99", "cpu=7", "track=colour"):
+        assert f"Ignored {named}" in real.text(".notices")
