@@ -97,7 +97,10 @@ def titles(panel: CubePanel, camera: Camera, at: int) -> list[dict[str, Any]]:
         found.append(
             {
                 "text": text(field(panel.edges[axis].scale.name).title),
-                "x": x, "xref": f"x{suffix(at)}", "y": y, "yref": f"y{suffix(at)}",
+                "x": x,
+                "xref": f"x{suffix(at)}",
+                "y": y,
+                "yref": f"y{suffix(at)}",
                 "xshift": right * (50 if is_upright else 20),
                 "yshift": up * (20 if is_upright else 40),
                 "xanchor": ("left" if right > 0 else "right") if is_slanted else "center",

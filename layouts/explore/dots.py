@@ -83,7 +83,7 @@ class Dots:
         if self._size:
             places = self._size.place(points)
             size, is_open = numbers(self._sizes_px(self._size, places), "f4"), np.isnan(places)
-        symbols = points.system.map(self._symbols).fillna("circle").to_numpy(str)
+        symbols = np.array([self._symbols.get(name, "circle") for name in points.system])
         return {
             "size": size,
             "symbol": np.where(is_open, np.char.add(symbols, "-open"), symbols).tolist(),

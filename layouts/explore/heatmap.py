@@ -18,6 +18,9 @@ from models.trace.series import Array
 _BEST = "#e6194b"
 _ROW_PX, _CHARACTER_PX = 17, 5.7
 _UNTESTED = {"symbol": "circle", "size": 3, "color": "#aab2bd"}
+_OVER_SLA = {"symbol": "line-ne-open", "size": 8, "color": MUTED, "line": {"width": 1.2}}
+# Five strokes across a cell, around its centre, with a gap after each.
+_STROKES = np.array([(*ends, np.nan) for ends in ((-3, -1), (-3, 1), (-3, 3), (-1, 3), (1, 3))]) / 6
 _NO_VALUE = {"symbol": "line-ew-open", "size": 7, "color": MUTED, "line": {"width": 1.2}}
 
 
@@ -51,11 +54,9 @@ def heat_figure(plot: HeatMap, print_size: str | None) -> Figure:
         [(_axis(panel.x, sheet.panel_width_px), _axis(panel.y)) for panel in panels],
         shapes=shapes,
         showlegend=True,
-        barmode="overlay",
-        margin={"t": 52},
+        margin={} if print_size else {"t": 52},
     )
-    figure["layout"]["height"] += 26 * bool(print_size)
-    figure["layout"]["legend"] |= {"orientation": "h", "x": 0, "xref": "container"}
+    figure["layout"]["legend"] |= {"orientation": "h", "x": 0}
     figure["layout"]["legend"] |= {"y": 1 + 22 / sheet.inner_height_px, "yanchor": "bottom"}
     return figure
 
@@ -107,21 +108,15 @@ def _cells(plot: HeatMap, panel: Panel, limits: tuple[float, float]) -> Trace:
     }
 
 
-def _hatch(colour: str) -> dict[str, Any]:
-    pattern = {"shape": "/", "size": 6, "solidity": 0.28, "fgcolor": colour, "fgopacity": 0.75}
-    return {"color": "rgba(0,0,0,0)", "line": {"width": 0}, "pattern": pattern}
-
-
 def _hatching(panel: Panel) -> Trace:
-    """Cells cannot have a pattern, but bars of their size can."""
+    """Lines, since a pattern fill would become a bitmap in a PDF."""
     over = ~panel.points.within_sla.to_numpy()
     return {
-        "type": "bar",
-        "x": panel.xs[over].tolist(),
-        "y": [1] * over.sum(),
-        "base": (panel.ys[over] - 0.5).tolist(),
-        "width": 1,
-        "marker": _hatch("#fff"),
+        "type": "scatter",
+        "mode": "lines",
+        "x": numbers(np.add.outer(panel.xs[over], _STROKES).ravel()),
+        "y": numbers(np.add.outer(panel.ys[over], _STROKES[::-1]).ravel()),
+        "line": {"color": "rgba(255,255,255,0.7)", "width": 1.2},
         "hoverinfo": "skip",
     }
 
@@ -163,8 +158,12 @@ def _best_frames(panel: Panel, at: int) -> list[dict[str, Any]]:
     return [
         {
             "type": "rect",
-            "xref": f"x{suffix(at)}", "x0": x - 0.5, "x1": x + 0.5,
-            "yref": f"y{suffix(at)}", "y0": y - 0.5, "y1": y + 0.5,
+            "xref": f"x{suffix(at)}",
+            "x0": x - 0.5,
+            "x1": x + 0.5,
+            "yref": f"y{suffix(at)}",
+            "y0": y - 0.5,
+            "y1": y + 0.5,
             "line": {"color": colour, "width": width_px},
         }
         for x, y in zip(panel.xs[is_best], panel.ys[is_best], strict=True)
@@ -177,12 +176,10 @@ def _legend(plot: HeatMap) -> list[Trace]:
     frame = {"symbol": "square-open", "size": 11, "color": _BEST, "line": {"width": 2}}
     entries = (
         ("highest" if plot.query.highest_is_best else "lowest", frame, plot.points.is_best.any()),
-        ("over the SLA", _hatch(MUTED), not plot.points.within_sla.all()),
+        ("over the SLA", _OVER_SLA, not plot.points.within_sla.all()),
         ("untested", _UNTESTED, any(untested.any() for untested, _ in masks)),
         ("no value", _NO_VALUE, any(no_value.any() for _, no_value in masks)),
     )
     return [
-        legend_entry("", name, marker=marker) | ({"type": "bar"} if "pattern" in marker else {})
-        for name, marker, is_needed in entries
-        if is_needed
+        legend_entry("", name, marker=marker) for name, marker, is_needed in entries if is_needed
     ]

@@ -36,7 +36,10 @@ def lines_figure(plot: Lines, colours: dict[str, str], print_size: str | None) -
     traces, axes, titles = [], [], []
     for at, (panel, (row, column)) in enumerate(zip(panels, sheet.places, strict=True)):
         peers = [p for p in panels if p.y == panel.y] if plot.query.same_axes else [panel]
-        x = scale_axis(plot, panel.x, all_places(panels)[0])
+        # Panels of one load line up, and another load's longer sweep does not squeeze them.
+        alike = [p for p in panels if plot.query.same_axes or p.title == panel.title]
+        xs = all_places(alike)[0]
+        x = scale_axis(plot, panel.x, all_places(panels)[0] if np.isnan(xs).all() else xs)
         y = scale_axis(plot, panel.y, np.concatenate([_reach(peer) for peer in peers]))
         if is_matrix and column:
             y["title"] = {"text": ""}
@@ -62,7 +65,7 @@ def _reach(panel: Panel) -> Array:
 
 def _traces(panel: Panel, x_axis: dict[str, Any], colours: dict[str, str]) -> list[Trace]:
     traces = []
-    across = np.linspace(*x_axis["range"], 12)
+    across = np.linspace(x_axis["range"][0], x_axis["range"][1], 12)
     across = 10**across if panel.x.is_log else across
     for (system, kind), at in panel.points.groupby(["system", "line_kind"]).indices.items():
         colour, is_level = colours[system], np.isnan(panel.xs[at])

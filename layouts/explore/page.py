@@ -71,7 +71,7 @@ def preset_menu(links: list[tuple[Preset, Parameters | None]], shown: Preset | N
         where = html.Small("" if preset.path else "Fronts page")
         return html.Li(html.A([*words, where], href=href(preset.path, parameters)))
 
-    source = ["After Dong et al., “Slowing Down for Performance and Energy”."]
+    source: list[Any] = ["After Dong et al., “Slowing Down for Performance and Energy”."]
     if any(parameters is None for _, parameters in links):
         source += [" ", html.Code("jouletrace fetch-study"), " downloads its data."]
     label = f"Preset: {shown.name}" if shown else "Presets"

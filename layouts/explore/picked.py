@@ -71,11 +71,11 @@ def runs_drawer(
         ]
         for run in records
     ]
-    parts = [header]
+    parts: list[Any] = [header]
     if runs.has_trace.any():
         parts += _timeline_button(ticked, runs.has_trace.sum(), carried)
     headings = ["", "Run", *(field(name).title for name in measured)]
-    listing = [table(headings, rows, range(2, len(headings)))]
+    listing: list[Any] = [table(headings, rows, range(2, len(headings)))]
     if len(records) < len(runs):
         listing.append(note(f"These are the first {len(records)}. Select fewer to see the rest."))
     if not runs.has_trace.any():

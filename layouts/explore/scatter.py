@@ -37,6 +37,10 @@ def scatter_figure(plot: Scatter, colours: dict[str, str], print_size: str | Non
         traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
     legend = dots.legend()
     bar_px = min(sheet.inner_height_px, 240 if print_size or not legend else 130)
-    layout |= dots.colour_axis(len=bar_px, lenmode="pixels", y=0, yanchor="bottom")
+    place: dict[str, Any] = {"len": bar_px, "y": 0, "yanchor": "bottom"}
+    if print_size and query.z:
+        # The title of the cube's right-hand axis reaches into the lower corner.
+        place = {"len": bar_px * 0.75, "y": 1, "yanchor": "top"}
+    layout |= dots.colour_axis(lenmode="pixels", **place)
     titles = [panel.title for panel in panels]
     return sheet.figure(traces + legend, titles, axes, showlegend=bool(legend), **layout)

@@ -135,8 +135,10 @@ def sla_lines(plot: Plot) -> list[dict[str, Any]]:
             "type": "line",
             f"{along}ref": f"{along}{suffix(at)}",
             f"{across}ref": f"{across}{suffix(at)} domain",
-            f"{along}0": plot.scope.sla_us, f"{along}1": plot.scope.sla_us,
-            f"{across}0": 0, f"{across}1": 1,
+            f"{along}0": plot.scope.sla_us,
+            f"{along}1": plot.scope.sla_us,
+            f"{across}0": 0,
+            f"{across}1": 1,
             "line": {"color": MUTED, "width": 1, "dash": "dot"},
             "layer": "below",
         }
