@@ -8,9 +8,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parent))
 
 from callbacks.application import create_app
 from callbacks.server import run_server
+from models.errors import UserError
 
-app = create_app()
-server = app.server
-
-if __name__ == "__main__":
-    run_server(server)
+try:
+    app = create_app()
+    server = app.server
+    if __name__ == "__main__":
+        run_server(server)
+except UserError as error:
+    # gunicorn gives up on a worker that raises, but would start one that exits again and again.
+    if __name__ != "__main__":
+        raise
+    sys.exit(f"error: {error}")

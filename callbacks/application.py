@@ -2,20 +2,28 @@
 
 from dash import Dash
 
+from callbacks.access import Access, guard
 from callbacks.cache import attach_cache
 from callbacks.pages import PAGES
+from callbacks.prefix import mount, path_prefix
 from callbacks.routes import routes
 from callbacks.wiring import wire
 from layouts import shell
 from loaders.resources import ASSETS
 
+# A callback's request holds a URL and the names of its outputs.
+_LARGEST_REQUEST_BYTES = 1_000_000
+
 
 def create_app() -> Dash:
+    access, prefix = Access.from_settings(), path_prefix()
     app = Dash(
         __name__,
         title="jouletrace",
         update_title="",
         assets_folder=str(ASSETS),
+        requests_pathname_prefix=f"{prefix}/",
+        routes_pathname_prefix="/",
         # Pages bring their components with them.
         suppress_callback_exceptions=True,
         enable_mcp=False,
@@ -25,4 +33,12 @@ def create_app() -> Dash:
     attach_cache(app.server)
     app.server.register_blueprint(routes)
     wire(app)
+    # Flask and Dash would take these from variables that a developer's shell may have set.
+    app.server.debug = False
+    app.enable_dev_tools(
+        debug=False, dev_tools_ui=False, dev_tools_hot_reload=False, dev_tools_props_check=False
+    )
+    app.server.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST_BYTES
+    guard(app.server, access)
+    mount(app.server, prefix)
     return app

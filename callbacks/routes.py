@@ -1,13 +1,14 @@
 """Routes beside the pages: exports, and the health check."""
 
 from itertools import chain
+from string import punctuation
 from urllib.parse import quote
 
 from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
 from plotly.io.json import to_json_plotly
 
 from callbacks.page import Page
-from callbacks.pages import PAGES
+from callbacks.pages import PAGES, page_at
 from callbacks.query import Query
 from callbacks.render import current_catalog, print_figure
 from layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
@@ -25,6 +26,19 @@ def _view_asked_for(name: str) -> tuple[Page, Query]:
 @routes.errorhandler(UserError)
 def _explain(error: UserError) -> Response:
     return Response(f"{error}\n", 400, mimetype="text/plain")
+
+
+@routes.before_app_request
+def _only_pages_get_the_app() -> Response | None:
+    """Dash answers any path with the app, whose relative links hold only beside the pages."""
+    path = (request.view_args or {}).get("path", "")
+    if "/" not in path:
+        return None
+    if page_at(name := path.removesuffix("/")):
+        search = quote(request.query_string, safe=punctuation)
+        return Response(status=308, headers={"Location": f"../{name}?{search}".removesuffix("?")})
+    advice = "Behind a reverse proxy, start the server with --prefix (JOULETRACE_PREFIX)."
+    return Response(f"There is no such page. {advice}\n", 404, mimetype="text/plain")
 
 
 @routes.get("/healthz")

@@ -5,8 +5,13 @@ import sys
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from callbacks.access import Access
 from callbacks.application import create_app
+from callbacks.prefix import path_prefix
 from loaders.settings import setting, store_path
+from models.errors import UserError
+
+_LAST_PORT = 65_535
 
 
 class _Gunicorn(BaseApplication):
@@ -22,10 +27,18 @@ class _Gunicorn(BaseApplication):
         return self._server
 
 
+def checked_address() -> str:
+    """HOST:PORT, if the settings allow serving there."""
+    host, port = setting("host").strip("[]"), setting("port")
+    if port > _LAST_PORT:
+        raise UserError(f"--port (JOULETRACE_PORT) must be at most {_LAST_PORT}, not {port}.")
+    Access.from_settings().check_address(host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def run_server(server: Flask | None = None) -> None:
-    host = setting("host")
-    address = f"[{host}]:{setting('port')}" if ":" in host else f"{host}:{setting('port')}"
-    ready = f"Serving {store_path()} at http://{address}/ (Ctrl-C stops)"
+    address = checked_address()
+    ready = f"Serving {store_path()} at http://{address}{path_prefix()}/ (Ctrl-C stops)"
     options = {
         "bind": address,
         "workers": setting("workers"),
@@ -33,6 +46,8 @@ def run_server(server: Flask | None = None) -> None:
         "threads": 4,
         "preload_app": True,
         "graceful_timeout": 5,
+        # The most that gunicorn takes. A link holds a whole view, a lasso's corners included.
+        "limit_request_line": 8190,
         "loglevel": "warning",
         "control_socket_disable": True,
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),

@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from cli import importing, queries, serving, tuning, upkeep
+from cli import exporting, fitting, importing, queries, serving, tuning, upkeep
+from cli.options import with_settings
 from models.errors import UserError
 
 app = typer.Typer(
@@ -15,6 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+@with_settings("memory_limit_mb", "max_table_mb")
+def _limits() -> None:
+    """These hold for any verb, so they come before it."""
+
+
 app.command()(serving.demo)
 app.command()(serving.serve)
 app.command("import")(importing.import_)
@@ -22,7 +31,9 @@ app.command()(importing.fetch_study)
 app.command()(queries.runs)
 app.command()(queries.pareto)
 app.command()(queries.timeline)
+app.command()(fitting.fit)
 app.command()(tuning.tune)
+app.command()(exporting.export)
 app.command()(queries.sql)
 app.add_typer(upkeep.store_app, name="store")
 

@@ -1,7 +1,9 @@
 """Options that several verbs share."""
 
+import inspect
 from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from models.filters import Filters
 
 Value = TypeVar("Value")
+Verb = Callable[..., None]
 
 
 class Format(StrEnum):
@@ -27,6 +30,28 @@ def setting_option(name: str) -> Any:
     entry = SETTINGS[name]
     default = f" Default: {entry.default}." if entry.default else ""
     return typer.Option(entry.flag, help=f"{entry.help} Or set {entry.variable}.{default}")
+
+
+def with_settings(*names: str) -> Callable[[Verb], Verb]:
+    """Give a verb the flags of these settings. They are applied before it runs."""
+
+    def parameter(name: str) -> inspect.Parameter:
+        option = Annotated[type(SETTINGS[name].default) | None, setting_option(name)]  # type: ignore[valid-type]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, kind, default=None, annotation=option)
+
+    def decorate(verb: Verb) -> Verb:
+        @wraps(verb)
+        def run(**values: Any) -> None:
+            override(**{name: values.pop(name) for name in names})
+            verb(**values)
+
+        parameters = [*inspect.signature(verb).parameters.values(), *map(parameter, names)]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
 
 
 def _filter_option(help_text: str) -> Any:

@@ -1,43 +1,43 @@
 """serve and demo."""
 
-from typing import Annotated
+from cli.options import StoreOption, open_store, with_settings
+from loaders.settings import setting, user_folder
 
-from cli.options import StoreOption, open_store, setting_option
-from loaders.settings import override, user_folder
-
-HostOption = Annotated[str | None, setting_option("host")]
-PortOption = Annotated[int | None, setting_option("port")]
-WorkersOption = Annotated[int | None, setting_option("workers")]
-MemoryOption = Annotated[int | None, setting_option("memory_limit_mb")]
+_SERVER = (
+    *("host", "port", "workers", "password", "password_file", "public", "allowed_hosts"),
+    *("prefix", "published_on", "memory_limit_mb"),
+)
 
 
-def serve(
-    host: HostOption = None,
-    port: PortOption = None,
-    workers: WorkersOption = None,
-    memory_limit_mb: MemoryOption = None,
-    store: StoreOption = None,
-) -> None:
+@with_settings(*_SERVER, "demo_if_absent")
+def serve(store: StoreOption = None) -> None:
     """Serve the dashboard."""
     from callbacks.server import run_server
+    from cli.output import remark
 
-    override(host=host, port=port, workers=workers, memory_limit_mb=memory_limit_mb)
-    open_store(store).exists()  # Refuses a store from a newer release before any worker starts.
+    opened = open_store(store)
+    # Asking also refuses a store from a newer release, before any worker starts.
+    if not opened.exists() and setting("demo_if_absent"):
+        remark(f"There is no store in {opened.root}, so this is the simulated demo.")
+        _open_demo(None)
     run_server()
 
 
-def demo(
-    host: HostOption = None,
-    port: PortOption = None,
-    workers: WorkersOption = None,
-    store: StoreOption = None,
-) -> None:
+@with_settings(*_SERVER)
+def demo(store: StoreOption = None) -> None:
     """Build the simulated demo if it is absent, and serve it."""
+    from callbacks.server import run_server
+
+    _open_demo(store)
+    run_server()
+
+
+def _open_demo(folder: str | None) -> None:
+    from callbacks.server import checked_address
     from cli.output import progress_bar
     from loaders.demo import build_demo
 
+    checked_address()  # A refusal should not wait for the simulation.
     # Never JOULETRACE_STORE: simulated runs must not slip into a lab's own store.
-    folder = store or str(user_folder("demo"))
     with progress_bar("Simulating") as progress:
-        build_demo(open_store(folder), progress=progress)
-    serve(host=host, port=port, workers=workers, store=folder)
+        build_demo(open_store(folder or str(user_folder("demo"))), progress=progress)

@@ -32,6 +32,13 @@ SETTINGS = {
         Setting("host", "127.0.0.1", "The address to serve on."),
         Setting("port", 8050, "The port to serve on."),
         Setting("workers", 2, "How many server processes to run."),
+        Setting("password", "", "Ask every visitor for this password, with any user name."),
+        Setting("password_file", "", "A file whose first line is the password."),
+        Setting("public", False, "The data is public: serve other machines with no password."),
+        Setting("allowed_hosts", "", "Host names that visitors may use, with commas between."),
+        Setting("prefix", "", "The path that a reverse proxy serves it under, such as /energy."),
+        Setting("published_on", "", "In a container, the address that its port is published on."),
+        Setting("demo_if_absent", False, "Serve the simulated demo if there is no store."),
         Setting("memory_limit_mb", 512, "The most memory that DuckDB may use in each process."),
         Setting("max_table_mb", 512, "The largest summary or result file to read, unpacked."),
     )
@@ -58,6 +65,22 @@ def override(**values: object) -> None:
     for name, value in values.items():
         if value is not None:
             os.environ[SETTINGS[name].variable] = str(value)
+
+
+def password() -> str:
+    """Empty if none is set."""
+    name = setting("password_file")
+    if not name:
+        return str(setting("password"))
+    if setting("password"):
+        raise UserError("Give --password or --password-file, not both.")
+    try:
+        first_line = Path(name).expanduser().read_text("utf-8-sig").partition("\n")[0]
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"Cannot read --password-file {name}: {error}.") from error
+    if not first_line.strip():
+        raise UserError(f"The first line of --password-file {name} is empty.")
+    return first_line
 
 
 def user_folder(name: str) -> Path:

@@ -1,0 +1,31 @@
+"""Find the view that a copied link stands for. Its host and path prefix play no part."""
+
+import re
+from difflib import get_close_matches
+from urllib.parse import urlsplit
+
+from callbacks.page import Page
+from callbacks.pages import PAGES
+from callbacks.query import Query
+from models.errors import UserError
+
+
+def view_of(link: str) -> tuple[Page, Query]:
+    link = link.strip()
+    # Without its http://, a host would be read as a scheme or as a path.
+    is_bare = "://" not in link.partition("?")[0] and re.match(r"[^/?]+[.:](?!csv)", link)
+    try:
+        parts = urlsplit(f"//{link}" if is_bare else link)
+    except ValueError as error:
+        raise UserError(f"{link!r} is not a link: {error}.") from error
+    query, last = Query(parts.query), parts.path.rstrip("/").rpartition("/")[2]
+    pages = {name: page for page in PAGES for name in (page.path, page.name, f"{page.name}.csv")}
+    if last in pages:
+        return pages[last], query
+    # What is left is the front page under a prefix.
+    if parts.path.endswith("/"):
+        return pages[""], query
+    close = get_close_matches(last, [page.name for page in PAGES], 1)
+    advice = f"Did you mean {close[0]}?" if close else "If it is a path prefix, end it with /."
+    paths = ", ".join(f"/{page.path}" for page in PAGES)
+    raise UserError(f"There is no page {last!r}; the pages are {paths}. {advice}")

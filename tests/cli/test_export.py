@@ -1,0 +1,141 @@
+import csv
+import io
+import re
+import struct
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from callbacks.application import create_app
+from callbacks.copied_links import view_of
+from callbacks.pages import PAGES
+from loaders.settings import override
+from tests.browser.driver import CHROMIUM
+from tests.needs import need
+
+HEAT_MAP = "https://lab.example/energy/explore?workload=memcached&plot=heatmap&load=100000"
+
+
+@pytest.fixture
+def export(jouletrace, demo_store, tmp_path):
+    def run(link, name, *flags, store=demo_store):
+        return jouletrace("export", link, "-o", tmp_path / name, "--store", store, *flags)
+
+    return run
+
+
+@pytest.fixture
+def picture(export, tmp_path):
+    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
+
+    def draw(name, *flags):
+        outcome = export(HEAT_MAP, name, *flags)
+        assert (outcome.exit_code, outcome.stderr) == (0, "")
+        return (tmp_path / name).read_bytes()
+
+    return draw
+
+
+def rows_of(path):
+    return list(csv.DictReader(io.StringIO(path.read_bytes().decode(), newline="")))
+
+
+@pytest.mark.parametrize(
+    ("link", "name"),
+    [
+        ("http://127.0.0.1:8050/?load=1", "pareto"),
+        ("localhost:8050?load=1", "pareto"),
+        ("https://lab.example/energy/?load=1#top", "pareto"),
+        ("?load=1", "pareto"),
+        (" /energy/explore/?load=1\n", "explore"),
+        ("http://lab.example/export/runs.csv?load=1", "runs"),
+    ],
+)
+def test_links_as_people_copy_them(link, name):
+    page, query = view_of(link)
+    assert (page.name, query.given) == (name, {"load": ["1"]})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_csv_is_the_servers_and_says_that_it_is_simulated(export, demo_store, tmp_path, page):
+    assert export(f"/{page.path}?workload=memcached", "view.csv").exit_code == 0
+    override(store=demo_store)
+    served = create_app().server.test_client().get(f"/export/{page.name}.csv?workload=memcached")
+    assert (tmp_path / "view.csv").read_bytes() == served.data
+    assert {row["origin"] for row in rows_of(tmp_path / "view.csv")} == {"simulated"}
+
+
+def test_a_png_is_a_column_wide_at_600_dpi(picture):
+    png = picture("new/folder/figure.png", "--size", "column")
+    assert struct.unpack(">I", png[16:20]) == (3.5 * 600,)
+    (per_metre,) = struct.unpack_from(">I", png, png.index(b"pHYs") + 4)
+    assert round(per_metre * 0.0254) == 600
+
+
+def test_an_svg_is_vectors_in_inches_with_its_label_and_legend(picture):
+    svg = ElementTree.fromstring(picture("figure.svg"))
+    assert svg.get("width") == "7in"
+    assert not svg.findall(".//{*}image")
+    assert {"Simulated data", "lowest", "Energy (J)"} <= set(svg.itertext())
+
+
+def test_a_pdf_is_one_page_of_vectors_with_fonts_that_publishers_take(picture):
+    pdf = picture("figure.pdf", "--size", "column")
+    assert re.findall(rb"/MediaBox \[0 0 (\d+)", pdf) == [b"252"]
+    assert b"/FontFile2" in pdf
+    assert not re.search(rb"/Subtype /(Image|Type3)", pdf)
+
+
+@pytest.mark.parametrize(
+    ("link", "name", "flags", "words"),
+    [
+        ("/explor", "old.csv", [], "Did you mean explore?"),
+        ("/", "old.jpg", [], "must end in"),
+        ("/runs", "old.png", [], "no figure"),
+        ("/", "old.png", ["--figure", "gaps"], "it has fronts"),
+        ("/?system=bsd", "old.csv", ["--strict"], "Ignored system=bsd"),
+        ("/explore?sla_us=1&hide_violators=true", "old.csv", [], "Nothing meets"),
+    ],
+)
+def test_a_failure_says_why_and_keeps_the_old_file(export, tmp_path, link, name, flags, words):
+    (tmp_path / name).write_text("old")
+    outcome = export(link, name, *flags)
+    assert (outcome.exit_code, words in outcome.stderr) == (1, True), outcome.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
+
+
+def test_a_stale_parameter_is_a_warning(export, tmp_path):
+    outcome = export("/?system=bsd", "view.csv")
+    assert (outcome.exit_code, "warning: Ignored system=bsd" in outcome.stderr) == (0, True)
+    assert rows_of(tmp_path / "view.csv")
+
+
+def test_what_a_figure_needs_is_named(export, monkeypatch, tmp_path):
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
+    assert "apt install chromium" in export("/", "a.png").stderr
+    monkeypatch.setitem(sys.modules, "kaleido", None)
+    assert "`figures` extra" in export("/", "a.png").stderr
+
+
+def test_formulas_are_neutralised_and_come_back_unchanged(jouletrace, export, tmp_path):
+    texts = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "'quoted", 'a,"b"', "=A1\nB"]
+    with (tmp_path / "own.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["workload", "system", "itr_us", "time_s", "energy_j", "remark", "=drift"])
+        table.writerows(["=w", t, at, 1, 2 + at, t, -at - 1] for at, t in enumerate(texts))
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert jouletrace("import", tmp_path / "own.csv", "--store", first).exit_code == 0
+    for path in ("", "explore", "runs"):
+        assert export(f"/{path}", "out.csv", store=first).exit_code == 0
+        rows = rows_of(tmp_path / "out.csv")
+        cells = {cell for row in rows for pair in row.items() for cell in pair}
+        assert "'=1+1" in cells
+        assert not [cell for cell in cells if re.match(r"[=+@]|-(?!\d+$)", cell)]
+    assert jouletrace("import", tmp_path / "out.csv", "--store", second, "--strict").exit_code == 0
+    before, after = (
+        [run | {"source": ""} for run in jouletrace("runs", "--store", s, "--format", "json").rows]
+        for s in (first, second)
+    )
+    assert before == after
+    assert {run["system"] for run in after} == {run["remark"] for run in after} == set(texts)
