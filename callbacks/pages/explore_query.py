@@ -151,6 +151,8 @@ def _lines(runs: pd.DataFrame, query: Query, scope: Narrow, kind: str) -> Lines:
     query.shown["metric"] = metrics
     asked = LinesQuery(x, tuple(metrics))
     ways = {"ends": f"Fastest and slowest {KNOB_WORDS[asked.other_knob]}"}
+    if "sla_us" in query.shown:
+        ways["passing"] = f"{ways['ends']} that pass the SLA"
     ways = ways if asked.other_knob in knobs else {}
     ways |= {"best": "The least-energy setting"} if "energy_j" in offered else {}
     ways |= {"mean": "The mean of all settings"}

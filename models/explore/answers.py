@@ -8,7 +8,7 @@ from models.explore.heatmap import HeatMap
 from models.explore.lines import Lines
 from models.explore.plot import Plot
 from models.explore.scatter import Scatter
-from models.labels import count, quantity, setting_label
+from models.labels import count, number, quantity, setting_label
 
 KNOB_WORDS = {"itr_us": "ITR", "dvfs_ghz": "DVFS"}
 # Rank correlations nearer to zero than this are called weak.
@@ -131,9 +131,9 @@ def lines_answer(plot: Lines) -> list[str]:
     panels = [panel for panel in plot.panels if panel.y.name == name]
     # A closed loop's loads are different amounts of work, so their gaps have no common mean.
     compared = panels if plot.scope.is_rate else panels[:1]
-    gaps = pd.concat([_gaps(panel.points, plot.query.x) for panel in compared])
-    if len(gaps):
-        return _gap_answer(plot, gaps, "" if len(compared) > 1 else panels[0].title)
+    pairs = pd.concat([_pairs(panel.points, plot.query.x) for panel in compared])
+    if len(pairs):
+        return _gap_answer(plot, pairs, "" if len(compared) > 1 else panels[0].title)
     points, title = panels[0].points, panels[0].title
     if plot.query.x == "load" and points.load.notna().any():
         systems = points.groupby("load").system.nunique()
@@ -156,33 +156,28 @@ def _who(plot: Lines, point: pd.Series) -> str:
     return f"{point.system} at {_label(plot, plot.query.x, point[plot.query.x])}"
 
 
-def _gaps(points: pd.DataFrame, x: str) -> pd.Series:
-    """The slowest line less the fastest, by x, wherever a system has both."""
-    fastest, slowest = (
-        points[points.line_kind == kind].dropna(subset=x).set_index([x, "system"]).y
+def _pairs(points: pd.DataFrame, x: str) -> pd.DataFrame:
+    """The fastest line and the slowest, by x, wherever a system has both."""
+    ends = {
+        kind: points[points.line_kind == kind].dropna(subset=x).set_index([x, "system"]).y
         for kind in ("fastest", "slowest")
-    )
-    return (slowest - fastest).dropna().droplevel("system")
+    }
+    return pd.concat(ends, axis=1, join="inner").droplevel("system")
 
 
-def _gap_answer(plot: Lines, gaps: pd.Series, title: str) -> list[str]:
+def _gap_answer(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
     name, x = plot.panels[0].y.name, plot.query.x
-    by_x = gaps.groupby(level=0).agg(["mean", "size"])
-
-    def change(at: int) -> str:
-        gap = by_x["mean"].iloc[at]
-        return f"{amount(name, abs(gap))} {'higher' if gap > 0 else 'lower'}"
-
-    def where(at: int) -> str:
-        pairs = by_x["size"].iloc[at]
-        mean = f" (mean of {pairs} pairs of lines)" if pairs > 1 else ""
-        return f" at {_label(plot, x, by_x.index[at])}{mean}"
-
-    opening = f"At {title}, with" if title else "With"
-    pieces = [f"{opening} the slowest {KNOB_WORDS[plot.query.other_knob]}, {noun(name)} is "]
-    pieces += [change(-1), f" than with the fastest{where(-1)}"]
-    if len(by_x) > 1:
-        pieces[-1] += ", and "
-        pieces += [change(0), where(0)]
-    pieces[-1] += "."
+    opening = f"At {title}, the" if title else "The"
+    pieces = [f"{opening} slowest {KNOB_WORDS[plot.query.other_knob]} "]
+    places = dict.fromkeys([pairs.index.max(), pairs.index.min()])
+    for place, subject in zip(places, (noun(name), "it"), strict=False):
+        own = pairs[pairs.index == place]
+        gap, base = (own.slowest - own.fastest).mean(), own.fastest.mean()
+        share = f" ({number(100 * abs(gap / base), 2)}%)" if base else ""
+        change = f"{'raises' if gap > 0 else 'lowers'} {subject} by {amount(name, abs(gap))}{share}"
+        pieces[-1] += ", and " * (len(pieces) > 1)
+        pieces += [change if gap else f"does not change {subject}", f" at {_label(plot, x, place)}"]
+    counts = " and ".join(dict.fromkeys(str((pairs.index == place).sum()) for place in places))
+    pieces[-1] += ", against the fastest"
+    pieces[-1] += "." if counts == "1" else f" (mean of {counts} pairs of lines)."
     return pieces

@@ -11,9 +11,10 @@ from models.explore.fields import Scale, noun
 from models.explore.plot import Plot, facets, placeable, placed
 from models.explore.scope import Scope, at_one_cap, fold, without_hidden
 from models.filters import MODE_OF
+from models.labels import count
 
 # What a point stands for, of the many settings that share its x.
-Through = Literal["ends", "best", "mean"]
+Through = Literal["ends", "passing", "best", "mean"]
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,14 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
         points = _least_energy(points, [*line_keys, query.x, *filter(None, [MODE_OF.get(query.x)])])
     else:
         scope = at_one_cap(scope, [query.x, query.facet])
-        other = [query.other_knob] * (query.through == "ends")
+        scope = _passing(scope) if query.through == "passing" else scope
+        other = [query.other_knob] * (query.through != "mean")
         scope, points = fold(scope, [*line_keys, query.x, *other], query.metrics)
     points = points.assign(line_kind=query.through)
     if query.through == "ends":
         points = _ends(points, line_keys, query)
+    elif query.through == "passing":
+        points = _ends(points, [*line_keys, query.x], query)
     scope, points = without_hidden(scope, points)
     x = Scale.of(points, query.x, "x" in query.log)
     scope, points = _along(scope, points, x)
@@ -77,6 +81,15 @@ def _along(scope: Scope, points: pd.DataFrame, x: Scale) -> tuple[Scope, pd.Data
     return scope, pd.concat([fixed.sort_values(x.name, kind="stable"), points[is_level]])
 
 
+def _passing(scope: Scope) -> Scope:
+    """The paper's way: single runs over the SLA are dropped before any mean is taken."""
+    is_over = scope.runs.p99_us > scope.sla_us
+    if is_over.all():
+        raise UserError(f"No run meets p99 ≤ {scope.sla_us:g} µs. Raise the SLA.")
+    remarks = [f"{count(is_over.sum(), 'run')} over the SLA left out"] * bool(is_over.any())
+    return scope.keeping(scope.runs[~is_over], *remarks)
+
+
 def _least_energy(points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Within the SLA; where nothing meets it, the nearest miss."""
     miss_us = points.p99_us.where(~points.within_sla, 0)
@@ -85,7 +98,7 @@ def _least_energy(points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def _ends(points: pd.DataFrame, line_keys: list[str], query: LinesQuery) -> pd.DataFrame:
-    """Each line keeps one value of the other knob, so that only x changes along it.
+    """The points with the fastest and the slowest value of the other knob, in each group.
 
     A value can be an end if it meets the SLA somewhere and was tried at over one x. Those
     demands are dropped in turn where no value meets them.

@@ -34,6 +34,7 @@ _CLOSED = _DETAIL | {
     "metric": "instructions energy_j time_s interrupts",
     "sla_us": "off",
 }
+_OPEN = _DETAIL | {"lines": "passing"}
 _CUBE = {"x": "itr_us", "y": "energy_j", "z": "dvfs_ghz", "colour": "p99_us", "size": "none"}
 _NO_SILO = "The published data has no polling runs and no 300K load."
 
@@ -49,7 +50,7 @@ PRESETS = (
         "memcached: energy against DVFS",
         "memcached",
         "explore",
-        _DETAIL | {"x": "dvfs_ghz", "metric": "energy_j"},
+        _OPEN | {"x": "dvfs_ghz", "metric": "energy_j"},
         _LOW_RATES,
     ),
     Preset(
@@ -57,7 +58,7 @@ PRESETS = (
         "memcached: counters and p99 against ITR",
         "memcached",
         "explore",
-        _DETAIL | {"x": "itr_us", "metric": "interrupts instructions p99_us"},
+        _OPEN | {"x": "itr_us", "metric": "interrupts instructions p99_us"},
         _LOW_RATES,
     ),
     Preset(
@@ -75,7 +76,7 @@ PRESETS = (
         "Silo: energy, instructions and IPC against DVFS",
         "memcached-silo",
         "explore",
-        _DETAIL | {"x": "dvfs_ghz", "metric": "energy_j instructions ipc"},
+        _OPEN | {"x": "dvfs_ghz", "metric": "energy_j instructions ipc"},
         caveat="The published data has no 300K load.",
     ),
 )
