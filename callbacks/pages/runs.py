@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -15,13 +16,20 @@ from layouts.runs import page as layout
 from layouts.runs.drawer import run_drawer
 from loaders.importing.saved_reports import read_report, report_files
 from loaders.store.catalog import Catalog
-from loaders.store.run_list import Column, Condition, RunList, SortKey, columns_of, filter_values
+from loaders.store.run_list import (
+    Column,
+    Condition,
+    RunList,
+    SortKey,
+    columns_of,
+    cut_short_ids,
+    filter_values,
+)
 from models.column_filters import ColumnFilter, column_filter
 from models.errors import UserError
 from models.filters import FILTER_NAMES, MODE_OF, Filters
 from models.parsing import whole
-from models.repeats import loop_of, prepare
-from models.runs import CHOICES, is_missing, own_knobs
+from models.runs import CHOICES, own_knobs
 
 Value = TypeVar("Value")
 Columns = dict[str, Column]
@@ -79,6 +87,7 @@ def _read(catalog: Catalog, query: Query) -> tuple[Columns, Condition, list[Sort
         tuple(query.choose_many("status", CHOICES["status"])),
         query.switch("has_trace"),
         tuple(tests.values()),
+        _remembered(catalog, cut_short_ids) if query.switch("cut_short") else None,
     )
     return columns, condition, list(order.values())
 
@@ -125,6 +134,16 @@ def _view(catalog: Catalog, query: Query) -> View:
     return View(parts, is_simulated=bool(counts["simulated"]), facts=facts)
 
 
+def _details(catalog: Catalog, query: Query) -> View:
+    """Comparing every run with its repeats is slow the first time, so the grid does not wait."""
+    columns, condition, _ = _read(catalog, query)
+    only = replace(condition, run_ids=_remembered(catalog, cut_short_ids))
+    runs = cached(
+        catalog, ("count", only), lambda: RunList(catalog, columns, only).counts()["runs"]
+    )
+    return View({"cut_short": layout.cut_short_card(runs, query.parameters)})
+
+
 def _imports(catalog: Catalog, query: Query) -> tuple[Any, Any]:
     """The list and the drawer. A URL picks a report by its number, so it never names a file."""
     files = report_files(catalog.store)
@@ -152,10 +171,7 @@ def _run_drawer(catalog: Catalog, query: Query) -> Any:
         query.reject("run", run_id, "the store has no such run")
         return None
     run = found[0]
-    load = () if is_missing(run["load"]) else (run["load"],)
-    peers = catalog.runs(Filters((run["campaign"],), (run["workload"],), load=load))
-    peers = prepare(peers, loop_of(peers))
-    is_cut_short = bool(peers.cut_short[peers.run_id == run_id].any())
+    is_cut_short = run_id in _remembered(catalog, cut_short_ids)
     return run_drawer(run, is_cut_short, query.parameters, query.carried)
 
 
@@ -172,6 +188,7 @@ PAGE = Page(
     layout.body,
     _view,
     _table,
+    _details,
     other_parameters=("sort", "filter", "page", "run", "report", "reports_from"),
     # An import saves its report after its runs, so the catalog's version does not cover it.
     is_cached=False,

@@ -25,7 +25,7 @@ def run_drawer(
     run: Run, is_cut_short: bool, parameters: Parameters, carried: Parameters
 ) -> html.Aside:
     reasons = [] if is_missing(run["notes"]) else run["notes"].split(NOTE_SEPARATOR)
-    reasons += [f"Fronts mark it suspect, since it has {CUT_SHORT_NOTE}"] * is_cut_short
+    reasons += [f"Plots mark it suspect, since it has {CUT_SHORT_NOTE}"] * is_cut_short
     about: list[list[Any]] = [
         ["Status", [status_mark(run["status"]), *map(note, reasons)]],
         ["Run", html.Code(run["run_id"])],

@@ -12,11 +12,13 @@ from layouts.controls import FILTERS, Control
 from layouts.links import Parameters, href
 from layouts.runs.grid import grid
 from models.labels import count
+from models.repeats import CUT_SHORT_NOTE
 
 _NARROWING = (
     *FILTERS,
     Control("status", "Status", "multi", section="Trust"),
     Control("has_trace", "Only runs with a trace", "switch"),
+    Control("cut_short", "Only runs unlike their repeats", "switch"),
 )
 CONTROLS = (
     # Several campaigns and workloads can be listed at once, and fewer runs may have fewer pages.
@@ -31,7 +33,8 @@ CONTROLS = (
 
 def body() -> list[Any]:
     listing = html.Div([grid(), slot("pager", "pager")], className="card runs")
-    return [listing, slot("reasons"), slot("imports"), slot("drawer")]
+    cut_short = slot("cut_short", late=True)
+    return [listing, slot("reasons"), cut_short, slot("imports"), slot("drawer")]
 
 
 def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
@@ -46,7 +49,10 @@ def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
         pieces += [words, ""] if counts[status] else []
     traced = {0: "None has", 1: "One has"}.get(counts["traced"], f"{counts['traced']:,} have")
     pieces[-1] += f". {traced} a trace."
-    remarks = ["Failed runs are in no mean, front or fit", "Suspect runs count, and are marked"]
+    remarks = [
+        "Failed runs are in no mean, front or fit",
+        "Suspect runs count, and plots mark them, as they do runs unlike their repeats",
+    ]
     return headline(
         pieces, [f"{counts['simulated']:,} simulated"] * bool(counts["simulated"]) + remarks
     )
@@ -86,3 +92,10 @@ def reasons_card(reasons: Sequence[Mapping[str, Any]], parameters: Parameters) -
 
     rows = table(["Status", "Runs", "Reason"], map(row, reasons), (1,))
     return card("Reasons among these runs", rows, class_name="reasons") if reasons else None
+
+
+def cut_short_card(runs: int, parameters: Parameters) -> Any:
+    address = href("runs", parameters, cut_short="true", page=(), run=())
+    words = [html.A(count(runs, "run"), href=address), f" with {CUT_SHORT_NOTE}."]
+    advice = note("Plots mark these as suspect and can hide them, whatever their status here.")
+    return card("Unlike their repeats", html.Div(words), advice) if runs else None

@@ -15,7 +15,8 @@ from models.column_filters import ColumnFilter
 from models.filters import MODE_OF, Filters
 from models.metrics import DERIVED
 from models.quality import NOTE_SEPARATOR
-from models.runs import CHOICES, Run, own_knobs
+from models.repeats import by_workload, loop_of, prepare, usable
+from models.runs import CHOICES, Run, own_knobs, setting_fields
 
 _SETTING_ORDER = ("campaign", "workload", "load", "system", "itr_us", "dvfs_ghz", "power_cap_w")
 _SEVERITY = f"list_position({list(CHOICES['status'])}, status)"
@@ -33,6 +34,8 @@ class Condition:
     statuses: tuple[str, ...] = ()
     needs_trace: bool = False
     column_filters: tuple[ColumnFilter, ...] = ()
+    # None for any.
+    run_ids: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,18 @@ def filter_values(catalog: Catalog, scope: Filters, names: Sequence[str]) -> dic
         return sorted(value for value in found.get(field) or () if value is not None)
 
     return {n: listed(n) + [m for m in listed(MODE_OF.get(n)) if m != "fixed"] for n in names}
+
+
+def cut_short_ids(catalog: Catalog) -> tuple[str, ...]:
+    """The runs that plots mark for differing from their repeats. No stored status says so."""
+    compared = ("run_id", "status", "instructions", "time_s", "p99_us", "requests")
+    names = ", ".join(map(identifier, [*setting_fields(columns_of(catalog)), *compared]))
+    found: list[str] = []
+    for runs in by_workload(usable(catalog.query(f"SELECT {names} FROM runs").to_pandas())):
+        if loop_of(runs) == "open":
+            runs = prepare(runs, "open")
+            found += runs.run_id[runs.cut_short].tolist()
+    return tuple(sorted(found))
 
 
 class RunList:
@@ -121,6 +136,9 @@ class RunList:
         if condition.statuses:
             parts.append(f"status IN ({', '.join('?' * len(condition.statuses))})")
             parameters += condition.statuses
+        if condition.run_ids is not None:
+            parts.append("run_id IN (SELECT unnest(?::VARCHAR[]))")
+            parameters.append(list(condition.run_ids))
         for entry in condition.column_filters:
             tests = " AND ".join(self._test(entry.column, test) for test, _ in entry.tests)
             parts.append(f"({tests}) IS {'NOT ' * entry.is_negated}TRUE")
