@@ -4,9 +4,10 @@ import pandas as pd
 
 from callbacks.page import Page, View
 from callbacks.pages.model_fits import estimates_of, scores_of
-from callbacks.pages.model_query import Chosen, read_scenario, read_sweep
+from callbacks.pages.model_query import read_model, read_scenario
 from callbacks.query import Query
 from callbacks.selection import colours
+from callbacks.sweep_selection import ChosenSweep, select_sweep
 from layouts.model import page as layout
 from layouts.model import tables
 from layouts.model.agreement import agreement_figure, residuals_figure
@@ -29,7 +30,7 @@ _MOST_COMPARED = 30
 
 
 def _view(catalog: Catalog, query: Query) -> View:
-    chosen = read_sweep(catalog, query)
+    chosen = select_sweep(catalog, query)
     if not (scenario := read_scenario(catalog, query, chosen)):
         problem = layout.too_small(chosen.sweep, shortfall(observe(chosen.sweep)), query.parameters)
         return View({"headline": problem}, is_simulated=chosen.sweep.is_simulated)
@@ -54,22 +55,22 @@ def _view(catalog: Catalog, query: Query) -> View:
     return View(parts, figures, chosen.sweep.is_simulated)
 
 
-def _compared(catalog: Catalog, chosen: Chosen) -> list[Exponents]:
+def _compared(catalog: Catalog, chosen: ChosenSweep, model: str) -> list[Exponents]:
     """The chosen sweep's load and system come first, should there be too many."""
     own = chosen.sweep.keys
     distances = [sum(own[key] != peer.keys[key] for key in own) for peer in chosen.peers]
     nearest = sorted(range(len(distances)), key=distances.__getitem__)[:_MOST_COMPARED]
     sweeps = [chosen.peers[at] for at in sorted(nearest)]
-    fitted = [(sweep, estimates_of(catalog, sweep, chosen.model)) for sweep in sweeps]
+    fitted = [(sweep, estimates_of(catalog, sweep, model)) for sweep in sweeps]
     return [Exponents.of(sweep, estimates) for sweep, estimates in fitted if estimates]
 
 
 def _details(catalog: Catalog, query: Query) -> View:
-    chosen = read_sweep(catalog, query)
-    sweep, model = chosen.sweep, chosen.model
+    chosen = select_sweep(catalog, query)
+    sweep, model = chosen.sweep, read_model(query)
     if not (estimates := estimates_of(catalog, sweep, model)):
         return View()
-    compared = _compared(catalog, chosen)
+    compared = _compared(catalog, chosen, model)
     parts = {
         "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
         "parameters": tables.parameters_card(estimates),
@@ -81,15 +82,15 @@ def _details(catalog: Catalog, query: Query) -> View:
 
 
 def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:
-    chosen = read_sweep(catalog, query)
-    sweep, model = chosen.sweep, chosen.model
+    chosen = select_sweep(catalog, query)
+    sweep, model = chosen.sweep, read_model(query)
     if not (scenario := read_scenario(catalog, query, chosen)):
         raise UserError(f"{sweep.title}: {shortfall(observe(sweep))}")
     wanted = query.choose("rows", layout.CSV_ROWS, "parameters")
     if wanted == "exponents":
         frames = [
             with_keys(each.sweep, model, parameter_rows([each.alpha, each.beta]))
-            for each in _compared(catalog, chosen)
+            for each in _compared(catalog, chosen, model)
         ]
         return [pd.concat(frames, ignore_index=True)]
     if wanted == "parameters":

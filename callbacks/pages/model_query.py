@@ -1,105 +1,27 @@
-"""From the model page's URL to one sweep, its fit, and what the user asks of it."""
+"""From the model page's URL to a sweep's fit, and what the user asks of it."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import cast
 
-from callbacks.cache import cached
 from callbacks.pages.model_fits import fit_of
 from callbacks.query import Query
-from callbacks.selection import Selection, filter_options, read_sla_us, select_workload
+from callbacks.selection import read_sla_us
+from callbacks.sweep_selection import ChosenSweep
 from layouts.model.page import SLIDERS
 from loaders.store.catalog import Catalog
 from models import parsing
-from models.errors import UserError
-from models.filters import Filters
 from models.fit.curves import Knob
 from models.fit.fitting import DEFAULT_MODEL, MODELS, Fit
 from models.fit.scenario import Scenario
 from models.fit.whatif import choose, predict_grid
 from models.labels import plain
-from models.runs import KNOB_PREFIX, own_knobs
-from models.sweeps import Sweep, find_sweeps
 
 _SETTING_RANGES: dict[Knob, tuple[float, float]] = {"itr_us": (0, 1e6), "dvfs_ghz": (0.1, 20)}
 
 
-@dataclass(frozen=True)
-class Chosen:
-    selection: Selection
-    sweep: Sweep
-    # The workload's sweeps under the same filters, this one among them.
-    peers: list[Sweep]
-    model: str
-
-
-def _sweeps(catalog: Catalog, selection: Selection) -> tuple[list[Sweep], list[Sweep]]:
-    """Those at their highest power cap, and those at any."""
-
-    def find() -> tuple[list[Sweep], list[Sweep]]:
-        caps_w = tuple(selection.runs.power_cap_w.dropna().unique())
-        highest = find_sweeps(selection.runs, Filters())
-        if len(caps_w) < 2:
-            return highest, highest
-        uncapped = [sweep for sweep in highest if sweep.keys["power_cap_w"] is None]
-        return highest, find_sweeps(selection.runs, Filters(power_cap_w=caps_w)) + uncapped
-
-    return cached(catalog, ("sweeps", selection.campaign, selection.workload), find)
-
-
-def _variant(sweep: Sweep) -> str:
-    """What tells apart the sweeps of one load and system: polling, and the user's own knobs."""
-    knobs = [name for name in own_knobs(sweep.keys) if sweep.keys[name] is not None]
-    values = [f"{name.removeprefix(KNOB_PREFIX)}:{plain(sweep.keys[name])}" for name in knobs]
-    return ",".join([sweep.keys["itr_mode"], *values])
-
-
-def _narrowed(
-    query: Query, sweeps: list[Sweep], name: str, labels: dict[str | float, str]
-) -> list[Sweep]:
-    """Those that the parameter names. By default the highest cap, and else the largest sweep."""
-
-    def value(sweep: Sweep) -> str | float:
-        found = _variant(sweep) if name == "variant" else sweep.keys[name]
-        return "none" if found is None else found
-
-    def preference(sweep: Sweep) -> tuple[bool, float]:
-        is_named = sweep.keys["system"] in query.given.get("system", ())
-        if name == "power_cap_w":
-            return is_named, sweep.keys[name] or 0
-        return is_named, sweep.runs.setting.nunique()
-
-    values = sorted({*map(value, sweeps)}, key=lambda v: (isinstance(v, str), v))
-    options = {v: labels.get(v, plain(v)) for v in values}
-    is_menu = values != ["none"] and (name != "variant" or len(values) > 1)
-    if not is_menu:
-        return sweeps
-    default = value(max(sweeps, key=preference))
-    chosen = query.choose(name, options, default, pin=name in ("load", "system"))
-    return [sweep for sweep in sweeps if value(sweep) == chosen]
-
-
-def read_sweep(catalog: Catalog, query: Query) -> Chosen:
-    selection = select_workload(catalog, query)
-    highest, every = _sweeps(catalog, selection)
-    if not every:
-        raise UserError(
-            "This workload has no sweep to fit. Measure its energy, and its time or p99, at fixed "
-            "frequencies with a fixed delay or polling: adaptive and governor runs stay out."
-        )
-    own = _narrowed(query, every, "load", filter_options(selection, "load"))
-    for name in ("system", "variant", "power_cap_w"):
-        own = _narrowed(query, own, name, {})
-    (sweep,) = own
-    delays_us = query.choose_many("itr_us", sorted(sweep.runs.itr_us.dropna().unique()))
-    frequencies_ghz = query.choose_many("dvfs_ghz", sorted(sweep.runs.dvfs_ghz.unique()))
-    filters = Filters(itr_us=tuple(delays_us), dvfs_ghz=tuple(frequencies_ghz))
-    peers = highest
-    if not any(other.keys == sweep.keys for other in highest):
-        peers = [other for other in every if other.keys["power_cap_w"] == sweep.keys["power_cap_w"]]
-    sweep, *peers = (replace(s, runs=filters.apply(s.runs)) for s in (sweep, *peers))
-    return Chosen(selection, sweep, peers, query.choose("model", MODELS, DEFAULT_MODEL))
+def read_model(query: Query) -> str:
+    return query.choose("model", MODELS, DEFAULT_MODEL)
 
 
 def _within(least: float, most: float) -> Callable[[str], float]:
@@ -121,9 +43,9 @@ def _read_exponents(query: Query, fit: Fit) -> Fit | None:
     return fit.with_values(moved) if moved else None
 
 
-def read_scenario(catalog: Catalog, query: Query, chosen: Chosen) -> Scenario | None:
+def read_scenario(catalog: Catalog, query: Query, chosen: ChosenSweep) -> Scenario | None:
     """None if the sweep is too small to fit."""
-    if not (fit := fit_of(catalog, chosen.sweep, chosen.model)):
+    if not (fit := fit_of(catalog, chosen.sweep, read_model(query))):
         return None
     data = fit.data
     sla_us = read_sla_us(chosen.selection, query) if data.loop == "open" else math.inf

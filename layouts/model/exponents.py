@@ -12,11 +12,10 @@ from models.labels import load_label
 from models.sweeps import Sweep
 
 _GROUP_WIDTH = 0.6
-# By panel, the values that have a plain meaning.
-_LANDMARKS = (
-    {0: "time ∝ 1/frequency", -1: "frequency does not matter"},
-    {0: "power ∝ frequency²"},
-)
+# By panel: its heading, and the values that the heading explains.
+_ALPHA = "α. At 0, work takes time ∝ 1/DVFS; at −1, DVFS does not matter", (0, -1)
+_BETA = "β. At 0, work draws power ∝ DVFS²", (0,)
+_INTERRUPT_BETA = "β. At 0, DVFS does not change J", (0,)
 
 
 def _point(each: Exponents, estimate: Estimate, x: float, colour: str) -> Trace:
@@ -40,16 +39,14 @@ def _point(each: Exponents, estimate: Estimate, x: float, colour: str) -> Trace:
     }
 
 
-def _landmark(panel: int, value: float, words: str) -> dict[str, Any]:
-    place = {"xref": f"x{suffix(panel)} domain", "x0": 0, "x1": 1}
-    place |= {"yref": f"y{suffix(panel)}", "y0": value, "y1": value}
-    font = {"size": 10, "color": MUTED}
-    return place | {
+def _landmark(panel: int, value: float) -> dict[str, Any]:
+    return {
         "type": "line",
+        "xref": f"x{suffix(panel)} domain", "x0": 0, "x1": 1,
+        "yref": f"y{suffix(panel)}", "y0": value, "y1": value,
         "layer": "below",
         "line": {"color": MUTED, "width": 1, "dash": "dot"},
-        "label": {"text": words, "font": font, "textposition": "end", "yanchor": "bottom"},
-    }
+    }  # fmt: skip
 
 
 def _places(found: Sequence[Exponents], loads: list[float | None]) -> list[float]:
@@ -85,8 +82,8 @@ def exponents_figure(
     title = "" if loads == [None] else "Load (requests/s)" if is_rate else "Load"
     ticks = {"tickvals": list(range(len(loads))), "ticktext": names}
     x_axis = axis(title, range=[-0.5, len(loads) - 0.5], showgrid=False, **ticks)
-    # The interrupt model's β is not an exponent of power.
-    landmarks = _LANDMARKS[:1] if model == "interrupt" else _LANDMARKS
-    shapes = [_landmark(at, *mark) for at, marks in enumerate(landmarks) for mark in marks.items()]
+    both = _ALPHA, _INTERRUPT_BETA if model == "interrupt" else _BETA
+    headings = [heading for heading, _ in both]
+    shapes = [_landmark(at, value) for at, (_, values) in enumerate(both) for value in values]
     axes = [(x_axis, axis("α")), (x_axis, axis("β"))]
-    return panels.side_by_side(f"{workload} · {model}", traces, axes, 360, shapes=shapes)
+    return panels.side_by_side(f"{workload} · {model}", traces, axes, 380, headings, shapes=shapes)

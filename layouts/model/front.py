@@ -63,7 +63,8 @@ def _ranges(scenario: Scenario, fronts: list[pd.DataFrame]) -> tuple[list[float]
         near = near[near[x] * near.energy_j <= (near[x] * near.energy_j).median()]
     near = near if len(near) else measured.nsmallest(5, x)
     shown = pd.concat([near, *fronts, scenario.prediction])
-    return padded_range(shown[x]), padded_range(shown.energy_j)
+    energies_j = pd.concat([shown.energy_j, fronts[0].energy_j_low, fronts[0].energy_j_high])
+    return padded_range(shown[x]), padded_range(energies_j)
 
 
 def front_figure(scenario: Scenario, changed_grid: pd.DataFrame | None, colour: str) -> Figure:

@@ -7,7 +7,7 @@ from typing import Any
 from dash import html
 
 from layouts.components import empty_state, graph, headline, note, slot
-from layouts.controls import CAMPAIGN, WORKLOAD, Control
+from layouts.controls import SWEEP, Control
 from layouts.links import Parameters, href
 from models.fit import comparison as exponents
 from models.fit import scenario as scenarios
@@ -34,16 +34,17 @@ CSV_ROWS = {
 
 # The sliders start from a fit's own values, so they mean nothing for another fit.
 _OF_FIT = ("alpha", "beta")
-_OF_SWEEP = (*_OF_FIT, "at_itr_us", "at_dvfs_ghz")
-_OF_SYSTEM = (*_OF_SWEEP, "variant", "itr_us", "dvfs_ghz", "power_cap_w")
+_OF_RANGE = ("at_itr_us", "at_dvfs_ghz")
+
+
+def _sweep_control(control: Control) -> Control:
+    # The what-if setting stays, to be compared across loads and systems.
+    resets = (*control.resets, *_OF_FIT, *_OF_RANGE * (control.name in ("campaign", "workload")))
+    return replace(control, resets=resets, narrow=control.narrow or control.name == "power_cap_w")
+
+
 CONTROLS = (
-    *(replace(c, resets=(*c.resets, *_OF_SYSTEM)) for c in (CAMPAIGN, WORKLOAD)),
-    Control("load", "Load", resets=_OF_FIT),
-    Control("system", "System", resets=_OF_SYSTEM),
-    Control("variant", "Other knobs", resets=_OF_SWEEP),
-    Control("itr_us", "ITR (µs)", "multi", narrow=True, resets=_OF_FIT),
-    Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True, resets=_OF_FIT),
-    Control("power_cap_w", "Power cap (W)", narrow=True, resets=_OF_FIT),
+    *map(_sweep_control, SWEEP),
     Control("model", "Model", narrow=True, resets=_OF_FIT),
     replace(SLIDERS[0], section="What if"),
     SLIDERS[1],

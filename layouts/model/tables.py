@@ -82,7 +82,7 @@ def parameters_card(estimates: Sequence[Estimate]) -> html.Section:
     if not all(estimate.is_sound for estimate in estimates):
         method += (
             " This sweep does not fix a parameter that is not identified or on a bound: do not "
-            "quote it. Predictions within the measured range hold all the same."
+            "quote it. The cross-validated error still says how far to trust predictions."
         )
     rows = map(cells, estimates)
     return card("Parameters", table(headings, rows, (1, 2)), note(method), class_name="parameters")

@@ -7,7 +7,6 @@ from itertools import permutations
 import numpy as np
 
 from models.fit.estimates import Estimate
-from models.labels import count
 from models.sweeps import Sweep
 
 
@@ -64,10 +63,10 @@ def _contrast(found: Sequence[Exponents], name: str) -> tuple[str, str, str] | N
         apart = sum(first.high < second.low for first, second in pairs)
         if 2 * apart > len(pairs):
             low, high = np.median([[first.value, second.value] for first, second in pairs], axis=0)
-            evidence = (
-                f"median {pairs[0][0].parameter.symbol} {exponent(low)} against {exponent(high)}, "
-                f"with intervals apart at {apart} of {count(len(pairs), 'shared load')}"
-            )
+            values = f"{pairs[0][0].parameter.symbol} {exponent(low)} against {exponent(high)}"
+            evidence = f"{values}, with intervals apart"
+            if len(pairs) > 1:
+                evidence = f"median {evidence} at {apart} of {len(pairs)} shared loads"
             contrasts.append((high - low, lower, higher, evidence))
     return max(contrasts)[1:] if contrasts else None
 
@@ -78,8 +77,10 @@ def compare(found: Sequence[Exponents], model: str) -> str:
     if contrast := _contrast(found, "alpha"):
         words = "Slowing the CPU costs {} less time than {}: {}. ".format(*contrast)
     else:
-        words = "No system's α is clearly below another's at most of their shared loads. "
+        words = "No system's α says clearly that slowing the CPU costs it less time. "
     if not (contrast := _contrast(found, "beta")):
         return words + "No system's β stands clearly apart."
     what = "J" if model == "interrupt" else "working power"
-    return words + "It saves {1} a smaller share of {0} than {2}: {3}.".format(what, *contrast)
+    return words + "Slowing it saves {1} a smaller share of {0} than {2}: {3}.".format(
+        what, *contrast
+    )

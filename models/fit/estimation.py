@@ -104,7 +104,7 @@ def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dic
 
     Replicates can stall on such a curved ridge, and then look closer together than they are.
     """
-    errors = {}
+    errors: dict[str, float] = {}
     known = {name: np.array([value]) for name, value in solution.values.items()}
     given = {*form.fixed, *["alpha"] * solution.alpha_from_busy_time}
     for stage, noise in zip(form.stages, solution.noises, strict=True):
