@@ -1,0 +1,87 @@
+"""All access to sysfs and procfs, so that the same code runs on a tree that stands in for them."""
+
+import errno
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.errors import UserError
+
+CPU_FOLDER = "/sys/devices/system/cpu"
+
+
+class HostError(UserError):
+    """A read or write that the machine refused."""
+
+    def __init__(self, action: str, path: str, error: OSError) -> None:
+        self.is_absent = error.errno in (errno.ENOENT, errno.ENOTDIR)
+        self.is_forbidden = error.errno in (errno.EACCES, errno.EPERM)
+        advice = " Run as root." if self.is_forbidden and os.geteuid() else ""
+        super().__init__(f"Cannot {action} {path}: {error.strerror}.{advice}")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `jouletrace doctor`."""
+
+    # measure, set or disturb.
+    topic: str
+    name: str
+    is_fine: bool
+    detail: str
+    # The command that closes the gap, if one does.
+    fix: str = ""
+
+
+class Host:
+    """Paths are written as on a real machine, whatever the root."""
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        self.root = root
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.root != Path("/")
+
+    def path(self, name: str) -> Path:
+        return self.root / name.lstrip("/")
+
+    def exists(self, name: str) -> bool:
+        return self.path(name).exists()
+
+    def glob(self, folder: str, pattern: str) -> list[str]:
+        """In natural order: cpu2 before cpu10."""
+        found = ("/" + str(path.relative_to(self.root)) for path in self.path(folder).glob(pattern))
+        return sorted(found, key=lambda name: (len(name), name))
+
+    def read(self, name: str) -> str:
+        try:
+            return self.path(name).read_text(errors="replace").strip()
+        except OSError as error:
+            raise HostError("read", name, error) from error
+
+    def read_optional(self, name: str) -> str | None:
+        try:
+            return self.read(name)
+        except HostError:
+            return None
+
+    def write(self, name: str, value: str | int) -> None:
+        """Never creates the file: a knob that is absent must not seem to work."""
+        try:
+            descriptor = os.open(self.path(name), os.O_WRONLY | os.O_TRUNC)
+            try:
+                os.write(descriptor, f"{value}\n".encode())
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise HostError(f"write {value} to", name, error) from error
+
+    def online_cpus(self) -> list[int]:
+        return cpu_list(self.read(f"{CPU_FOLDER}/online"))
+
+
+def cpu_list(text: str) -> list[int]:
+    """From the kernel's form, such as 0-3,8."""
+    spans = [part.split("-") for part in text.replace(" ", ",").split(",") if part]
+    return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
