@@ -25,7 +25,10 @@ def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None
     if faults or form is not Format.table:
         print_rows(pd.DataFrame(map(asdict, faults), columns=["run_id", "problem"]), form)
     if faults:
-        raise UserError("The store has faults. Remove the runs named, and import them again.")
+        raise UserError(
+            "The store has faults. Use `store remove` on the runs named, and `store compact "
+            "--drop-damaged` for a catalog file; then import them again."
+        )
     remark("The store is sound.")
 
 
@@ -34,13 +37,17 @@ def compact(
     grace_s: Annotated[
         float, typer.Option(min=0, help="Keep dropped files this long, for readers that have them.")
     ] = 3600,
+    drop_damaged: Annotated[
+        bool, typer.Option("--drop-damaged", help="Give up the runs of damaged catalog files.")
+    ] = False,
     store: StoreOption = None,
 ) -> None:
     """Merge the catalog into one file, and delete files that are no longer used."""
     from cli.output import remark
     from loaders.store import upkeep
 
-    remark(f"Compacted; {upkeep.compact(existing_store(store), grace_s) / 1e6:,.1f} MB freed.")
+    freed_bytes = upkeep.compact(existing_store(store), grace_s, drop_damaged)
+    remark(f"Compacted; {freed_bytes / 1e6:,.1f} MB freed.")
 
 
 @store_app.command()

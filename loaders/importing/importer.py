@@ -81,7 +81,7 @@ def import_paths(
 ) -> Report:
     options = options or ImportOptions()
     report = Report([printable(path) for path in paths])
-    catalog = Catalog(store)
+    store.latest()  # A store that cannot be written to is refused before any work is done.
     problems = Problems()
     planner = Planner(options, problems)
     found = {path: list(files_under(path, store.root, problems)) for path in paths}
@@ -90,6 +90,8 @@ def import_paths(
     planner.add_companions(paths)
     plan = planner.finish()
 
+    # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
+    catalog = Catalog(store)
     earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
     tasks: list[Callable[[], Converted]] = [
         partial(_convert_summary, path, options) for path in plan.summaries

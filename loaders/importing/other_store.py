@@ -5,21 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import Problem, Problems, printable
 from loaders.importing.log_runs import Converted
 from loaders.importing.reconcile import reconcile
 from loaders.store.catalog import Catalog
+from loaders.store.checksums import checked_files
 from loaders.store.files import sync, unique_name
 from loaders.store.segments import read_segment
-from loaders.store.store import Store
-from loaders.store.trace_files import DATA_FILE, INDEX_FILE
+from loaders.store.store import DamagedFileError, Store
 from models.errors import UserError
 from models.runs import Run
-from models.trace.series import EVENTS
 
 # Work to do, and how many bytes it reads.
 SizedTask = tuple[Callable[[], Converted], int]
@@ -42,7 +38,7 @@ def copy_tasks(
     for run in traced.change().add:
         try:
             trace = source.path(run["trace_path"])
-            size_bytes = sum(file.stat().st_size for file in _files_of(trace))
+            size_bytes = sum(file.stat().st_size for file in trace.rglob("*.parquet"))
         except (UserError, OSError) as error:
             problems.add(folder, None, f"run {run['run_id']} is left out: {error}")
         else:
@@ -67,23 +63,16 @@ def _read_runs(source: Store, problems: Problems) -> list[Run]:
     return runs
 
 
-def _files_of(trace: Path) -> list[Path]:
-    return [file for file in trace.rglob("*.parquet") if file.is_file()]
-
-
 def _copy_traced_run(store: Store, trace: Path, run: Run) -> Converted:
     store.create()
     name = unique_name()
     trace_path = f"runs/{name[:2]}/{name}"
     copy = store.path(trace_path)
-    files = {trace / INDEX_FILE, trace / DATA_FILE[EVENTS], *_files_of(trace)}
     try:
-        # Footers show a file that is cut short. Page checksums travel with the copy.
-        for file in files:
-            pq.read_metadata(file)
-    except (OSError, pa.ArrowException) as error:
-        cause = f"run {run['run_id']} is left out, as its trace is damaged: {error}"
-        return Converted([], [Problem(printable(file), None, cause)])
+        files = checked_files(trace)
+    except DamagedFileError as error:
+        cause = f"run {run['run_id']} is left out, as its trace is damaged: {error.cause}"
+        return Converted([], [Problem(printable(error.path), None, cause)])
     try:
         for file in files:
             target = copy / file.relative_to(trace)

@@ -8,8 +8,8 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from loaders.store.database import cursor, file_list, identifier
-from loaders.store.segments import INTERNAL_FIELDS, SCHEMA, read_segment
+from loaders.store.database import SQL_TYPES, cursor, file_list, identifier
+from loaders.store.segments import INTERNAL_FIELDS, SCHEMA, check_segment, lacking_fields
 from loaders.store.store import DamagedFileError, Store
 from models.errors import UserError
 from models.filters import MODE_OF, Filters
@@ -24,10 +24,10 @@ class Catalog:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.manifest = store.latest()
-        self._segments = list(self.manifest.segments)
-        # Segments found unreadable so far, in words. The others go on answering.
+        # Files found unreadable so far, in words. The others go on answering.
         self.damage: list[str] = []
+        self.manifest = store.latest(self.damage)
+        self._segments = list(self.manifest.segments)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Catalog) and self.version == other.version
@@ -75,31 +75,35 @@ class Catalog:
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
         """Run our own SQL, in which `runs` is the catalog."""
+        self._set_damaged_segments_aside()
         with cursor() as database:
-            try:
-                return self._run(database, sql, parameters)
-            except duckdb.Error:
-                if not self._set_damaged_segments_aside():
-                    raise
-                return self._run(database, sql, parameters)
+            # A compaction deletes segments one by one, so more may go during each attempt.
+            while True:
+                try:
+                    return self._run(database, sql, parameters)
+                except (duckdb.Error, OSError):
+                    if not self._set_damaged_segments_aside():
+                        raise
 
     def _run(
         self, database: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]
     ) -> pa.Table:
-        if self._segments:
-            files = file_list([str(self.store.path(relative)) for relative in self._segments])
-            source = f"read_parquet({files}, union_by_name = true, hive_partitioning = false)"
+        paths = [self.store.path(relative) for relative in self._segments]
+        nulls = [f"NULL::{SQL_TYPES[str(f.type)]} AS {f.name}" for f in lacking_fields(paths)]
+        if paths:
+            runs = f"""SELECT {", ".join(["*", *nulls])}
+                       FROM read_parquet({file_list(list(map(str, paths)))},
+                                         union_by_name = true, hive_partitioning = false)"""
         else:
-            source = "no_runs"
-            database.register(source, SCHEMA.empty_table())
-        sql = f"WITH runs AS NOT MATERIALIZED (FROM {source}) {sql}"
+            runs = f"SELECT {', '.join(nulls)} WHERE false"
+        sql = f"WITH runs AS NOT MATERIALIZED ({runs}) {sql}"
         return database.sql(sql, params=list(parameters) or None).to_arrow_table()
 
     def _set_damaged_segments_aside(self) -> bool:
         known = len(self.damage)
         for relative in list(self._segments):
             try:
-                read_segment(self.store, relative)
+                check_segment(self.store, relative)
             except DamagedFileError as error:
                 self._segments.remove(relative)
                 self.damage.append(

@@ -24,16 +24,24 @@ class Change:
     add: Sequence[Run] = ()
     remove: Collection[str] = field(default_factory=set)
     merge_all: bool = False
+    # Damaged segments to give up on.
+    forget: Collection[str] = ()
 
 
 def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
     """Apply what `decide` makes of the newest catalog. It is asked again after a lost race."""
     store.create()
     while True:
+        # Readers step back over a damaged manifest. A writer must not: its number is taken.
+        store.latest()
         catalog = Catalog(store)
         change = decide(catalog)
         base = catalog.manifest
-        if not (change.add or change.remove or (change.merge_all and len(base.segments) > 1)):
+        merges = change.merge_all and len(base.segments) > 1
+        if not (change.add or change.remove or change.forget or merges):
+            # A segment that was swept away under `decide` may have hidden the work to do.
+            if catalog.damage and store.latest().generation != base.generation:
+                continue
             return change
         manifest = _write_generation(store, base, change)
         if store.publish(manifest):
@@ -43,13 +51,16 @@ def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
 
 
 def _write_generation(store: Store, base: Manifest, change: Change) -> Manifest:
-    segments = dict(base.segments)
-    dropped: list[str] = []
+    segments = {name: rows for name, rows in base.segments.items() if name not in change.forget}
+    dropped = list(change.forget)
     tables = [runs_to_table(change.add)] if change.add else []
     unwanted = pa.array(list(change.remove), pa.string())
 
     def absorb(relative: str) -> None:
-        table = read_segment(store, relative)
+        try:
+            table = read_segment(store, relative)
+        except DamagedFileError:
+            return  # It stays listed, so that readers go on naming it.
         removed = pc.is_in(table["run_id"], unwanted)
         still_used = {run.get("trace_path") for run in change.add}
         traces = table["trace_path"].filter(removed).drop_null().to_pylist()

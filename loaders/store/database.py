@@ -7,6 +7,15 @@ import duckdb
 
 from loaders.settings import setting
 
+# By the name of the Arrow type.
+SQL_TYPES = {
+    "bool": "BOOLEAN",
+    "int16": "SMALLINT",
+    "int64": "BIGINT",
+    "double": "DOUBLE",
+    "string": "VARCHAR",
+}
+
 _lock = threading.Lock()
 _by_process: dict[int, duckdb.DuckDBPyConnection] = {}
 

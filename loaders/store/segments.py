@@ -1,6 +1,9 @@
 """The catalog's schema, and its Parquet segments: a row per run."""
 
+import zlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -64,25 +67,49 @@ def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def write_segment(store: Store, table: pa.Table) -> str:
-    relative = f"catalog/segment-{unique_name()}.parquet"
     # Sorted so that a page's filter skips the row groups of other campaigns and workloads.
     order = [(name, "ascending") for name in ("campaign", "workload")]
-    path = store.path(relative)
-    pq.write_table(
-        table.sort_by(order),
-        path,
-        compression="zstd",
-        row_group_size=8192,
-        write_page_checksum=True,
-    )
-    sync(path)
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.sort_by(order), sink, compression="zstd", row_group_size=8192)
+    content = sink.getvalue()
+    relative = f"catalog/segment-{unique_name()}-{zlib.crc32(content):08x}.parquet"
+    store.path(relative).write_bytes(content)
+    sync(store.path(relative))
     return relative
 
 
-def read_segment(store: Store, relative: str, columns: list[str] | None = None) -> pa.Table:
+def check_segment(store: Store, relative: str) -> None:
+    """Compare a segment with the CRC-32 in its name. DuckDB would read a flipped bit as data."""
     path = store.path(relative)
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as segment:
+        found = path.stat()
+        if not _is_intact(path, found.st_size, found.st_ctime_ns):
+            raise DamagedFileError(path, "it does not match its checksum.")
+    except OSError as error:
+        raise DamagedFileError(path, f"{error.strerror}.") from error
+
+
+@lru_cache(maxsize=64)
+def _is_intact(path: Path, size_bytes: int, changed_ns: int) -> bool:
+    """The size and time are here so that a file that changes is read again."""
+    return path.stem.endswith(f"-{zlib.crc32(path.read_bytes()):08x}")
+
+
+def lacking_fields(paths: Sequence[Path]) -> list[pa.Field]:
+    """Fields that joined the schema after all of these segments were written."""
+    present = {name for path in paths for name in _column_names(path)}
+    return [field for field in SCHEMA if field.name not in present]
+
+
+@lru_cache(maxsize=64)
+def _column_names(path: Path) -> list[str]:
+    return list(pq.read_schema(path).names)
+
+
+def read_segment(store: Store, relative: str, columns: list[str] | None = None) -> pa.Table:
+    check_segment(store, relative)
+    try:
+        with pq.ParquetFile(store.path(relative)) as segment:
             return segment.read(columns)
     except (OSError, pa.ArrowException) as error:
-        raise DamagedFileError(path, error) from error
+        raise DamagedFileError(store.path(relative), error) from error

@@ -1,22 +1,24 @@
 """Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 
 from loaders.store.catalog import Catalog, filter_condition
-from loaders.store.database import connect, file_list
+from loaders.store.database import SQL_TYPES, connect, file_list
 from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
-from loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
+from loaders.store.store import DamagedFileError
+from loaders.store.trace_files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
+from loaders.store.trace_reader import Trace
 from models.errors import UserError
 from models.filters import Filters
 from models.runs import KEY_FIELDS
 
 _SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
 _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
-_SQL_TYPES = {"int16": "SMALLINT", "int64": "BIGINT", "double": "DOUBLE", "string": "VARCHAR"}
 
 
 def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFrame]:
@@ -63,6 +65,16 @@ def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, map(values, batch.columns), strict=True)))
 
 
+def _has_rows(path: Path) -> bool:
+    """A trace without counters or energy has no file of samples. A lost file is not that."""
+    if path.exists():
+        return True
+    index = Trace(path.parent).index
+    if any(len(index[series]["block"]) for series, name in DATA_FILE.items() if name == path.name):
+        raise DamagedFileError(path, "No such file or directory.")
+    return False
+
+
 def _create_view(
     database: duckdb.DuckDBPyConnection,
     catalog: Catalog,
@@ -76,13 +88,12 @@ def _create_view(
         for position, (run_id, relative) in enumerate(listed)
         if run_ids is None or run_id in run_ids
     }
-    if view == "samples":  # A trace without counters or energy has no such file.
-        paths = {position: path for position, path in paths.items() if path.exists()}
+    paths = {position: path for position, path in paths.items() if _has_rows(path)}
     owners = traced.take(pa.array(list(paths), pa.int64()))
     owners = owners.append_column("file_number", pa.array(range(len(owners)), pa.uint64()))
     database.register(f"{view}_owners_arrow", owners)
     database.execute(f"CREATE TABLE {view}_owners AS FROM {view}_owners_arrow")
-    types = {field.name: _SQL_TYPES[str(field.type)] for field in _SCHEMAS[view]}
+    types = {field.name: SQL_TYPES[str(field.type)] for field in _SCHEMAS[view]}
     if paths:
         # A declared schema makes a column that a file lacks read as null.
         schema = ", ".join(

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,12 @@ FORMAT_VERSION = 1
 
 class DamagedFileError(UserError):
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"{path} is damaged or missing: {cause}")
+        # Both go to the base class, so that the error survives the trip from a worker process.
+        super().__init__(path, str(cause))
+        self.path, self.cause = path, str(cause)
+
+    def __str__(self) -> str:
+        return f"{self.path} is damaged or missing: {self.cause}"
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,8 @@ class Store:
             create_exclusively(self.root / "format.json", json.dumps(marker) + "\n")
         (self.root / "catalog").mkdir(exist_ok=True)
 
-    def latest(self) -> Manifest:
+    def latest(self, damage: list[str] | None = None) -> Manifest:
+        """Given `damage`, an unreadable manifest is named there and the one before it is used."""
         if not self.exists():
             return Manifest()
         generation = self._newest_seen
@@ -84,11 +91,19 @@ class Store:
         while self._manifest_path(generation + 1).exists():
             generation += 1
         self._newest_seen = generation
-        return self._read_manifest(generation) if generation else Manifest()
+        for number in range(generation, 0, -1):
+            try:
+                return self._read_manifest(number)
+            except DamagedFileError as error:
+                if damage is None:
+                    raise
+                damage.append(f"{error} The store is shown as it was before that change.")
+        return Manifest()
 
     def history(self) -> Iterator[Manifest]:
+        """The manifests that can still be read, oldest first."""
         for generation in range(1, self.latest().generation + 1):
-            if self._manifest_path(generation).exists():
+            with suppress(DamagedFileError):
                 yield self._read_manifest(generation)
 
     def publish(self, manifest: Manifest) -> bool:
@@ -106,6 +121,15 @@ class Store:
         path = self._manifest_path(generation)
         try:
             stored = json.loads(path.read_bytes())
-            return Manifest(**{name: stored[name] for name in Manifest.__dataclass_fields__})
+            manifest = Manifest(
+                stored["generation"],
+                str(stored["change_id"]),
+                float(stored["created_unix_s"]),
+                {name: int(rows) for name, rows in dict(stored["segments"]).items()},
+                [str(name) for name in stored["dropped"]],
+            )
+            if manifest.generation != generation:
+                raise ValueError(f"it claims to be generation {manifest.generation}")
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise DamagedFileError(path, error) from error
+            raise DamagedFileError(path, f"{error}. Deleting it undoes its change.") from error
+        return manifest

@@ -69,15 +69,30 @@ def is_fractional(name: str) -> bool:
     return name.startswith(("energy_j", "ipc")) or "_per_s" in name
 
 
+def with_stored_types(rows: Columns) -> Columns:
+    """Whatever widths a writer's numbers came in, every trace's files get the same types."""
+
+    def convert(name: str, values: Array) -> Array:
+        if values.dtype.kind == "f" or is_fractional(name):
+            return values.astype(np.float64, copy=False)
+        return values.astype(_whole_type(name), copy=False)
+
+    return {name: convert(name, values) for name, values in rows.items()}
+
+
+def _whole_type(name: str) -> type[np.integer]:
+    return np.int16 if name in ("cpu", "package", "queue") else np.int64
+
+
 def to_arrow(name: str, values: Array) -> pa.Array:
     """Counts are stored as integers, which pack far better, and NaN as null."""
     if values.dtype.kind != "f":
         return pa.array(values)
     missing = np.isnan(values)
-    if not missing.any():
-        return pa.array(values if is_fractional(name) else values.astype(np.int64))
-    filled = values if is_fractional(name) else np.where(missing, 0, values).astype(np.int64)
-    return pa.array(filled, mask=missing)
+    mask = missing if missing.any() else None
+    if not is_fractional(name):
+        values = (values if mask is None else np.where(mask, 0, values)).astype(_whole_type(name))
+    return pa.array(values, mask=mask)
 
 
 def to_table(columns: Columns) -> pa.Table:

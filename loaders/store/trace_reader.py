@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
+from loaders.store.checksums import CHECKSUMS_FILE, checked_files
 from loaders.store.store import DamagedFileError
 from models.errors import UserError
 from models.trace.cells import rows_to_cells
@@ -43,6 +44,9 @@ class Trace:
         self.folder = folder
         self._footers: dict[str, pq.FileMetaData] = {}
         self._block_ranges: dict[str, Array] = {}
+        # Every answer rests on the index's footer, which Parquet's checksums do not cover.
+        if (folder / CHECKSUMS_FILE).exists():
+            checked_files(folder, only=files.INDEX_FILE)
         with self.open(files.INDEX_FILE) as index:
             table = index.read(use_threads=False)
             description = json.loads(index.metadata.metadata[files.INDEX_METADATA_KEY])

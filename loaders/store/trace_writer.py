@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
+from loaders.store.checksums import write_checksums
 from loaders.store.files import sync, unique_name
 from loaders.store.histogram_writer import HistogramWriter
 from loaders.store.rollup_writer import RollupWriter
@@ -74,7 +75,7 @@ class TraceWriter:
 
     def add(self, series: Series, rows: Columns) -> None:
         if length(rows):
-            self._pending[series].append(rows)
+            self._pending[series].append(files.with_stored_types(rows))
             self._pending_rows[series] += length(rows)
             if self._pending_rows[series] > self._block_rows[series]:
                 self._write_blocks(series, final=False)
@@ -96,6 +97,7 @@ class TraceWriter:
                 "has_histograms": self._histograms.finish(),
             }
         )
+        write_checksums(self._folder)
         for path in (*self._folder.rglob("*"), self._folder, *self._folder.parents[:2]):
             sync(path)
         self._finished = True

@@ -91,9 +91,8 @@ def assert_windowed_with_a_result(run):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("suffix", ["", ".gz"])
-def test_each_familys_files_make_one_run(lab, family, suffix):
-    report = lab.add({name + suffix: text for name, text in FAMILIES[family].items()})
+def test_each_familys_files_make_one_run_also_compressed(lab, family):
+    report = lab.add({f"{name}.gz": text for name, text in FAMILIES[family].items()})
     assert not report.problems
     assert pick(lab.run, "workload system") == tuple(family.split()[:2])
     assert_windowed_with_a_result(lab.run)

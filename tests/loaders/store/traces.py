@@ -1,10 +1,15 @@
 """Small made-up traces, cut so finely that they have many blocks, groups and levels."""
 
+import subprocess
+import sys
+import textwrap
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from loaders.resources import ROOT
+from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
 from loaders.store.trace_files import Layout
 from loaders.store.trace_writer import TraceWriter
@@ -117,3 +122,29 @@ def write_logs(folder, runs, rows=300):
         log[:, 13] = 10**12 + np.cumsum(random.integers(10**4, 10**6, rows))
         np.savetxt(folder / f"linux.mcd.dmesg.{repeat}_0_10_0x1d00_135_200000", log, fmt="%d")
     return folder
+
+
+def run_ids(store):
+    return sorted(Catalog(store).runs().run_id)
+
+
+def flip_a_bit(path, at=None):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 if at is None else at] ^= 1
+    path.write_bytes(content)
+
+
+# Ways in which a file goes bad, by name.
+DAMAGE = {
+    "lost": lambda path: path.unlink(),
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-20]),
+    "flipped": flip_a_bit,
+}
+
+
+def python(program, *arguments):
+    """Another process, with its standard input and output as pipes."""
+    command = [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)]
+    return subprocess.Popen(
+        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
