@@ -92,7 +92,9 @@ def pareto(
     from models.runs import own_knobs
 
     filters, sla = filters_of(context), parsed("--sla-us", sla_us, parsing.sla_us)
-    query = ParetoQuery(filters, per.value, sla, hide_suspect, baseline, loop and loop.value)
+    query = ParetoQuery(
+        filters, per.value, sla, hide_suspect, baseline, loop.value if loop else None
+    )
     found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
     if baseline and len(found) and baseline not in set(found.system):
         raise UserError(f"--baseline {baseline!r}: the systems are {sorted(set(found.system))}.")
