@@ -6,6 +6,7 @@ import numpy as np
 
 from models.fit.busy import informative
 from models.fit.observations import Floats, Observations
+from models.fit.throttling import is_throttled
 from models.labels import count
 
 # A level, a slope and an exponent need three frequencies.
@@ -75,4 +76,9 @@ def cautions(data: Observations) -> list[str]:
         found.append("One delay says nothing about others: measure a shorter and a longer one.")
     elif not informative(data).any():
         found.append("No setting has a usable busy time: record ref_cycles to measure α directly.")
+    if is_throttled(data):
+        found.append(
+            "p99 collapses at high frequencies, as under a power cap that throttles: "
+            "predictions at the edge of that collapse can be several times off."
+        )
     return found

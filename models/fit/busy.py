@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.fit.observations import Floats, Mask, Observations
+from models.fit.throttling import collapsed
 
 # An open loop's core cannot be busier than always, so busy time flattens on the way there.
 _SATURATED = 0.9
@@ -30,7 +31,10 @@ def informative(data: Observations) -> Mask:
     """The settings whose busy time measures work. A polling core is awake with or without any."""
     if data.is_polling:
         return np.zeros(len(data), dtype=bool)
-    return data.busy < _SATURATED if data.loop == "open" else np.isfinite(data.busy)
+    if data.loop == "closed":
+        return np.isfinite(data.busy)
+    # A throttled core does not run at the frequency that was asked for.
+    return (data.busy < _SATURATED) & ~collapsed(data)
 
 
 def _design(itr_us: Floats, speed: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """What a formula's log residuals say about an untried setting: a correction, and an interval."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,13 +44,18 @@ class ErrorModel:
             variance += self.process.variance - ((covariance @ self.inverse) * covariance).sum(1)
             slopes = slopes - covariance @ self.solved_slopes
         variance += ((slopes @ self.parameter_covariance) * slopes).sum(axis=1)
+        return np.asarray(
+            self._factor * self._usual_miss(self._nearness(places)) * np.sqrt(variance)
+        )
+
+    @cached_property
+    def _factor(self) -> float:
         others = self._nearness(self.places) - np.eye(len(self.places))
         scores = np.sort(self.misses / self._usual_miss(others))
         rank = COVERAGE * (len(scores) + 1)
         # Under nine settings even the largest miss covers too little.
         shortfall = max(rank / len(scores), 1) ** 4
-        factor = np.interp(rank, np.arange(1, len(scores) + 1), scores) * shortfall
-        return np.asarray(factor * self._usual_miss(self._nearness(places)) * np.sqrt(variance))
+        return float(np.interp(rank, np.arange(1, len(scores) + 1), scores) * shortfall)
 
     def _nearness(self, places: Floats) -> Floats:
         squares = sum((places[:, None, axis] - self.places[:, axis]) ** 2 for axis in range(2))

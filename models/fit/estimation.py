@@ -28,11 +28,12 @@ class Solution:
     # Per stage, the size of a typical residual.
     noises: tuple[float, ...]
     alpha_from_busy_time: bool
-    is_plain: bool
+    # 0 for the form itself, else one of its variants.
+    variant: int
 
     def chosen(self, form: Form) -> Form:
         """The variant of the solved form that these values belong to."""
-        return form.plainer if self.is_plain and form.plainer else form
+        return (form, *form.variants)[self.variant]
 
 
 def _residuals(
@@ -45,7 +46,9 @@ def _residuals(
     def residuals(points: Floats, rows: Rows) -> Floats:
         values = {name: value[rows, None, None] for name, value in known.items()}
         values |= {p.name: p.value(points[..., index, None]) for index, p in enumerate(free)}
-        return np.asarray(np.log(stage.formula(Values(**values), itr_us, speed)) - target)
+        # A trial step may put both powers at zero. It then costs infinitely much, and is not taken.
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(stage.formula(Values(**values), itr_us, speed)) - target)
 
     return residuals
 
@@ -88,15 +91,14 @@ def _fit_stage(stage: Stage, values: Mapping[str, float], data: Observations) ->
 def solve(form: Form, data: Observations) -> Solution:
     busy_alpha = _busy_alpha(form, data, np.ones((1, len(data))))
     given = {name: float(value[0]) for name, value in busy_alpha.items()}
-    fits, is_plain = [_fit_stage(form.stages[0], {**form.fixed, **given}, data)], False
-    if form.plainer:
-        # Terms that the data does not call for would fit its noise, and bend α as they do.
-        plain = _fit_stage(form.plainer.stages[0], {**form.plainer.fixed, **given}, data)
-        if is_plain := plain.criterion <= fits[0].criterion:
-            form, fits = form.plainer, [plain]
+    # Terms that the data does not call for would fit its noise, and bend α as they do.
+    candidates = (form, *form.variants)
+    times = [_fit_stage(each.stages[0], {**each.fixed, **given}, data) for each in candidates]
+    variant = int(np.argmin([fit.criterion for fit in times]))
+    form, fits = candidates[variant], [times[variant]]
     for stage in form.stages[1:]:
         fits.append(_fit_stage(stage, fits[-1].values, data))
-    return Solution(fits[-1].values, tuple(fit.noise for fit in fits), bool(given), is_plain)
+    return Solution(fits[-1].values, tuple(fit.noise for fit in fits), bool(given), variant)
 
 
 def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dict[str, float]:

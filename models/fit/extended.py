@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from models.fit import forms
-from models.fit.forms import ALPHA, Form, Parameter, Stage, Values, work_us
+from models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
 from models.fit.observations import Floats, Observations
+from models.fit.throttling import throttled
 
 # How abruptly a closed loop changes regime. The measured changes are steps; these keep a slope
 # for the solver to follow.
@@ -15,22 +16,21 @@ _STAY_BUSY_STEEPNESS = 20
 
 
 def extended(data: Observations) -> Form:
-    return _open_loop(data) if data.loop == "open" else _closed_loop(data)
+    uncapped = _open_loop(data) if data.loop == "open" else _closed_loop(data)
+    capped = filter(None, (throttled(form, data) for form in uncapped))
+    first, *others = [*uncapped, *capped]
+    return replace(first, variants=tuple(others))
 
 
-def _with_plainer(form: Form, data: Observations, off: dict[str, float], energy: list[str]) -> Form:
-    """`off` switches off every term of time but t0, the delay and the work."""
+def _with_plainer(
+    form: Form, data: Observations, off: dict[str, float], energy: list[str]
+) -> list[Form]:
+    """The plainer comes first. `off` switches off every term of time but t0, delay and work."""
     left = "p99" if data.loop == "open" else "time"
     time = f"{left} = $t0 + {'$phi·ITR + ' * data.varies_delay}t_{{work}}"
     equations = (time, forms.WORK_EQUATION, *energy)
     plainer = replace(form, fixed={**form.fixed, **off}, equations=equations)
-    return plainer if plainer.fixed.keys() == form.fixed.keys() else replace(form, plainer=plainer)
-
-
-def _blend(first: Floats, second: Floats, order: Floats) -> Floats:
-    """The sum at order 1, and the maximum in the limit."""
-    larger = np.maximum(first, second)
-    return np.asarray(larger * (1 + (np.minimum(first, second) / larger) ** order) ** (1 / order))
+    return [plainer] if plainer.fixed.keys() == form.fixed.keys() else [plainer, form]
 
 
 def _step(x: Floats, middle: Floats, steepness: Floats | float) -> Floats:
@@ -47,7 +47,7 @@ def _p99_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
     slack = 1 - v.rho * batching / speed ** (1 + v.alpha)
     # 1/(1 − ρ) while there is slack. A run ends, so an overloaded queue is long but finite.
     stretch = 2 / (slack + np.sqrt(slack**2 + v.epsilon**2))
-    return np.asarray(v.t0 + _blend(v.phi * itr_us, work_us(v, speed) * stretch, v.n))
+    return np.asarray(v.t0 + blend(v.phi * itr_us, work_us(v, speed) * stretch, v.n))
 
 
 def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
@@ -55,7 +55,7 @@ def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
     return np.asarray(v.P_static + v.B * speed ** (1 + v.beta - v.alpha) * awake)
 
 
-def _open_loop(data: Observations) -> Form:
+def _open_loop(data: Observations) -> list[Form]:
     time = (
         ALPHA,
         forms.phi(1),
@@ -106,7 +106,7 @@ def _round_trip_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
     # A core too slow to finish before the next request takes no interrupt, and so no delay.
     sleeps = _step(speed, v.delta_busy, _STAY_BUSY_STEEPNESS)
     wait_us = v.phi * itr_us + v.t_wake * _step(itr_us, v.tau, _WAKE_STEEPNESS)
-    return _blend(v.t0 + work_us(v, speed) + sleeps * wait_us, sleeps * v.k * itr_us, v.n)
+    return blend(v.t0 + work_us(v, speed) + sleeps * wait_us, sleeps * v.k * itr_us, v.n)
 
 
 def _closed_energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
@@ -116,7 +116,7 @@ def _closed_energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
     return np.asarray((v.P_static * time_us + dynamic_w * awake_us) / 1e6)
 
 
-def _closed_loop(data: Observations) -> Form:
+def _closed_loop(data: Observations) -> list[Form]:
     slowest = float(data.speed.min())
     time = (
         ALPHA,

@@ -62,8 +62,8 @@ class Form:
     # Terms that this sweep cannot show, at the values that switch them off.
     fixed: Mapping[str, float] = field(default_factory=dict)
     alpha_from_busy_time: bool = False
-    # The same model with fewer terms of time, for a sweep that does not call for them.
-    plainer: "Form | None" = None
+    # The same model with further terms, for a sweep that calls for them.
+    variants: tuple["Form", ...] = ()
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -110,6 +110,12 @@ def powers(data: Observations) -> tuple[Parameter, ...]:
         power(data, "P_static", "P_{static}", "Power that no setting changes", 3),
         power(data, "B", "B", f"Further power of {whose} at the top frequency", 30),
     )
+
+
+def blend(first: Floats, second: Floats, order: Floats | float) -> Floats:
+    """The sum at order 1, and the maximum in the limit."""
+    larger = np.maximum(first, second)
+    return np.asarray(larger * (1 + (np.minimum(first, second) / larger) ** order) ** (1 / order))
 
 
 def work_us(v: Values, speed: Floats) -> Floats:
