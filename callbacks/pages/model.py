@@ -40,17 +40,12 @@ def _view(catalog: Catalog, query: Query) -> View:
     figures = {
         "curves": curves_figure(scenario, curves(scenario.fit, changed, scenario.against)),
         "front": front_figure(scenario, changed_grid, colour),
-        "agreement": agreement_figure(scenario, colour),
-        "residuals": residuals_figure(scenario),
     }
-    if scenario.parts:
-        figures["split"] = split_figure(scenario, scenario.parts)
     parts = {
         "headline": layout.answer(scenario),
         "sliders": layout.sliders_note(scenario, query.parameters),
         "whatif": tables.whatif_card(scenario, query.parameters),
         "equations": equations_card(scenario.fit),
-        "split" if scenario.parts else "no_split": split_note(scenario),
     }
     return View(parts, figures, chosen.sweep.is_simulated)
 
@@ -66,19 +61,26 @@ def _compared(catalog: Catalog, chosen: ChosenSweep, model: str) -> list[Exponen
 
 
 def _details(catalog: Catalog, query: Query) -> View:
+    """What is slow to compute, and the figures further down, which would delay the first paint."""
     chosen = select_sweep(catalog, query)
-    sweep, model = chosen.sweep, read_model(query)
-    if not (estimates := estimates_of(catalog, sweep, model)):
+    if not (scenario := read_scenario(catalog, query, chosen)):
         return View()
-    compared = _compared(catalog, chosen, model)
+    sweep, model, hues = chosen.sweep, scenario.fit.model, colours(catalog)
+    estimates, compared = estimates_of(catalog, sweep, model), _compared(catalog, chosen, model)
     parts = {
         "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
         "parameters": tables.parameters_card(estimates),
         "scores": tables.scores_card(sweep, scores_of(catalog, sweep), model, query.parameters),
         "comparison": layout.comparison(compared, len(chosen.peers), _MOST_COMPARED, model),
+        "split" if scenario.parts else "no_split": split_note(scenario),
     }
-    figure = exponents_figure(compared, sweep, model, colours(catalog))
-    return View(parts, {"exponents": figure}, any(e.sweep.is_simulated for e in compared))
+    figures = {
+        "agreement": agreement_figure(scenario, hues[sweep.keys["system"]]),
+        "residuals": residuals_figure(scenario),
+        **({"split": split_figure(scenario, scenario.parts)} if scenario.parts else {}),
+        "exponents": exponents_figure(compared, sweep, model, hues),
+    }
+    return View(parts, figures, any(e.sweep.is_simulated for e in compared))
 
 
 def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:

@@ -60,26 +60,24 @@ def body() -> list[Any]:
     def columns(*children: Any) -> html.Div:
         return html.Div(list(children), className="columns model")
 
+    def late(name: str, *title: Any) -> html.Div:
+        return graph(name, list(title), "follows", late=True)
+
     in_sample = "Over the settings that were fitted, so closer than for an untried one."
     fitted = [slot("equations"), slot("scores", late=True)]
     return [
         slot("meaning", "meaning awaited", late=True),
-        graph("curves", ["The model over the measurements", slot("sliders")], "model lead"),
+        graph("curves", ["The model over the measurements", slot("sliders")], "lead"),
         columns(
             graph("front", ["Predicted front", note("Click a point to ask about it.")]),
             slot("whatif"),
         ),
         columns(html.Div(fitted, className="stack"), slot("parameters", "awaited", late=True)),
-        graph("agreement", ["Predicted against measured", note(in_sample)]),
-        graph("residuals", ["Residuals", note("Measured ÷ predicted − 1. Click a cell.")]),
-        graph("split", ["Detect, work and quiescent", slot("split")], "model"),
-        slot("no_split"),
-        graph(
-            "exponents",
-            ["α and β across systems and loads", slot("comparison", late=True)],
-            "model",
-            late=True,
-        ),
+        late("agreement", "Predicted against measured", note(in_sample)),
+        late("residuals", "Residuals", note("Measured ÷ predicted − 1. Click a cell.")),
+        late("split", "Detect, work and quiescent", slot("split", late=True)),
+        slot("no_split", late=True),
+        late("exponents", "α and β across systems and loads", slot("comparison", late=True)),
     ]
 
 

@@ -40,7 +40,10 @@ def setting_keys(rows: pd.DataFrame) -> list[list[str]]:
 def clickable(rows: pd.DataFrame, template: str) -> Trace:
     return {
         "customdata": setting_keys(rows),
-        "text": [label(row) for row in rows[["itr_us", "dvfs_ghz"]].to_dict("records")],
+        "text": [
+            label({"itr_us": itr_us, "dvfs_ghz": ghz})
+            for itr_us, ghz in zip(rows.itr_us, rows.dvfs_ghz, strict=True)
+        ],
         "hovertemplate": f"<b>%{{text}}</b><br>{template}<extra></extra>",
     }
 

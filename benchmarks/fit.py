@@ -1,0 +1,168 @@
+"""The models' cross-validated errors, their intervals' coverage, and the time to a fit on screen.
+
+docs/model.md gives the protocol. The study's files are read from JOULETRACE_STUDY_DATA.
+"""
+
+import os
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+from benchmarks.measure import report
+from layouts.links import href
+from loaders.demo import build_demo
+from loaders.importing.importer import import_paths
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from models.filters import Filters
+from models.fit.adequacy import shortfall
+from models.fit.fitting import MODELS
+from models.fit.observations import Floats, Observations, observe
+from models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
+from models.labels import plain
+from models.sweeps import Sweep, find_sweeps
+from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
+from tests.servers import serving
+
+# The most error in time and in energy.
+TARGETS_PCT = {"extended": (4.0, 2.5), "corrected": (3.0, 1.5)}
+COVERAGE_PCT = (85, 95)
+OTHER_FOLD_SEEDS = (1, 2, 3)
+ON_SCREEN_S = 2
+
+Result = tuple[Sweep, dict[str, Score]]
+
+_PAINTED = """() => document.querySelector('[data-figure=curves] .scatterlayer .point')
+  && performance.now()"""
+
+
+def fittable(sweeps: Iterable[Sweep], polling: bool = False) -> list[Sweep]:
+    return [s for s in sweeps if s.is_polling == polling and not shortfall(observe(s))]
+
+
+def cross_validated(
+    sweeps: Sequence[Sweep], models: Sequence[str] = tuple(TARGETS_PCT), seed: int = FOLD_SEED
+) -> list[Result]:
+    return [(sweep, cross_validate(observe(sweep), models, seed)) for sweep in sweeps]
+
+
+def summarise(title: str, results: Sequence[Result], judged: bool = True) -> None:
+    """Means over sweeps. The targets are means over the study's mix of easy and hard sweeps, so
+    groups of another mix are not `judged`; docs/model.md says which of them lie above the targets.
+    """
+    print(f"\n{title}: {len(results)} cases")
+    for model in results[0][1] if results else ():
+        by_sweep = np.array([astuple(scores[model]) for _, scores in results])
+        targets_pct = TARGETS_PCT.get(model) if judged else None
+        least, most = COVERAGE_PCT if targets_pct else (None, None)
+        means = np.nanmean(by_sweep, axis=0)
+        for at, what in enumerate(("time", "energy")):
+            target_pct = targets_pct[at] if targets_pct else None
+            report(f"  {model}, {what} error", means[at], "%", at_most=target_pct)
+            covered = "    within 90% intervals" + f", at least {least}%" * bool(least)
+            report(covered, means[at + 2], "%", at_least=least, at_most=most)
+            if model == "corrected":
+                worst = int(by_sweep[:, at].argmax())
+                report("    median sweep", float(np.median(by_sweep[:, at])), "%")
+                report(f"    worst: {results[worst][0].title}", by_sweep[worst, at], "%")
+
+
+def _peer_error_pct(data: Observations, measured: Floats) -> float:
+    """A Gaussian process on the logs that knows no formula, on the same folds."""
+    places = np.column_stack([data.itr_us, data.dvfs_ghz])
+    places = (places - places.min(axis=0)) / np.ptp(places, axis=0)
+    kernel = kernels.ConstantKernel() * kernels.Matern([0.5, 0.5]) + kernels.WhiteKernel(0.01)
+    folds, predicted = fold_numbers(len(data)), np.empty(len(data))
+    for held_out in (folds == fold for fold in range(FOLDS)):
+        process = GaussianProcessRegressor(kernel, normalize_y=True)
+        process.fit(places[~held_out], np.log(measured[~held_out]))
+        predicted[held_out] = np.exp(process.predict(places[held_out]))
+    return float(100 * np.abs(predicted / measured - 1).mean())
+
+
+def _peer(sweeps: Sequence[Sweep]) -> None:
+    observed = [observe(sweep) for sweep in sweeps]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for what, name in (("time", "time_us"), ("energy", "energy_j")):
+            error_pct = statistics.mean(_peer_error_pct(d, getattr(d, name)) for d in observed)
+            report(f"  Peer: scikit-learn's Gaussian process, {what} error", error_pct, "%")
+
+
+def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
+    """From the address to the painted curves, in a browser that has the page's scripts already."""
+    first_s, whole_s, again_s = [], [], []
+    with serving(store.root, workers=2) as address, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
+        tab = Tab(browser, address).open("/")
+
+        def paint_s(sweep: Sweep) -> float:
+            names = ("campaign", "workload", "load", "system")
+            keys = {name: [plain(sweep.keys[name])] for name in names if sweep.keys[name]}
+            tab.page.goto(f"{address}/{href('model', keys)}", wait_until="commit")
+            return float(tab.page.wait_for_function(_PAINTED).json_value()) / 1e3
+
+        for sweep in sweeps:
+            started_s = time.perf_counter()
+            first_s.append(paint_s(sweep))
+            tab.page.wait_for_selector(".parameters")
+            whole_s.append(time.perf_counter() - started_s)
+            again_s.append(paint_s(sweep))
+            tab.settle()
+    print(f"\nThe largest sweep of each workload, never fitted before: {len(sweeps)} sweeps")
+    report("  Fit on screen, slowest", max(first_s), "s", at_most=ON_SCREEN_S)
+    report("  Fit on screen, median", statistics.median(first_s), "s")
+    report("  With intervals, errors and the comparison, slowest", max(whole_s), "s")
+    report("  Fit on screen once cached, slowest", max(again_s), "s")
+
+
+def _largest_of_each_workload(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    by_size = sorted(sweeps, key=lambda sweep: sweep.runs.setting.nunique())
+    return list({sweep.keys["workload"]: sweep for sweep in by_size}.values())
+
+
+def _study(folder: Path, scratch: Path) -> None:
+    import_paths(store := Store(scratch / "paper"), [folder / "paper"])
+    runs = Catalog(store).runs()
+    top = find_sweeps(runs, Filters(power_cap_w=(135,)))
+    tuned = fittable(top)
+    summarise("Tuned sweeps at 135 W", cross_validated(tuned, MODELS))
+    _peer(tuned)
+    others = [result for seed in OTHER_FOLD_SEEDS for result in cross_validated(tuned, seed=seed)]
+    summarise("The same, three other sets of folds", others)
+    mild, tight = (
+        cross_validated(fittable(find_sweeps(runs, Filters(power_cap_w=caps_w))), MODELS)
+        for caps_w in ((75, 95), (55,))
+    )
+    summarise("Held out: the caps of 75 and 95 W", mild)
+    summarise("The cap of 55 W, which throttles", tight, judged=False)
+    summarise("All three lower caps", mild + tight, judged=False)
+    polling = cross_validated(fittable(top, polling=True))
+    summarise("Polling sweeps, of 8 to 10 settings", polling, judged=False)
+    if (folder / "earlier").is_dir():
+        import_paths(earlier := Store(scratch / "earlier"), [folder / "earlier"])
+        closed = cross_validated(fittable(find_sweeps(Catalog(earlier).runs(), Filters())))
+        summarise("Held out: earlier campaigns, all closed loops", closed, judged=False)
+    on_screen(store, _largest_of_each_workload(tuned))
+
+
+def main() -> None:
+    folder = os.environ.get("JOULETRACE_STUDY_DATA")
+    with tempfile.TemporaryDirectory() as scratch:
+        build_demo(demo := Store(Path(scratch) / "demo"))
+        simulated = fittable(find_sweeps(Catalog(demo).runs(), Filters()))
+        summarise("Held out: the simulated demo", cross_validated(simulated), judged=False)
+        if folder and (Path(folder) / "paper").is_dir():
+            _study(Path(folder), Path(scratch))
+        else:
+            missing = "Errors on the study (set JOULETRACE_STUDY_DATA)"
+            report(missing, None, "%", at_most=TARGETS_PCT["corrected"][0])
+            on_screen(demo, _largest_of_each_workload(simulated))
