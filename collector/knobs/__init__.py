@@ -1,0 +1,31 @@
+"""The knobs of a machine: read, set, and put back."""
+
+from contextlib import suppress
+
+from collector.host import Host
+from collector.knobs.delay import Delay, Method
+from collector.knobs.frequency import Frequency
+from collector.knobs.knob import Knob
+from collector.knobs.power_cap import PowerCap
+from collector.knobs.sleep_limit import SleepLimit
+from models.errors import UserError
+from models.runs import KNOB_FIELDS, Run
+
+
+def knobs_of(host: Host, interface: str, method: Method = "auto") -> dict[str, Knob]:
+    """By name, whether or not this machine has them."""
+    knobs = (Delay(host, interface, method), Frequency(host), PowerCap(host), SleepLimit(host))
+    return {knob.name: knob for knob in knobs}
+
+
+def fields_of(knob: Knob) -> Run:
+    """What cannot be read is left out."""
+    with suppress(UserError, OSError, ValueError):
+        return knob.current()
+    return {}
+
+
+def current_setting(host: Host, interface: str) -> Run:
+    """Those of a run's knob fields that can be read now. Changes nothing, and never raises."""
+    found = [fields_of(knob) for knob in knobs_of(host, interface).values()]
+    return {name: fields[name] for fields in found for name in KNOB_FIELDS if name in fields}
