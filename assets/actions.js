@@ -56,13 +56,20 @@
     const { figure, px_per_inch: pxPerInch, dpi: wantedDpi } = await response.json();
     const { width, height } = figure.layout;
     // Browsers refuse a canvas over about 16,000 px a side.
-    const dpi = Math.min(wantedDpi, Math.floor((16000 / height) * pxPerInch));
+    const dpi = Math.min(wantedDpi, Math.floor((16000 / Math.max(width, height)) * pxPerInch));
     const scale = format === "png" ? dpi / pxPerInch : 1;
     const image = await window.Plotly.toImage(figure, { format, width, height, scale });
     const blob = format === "png" ? pngAtDpi(image, dpi) : svgInInches(image, figure.layout, pxPerInch);
     const address = URL.createObjectURL(blob);
     save(address, `jouletrace-${name}${jt.shown.is_simulated ? "-simulated" : ""}.${format}`);
     setTimeout(() => URL.revokeObjectURL(address), 60000);
+  }
+
+  // The browser streams it to disk, so a window of millions of events needs no memory here.
+  function saveTable() {
+    const hasFailed = jt.shown.facts.failed && jt.shown.search === location.search;
+    if (hasFailed) throw new Error("this view has no data to save");
+    save(`export/${jt.shown.name}.csv${location.search}`, "");
   }
 
   async function copyLink() {
@@ -83,7 +90,7 @@
   jt.actions = {
     ...jt.actions,
     copy: copyLink,
-    csv: () => save(`export/${jt.shown.name}.csv${location.search}`, ""),
+    csv: saveTable,
     image: saveImage,
     unzoom: ({ figure }) => jt.unzoom(figure),
   };

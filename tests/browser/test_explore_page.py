@@ -1,0 +1,109 @@
+import pytest
+
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from tests.needs import run_command
+from tests.servers import serving
+
+SWEEP = "/explore?workload=memcached&load=100000&system=linux_tuned"
+DOTS = f"{SWEEP}&x=itr_us&y=dvfs_ghz&size=none"
+
+
+@pytest.fixture
+def selected(demo, demo_store):
+    """The ITR and DVFS of the runs in the drawer."""
+    runs = Catalog(Store(demo_store)).runs().set_index("run_id")
+
+    def settings():
+        own = runs.loc[demo.page.locator(".drawer td code").all_text_contents()]
+        return set(zip(own.itr_us, own.dvfs_ghz, strict=True))
+
+    return settings
+
+
+def dots(tab):
+    return set(zip(*(tab.traces("explore")[0][side] for side in "xy"), strict=True))
+
+
+def test_a_box_lists_its_runs_and_opens_them_on_the_timeline(demo, selected, new_tab):
+    inside = {(x, y) for x, y in dots(demo.open(DOTS)) if x > 200 and y > 2.3}
+    entries = demo.page.evaluate("history.length")
+    demo.drag(demo.pixel("explore", 0, 200, 2.3), demo.pixel("explore", 0, 470, 2.96))
+    assert len(inside) > 1
+    assert selected() == inside
+    assert demo.page.evaluate("history.length") == entries + 1
+    assert new_tab(demo.address).open(demo.page.url).text(".drawer") == demo.text(".drawer")
+    demo.page.locator(".tick[aria-checked=true]").first.click()
+    ticked = demo.settle().parameters["open"]
+    demo.click("Open 3 runs on the timeline")
+    assert demo.parameters["run"] == ticked
+    assert demo.traces("tracks")
+
+
+def test_a_lasso_leaves_out_what_a_box_would_hold(demo, selected):
+    everything = dots(demo.open(DOTS).click("Lasso"))
+    corners = [(200, 2.3), (470, 2.3), (470, 2.7), (380, 2.7), (380, 2.96), (200, 2.96), (200, 2.4)]
+    start, *rest = [demo.pixel("explore", 0, *corner) for corner in corners]
+    demo.page.mouse.move(*start)
+    demo.page.mouse.down()
+    for place in rest:
+        demo.page.mouse.move(*place, steps=3)
+    demo.page.mouse.up()
+    demo.settle()
+    boxed = {(x, y) for x, y in everything if x > 200 and y > 2.3}
+    assert selected() == {(x, y) for x, y in boxed if x < 380 or y < 2.7} != boxed
+    demo.page.keyboard.press("Escape")
+    assert "select" not in demo.settle().parameters
+
+
+def test_a_heat_maps_cells_can_be_picked_and_divided_by_another_system(demo, selected):
+    demo.open(SWEEP).choose("plot", "Heat")
+    # Its legend must not push the cells aside.
+    assert demo.plot("explore").evaluate("plot => plot._fullLayout._size.l") < 80
+    corner = min((float(row["itr_us"]), float(row["dvfs_ghz"])) for row in demo.csv_rows())
+    demo.click_at(*demo.pixel("explore", 0, 0, 0))
+    assert selected() == {corner}
+    demo.click("Close").drag(
+        demo.pixel("explore", 0, -0.3, -0.3), demo.pixel("explore", 0, 1.3, 1.3)
+    )
+    assert len(selected()) == 4
+    demo.choose("versus", "linux_default")
+    ratios = sorted(f"{float(row['ratio']):.2f}" for row in demo.csv_rows())
+    assert sorted(demo.page.locator(".textpoint text").all_text_contents()) == ratios
+    assert f"from {ratios[0]} to {ratios[-1]} times" in demo.text()
+
+
+def test_a_drag_turns_the_third_axis_and_the_link_holds_the_angle(demo, new_tab):
+    before = demo.open(DOTS).choose("z", "Energy (J)").traces("explore")
+    box = demo.plot("explore").bounding_box()
+    demo.drag((box["x"] + 400, box["y"] + 200), (box["x"] + 500, box["y"] + 250))
+    assert (demo.parameters["turn"], demo.parameters["tilt"]) == (["-10"], ["40"])
+    assert demo.page.locator("canvas.turning").count() == 0
+    fresh = new_tab(demo.address).open(demo.page.url)
+    assert fresh.traces("explore") == demo.traces("explore") != before
+
+
+def test_presets_open_from_the_menu_and_are_named_while_unchanged(real):
+    real.open("/explore?plot=load").page.click(".presets summary")
+    real.click("energy against DVFS")
+    assert real.text(".presets summary") == "Preset: Figure 6a"
+    assert real.text().startswith("The slowest ITR lowers energy by 34")
+    assert real.choose("x", "Interrupt delay (µs)").text(".presets summary") == "Presets"
+    real.page.click(".presets summary")
+    assert real.click("1000K and 1500K").traces("fronts")
+
+
+def test_users_own_knobs_and_text_plot_as_text(new_tab, tmp_path):
+    name = "<i>x</i> %{y} $a$"
+    rows = "".join(
+        f"{name},{rings},{itr},2,1,{rings + itr},7\n" for rings in (1, 2) for itr in (4, 8)
+    )
+    header = f"system,knob_rings,itr_us,dvfs_ghz,time_s,energy_j,{name}\n"
+    (tmp_path / "own.csv").write_text(header + rows)
+    with serving(tmp_path / "store", workers=1) as address:
+        tab = new_tab(address).open("/explore")
+        assert "jouletrace import PATH" in tab.text()
+        run_command("import", tmp_path / "own.csv", "--store", tmp_path / "store")
+        tab.open("/explore?plot=knob&x=knob_rings").choose("metric", name)
+        assert name in tab.page.locator(".legendtext").all_text_contents()
+        assert name in tab.page.locator(".infolayer [class^=g-y] text").all_text_contents()
