@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cli import exporting, fitting, importing, queries, serving, tuning, upkeep
+from cli import exporting, fitting, importing, queries, recording, serving, tuning, upkeep
 from cli.options import with_settings
 from models.errors import UserError
 
@@ -34,6 +34,7 @@ app.command()(queries.timeline)
 app.command()(fitting.fit)
 app.command()(tuning.tune)
 app.command()(exporting.export)
+app.command()(recording.record)
 app.command()(queries.sql)
 app.add_typer(upkeep.store_app, name="store")
 

@@ -111,7 +111,7 @@ def pareto(
         remark("No run that matches has both an energy and a p99 or time.")
     table = pd.concat(tables, ignore_index=True) if tables else found.iloc[:0].assign(on_front=True)
     brief = ["run_id", *_SETTING, *own_knobs(table.columns), *_RESULTS, "repeats"]
-    brief += ["energy_vs_baseline_pct", "status", "origin"]
+    brief += ["cpu_busy_s", "energy_vs_baseline_pct", "busy_vs_baseline_pct", "status", "origin"]
     print_rows(table if every_point else table[table.on_front], form, brief)
 
 

@@ -41,6 +41,7 @@ SETTINGS = {
         Setting("demo_if_absent", False, "Serve the simulated demo if there is no store."),
         Setting("memory_limit_mb", 512, "The most memory that DuckDB may use in each process."),
         Setting("max_table_mb", 512, "The largest summary or result file to read, unpacked."),
+        Setting("ring_mb", 64, "The kernel's buffer for a recording's events."),
         Setting("host_root", "", "A tree that stands in for /sys and /proc. Runs are simulated."),
         Setting("state_folder", "", "For a sweep's lock and journal. By default /run/jouletrace."),
     )

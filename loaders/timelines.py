@@ -46,8 +46,8 @@ class Timeline:
 
     def event_tables(self) -> Iterator[pd.DataFrame]:
         """Every event of the window, a block at a time."""
-        traffic = [name for name in TRAFFIC if any(name in z.trace.measured for z in self.zooms)]
-        columns = [*event_rows({}).columns, *traffic]
+        measured = {name for zoom in self.zooms for name in zoom.trace.measured}
+        columns = [*event_rows({}).columns, *(n for n in ("queue", *TRAFFIC) if n in measured)]
         for run, zoom in zip(self.runs, self.zooms, strict=True):
             for events in chain([{}], zoom.events()):
                 yield _labelled(event_rows(events).reindex(columns=columns), run)

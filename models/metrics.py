@@ -32,7 +32,7 @@ def _ratio(name: str, label: str, unit: str, top: str, bottom: str) -> Metric:
     return Metric(name, label, unit, f"{top} / {bottom}", lambda runs: runs[top] / runs[bottom])
 
 
-SLEEP_STATES = ("c0", "c1", "c1e", "c3", "c6", "c7")
+SLEEP_STATES = ("c0", "c1", "c1e", "c2", "c3", "c6", "c7")
 SLEEP_COLUMNS = tuple(f"{state}_entries" for state in SLEEP_STATES)
 CPU_COUNTERS = ("instructions", "cycles", "ref_cycles", "llc_miss")
 TRACE_PERCENTILES = (50, 90, 99)
@@ -54,19 +54,29 @@ MEASURED = (
     Metric("throughput_mibps", "Throughput", "Mibit/s", "In 2^20 bit/s"),
     _total("requests", "Requests", "", "For NetPIPE, round trips"),
     _total("interrupts", "Interrupts"),
-    _total("polls", "Polls", "", "Logged passes of a polling loop"),
+    _total("polls", "Polls", "", "Logged polls that no interrupt started"),
     _total("rx_bytes", "Received", "B"),
     _total("tx_bytes", "Sent", "B"),
     _total("rx_desc", "Receive descriptors", "", "Descriptors are not packets"),
     _total("tx_desc", "Transmit descriptors"),
     _total("rx_packets", "Packets received"),
     _total("tx_packets", "Packets sent"),
+    _total("first_poll_packets", "Packets in first polls", "", "NAPI's interrupt mode"),
+    _total("later_poll_packets", "Packets in later polls", "", "After a poll used up its budget"),
+    _total("napi_polls", "NAPI polls", "", "Empty ones and those of interrupts included"),
+    _total("sleep_entries", "Sleeps", "", "Of a core, since its last event"),
+    _total("cpu_busy_s", "CPU busy time", "core·s", "Time outside any idle state, on all cores"),
     _total("instructions", "Instructions"),
     _total("cycles", "Cycles"),
     _total("ref_cycles", "Reference cycles", "", "TSC ticks spent awake"),
     _total("llc_miss", "LLC misses"),
     *(_total(f"{state}_entries", f"{state.upper()} entries") for state in SLEEP_STATES),
     Metric("lost_events", "Lost events", "", "Rows that the trace is known to lack"),
+    *(
+        Metric(f"{way}_{what}_gap", f"Untraced {what} {verb}", "", "The interface's count − ours")
+        for way, verb in (("rx", "received"), ("tx", "sent"))
+        for what in ("packets", "bytes")
+    ),
     _total("bench_time_s", "Benchmark's time", "s"),
     _total("bench_energy_j", "Benchmark's energy", "J"),
     _total("other_package_energy_j", "Other package's energy", "J", "Not part of energy_j"),
@@ -113,8 +123,11 @@ DERIVED = (
         "busy_fraction",
         "Busy fraction",
         "",
-        "ref_cycles / TSC rate / counter_span_s, else / (cores × time_s)",
-        lambda r: r.ref_cycles / (r.tsc_khz * 1e3) / r.counter_span_s.fillna(r.cores * r.time_s),
+        "(ref_cycles / TSC rate, else cpu_busy_s) / (counter_span_s, else cores × time_s)",
+        lambda r: (
+            (r.ref_cycles / (r.tsc_khz * 1e3)).fillna(r.cpu_busy_s)
+            / r.counter_span_s.fillna(r.cores * r.time_s)
+        ),
     ),
     _ratio("bytes_per_interrupt", "Received per interrupt", "B", "rx_bytes", "interrupts"),
     _ratio("interrupts_per_s", "Interrupt rate", "1/s", "interrupts", "time_s"),

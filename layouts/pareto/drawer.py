@@ -26,9 +26,9 @@ def point_drawer(
 ) -> html.Aside:
     records = runs.head(_MOST_ROWS).to_dict("records")
     close = html.A("Close", href=href("", parameters, point=()), className="button close")
-    headings = ["Repeat", metric(pareto.x).title, "Energy (J)", "Run"]
+    headings = ["Repeat", metric(pareto.x).title, metric(pareto.y).title, "Run"]
     rows = [
-        [number(run["repeat"]), number(run[pareto.x], 5), number(run["energy_j"], 5), _about(run)]
+        [number(run["repeat"]), number(run[pareto.x], 5), number(run[pareto.y], 5), _about(run)]
         for run in records
     ]
     shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""

@@ -44,7 +44,7 @@ def fronts_figure(
         x_range, y_range = _ranges(pareto, panel.points, is_log)
         kind = "log" if is_log else "linear"
         layout[f"xaxis{suffix(at)}"] = axis(metric(pareto.x).title, range=x_range, type=kind)
-        layout[f"yaxis{suffix(at)}"] = axis("Energy (J)", range=y_range, type=kind)
+        layout[f"yaxis{suffix(at)}"] = axis(metric(pareto.y).title, range=y_range, type=kind)
         layout["annotations"].append(figures.panel_title(at, _title(pareto, panel, colours)))
         if pareto.has_sla and pareto.loop == "open":
             layout["shapes"].append(_sla_line(at, pareto.query.sla_us))
@@ -60,14 +60,14 @@ def fronts_figure(
 
 
 def _title(pareto: Pareto, panel: Panel, colours: dict[str, str]) -> str:
-    winner, change = panel.winner, panel.energy_change_pct
+    winner, change = panel.winner, panel.cost_change_pct
     if not winner["within_sla"]:
         return f"<b>{text(panel.title)}</b><br>nothing meets the SLA<br> "
     gain = f", {change:+.0f}%".replace("-", "−") if change else ""
     colour = mix(colours[winner["system"]], "#000000", 0.2)
     return (
         f"<b>{text(panel.title)}</b><br><span style='font-size:11px;color:{colour}'>"
-        f"{text(winner['system'])}: {quantity(winner['energy_j'], 'J')}{gain}</span><br>"
+        f"{text(winner['system'])}: {pareto.cost_text(winner[pareto.y])}{gain}</span><br>"
         f"<span style='font-size:10px;color:{MUTED}'>{text(setting_label(winner))}</span>"
     )
 
@@ -80,7 +80,7 @@ def _ranges(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> tuple[list[fl
     xs = framed[pareto.x].to_numpy()
     if pareto.loop == "open" and not points.within_sla.all():
         xs = np.append(xs, pareto.query.sla_us)
-    return padded_range(xs, is_log), padded_range(framed.energy_j, is_log)
+    return padded_range(xs, is_log), padded_range(framed[pareto.y], is_log)
 
 
 def _sla_line(panel: int, sla_us: float) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _at(pareto: Pareto, points: pd.DataFrame) -> Trace:
         "type": figures.scatter_type(len(pareto.points)),
         "mode": "markers",
         "x": numbers(points[pareto.x]),
-        "y": numbers(points.energy_j),
+        "y": numbers(points[pareto.y]),
         "hoverinfo": "skip",
     }
 
@@ -144,22 +144,22 @@ def _spread(pareto: Pareto, front: pd.DataFrame, colour: str) -> Trace:
     style = {"color": translucent(colour, 0.6), "thickness": 1, "width": 0}
     return {
         bars: style | {"array": numbers(front[f"{name}_sd"])}
-        for bars, name in (("error_x", pareto.x), ("error_y", "energy_j"))
+        for bars, name in (("error_x", pareto.x), ("error_y", pareto.y))
     }
 
 
 def _hover(pareto: Pareto, points: pd.DataFrame, system: str) -> Trace:
-    x = metric(pareto.x)
+    x, y = metric(pareto.x), metric(pareto.y)
     names = [*setting_fields(points.columns), "repeats", "sla_violations", "has_trace"]
-    names += ["status", "cut_short", f"{x.name}_sd", "energy_j_sd"]
+    names += ["status", "cut_short", f"{x.name}_sd", f"{y.name}_sd"]
     rows = zip(*(points[name].tolist() for name in names), strict=True)
     return {
         "customdata": point_ids(points).tolist(),
         "text": [_describe(pareto, dict(zip(names, row, strict=True))) for row in rows],
         "hoverinfo": None,
         "hovertemplate": (
-            f"<b>{text(system)}</b>: %{{y:,.5~r}} J, %{{x:,.5~r}} {x.unit}<br>%{{text}}"
-            "<extra></extra>"
+            f"<b>{text(system)}</b>: %{{y:,.5~r}} {y.unit}, %{{x:,.5~r}} {x.unit}"
+            "<br>%{text}<extra></extra>"
         ),
     }
 
@@ -170,7 +170,7 @@ def _describe(pareto: Pareto, point: dict[str, Any]) -> str:
         lines.append(count(point["repeats"], "run"))
         if point["repeats"] > 1:
             x_sd = quantity(point[f"{pareto.x}_sd"], metric(pareto.x).unit, 2)
-            lines[-1] += f", ± {quantity(point['energy_j_sd'], 'J', 2)}, ± {x_sd}"
+            lines[-1] += f", ± {pareto.cost_text(point[f'{pareto.y}_sd'], 2)}, ± {x_sd}"
         if point["sla_violations"]:
             lines[-1] += f"; {point['sla_violations']} over the SLA"
     if point["status"] == "suspect" or point["cut_short"]:

@@ -27,7 +27,13 @@ _SMALLEST_PX, _LARGEST_PX, _NO_DELAY_PX = 4.5, 13, 9
 
 def goal_names(pareto: Pareto) -> dict[str, str]:
     first, product = ("lowest p99", "p99") if pareto.loop == "open" else ("least time", "time")
-    return dict(zip(BEST, (first, "least energy", f"least energy × {product}"), strict=True))
+    return dict(
+        zip(
+            BEST,
+            (first, f"least {pareto.cost_words}", f"least {pareto.cost_words} × {product}"),
+            strict=True,
+        )
+    )
 
 
 def _mode_numbers(points: pd.DataFrame) -> Array:

@@ -34,7 +34,7 @@ def body() -> list[Any]:
 
 def answer(pareto: Pareto, panels: list[Panel]) -> list[Any]:
     remarks = [f"Caution: {'; '.join(found)}" for found in [panels[0].winner_cautions] if found]
-    changes = [p.energy_change_pct for p in panels if p.energy_change_pct is not None]
+    changes = [p.cost_change_pct for p in panels if p.cost_change_pct is not None]
     if len(changes) > 1:
         remarks.append(
             f"Over {len(changes)} loads: {percent(max(changes))} to {percent(min(changes))} "
@@ -61,14 +61,14 @@ def best_table(
             " ".join(GOAL_SIGNS[goal] for goal in best.goals),
             html.A(setting_label(point), href=href("", parameters, point=point["point_id"])),
             _with_spread(pareto, point, pareto.x),
-            _with_spread(pareto, point, "energy_j"),
+            _with_spread(pareto, point, pareto.y),
             number(point["repeats"]),
             "\n".join(f"{GOAL_SIGNS[g]} {percent(c)}" for g, c in changes if c is not None),
             caution("; ".join(best.cautions)) if best.cautions else "",
         ]
 
-    headings = ["Load", "System", "Best", "Setting", metric(pareto.x).title, "Energy (J)", "Runs"]
-    headings += [f"Against {pareto.baseline}" if pareto.baseline else "Change", "Cautions"]
+    headings = ["Load", "System", "Best", "Setting", metric(pareto.x).title, metric(pareto.y).title]
+    headings += ["Runs", f"Against {pareto.baseline}" if pareto.baseline else "Change", "Cautions"]
     rows = [row(panel, best) for panel in panels for best in panel.best]
     signs = ", ".join(f"{GOAL_SIGNS[goal]} {name}" for goal, name in goal_names(pareto).items())
     method = (

@@ -83,6 +83,7 @@ def event_fields(events: pd.DataFrame) -> dict[str, list[str]]:
         "Time (s)": exact,
         "Core": list(map(str, events.cpu.tolist())),
         "Kind": events.kind.tolist(),
+        **({"Queue": list(map(number, events.queue.tolist()))} if "queue" in events else {}),
         "Gap (µs)": gaps,
         **{metric(n).title: list(map(number, events[n].tolist())) for n in TRAFFIC if n in events},
     }

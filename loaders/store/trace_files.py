@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, Array, Columns, Series
 
 INDEX_FILE = "index.parquet"
+MACHINE_FILE = "machine.json"
 HISTOGRAMS_FILE = "rollups/histograms.parquet"
 INDEX_METADATA_KEY = b"jouletrace"
 EVENT_KINDS = ("interrupt", "poll")

@@ -86,6 +86,7 @@ class Trace:
         own = np.concatenate([np.arange(*pair) for pair in bounds])
         entries = {name: index[name][own] for name in ("lane", "rows", "previous_ns")}
         stored = [name for name in self._amounts[series] if name not in ("polls", "gap_ns")]
+        stored += ["queue"] if series is EVENTS and "queue" in self.measured else []
         has_polls = "polls" in self._amounts[series]
         with self.open(files.DATA_FILE[series]) as data:
             names = ["t_ns", *stored, *(["kind"] if has_polls else [])]

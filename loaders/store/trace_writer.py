@@ -13,6 +13,7 @@ from loaders.store import trace_files as files
 from loaders.store.checksums import write_checksums
 from loaders.store.files import sync, unique_name
 from loaders.store.histogram_writer import HistogramWriter
+from loaders.store.markers import MarkerWriter
 from loaders.store.rollup_writer import RollupWriter
 from loaders.store.store import Store
 from models.runs import Run
@@ -51,6 +52,7 @@ class TraceWriter:
         self._pending_rows = dict.fromkeys(ALL_SERIES, 0)
         self._rollups = {s: RollupWriter(self._folder, s, layout) for s in ALL_SERIES}
         self._histograms = HistogramWriter(self._folder, layout)
+        self._markers = MarkerWriter(self._folder)
         self._writers: dict[str, pq.ParquetWriter] = {}
         self._row_groups: dict[str, int] = {}
         self._last_event_ns: dict[int, int] = {}
@@ -70,6 +72,7 @@ class TraceWriter:
             try:
                 for writer in (*self._writers.values(), *self._rollups.values(), self._histograms):
                     writer.close()
+                self._markers.close()
             finally:
                 shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -80,6 +83,17 @@ class TraceWriter:
             if self._pending_rows[series] > self._block_rows[series]:
                 self._write_blocks(series, final=False)
 
+    def add_markers(self, rows: Columns) -> None:
+        self._markers.add(rows)
+
+    def describe(self, machine: dict[str, Any]) -> None:
+        path = self._folder / files.MACHINE_FILE
+        path.write_text(json.dumps(machine, indent=1) + "\n", encoding="utf-8")
+
+    def summary(self) -> Run:
+        """After `finish`: what the samples sum to, even if no event made a trace of them."""
+        return self._summary.fields()
+
     def finish(self, window_ns: int | None = None) -> Run:
         """Close the files, and return the run fields that the trace gives; {} if it is empty."""
         for series in ALL_SERIES:
@@ -88,6 +102,7 @@ class TraceWriter:
             return {}
         for writer in self._writers.values():
             writer.close()
+        self._markers.close()
         end_ns = max(*self._written_to_ns.values(), window_ns or 0) + 1
         self._write_index(
             {
@@ -151,7 +166,8 @@ class TraceWriter:
             for name in filter(rows.__contains__, HISTOGRAM_COLUMNS):
                 entries[f"{name}_max"] = np.fmax.reduceat(rows[name], starts)
             self._histograms.add(block, rows, lanes, sizes)
-        unseen = (name for name in series.amounts if name in rows and name not in self._measured)
+        optional = (*series.amounts, "queue")
+        unseen = (name for name in optional if name in rows and name not in self._measured)
         self._measured.update([name for name in unseen if _has_values(name, rows[name])])
         self._index[series].append(entries)
         self._summary.add(series, rows)

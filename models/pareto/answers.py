@@ -36,21 +36,22 @@ class Panel:
     winner_cautions: tuple[str, ...]
     # The baseline's least energy within the SLA; else its nearest miss.
     reference: Run | None
+    y: str
 
     @property
-    def energy_change_pct(self) -> float | None:
+    def cost_change_pct(self) -> float | None:
         if self.reference is None or not self.winner["within_sla"]:
             return None
-        return _change_pct(self.winner["energy_j"], self.reference["energy_j"])
+        return _change_pct(self.winner[self.y], self.reference[self.y])
 
 
 def _change_pct(value: float, baseline: float) -> float:
     return (value / baseline - 1) * 100
 
 
-def _cost(points: Any, x: str, goal: str) -> Any:
-    costs = points[x], points["energy_j"], points[x] * points["energy_j"]
-    return costs[BEST.index(goal)]
+def _cost(points: Any, pareto: Pareto, goal: str) -> Any:
+    xs, ys = points[pareto.x], points[pareto.y]
+    return (xs, ys, xs * ys)[BEST.index(goal)]
 
 
 class _Contest:
@@ -63,7 +64,7 @@ class _Contest:
         eligible = self._members[self._columns["within_sla"][self._members]]
         if not len(eligible):
             return self._members[np.argsort(self._columns["p99_us"][self._members], kind="stable")]
-        costs = _cost(self._columns, self._pareto.x, goal)[eligible]
+        costs = _cost(self._columns, self._pareto, goal)[eligible]
         return eligible[np.argsort(costs, kind="stable")]
 
     def _point(self, position: int) -> Run:
@@ -79,8 +80,8 @@ class _Contest:
         found = ["one run only"] if best["repeats"] == 1 else []
         rivals = ranked[self._columns["setting"][ranked] != best["setting"]]
         if len(rivals) and best["within_sla"]:
-            rival, x = self._point(rivals[0]), self._pareto.x
-            lead = _cost(rival, x, goal) / _cost(best, x, goal) - 1
+            rival = self._point(rivals[0])
+            lead = _cost(rival, self._pareto, goal) / _cost(best, self._pareto, goal) - 1
             noise = math.hypot(*(self._noise(point, goal) for point in (best, rival)))
             if lead < noise:
                 found.append(f"leads by {lead:.2%}, less than the noise of {noise:.2%}")
@@ -94,9 +95,9 @@ class _Contest:
 
     def _noise(self, point: Run, goal: str) -> float:
         """A point's relative standard error. A lone run borrows its system's typical scatter."""
-        x, columns = self._pareto.x, self._columns
+        x, y, columns = self._pareto.x, self._pareto.y, self._columns
         variance = 0.0
-        for name in ((x,), ("energy_j",), (x, "energy_j"))[BEST.index(goal)]:
+        for name in ((x,), (y,), (x, y))[BEST.index(goal)]:
             scatter = point[f"{name}_sd"] / point[name]
             if math.isnan(scatter):
                 peers = self._members[columns["system"][self._members] == point["system"]]
@@ -145,6 +146,7 @@ def panels(pareto: Pareto) -> list[Panel]:
                 winner,
                 tuple(everyone.cautions("least_energy")),
                 baseline.best("least_energy") if baseline else None,
+                pareto.y,
             )
         )
     return result
@@ -158,7 +160,7 @@ def _best_points(system: _Contest, baseline: _Contest | None, pareto: Pareto) ->
             return [BestPoint((), point, (), ("nothing meets the SLA; this is the nearest miss",))]
         change = None
         if baseline and point["system"] != pareto.baseline:
-            change = _change_pct(*(_cost(p, pareto.x, goal) for p in (point, baseline.best(goal))))
+            change = _change_pct(*(_cost(p, pareto, goal) for p in (point, baseline.best(goal))))
         known = entries.get(point["point_id"], BestPoint((), point, (), ()))
         entries[point["point_id"]] = BestPoint(
             (*known.goals, goal),
@@ -177,17 +179,17 @@ def answer(pareto: Pareto, panel: Panel) -> list[str]:
     if not winner["within_sla"]:
         p99 = quantity(winner["p99_us"], "µs")
         return [f"{at}, ", f"nothing meets {sla}", f". The nearest miss is {who}, at {p99}."]
-    energy = quantity(winner["energy_j"], "J")
+    cost = pareto.cost_text(winner[pareto.y])
     performance = quantity(winner[pareto.x], metric(pareto.x).unit)
     performance = f"at p99 {performance}" if pareto.loop == "open" else f"in {performance}"
     scope = f" within {sla}" if pareto.has_sla else ""
-    pieces = [f"{at}, ", who, f" uses the least energy{scope}: {energy} {performance}"]
-    change, reference = panel.energy_change_pct, panel.reference
+    pieces = [f"{at}, ", who, f" uses the least {pareto.cost_words}{scope}: {cost} {performance}"]
+    change, reference = panel.cost_change_pct, panel.reference
     if change is not None and reference and reference["point_id"] != winner["point_id"]:
         pieces[-1] += ", "
         pieces.append(f"{abs(change):.1f}% {'more' if change > 0 else 'less'}")
         misses = "" if reference["within_sla"] else ", which misses the SLA"
-        pieces.append(f" than {pareto.baseline}’s {quantity(reference['energy_j'], 'J')}{misses}")
+        pieces.append(f" than {pareto.baseline}’s {pareto.cost_text(reference[pareto.y])}{misses}")
     pieces[-1] += "."
     return pieces
 
@@ -208,11 +210,13 @@ def remarks(pareto: Pareto) -> list[str]:
         (pareto.failed_runs, "failed and left out"),
         (
             pareto.incomplete_runs,
-            f"left out for lack of energy or {metric(pareto.x).label.lower()}",
+            f"left out for lack of {pareto.cost_words} or {metric(pareto.x).label.lower()}",
         ),
     ):
         if amount:
             found.append(f"{amount:,} {what}")
+    if pareto.y != "energy_j":
+        found.append("no energy was measured, so CPU busy time is plotted in its place")
     if "scaled_from_requests" in runs:
         targets = sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
         if targets:
@@ -224,10 +228,10 @@ def remarks(pareto: Pareto) -> list[str]:
 def rows(pareto: Pareto) -> pd.DataFrame:
     """The points as a table, each with its change against the baseline's least-energy point."""
     points = pareto.points
-    reference_j = np.full(len(points), np.nan)
+    reference = np.full(len(points), np.nan)
     for panel in panels(pareto):
         if panel.reference:
-            reference_j[panel.points.index] = panel.reference["energy_j"]
-    return points.drop(columns="setting").assign(
-        baseline=pareto.baseline, energy_vs_baseline_pct=(points.energy_j / reference_j - 1) * 100
-    )
+            reference[panel.points.index] = panel.reference[pareto.y]
+    name = "energy_vs_baseline_pct" if pareto.y == "energy_j" else "busy_vs_baseline_pct"
+    changes = {name: (points[pareto.y] / reference - 1) * 100}
+    return points.drop(columns="setting").assign(baseline=pareto.baseline, **changes)

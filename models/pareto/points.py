@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from models.filters import Filters
+from models.labels import quantity
+from models.metrics import metric
 from models.pareto.fronts import on_front
 from models.repeats import PERFORMANCE, Loop, is_suspect, loop_of, per_setting, prepare, usable
 from models.runs import PANEL_FIELDS
@@ -36,6 +38,8 @@ class Pareto:
 
     query: ParetoQuery
     loop: Loop
+    # energy_j; or cpu_busy_s, where no run of the workload has an energy.
+    y: str
     # The runs behind the points, scaled as the points are.
     runs: pd.DataFrame
     points: pd.DataFrame
@@ -52,6 +56,13 @@ class Pareto:
         return PERFORMANCE[self.loop]
 
     @property
+    def cost_words(self) -> str:
+        return "energy" if self.y == "energy_j" else "CPU busy time"
+
+    def cost_text(self, value: float, digits: int = 4) -> str:
+        return quantity(value, metric(self.y).unit, digits)
+
+    @property
     def has_sla(self) -> bool:
         return math.isfinite(self.query.sla_us) and bool(self.points.p99_us.notna().any())
 
@@ -61,23 +72,25 @@ def compute(all_runs: pd.DataFrame, query: ParetoQuery) -> Pareto:
     loop = query.loop or loop_of(usable(all_runs))
     x = PERFORMANCE[loop]
     prepared = prepare(all_runs, loop)
-    placed = prepared[x].notna() & prepared.energy_j.notna()
+    has_only_busy = prepared.energy_j.isna().all() and prepared.cpu_busy_s.notna().any()
+    y = "cpu_busy_s" if has_only_busy else "energy_j"
+    placed = prepared[x].notna() & prepared[y].notna()
     hidden = is_suspect(prepared) & query.hide_suspect
     candidates = prepared[placed & ~hidden]
     runs = query.filters.apply(candidates)
-    points = _points(runs, x, query)
+    points = _points(runs, x, y, query)
     baseline = query.baseline or _default_baseline(candidates)
     reference = points[points.system == baseline]
     own = candidates[(candidates.system == baseline) & ~candidates.load.isin(reference.load)]
     if len(own):
-        reference = pd.concat([reference, _points(own, x, query)], ignore_index=True)
+        reference = pd.concat([reference, _points(own, x, y, query)], ignore_index=True)
 
     def selected(runs: pd.DataFrame) -> int:
         return len(query.filters.apply(runs)) if len(runs) else 0
 
     failed, incomplete = all_runs[all_runs.status == "failed"], prepared[~placed]
     counts = selected(failed), selected(prepared[placed & hidden]), selected(incomplete)
-    return Pareto(query, loop, runs, points, baseline, reference, *counts)
+    return Pareto(query, loop, y, runs, points, baseline, reference, *counts)
 
 
 def _default_baseline(runs: pd.DataFrame) -> str | None:
@@ -87,9 +100,9 @@ def _default_baseline(runs: pd.DataFrame) -> str | None:
     return next(iter([*named, *sorted(automatic.unique())]), None)
 
 
-def _points(runs: pd.DataFrame, x: str, query: ParetoQuery) -> pd.DataFrame:
+def _points(runs: pd.DataFrame, x: str, y: str, query: ParetoQuery) -> pd.DataFrame:
     groups = runs.groupby("setting", sort=True)
-    spread = groups[[x, "energy_j"]].std().add_suffix("_sd")
+    spread = groups[[x, y]].std().add_suffix("_sd")
     spread["sla_violations"] = (runs.p99_us > query.sla_us).groupby(runs.setting).sum()
     if query.per == "setting":
         points = per_setting(runs)
@@ -97,16 +110,16 @@ def _points(runs: pd.DataFrame, x: str, query: ParetoQuery) -> pd.DataFrame:
         points, spread["repeats"] = runs, groups.size()
     points = points.drop(columns=spread.columns, errors="ignore").join(spread, on="setting")
     # Sorted so that ties between best points fall the same way whatever the import order.
-    order = ["load", "system", x, "energy_j", "setting", *(["run_id"] * (query.per == "run"))]
+    order = ["load", "system", x, y, "setting", *(["run_id"] * (query.per == "run"))]
     points = points.sort_values(order, ignore_index=True)
     within = ~(points.p99_us > query.sla_us).to_numpy()
     flags = {name: np.zeros(len(points), dtype=bool) for name in ("on_front", *BEST)}
-    xs, energy = points[x].to_numpy(), points.energy_j.to_numpy()
+    xs, ys = points[x].to_numpy(), points[y].to_numpy()
     for members in points.groupby([*PANEL_FIELDS, "system"], dropna=False).indices.values():
         members = members[within[members]]
         if len(members):
-            flags["on_front"][members] = on_front(xs[members], energy[members])
-            for name, cost in zip(BEST, (xs, energy, xs * energy), strict=True):
+            flags["on_front"][members] = on_front(xs[members], ys[members])
+            for name, cost in zip(BEST, (xs, ys, xs * ys), strict=True):
                 flags[name][members[cost[members].argmin()]] = True
     return points.assign(within_sla=within, **flags)
 

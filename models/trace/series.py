@@ -14,7 +14,10 @@ Array = NDArray[Any]
 Columns = dict[str, Array]
 
 NS_PER_S = 1_000_000_000
-TRAFFIC = ("rx_bytes", "tx_bytes", "rx_desc", "tx_desc", "rx_packets", "tx_packets")
+TRAFFIC = (
+    *("rx_bytes", "tx_bytes", "rx_desc", "tx_desc", "rx_packets", "tx_packets"),
+    *("first_poll_packets", "later_poll_packets", "napi_polls", "sleep_entries"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def _rates(rows: Columns, *names: str) -> Columns:
 
 
 def _counter_values(rows: Columns) -> Columns:
-    values = _rates(rows, "instructions", "llc_miss", "ref_cycles")
+    values = _rates(rows, "instructions", "llc_miss", "ref_cycles", "busy_ns")
     if "instructions" in rows and "cycles" in rows:
         values["ipc"] = divide(rows["instructions"], rows["cycles"])
     return values
@@ -56,7 +59,11 @@ def _counter_values(rows: Columns) -> Columns:
 
 EVENTS = Series("events", "cpu", ("polls", *TRAFFIC, "gap_ns"), _event_values, sampled=False)
 COUNTERS = Series(
-    "counters", "cpu", ("interval_ns", *CPU_COUNTERS, *SLEEP_COLUMNS), _counter_values, sampled=True
+    "counters",
+    "cpu",
+    ("interval_ns", "busy_ns", *CPU_COUNTERS, *SLEEP_COLUMNS),
+    _counter_values,
+    sampled=True,
 )
 ENERGY = Series(
     "energy", "package", ("interval_ns", "energy_j"), lambda r: _rates(r, "energy_j"), sampled=True

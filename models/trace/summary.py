@@ -82,6 +82,8 @@ class TraceSummary:
         }
         if sampled_ns := run.pop("interval_ns", None):
             run["counter_span_s"] = sampled_ns / NS_PER_S
+        if "busy_ns" in run:
+            run["cpu_busy_s"] = run.pop("busy_ns") / NS_PER_S
         if self.first_ns is not None:
             run["interrupts"] = self.event_count - self._sums["polls"]
             run["trace_span_s"] = (self.last_ns - self.first_ns) / NS_PER_S

@@ -123,7 +123,7 @@ def _counter(top: str, bottom: str, ranged: str, divisor: float, window: Window)
 
 def _busy(window: Window) -> list[Curve]:
     if not window.tsc_khz:
-        return []
+        return _counter("busy_ns", "interval_ns", "busy_ns_per_s", NS_PER_S, window)
     return _counter("ref_cycles", "interval_ns", "ref_cycles_per_s", window.tsc_khz * 1e3, window)
 
 
@@ -198,6 +198,8 @@ TRACKS = {
         _per_bucket("tx_bytes", "Sent"),
         _per_interrupt("rx_desc", "Receive descriptors per interrupt", ""),
         _per_interrupt("tx_desc", "Transmit descriptors per interrupt", ""),
+        _per_interrupt("rx_packets", "Packets received per interrupt", ""),
+        _per_interrupt("tx_packets", "Packets sent per interrupt", ""),
         Track("power", "Power per package", "W", ("energy_j",), _power),
         Track("energy", "Energy since the window's start", "J", ("energy_j",), _energy),
         _per_core("instructions", "Instructions"),
@@ -209,7 +211,7 @@ TRACKS = {
             partial(_counter, "instructions", "cycles", "ipc", 1),
         ),
         _per_core("llc_miss", "LLC misses"),
-        Track("busy", "Busy fraction", "", ("ref_cycles",), _busy),
+        Track("busy", "Busy fraction", "", ("ref_cycles", "busy_ns"), _busy),
         Track(
             "sleep",
             "Sleep-state entries",

@@ -83,6 +83,7 @@ def totals(window: Window) -> dict[str, float | None]:
     packages = per_lane(energy)
     power_w = divide(packages["energy_j"], packages["interval_ns"]) if packages else None
     awake_ns = ratio(total(counters, "ref_cycles"), (window.tsc_khz or 0) / 1e6)
+    awake_ns = total(counters, "busy_ns") if awake_ns is None else awake_ns
     return {
         "time_s": (window.to_ns - window.from_ns) / NS_PER_S,
         "energy_j": total(energy, "energy_j"),
@@ -171,5 +172,5 @@ def event_rows(events: Columns) -> pd.DataFrame:
             "kind": np.where(is_poll, "poll", "interrupt"),
             "gap_us": events["gap_ns"] / 1e3,
         }
-        | {name: events[name] for name in TRAFFIC if name in events}
+        | {name: events[name] for name in ("queue", *TRAFFIC) if name in events}
     )

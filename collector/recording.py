@@ -1,0 +1,187 @@
+"""Record one run: trace into a spool, then encode it into the store."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from collector.energy import Powercap, energy_events
+from collector.host import Host
+from collector.interface import Interface
+from collector.machine import describe
+from collector.tracing import perf
+from collector.tracing.encoding import encode
+from collector.tracing.records import HEADER_BYTES, STREAMS
+from collector.tracing.spool import Spool
+from collector.tracing.tracer import Tracer
+from loaders.store.catalog import Catalog
+from loaders.store.commit import Change, commit
+from loaders.store.files import unique_name
+from loaders.store.store import Store
+from models.errors import UserError
+from models.quality import assess
+from models.runs import UNSPECIFIED, Run
+
+_DRAIN_EVERY_S = 0.1
+_POWERCAP_EVERY_S = 0.001
+
+
+def spool_folder(store: Store) -> Path:
+    return store.root / "spool"
+
+
+class Recorder:
+    """Enter it, then `start`, `stop` and `finish`, and commit the run before leaving.
+
+    Leaving with an error keeps the spool for `recover`; leaving in any other way removes it.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        interface: str,
+        host: Host,
+        about: Run | None = None,
+        counters: Mapping[str, perf.PerfEvent] = perf.HARDWARE_COUNTERS,
+    ) -> None:
+        self._store, self._host, self._counters = store, host, counters
+        self._interface = Interface.find(interface)
+        self._about = {"run_id": unique_name()[:16]} | (about or {})
+        self._notes: list[str] = []
+        self._powercap: Powercap | None = None
+        self._energy_unit_j = Powercap.JOULES_PER_COUNT
+        self._is_stopping = threading.Event()
+        self._drainer = threading.Thread(target=self._drain_until_stopped, daemon=True)
+        # Set if the spool can take no more; the recording has then ended by itself.
+        self.failure: OSError | None = None
+
+    def __enter__(self) -> Self:
+        cpus = Host().online_cpus()
+        self._machine = describe(self._host, self._interface, cpus)
+        with ExitStack() as undo:
+            self._tracer = Tracer(self._interface, cpus)
+            undo.callback(self._tracer.close)
+            self._tracer.watch_interrupts(self._machine["queue_of_irq"])
+            self._open_counters()
+            self._open_energy(cpus)
+            self._tracer.attach()
+            self._store.create()
+            self._spool = Spool.create(spool_folder(self._store))
+            undo.callback(self._spool.close)
+            self._undo = undo.pop_all()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
+        with self._undo:
+            self.stop()
+            if not isinstance(error, Exception) or not self._spool.description("start"):
+                self._spool.remove()
+            elif isinstance(error, OSError):
+                raise UserError(
+                    f"The run could not be saved: {error.strerror or error}. What was recorded is "
+                    f"kept in {self._spool.folder}: make room, and run "
+                    "`jouletrace record --recover`."
+                ) from error
+
+    def start(self) -> None:
+        facts: dict[str, Any] = {
+            "about": self._about,
+            "machine": self._machine,
+            "notes": self._notes,
+        }
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        facts |= {"energy_unit_j": self._energy_unit_j, "started": started}
+        self._counted_before = self._interface.counters()
+        # BPF's clock is this one.
+        origin_ns = time.monotonic_ns()
+        self._tracer.start()
+        self._read_powercap()
+        self._spool.describe("start", facts | {"origin_ns": origin_ns})
+        self._drainer.start()
+
+    def stop(self) -> None:
+        if self._is_stopping.is_set() or not self._drainer.ident:
+            return
+        self._is_stopping.set()
+        self._drainer.join()
+        self._tracer.stop()
+        after = self._interface.counters()
+        counted = {name: after[name] - self._counted_before[name] for name in after}
+        # Some drivers start their counters afresh when they reset the NIC.
+        counted = counted if min(counted.values(), default=0) >= 0 else {}
+        if self.failure:
+            return
+        with suppress(OSError):
+            self._read_powercap()
+            end: dict[str, Any] = {"end_ns": time.monotonic_ns(), "counted": counted}
+            self._tracer.drain(self._spool.append)
+            self._spool.describe("end", end | {"lost": self._tracer.lost()})
+
+    def finish(self) -> Run:
+        self.stop()
+        return encode(self._store, self._spool)
+
+    def _open_counters(self) -> None:
+        missing: dict[str, list[str]] = {}
+        for name, event in self._counters.items():
+            try:
+                self._tracer.count(name, event)
+            except OSError as error:
+                missing.setdefault(perf.reason(error), []).append(name)
+        self._notes += [f"no {', '.join(names)}: {why}" for why, names in missing.items()]
+
+    def _open_energy(self, cpus: list[int]) -> None:
+        events = energy_events(self._host, cpus)
+        if events and self._tracer.read_energy(events):
+            self._energy_unit_j, self._machine["energy_source"] = events.joules_per_count, "perf"
+            return
+        try:
+            self._powercap, self._machine["energy_source"] = Powercap(self._host), "powercap"
+        except UserError as error:
+            self._notes.append(f"no energy: {str(error).rstrip('.')}")
+
+    def _read_powercap(self) -> None:
+        if self._powercap:
+            record, totals_uj = STREAMS["energy"], self._powercap.totals_uj()
+            head = record.itemsize - HEADER_BYTES, 0, time.monotonic_ns()
+            readings = np.array(
+                [(*head, uj, package, 0) for package, uj in totals_uj.items()], record
+            )
+            self._spool.append("energy", memoryview(readings.tobytes()))
+
+    def _drain_until_stopped(self) -> None:
+        period_s = _POWERCAP_EVERY_S if self._powercap else _DRAIN_EVERY_S
+        drained_s = time.monotonic()
+        try:
+            while not self._is_stopping.wait(period_s - time.monotonic() % period_s):
+                self._read_powercap()
+                if time.monotonic() - drained_s >= _DRAIN_EVERY_S / 2:
+                    drained_s = time.monotonic()
+                    self._tracer.drain(self._spool.append)
+        except OSError as error:
+            self.failure = error
+
+
+def save_run(store: Store, fields: Run) -> str:
+    """Commit a run, in place of any with its id. A running dashboard shows it at once."""
+    defaults = dict.fromkeys(("campaign", "workload", "system"), UNSPECIFIED)
+    defaults |= {"run_id": unique_name()[:16], "origin": "recorded"}
+    given = {name: value for name, value in fields.items() if value is not None}
+    run = assess({"has_trace": False} | defaults | given)
+    commit(store, lambda _: Change([run], {run["run_id"]}))
+    return str(run["run_id"])
+
+
+def recover(store: Store) -> Iterator[str]:
+    """Save the recordings that a crash or a full disk left behind. Yields their runs' ids."""
+    for spool in Spool.abandoned(spool_folder(store)):
+        start = spool.description("start")
+        # The crash may have come between the commit and the removal of the spool.
+        if start and not Catalog(store).records([start["about"]["run_id"]], ["run_id"]):
+            yield save_run(store, encode(store, spool))
+        spool.remove()

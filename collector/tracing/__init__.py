@@ -1,0 +1,1 @@
+"""From the kernel to the store: BPF, spool files, and their encoding."""

@@ -1,0 +1,140 @@
+"""Load and attach a BPF object through the system's libbpf."""
+
+import ctypes
+import errno
+import os
+from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from functools import cache
+from typing import Any
+
+from models.errors import UserError
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "libbpf_set_print": (c_void_p, c_void_p),
+    "bpf_object__open_mem": (c_void_p, c_char_p, c_size_t, c_void_p),
+    "bpf_object__load": (c_int, c_void_p),
+    "bpf_object__close": (None, c_void_p),
+    "bpf_object__next_program": (c_void_p, c_void_p, c_void_p),
+    "bpf_object__find_map_by_name": (c_void_p, c_void_p, c_char_p),
+    "bpf_program__name": (c_char_p, c_void_p),
+    "bpf_program__fd": (c_int, c_void_p),
+    "bpf_program__attach": (c_void_p, c_void_p),
+    "bpf_link__destroy": (c_int, c_void_p),
+    "bpf_map__fd": (c_int, c_void_p),
+    "bpf_map__max_entries": (c_uint32, c_void_p),
+    "bpf_map__set_max_entries": (c_int, c_void_p, c_uint32),
+    "bpf_map_update_elem": (c_int, c_int, c_void_p, c_char_p, c_uint64),
+    "bpf_map_lookup_elem": (c_int, c_int, c_void_p, c_void_p),
+    "bpf_prog_test_run_opts": (c_int, c_int, c_void_p),
+}
+_RUN_ON_CPU = 1
+_WARNING = 0
+_warnings: list[str] = []
+
+
+class _RunOptions(ctypes.Structure):
+    """struct bpf_test_run_opts."""
+
+    _fields_ = (
+        ("size", c_size_t),
+        *((name, c_void_p) for name in ("data_in", "data_out")),
+        *((name, c_uint32) for name in ("data_size_in", "data_size_out")),
+        *((name, c_void_p) for name in ("ctx_in", "ctx_out")),
+        *((name, c_uint32) for name in ("ctx_size_in", "ctx_size_out", "retval", "repeat")),
+        *((name, c_uint32) for name in ("duration", "flags", "cpu", "batch_size")),
+    )
+
+
+@CFUNCTYPE(c_int, c_int, c_char_p, c_void_p)
+def _keep_warning(level: int, template: bytes, arguments: int) -> int:
+    if level == _WARNING:
+        text = ctypes.create_string_buffer(1 << 20)
+        ctypes.CDLL(None).vsnprintf(text, c_size_t(len(text)), template, c_void_p(arguments))
+        _warnings.extend(text.value.decode(errors="replace").splitlines())
+    return 0
+
+
+@cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL("libbpf.so.1", use_errno=True)
+    except OSError as error:
+        raise UserError("Recording needs libbpf 1: apt install libbpf1") from error
+    for name, (result, *arguments) in _SIGNATURES.items():
+        getattr(loaded, name).restype, getattr(loaded, name).argtypes = result, arguments
+    loaded.libbpf_set_print(_keep_warning)
+    return loaded
+
+
+def _refusal(action: str) -> UserError:
+    code = ctypes.get_errno()
+    if code == errno.EPERM:
+        return UserError(f"Cannot {action}: it needs root, or CAP_BPF and CAP_PERFMON.")
+    return UserError("\n".join([f"Cannot {action}: {os.strerror(code)}.", *_warnings[-12:]]))
+
+
+class BpfObject:
+    """The kernel detaches everything when this is closed, or when the process dies."""
+
+    def __init__(self, compiled: bytes, map_sizes: dict[str, int]) -> None:
+        self._bpf = bpf = library()
+        self._links: list[int] = []
+        self._programs: dict[str, int] = {}
+        _warnings.clear()
+        self._handle = bpf.bpf_object__open_mem(compiled, len(compiled), None)
+        if not self._handle:
+            raise _refusal("open the BPF program")
+        for name, entries in map_sizes.items():
+            bpf.bpf_map__set_max_entries(self._map(name), entries)
+        if bpf.bpf_object__load(self._handle):
+            refusal = _refusal("load the BPF program")
+            self.close()
+            raise refusal
+        program = None
+        while program := bpf.bpf_object__next_program(self._handle, program):
+            self._programs[bpf.bpf_program__name(program).decode()] = program
+
+    def attach_hooks(self) -> None:
+        for name in (name for name in self._programs if name.startswith("on_")):
+            if not (link := self._bpf.bpf_program__attach(self._programs[name])):
+                raise _refusal(f"attach {name}")
+            self._links.append(link)
+
+    def run_on(self, cpu: int, name: str) -> int | None:
+        """Interrupt a core to run a program there. None if the core has gone offline."""
+        options = _RunOptions(size=ctypes.sizeof(_RunOptions), flags=_RUN_ON_CPU, cpu=cpu)
+        descriptor = self._bpf.bpf_program__fd(self._programs[name])
+        if not self._bpf.bpf_prog_test_run_opts(descriptor, ctypes.byref(options)):
+            return int(options.retval)
+        if ctypes.get_errno() == errno.ENXIO:
+            return None
+        raise _refusal(f"run {name} on core {cpu}")
+
+    def descriptor(self, name: str) -> int:
+        return int(self._bpf.bpf_map__fd(self._map(name)))
+
+    def entries(self, name: str) -> int:
+        return int(self._bpf.bpf_map__max_entries(self._map(name)))
+
+    def put(self, name: str, key: int, value: bytes) -> None:
+        where = ctypes.byref(c_uint32(key))
+        if self._bpf.bpf_map_update_elem(self.descriptor(name), where, value, 0):
+            raise _refusal(f"write to the BPF map {name}")
+
+    def count(self, name: str, key: int) -> int:
+        where, value = ctypes.byref(c_uint32(key)), c_uint64()
+        if self._bpf.bpf_map_lookup_elem(self.descriptor(name), where, ctypes.byref(value)):
+            raise _refusal(f"read the BPF map {name}")
+        return value.value
+
+    def detach(self) -> None:
+        while self._links:
+            self._bpf.bpf_link__destroy(self._links.pop())
+
+    def close(self) -> None:
+        self.detach()
+        self._bpf.bpf_object__close(self._handle)
+        self._handle = None
+
+    def _map(self, name: str) -> int:
+        return int(self._bpf.bpf_object__find_map_by_name(self._handle, name.encode()))

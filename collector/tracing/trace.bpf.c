@@ -1,0 +1,202 @@
+/* The hooks: log one interface's interrupts and polls, and sample the cores as they pass by. */
+#include "sampling.h"
+
+SEC("tp_btf/irq_handler_entry")
+int on_interrupt(u64 *arguments)
+{
+	struct core *core = traced_core();
+	int *queue;
+	u64 t_ns;
+
+	if (!core)
+		return 0;
+	t_ns = now_ns();
+	if ((queue = lookup(&queue_of_irq, arguments[0]))) {
+		log_event(core, t_ns, INTERRUPT, *queue, 0);
+		core->latest_irq_ns = t_ns;
+		if (*queue != NO_QUEUE)
+			core->waiting_ns[*queue & (QUEUE_SLOTS - 1)] = t_ns;
+	}
+	pass_by(core, t_ns);
+	return 0;
+}
+
+/* Several queues may interrupt one core before it polls any. */
+INLINE u64 take_interrupt(struct core *core, s16 queue)
+{
+	u64 *waiting_ns = &core->waiting_ns[queue & (QUEUE_SLOTS - 1)];
+	u64 irq_ns = core->latest_irq_ns;
+
+	if (queue != NO_QUEUE && *waiting_ns > core->owner_ns)
+		irq_ns = *waiting_ns;
+	if (irq_ns == core->latest_irq_ns)
+		core->latest_irq_ns = 0;
+	return irq_ns;
+}
+
+SEC("tp_btf/napi_poll")
+int on_poll(u64 *arguments)
+{
+	struct napi_struct *napi = (void *)arguments[0];
+	int work = arguments[1], budget = arguments[2], is_first;
+	struct core *core = traced_core();
+	u64 t_ns, irq_ns;
+	s16 queue;
+
+	/* The backlog and some drivers' queues belong to no device: their packets give them away. */
+	if (!core || !(core->traffic.rx_packets || is_ours(napi->dev)))
+		return 0;
+	t_ns = now_ns();
+	queue = core->rx_queue - 1;
+	core->rx_queue = 0;
+	core->traffic.napi_polls++;
+	irq_ns = take_interrupt(core, queue);
+	if (irq_ns + FIRST_POLL_NS < t_ns)
+		irq_ns = 0;
+	is_first = irq_ns || core->unfinished_napi != arguments[0];
+	if (work >= budget)
+		core->unfinished_napi = arguments[0];
+	else if (core->unfinished_napi == arguments[0])
+		core->unfinished_napi = 0;
+	if (irq_ns)
+		core->owner_ns = irq_ns;
+	/* Empty polls are only counted: a busy-polling thread makes millions. */
+	if (irq_ns || core->traffic.rx_packets) {
+		if (irq_ns || (!is_first && t_ns < core->owner_ns + LATER_POLLS_NS))
+			log_event(core, core->owner_ns, POLL_OF_INTERRUPT, queue, is_first);
+		else
+			log_event(core, t_ns, POLL, queue, is_first);
+	}
+	pass_by(core, t_ns);
+	return 0;
+}
+
+/* Counted where drivers hand packets over, before GRO merges them. */
+INLINE int receive(u64 *arguments)
+{
+	struct sk_buff *skb = (void *)arguments[0];
+	struct core *core;
+
+	if (!is_ours(skb->dev) || !(core = traced_core()))
+		return 0;
+	core->traffic.rx_packets++;
+	core->traffic.rx_bytes += skb->len;
+	core->rx_queue = skb->queue_mapping;
+	return 0;
+}
+
+#define ON_RECEIVE(tracepoint)                                                                     \
+	SEC("tp_btf/" #tracepoint) int on_##tracepoint(u64 *arguments) { return receive(arguments); }
+
+ON_RECEIVE(napi_gro_receive_entry)
+ON_RECEIVE(napi_gro_frags_entry)
+ON_RECEIVE(netif_receive_skb_entry)
+ON_RECEIVE(netif_receive_skb_list_entry)
+ON_RECEIVE(netif_rx_entry)
+
+INLINE void count_segments(struct traffic *traffic, struct sk_buff *skb)
+{
+	struct skb_shared_info *shared = (void *)(skb->head + skb->end);
+	unsigned char *transport = skb->head + skb->transport_header;
+	u32 header_bytes = 8, offloads = 0;
+	u16 segments = 0;
+	u8 tcp_length = 0;
+
+	read_kernel(&segments, sizeof(segments), &shared->gso_segs);
+	if (segments < 2)
+		return;
+	read_kernel(&offloads, sizeof(offloads), &shared->gso_type);
+	if (offloads & (GSO_TCP4 | GSO_TCP6)) {
+		read_kernel(&tcp_length, sizeof(tcp_length), transport + 12);
+		header_bytes = (tcp_length >> 4) * 4;
+	}
+	traffic->tx_extra_packets += segments - 1;
+	traffic->tx_extra_bytes += (segments - 1) * (header_bytes + (u32)(transport - skb->data));
+}
+
+SEC("tp_btf/net_dev_start_xmit")
+int on_transmit(u64 *arguments)
+{
+	struct sk_buff *skb = (void *)arguments[0];
+	struct net_device *dev = (void *)arguments[1];
+	struct core *core;
+
+	if (!is_ours(dev) || !(core = traced_core()))
+		return 0;
+	/* The last sample's time is close enough, and spares reading the clock for every packet. */
+	if (core->traffic_since_ns && core->traffic_since_ns != core->sampled_ns &&
+	    !core->traffic.rx_packets)
+		log_leftover(core, core->sampled_ns);
+	core->traffic_since_ns = core->sampled_ns;
+	core->traffic.tx_packets++;
+	core->traffic.tx_bytes += skb->len;
+	if (skb->len > dev->mtu)
+		count_segments(&core->traffic, skb);
+	return 0;
+}
+
+SEC("tp_btf/cpu_idle")
+int on_idle(u64 *arguments)
+{
+	struct core *core = traced_core();
+	u32 state = arguments[0];
+	u64 t_ns;
+
+	if (!core)
+		return 0;
+	t_ns = now_ns();
+	pass_by(core, t_ns);
+	/* Leaving a state is logged as state -1. */
+	if (state >= IDLE_STATES)
+		return 0;
+	core->sleeps[state]++;
+	core->traffic.sleep_entries++;
+	if (core->traffic.tx_packets || core->traffic.rx_packets)
+		log_leftover(core, t_ns);
+	core->idle_since_ns = t_ns;
+	return 0;
+}
+
+/* The scheduler's tick brings a core that is busy with other things past us. */
+SEC("tp_btf/hrtimer_expire_entry")
+int on_timer(u64 *arguments)
+{
+	struct core *core = traced_core();
+
+	if (core)
+		pass_by(core, now_ns());
+	return 0;
+}
+
+SEC("tp_btf/cpu_frequency")
+int on_frequency(u64 *arguments)
+{
+	if (config.is_on)
+		log_point(&markers, MARKERS, now_ns(), arguments[1], FREQUENCY, (u32)arguments[0]);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	const char name[] = "ksoftirqd/";
+	u16 cpu = 0;
+
+#pragma unroll
+	for (int at = 0; at < sizeof(name) - 1; at++)
+		if (task->comm[at] != name[at])
+			return 0;
+#pragma unroll
+	for (int at = sizeof(name) - 1; at < sizeof(name) + 3; at++) {
+		if (!task->comm[at])
+			break;
+		cpu = cpu * 10 + task->comm[at] - '0';
+	}
+	if (config.is_on)
+		log_point(&markers, MARKERS, now_ns(), cpu, KSOFTIRQD, 0);
+	return 0;
+}
+
+/* The kernel lets only programs under a GPL-compatible licence read its structures. */
+char licence[] SEC("license") = "Dual BSD/GPL";

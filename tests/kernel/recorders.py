@@ -1,0 +1,63 @@
+"""Run `jouletrace record` in a namespace."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from collector.tracing.compiling import find_clang
+from tests.needs import COMMAND, need
+
+TRAFFIC = sys.executable, Path(__file__).with_name("traffic.py")
+COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
+
+
+@pytest.fixture(autouse=True)
+def tracing(namespaces):
+    need(find_clang(), "clang and libbpf: apt install clang libbpf1")
+    need(Path("/sys/kernel/btf/vmlinux").exists(), "a kernel built with BTF")
+
+
+def counters(end):
+    return {name: int(end.read(f"statistics/{name}")) for name in COUNTED}
+
+
+def record_command(end, store, *arguments, interface=None):
+    flags = "--interface", interface or end.interface, "--store", store, "--format", "json"
+    return end.command(COMMAND, "record", *flags, *arguments)
+
+
+def record(end, store, *arguments, status=0, **options):
+    done = subprocess.run(
+        record_command(end, store, *arguments, **options), capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stderr
+    (run,) = json.loads(done.stdout)
+    return run
+
+
+@contextmanager
+def recording(end, store, *arguments):
+    """Yields the process once it is recording."""
+    command = record_command(end, store, "--duration-s", 120, *arguments)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            assert (line := process.stderr.readline()).startswith("Recording"), line
+            yield process
+        finally:
+            process.kill()
+
+
+def stop(process, signal):
+    process.send_signal(signal)
+    printed, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    return json.loads(printed)[0]
+
+
+def send(link, packets, gap_s=0):
+    return link.client.command(*TRAFFIC, "send", link.server.address, packets, gap_s)

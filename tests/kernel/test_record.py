@@ -1,0 +1,197 @@
+"""`record` against the real kernel's own counters."""
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from collector.host import Host
+from collector.recording import Recorder
+from collector.testbed.link import run, veth_link
+from collector.tracing.perf import PerfEvent
+from loaders.store.store import Store
+from tests.collector.rapl_trees import add_zone, write_files
+from tests.kernel.recorders import (
+    COUNTED,
+    TRAFFIC,
+    counters,
+    record,
+    record_command,
+    recording,
+    send,
+    stop,
+    tracing,  # noqa: F401
+)
+from tests.needs import COMMAND, run_command
+
+CPU_CLOCK = PerfEvent(1, 0)
+
+
+def sql(store, query):
+    return json.loads(run_command("sql", query, "--store", store, "--format", "json"))
+
+
+def test_a_recording_equals_the_interfaces_counters(link, tmp_path):
+    found = record(link.server, tmp_path, "--workload", "udp", "--", *send(link, 3000))
+    counted = counters(link.server)
+    assert counted["rx_packets"] == 3000 and counted["tx_packets"] > 0
+    assert {name: found[name] for name in COUNTED} == counted
+    assert [found[f"{name}_gap"] for name in COUNTED] == [0] * 4
+    assert (found["interrupts"], found["lost_events"]) == (0, 0)
+    assert (found["origin"], found["status"], found["workload"]) == ("recorded", "ok", "udp")
+    assert found["first_poll_packets"] + found["later_poll_packets"] == 3000
+    assert 0 < found["cpu_busy_s"] <= found["counter_span_s"] <= found["cores"] * found["time_s"]
+    for name, reason in (("energy_j", "no energy: "), ("instructions", "no instructions")):
+        assert (found[name] is None) == (reason in (found["notes"] or ""))
+    sums = ", ".join(f"sum({name})::BIGINT AS {name}" for name in COUNTED)
+    assert sql(tmp_path, f"SELECT kind, count(*) AS n, {sums} FROM events GROUP BY kind") == [
+        {"kind": "poll", "n": found["polls"], **counted}
+    ]
+    buckets = json.loads(
+        run_command("timeline", found["run_id"], "--store", tmp_path, "--format", "json")
+    )
+    assert sum(bucket["rx_bytes"] for bucket in buckets) == counted["rx_bytes"]
+    run_command("store", "verify", "--store", tmp_path)
+    assert not any((tmp_path / "spool").iterdir())
+
+    run_command("import", tmp_path, "--store", lab := tmp_path / "lab")
+    (machine,) = lab.glob("runs/*/*/machine.json")
+    assert json.loads(machine.read_text())["kernel"] == os.uname().release
+
+
+def test_tcp_with_offloads_and_no_napi_of_its_own(link, tmp_path):
+    """The client's end has no GRO, so its packets go through the kernel's backlog."""
+    command = link.server.command(*TRAFFIC, "serve", 5_000_000)
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE) as server,
+        recording(link.server, tmp_path) as recorder,
+    ):
+        server.stdout.readline()
+        fetch = *TRAFFIC, "fetch", link.server.address
+        at_client = record(link.client, tmp_path, "--", *fetch)
+        at_server = stop(recorder, signal.SIGINT)
+    for found, end in ((at_client, link.client), (at_server, link.server)):
+        assert {name: found[name] for name in COUNTED} == counters(end)
+    assert at_client["rx_bytes"] > 5_000_000 and at_client["polls"]
+
+
+def test_another_namespace_with_the_same_index_is_left_out(link, tmp_path):
+    with veth_link() as other:
+        assert other.server.read("ifindex") == link.server.read("ifindex")
+        found = record(link.server, tmp_path, "--", *send(other, 500))
+        assert counters(other.server)["rx_packets"] == 500
+    assert [found[name] for name in (*COUNTED, "polls")] == [0] * 5
+    assert not found["has_trace"] and "no timeline" in found["notes"]
+    assert found["time_s"] > 0 and found["cpu_busy_s"] > 0
+
+
+def test_a_failed_command_gives_a_failed_run_and_a_time_limit_does_not(link, tmp_path):
+    found = record(link.server, tmp_path, "--", "sh", "-c", "echo noise; exit 3", status=1)
+    assert found["status"] == "failed" and "status 3" in found["notes"]
+    found = record(link.server, tmp_path, "--duration-s", 0.2, "--", "sleep", 100)
+    assert found["status"] == "ok" and found["time_s"] >= 0.2
+
+
+def test_an_unknown_interface_is_named(link, tmp_path):
+    command = record_command(link.server, tmp_path, interface="../eth9")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "no interface '../eth9' here, only lo, server0" in done.stderr
+
+
+def test_events_that_overflow_the_ring_are_counted(link, tmp_path):
+    with recording(link.server, tmp_path, "--ring-mb", 1) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        run(*send(link, 30_000))
+        recorder.send_signal(signal.SIGCONT)
+        found = stop(recorder, signal.SIGTERM)
+    assert found["lost_events"] > 0 and found["status"] == "suspect"
+    assert found["rx_packets"] + found["rx_packets_gap"] == 30_000
+    assert f"counted {found['rx_packets_gap']:,} more packets received" in found["notes"]
+
+
+def recover(store):
+    return json.loads(run_command("record", "--recover", "--store", store, "--format", "json"))
+
+
+def test_a_killed_recording_is_recovered_and_a_live_one_left_alone(link, tmp_path):
+    with recording(link.server, tmp_path) as recorder:
+        run(*send(link, 400))
+        (spooled,) = tmp_path.glob("spool/*/events.bin")
+        assert recover(tmp_path) == []
+        for _ in range(600):
+            size_bytes = spooled.stat().st_size
+            time.sleep(0.3)
+            if size_bytes and size_bytes == spooled.stat().st_size:
+                break
+        recorder.kill()
+    (found,) = recover(tmp_path)
+    assert (found["rx_packets"], found["status"], found["lost_events"]) == (400, "suspect", None)
+    assert "cut off" in found["notes"] and found["has_trace"]
+    assert recover(tmp_path) == []
+
+
+def test_a_full_disk_ends_the_recording_and_loses_none_of_what_was_written(link, tmp_path):
+    # `ip netns exec` gives the script mounts of its own.
+    script = """
+        store=$1; command=$2; shift 2
+        mount -t tmpfs -o size=300k small "$store"
+        "$command" record --interface server0 --store "$store" -- "$@" && exit 1
+        mount -o remount,size=50m "$store"
+        "$command" record --recover --store "$store" --format json"""
+    command = link.server.command("sh", "-c", script, "-", tmp_path, COMMAND, *send(link, 20_000))
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "No space left on device" in done.stderr and "--recover" in done.stderr
+    (found,) = json.loads(done.stdout)
+    assert 500 < found["rx_packets"] < 20_000 and found["status"] == "suspect"
+
+
+def test_energy_through_powercap_counts_three_wraps(link, tmp_path):
+    counter = add_zone(tree := tmp_path / "tree", "0", "package-0", 900_000, range_uj=1_000_000)
+    with recording(link.server, tmp_path / "store", "--host-root", tree) as recorder:
+        run(*send(link, 10))
+        (spooled,) = tmp_path.glob("store/spool/*/energy.bin")
+        for step in range(1, 8):
+            counter.with_suffix(".new").write_text(f"{(900_000 + step * 400_000) % 1_000_000}\n")
+            counter.with_suffix(".new").replace(counter)
+            seen_bytes = spooled.stat().st_size
+            while spooled.stat().st_size < seen_bytes + 100:
+                assert recorder.poll() is None
+                time.sleep(0.005)
+        found = stop(recorder, signal.SIGINT)
+    assert found["energy_j"] == pytest.approx(2.8, abs=1e-9)
+    assert found["origin"] == "simulated"
+
+
+@pytest.fixture
+def own_namespace(link):
+    """Moves this thread into the server's namespace."""
+    with (
+        open("/proc/thread-self/ns/net") as home,
+        open(f"/run/netns/{link.server.namespace}") as away,
+    ):
+        assert ctypes.CDLL(None).setns(away.fileno(), 0) == 0
+        yield
+        assert ctypes.CDLL(None).setns(home.fileno(), 0) == 0
+
+
+def test_perf_counters_and_energy_with_a_clock_standing_in(link, own_namespace, tmp_path):
+    """cpu-clock counts nanoseconds, so each core is a package that draws exactly 2 W."""
+    cpus, pmu = Host().online_cpus(), "sys/bus/event_source/devices/power"
+    files = {f"sys/devices/system/cpu/cpu{n}/topology/physical_package_id": n for n in cpus[:64]}
+    files |= {f"{pmu}/type": 1, f"{pmu}/cpumask": ",".join(map(str, cpus))}
+    files |= {f"{pmu}/events/energy-pkg": "event=0x00", f"{pmu}/events/energy-pkg.scale": 2e-9}
+    write_files(tree := tmp_path / "tree", files)
+    stand_ins = {"cycles": CPU_CLOCK, "llc_miss": PerfEvent(1, 999)}
+    with Recorder(Store(tmp_path / "store"), "server0", Host(tree), counters=stand_ins) as recorder:
+        recorder.start()
+        run(*send(link, 300, 0.001))
+        found = recorder.finish()
+    assert found["cycles"] / 1e9 == pytest.approx(found["counter_span_s"], rel=0.05)
+    assert found["energy_j"] / found["energy_span_s"] == pytest.approx(2 * len(cpus), rel=0.05)
+    assert "llc_miss" not in found and "instructions" not in found
+    assert found["notes"] == "no llc_miss: this processor or hypervisor offers no such counter"

@@ -1,0 +1,37 @@
+"""Bounded traffic for tests, run as a script inside a namespace that the test made."""
+
+import socket
+import sys
+import time
+
+PORT = 9000
+
+
+def send(address, packets, gap_s="0"):
+    """Datagrams of varying size that nothing answers but the kernel's rate-limited refusals."""
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for number in range(int(packets)):
+            sender.sendto(b"x" * (20 + number % 500), (address, PORT))
+            time.sleep(float(gap_s))
+
+
+def serve(size_bytes):
+    """Answer one TCP connection with a reply that is large enough to be segmented."""
+    with socket.create_server(("", PORT)) as listener:
+        listener.settimeout(60)
+        print("listening", flush=True)
+        with listener.accept()[0] as connection:
+            connection.sendall(bytes(int(size_bytes)))
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1)
+
+
+def fetch(address):
+    with socket.create_connection((address, PORT), 60) as connection:
+        while connection.recv(1 << 16):
+            pass
+    time.sleep(0.3)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
