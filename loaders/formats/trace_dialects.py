@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from loaders.formats.problems import FormatError
 from models.runs import digest
@@ -43,11 +44,15 @@ class TraceDialect:
 
 
 def cells_of(line: str) -> list[str]:
+    # Most lines are clean rows, and the pattern is slow over them.
+    if is_row(cells := line.split(" ")):
+        return cells
     return SEPARATORS.split(line.strip(" \t\r\n,;").replace('"', ""))
 
 
 def is_row(cells: list[str]) -> bool:
-    return all(cell.isascii() and cell.isdigit() for cell in cells)
+    digits = "".join(cells)
+    return all(cells) and digits.isascii() and digits.isdigit()
 
 
 def header_names(cells: list[str]) -> tuple[str, ...] | None:
@@ -55,18 +60,31 @@ def header_names(cells: list[str]) -> tuple[str, ...] | None:
     return names if "timestamp" in names and "rx_bytes" in names else None
 
 
+def _first_lines(text: str) -> tuple[int, list[list[str]], tuple[str, ...] | None]:
+    """How many were looked at, the rows among them, and the header."""
+    lines, rows, header = 0, [], None
+    for cells in map(cells_of, islice(filter(str.strip, text.splitlines()), 2000)):
+        lines += 1
+        if len(cells) >= 10 and is_row(cells):
+            rows.append(cells)
+        elif lines <= 200:
+            header = header or header_names(cells)
+        # One process looks at every file of an import, so it stops once the width is plain.
+        if len(rows) == 200:
+            break
+    return lines, rows, header
+
+
 def sniff_trace(head: str) -> TraceDialect | None:
     stripped, prefixes = KERNEL_PREFIX.subn(b"", head.encode())
     text = stripped.decode()
-    lines = [cells_of(line) for line in text.splitlines() if line.strip()][:2000]
-    rows = [cells for cells in lines if len(cells) >= 10 and is_row(cells)]
-    header = next(filter(None, map(header_names, lines[:200])), None)
+    lines, rows, header = _first_lines(text)
     if not rows:
         if header:
             raise FormatError("a per-interrupt log with no rows of whole numbers")
         return None
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    if not header and not prefixes and len(rows) * 2 < len(lines) - 2:
+    if not header and not prefixes and len(rows) * 2 < lines - 2:
         return None
     if width not in _SLEEP_BY_WIDTH:
         if header or len(rows) > 1:
@@ -84,6 +102,6 @@ def sniff_trace(head: str) -> TraceDialect | None:
             raise FormatError(f"its header does not name the {width} columns of a known log")
         columns = header
     first = next(cells for cells in rows if len(cells) == width)
-    core = re.search(r"\bCore=([0-9]{1,4})\b", text)
+    core = re.search(r"\bCore=([0-9]{1,4})\b", text) if "Core=" in text else None
     fingerprint = digest(dict(zip(columns, first, strict=True)))
     return TraceDialect(columns, prefixes > 0, int(core[1]) if core else None, fingerprint)

@@ -17,7 +17,7 @@ from models.trace.counter_meter import CounterMeter
 from models.trace.energy_meter import EnergyMeter
 from models.trace.series import COUNTERS, ENERGY, EVENTS, Columns, concatenate, length, select
 
-_TEXT_IN_FLIGHT_BYTES = 24 << 20
+_TEXT_IN_FLIGHT_BYTES = 16 << 20
 _AMOUNTS = ("rx_bytes", "tx_bytes", "rx_desc", "tx_desc")
 # The study's servers number their cores alternately across two packages.
 _PACKAGES = 2
