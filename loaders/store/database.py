@@ -30,6 +30,8 @@ def connect() -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("SET GLOBAL parquet_metadata_cache = true")
+    # Where DuckDB takes the process for an interactive one, it draws this on standard output.
+    connection.execute("SET enable_progress_bar = false")
     return connection
 
 
