@@ -70,10 +70,18 @@ def histogram_figure(
                 "showlegend": False,
             },
         ]
+    # Left to itself, plotly labels every digit of a narrow range, and the labels collide.
+    drawn = [x for outline in traces[::2] for x in outline["x"] if x]
+    decades = np.ptp(np.log10(drawn or [1]))
     drawing = figures.figure(
         traces,
         240,
-        xaxis=axis(f"{title} ({unit})", type="log", minorloglabels="complete"),
+        xaxis=axis(
+            f"{title} ({unit})",
+            type="log",
+            minorloglabels="complete",
+            dtick="D2" if decades < 3.5 else 1,
+        ),
         yaxis=axis("Events", rangemode="tozero"),
         showlegend=True,
         hovermode="x",

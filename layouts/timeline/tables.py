@@ -8,7 +8,7 @@ from dash import html
 from layouts.components import card, note, swatch, table
 from layouts.links import Parameters, href
 from layouts.timeline.lanes import Lane
-from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
+from models.labels import NOT_MEASURED, count, count, duration, number, percent, quantity, run_label
 from models.metrics import metric
 from models.parsing import ns_to_seconds
 from models.runs import Run, is_missing
@@ -47,6 +47,10 @@ def totals_card(lanes: list[Lane], all_totals: list[Totals]) -> html.Section:
 def _about(lane: Lane) -> html.P:
     run = lane.run
     words = [f"{run_label(run)} · {run['campaign']}", run["run_id"], run["notes"]]
+    if run["rx_packets_gap"] is not None:
+        gaps = (number(run[f"{way}_bytes_gap"]) for way in ("rx", "tx"))
+        words.append("bytes untraced: {} received, {} sent".format(*gaps))
+        words.append(count(run["lost_events"] or 0, "lost event"))
     words += [run["status"]] * (run["status"] != "ok") + ["simulated"] * (
         run["origin"] == "simulated"
     )

@@ -76,3 +76,15 @@ def test_a_knob_of_the_users_own_separates_settings(pareto):
         ["kv,a,9,10,2,100,10,1", "kv,a,9,10,2,90,20,2"], header=HEADER + ",knob_queues"
     ).rows
     assert [(row["knob_queues"], row["repeats"]) for row in rows] == [(2, 1), (1, 1)]
+
+
+def test_a_sweep_with_no_energy_is_ranked_by_busy_time_and_says_so(jouletrace, tmp_path):
+    table = tmp_path / "runs.csv"
+    table.write_text(
+        "system,load,itr_us,p99_us,cpu_busy_s\na,9,0,50,4\na,9,100,150,2\na,9,200,250,3\n"
+    )
+    jouletrace("import", table, "--store", tmp_path / "store")
+    outcome = jouletrace("pareto", "--store", tmp_path / "store", "--format", "json")
+    assert [(row["itr_us"], row["energy_j"]) for row in outcome.rows] == [(0, None), (100, None)]
+    assert "no energy was measured" in outcome.stderr
+    assert "uses the least CPU busy time within p99 ≤ 500 µs: 2 core·s" in outcome.stderr

@@ -96,6 +96,21 @@ def test_a_failed_command_gives_a_failed_run_and_a_time_limit_does_not(link, tmp
     assert found["status"] == "ok" and found["time_s"] >= 0.2
 
 
+def test_busy_time_agrees_with_the_kernels_idle_time(link, own_namespace, tmp_path):
+    def idle_s():
+        ticks = Host().read("/proc/stat").split()[4:6]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    with Recorder(Store(tmp_path), "server0", Host()) as recorder:
+        recorder.start()
+        before_s = idle_s()
+        time.sleep(1)
+        counted_s = idle_s() - before_s
+        found = recorder.finish()
+    traced_s = found["counter_span_s"] - found["cpu_busy_s"]
+    assert traced_s == pytest.approx(counted_s, abs=0.2 * found["counter_span_s"])
+
+
 def test_an_unknown_interface_is_named(link, tmp_path):
     command = record_command(link.server, tmp_path, interface="../eth9")
     done = subprocess.run(command, capture_output=True, text=True)
