@@ -8,7 +8,7 @@ from dash import html
 from layouts.components import card, note, swatch, table
 from layouts.links import Parameters, href
 from layouts.timeline.lanes import Lane
-from models.labels import NOT_MEASURED, count, count, duration, number, percent, quantity, run_label
+from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
 from models.metrics import metric
 from models.parsing import ns_to_seconds
 from models.runs import Run, is_missing
