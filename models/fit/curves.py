@@ -8,7 +8,7 @@ import pandas as pd
 
 from models.fit.fitting import Fit
 from models.fit.observations import Floats, Observations
-from models.fit.whatif import few_levels, fine_delays_us, measured_and_predicted, predict
+from models.fit.whatif import few_levels, fine_delays_us, predict
 
 Knob = Literal["itr_us", "dvfs_ghz"]
 OTHER_KNOB: dict[Knob, Knob] = {"itr_us": "dvfs_ghz", "dvfs_ghz": "itr_us"}
@@ -39,8 +39,9 @@ def _along(fit: Fit, knob: Knob, values: Floats, level: float) -> pd.DataFrame:
     return rows[~rows.outside_measured]
 
 
-def curves(fit: Fit, changed: Fit | None, knob: Knob) -> list[Curve]:
-    data, measured = fit.data, measured_and_predicted(fit)
+def curves(fit: Fit, changed: Fit | None, knob: Knob, measured: pd.DataFrame) -> list[Curve]:
+    """`measured` has a row for each of the fit's settings."""
+    data = fit.data
     frequencies_ghz = np.linspace(data.dvfs_ghz.min(), data.dvfs_ghz.max(), _POINTS)
     between = fine_delays_us(data) if knob == "itr_us" else frequencies_ghz
     found = []

@@ -31,22 +31,20 @@ class ErrorModel:
     # Each setting's error had it been left out, over the standard deviation expected of it.
     misses: Floats
 
-    def correction(self, places: Floats) -> Floats:
-        if not self.process:
-            return np.zeros(len(places))
-        return self.process.covariance(places) @ self.solved
+    def predict(self, places: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+        """The correction to the formula's logarithm, and half the width of its interval.
 
-    def half_width(self, places: Floats, slopes: Floats) -> Floats:
-        """Calibrated on the misses, as in conformal prediction, so it assumes no distribution."""
-        variance = np.full(len(places), self.noise_variance)
+        The width is calibrated on the misses, as in conformal prediction, whatever their shape.
+        """
+        correction, variance = np.zeros(len(places)), np.full(len(places), self.noise_variance)
         if self.process:
             covariance = self.process.covariance(places)
+            correction += covariance @ self.solved
             variance += self.process.variance - ((covariance @ self.inverse) * covariance).sum(1)
             slopes = slopes - covariance @ self.solved_slopes
         variance += ((slopes @ self.parameter_covariance) * slopes).sum(axis=1)
-        return np.asarray(
-            self._factor * self._usual_miss(self._nearness(places)) * np.sqrt(variance)
-        )
+        usual_miss = self._usual_miss(self._nearness(places))
+        return correction, self._factor * usual_miss * np.sqrt(variance)
 
     @cached_property
     def _factor(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.blas import use_one_thread
 from models.fit.busy import fit_busy_time
 from models.fit.forms import ALPHA, Form, Parameter, Stage, Values
 from models.fit.observations import Floats, Observations
@@ -89,6 +90,7 @@ def _fit_stage(stage: Stage, values: Mapping[str, float], data: Observations) ->
 
 
 def solve(form: Form, data: Observations) -> Solution:
+    use_one_thread()
     busy_alpha = _busy_alpha(form, data, np.ones((1, len(data))))
     given = {name: float(value[0]) for name, value in busy_alpha.items()}
     # Terms that the data does not call for would fit its noise, and bend α as they do.
@@ -143,6 +145,7 @@ def resample(
         residuals = _residuals(stage, free, known, data)
         problems = Problems(residuals, weights[:, np.isfinite(stage.target)], prior, noise)
         start = [parameter.position(solution.values[parameter.name]) for parameter in free]
-        points, _ = minimise(problems, np.tile(start, (replicates, 1)), 15, least_gain=0.05)
+        # Replicates that stop early stay near the start, and make every interval too narrow.
+        points, _ = minimise(problems, np.tile(start, (replicates, 1)), 60, least_gain=0.003)
         known = known | {p.name: p.value(points[:, index]) for index, p in enumerate(free)}
     return known

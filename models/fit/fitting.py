@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from models.blas import use_one_thread
 from models.fit.errors import ErrorModel, learn_errors
 from models.fit.estimation import Solution, solve
 from models.fit.extended import extended
@@ -63,6 +64,7 @@ class Fit:
 
     def predict(self, itr_us: ArrayLike, dvfs_ghz: ArrayLike) -> tuple[Band, Band]:
         """Time and energy. A sweep of one delay ignores `itr_us`."""
+        use_one_thread()
         itr, ghz = np.broadcast_arrays(*np.atleast_1d(itr_us, dvfs_ghz))
         itr = itr * 1.0 if self.data.varies_delay else np.full(len(itr), self.data.itr_us[0])
         form, speed = self.form, ghz / self.data.top_ghz
@@ -78,9 +80,9 @@ class Fit:
         for start in range(0, max(len(speed), 1), _SETTINGS_AT_ONCE):
             some = itr_us[start:][:_SETTINGS_AT_ONCE], speed[start:][:_SETTINGS_AT_ONCE]
             logs, slopes = _logs_and_slopes(form, formula, self.values, *some)
-            places = _places(self.data, *some)
-            half_width = np.minimum(errors.half_width(places, slopes), _WIDEST_LOG)
-            pieces.append(logs + errors.correction(places) + np.outer([0, -1, 1], half_width))
+            correction, half_width = errors.predict(_places(self.data, *some), slopes)
+            offsets = np.outer([0, -1, 1], np.minimum(half_width, _WIDEST_LOG))
+            pieces.append(logs + correction + offsets)
         with np.errstate(over="ignore"):
             return Band(*np.exp(np.concatenate(pieces, axis=1)))
 

@@ -43,7 +43,7 @@ class _Pairs:
             columns, column_of = np.unique(second[:, axis], return_inverse=True)
             self._axes.append((np.abs(rows[:, None] - columns), row_of, column_of))
 
-    def parts(self, logs: Floats) -> list[tuple[Floats, list[Floats]]]:
+    def parts(self, logs: Floats, with_slopes: bool = True) -> list[tuple[Floats, list[Floats]]]:
         parts = []
         for (amplitude, *lengths), rough in zip(
             np.exp(logs[:-1]).reshape(-1, 3), _ROUGH, strict=True
@@ -53,12 +53,13 @@ class _Pairs:
                 distance, row_of, column_of = axis
                 correlation, slope = _matern(distance / length, is_rough)
                 covariance = covariance * correlation[:, column_of][row_of]
-                slopes.append(slope[:, column_of][row_of])
+                if with_slopes:
+                    slopes.append(slope[:, column_of][row_of])
             parts.append((covariance, slopes))
         return parts
 
     def covariance(self, logs: Floats) -> Floats:
-        return np.asarray(sum(covariance for covariance, _ in self.parts(logs)))
+        return np.asarray(sum(covariance for covariance, _ in self.parts(logs, False)))
 
 
 def invert(covariance: Floats) -> tuple[Floats, float]:
@@ -114,12 +115,27 @@ class Process:
         return self.spread**2 * _Pairs(places, self.places).covariance(self.logs)
 
 
+def _unexplained(places: Floats, values: Floats) -> Floats:
+    """Until the covariance is known, a large residual is in doubt unless its neighbours share it.
+
+    A step at one delay shows at the next frequencies too, where an outlier stands alone.
+    """
+    least = np.abs(values)
+    for held in range(2):
+        order = np.lexsort((places[:, 1 - held], places[:, held]))
+        is_pair = np.diff(places[order, held]) == 0
+        steps = np.where(is_pair, np.abs(np.diff(values[order])), np.inf)
+        least[order] = np.minimum(
+            least[order], np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
+        )
+    return least
+
+
 def learn_process(places: Floats, residuals: Floats) -> Process:
     """Alternates between the covariance and, as Student's t would weigh them, the settings."""
     spread = max(1.5 * float(np.median(np.abs(residuals))), _LEAST_SPREAD)
     values, logs = residuals / spread, _PRIOR
-    # Until the covariance is known, any large residual is in doubt.
-    distrust = np.maximum(values**2 / 4, 1)
+    distrust = np.maximum(_unexplained(places, values) ** 2 / 4, 1)
     pairs = _Pairs(places, places)
     for _ in range(_ROUNDS):
         logs = _learn(places, values, distrust, logs)

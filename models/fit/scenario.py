@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from models.errors import UserError
-from models.fit.curves import OTHER_KNOB, Knob, curves
+from models.fit.curves import OTHER_KNOB, Curve, Knob, curves
 from models.fit.fitting import Fit
 from models.fit.split import Split, no_split_reason, split
 from models.fit.whatif import Choice, few_levels, is_outside, measured_and_predicted, predict
@@ -70,11 +70,16 @@ class Scenario:
         rows = self.bar_settings
         return split(self.fit, rows.itr_us.to_numpy(), rows.dvfs_ghz.to_numpy())
 
+    @cached_property
+    def curves(self) -> list[Curve]:
+        return curves(self.fit, self.changed, self.against, self.measured)
+
     def rows(self, name: str) -> pd.DataFrame:
         """The data behind a part of the page: measured, grid, prediction, curves or split."""
         if name == "curves":
             fit = self.changed or self.fit
-            rows = pd.concat([c.fitted for c in curves(fit, None, self.against)], ignore_index=True)
+            drawn = [c.fitted if c.changed is None else c.changed for c in self.curves]
+            rows = pd.concat(drawn, ignore_index=True)
             # The intervals were calibrated for the fitted α and β only.
             knobs_and_results = ["itr_us", "dvfs_ghz", self.sweep.performance, "energy_j"]
             return rows[knobs_and_results].assign(**{n: fit.values[n] for n in ("alpha", "beta")})

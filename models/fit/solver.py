@@ -91,5 +91,15 @@ def _trials(problems: Problems, points: Floats, rows: Rows, dampings: Floats) ->
     curvature += identity / PRIOR_WIDTH**2
     level = np.trace(curvature, axis1=1, axis2=2)[:, None] / len(identity)
     damped = curvature[:, None] + (dampings * level)[..., None, None] * identity
-    steps = np.linalg.solve(damped, (gradient * free)[:, None, :, None])[..., 0]
-    return np.asarray(np.clip(points[:, None] - steps, 0, 1))
+    inverse = np.linalg.inv(damped)
+
+    def downhill(start: Floats, slope: Floats) -> Floats:
+        steps = inverse @ (slope * free[:, None])[..., None]
+        return np.asarray(np.clip(start - steps[..., 0], 0, 1))
+
+    straight = downhill(points[:, None], gradient[:, None])
+    # Parameters that stand in for each other form curved valleys, which a straight step leaves at
+    # once. Stepping back by what the slopes did not foresee follows them: geodesic acceleration.
+    foreseen = residuals[:, None] + (straight - points[:, None]) @ slopes
+    bend = np.nan_to_num(problems.residuals(straight, rows) - foreseen, posinf=0, neginf=0)
+    return downhill(straight, bend @ weighted.transpose(0, 2, 1))
