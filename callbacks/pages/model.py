@@ -20,7 +20,6 @@ from loaders.store.catalog import Catalog
 from models.errors import UserError
 from models.fit.adequacy import shortfall
 from models.fit.comparison import Exponents
-from models.fit.curves import curves
 from models.fit.observations import observe
 from models.fit.rows import parameter_rows, with_keys
 from models.fit.whatif import predict_grid
@@ -38,7 +37,7 @@ def _view(catalog: Catalog, query: Query) -> View:
     colour, changed = colours(catalog)[chosen.sweep.keys["system"]], scenario.changed
     changed_grid = predict_grid(changed, scenario.sla_us) if changed else None
     figures = {
-        "curves": curves_figure(scenario, curves(scenario.fit, changed, scenario.against)),
+        "curves": curves_figure(scenario),
         "front": front_figure(scenario, changed_grid, colour),
     }
     parts = {

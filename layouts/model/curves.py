@@ -7,7 +7,7 @@ import pandas as pd
 
 from layouts.figures import Figure, Trace, axis, legend_entry, numbers, on_panel
 from layouts.model import panels
-from layouts.theme import INK
+from layouts.theme import FADED, INK
 from models.fit.comparison import exponent
 from models.fit.curves import OTHER_KNOB, Curve
 from models.fit.scenario import Scenario
@@ -16,6 +16,17 @@ from models.metrics import Metric
 
 # Steps of Viridis, short of the yellow that a projector washes out.
 _RAMP = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#d8b400")
+_FEWEST_DOTS_PER_CURVE = 3
+
+
+def _dots(knob: str, result: Metric, rows: pd.DataFrame, colour: str) -> Trace:
+    return {
+        "x": numbers(rows[knob]),
+        "y": numbers(rows[f"{result.name}_measured"]),
+        "mode": "markers",
+        "marker": {"color": colour, "size": 8, "line": {"color": "#fff", "width": 1}},
+        **panels.clickable(rows, f"measured %{{y:,.4~r}} {result.unit}"),
+    }
 
 
 def _traces(knob: str, result: Metric, curve: Curve, colour: str) -> list[Trace]:
@@ -23,18 +34,18 @@ def _traces(knob: str, result: Metric, curve: Curve, colour: str) -> list[Trace]
         places = {"x": numbers(rows[knob]), "y": numbers(rows[result.name])}
         return places | {"mode": "lines", "line": {"color": colour, **style}, "hoverinfo": "skip"}
 
-    dots = {
-        "x": numbers(curve.measured[knob]),
-        "y": numbers(curve.measured[f"{result.name}_measured"]),
-        "mode": "markers",
-        "marker": {"color": colour, "size": 8, "line": {"color": "#fff", "width": 1}},
-        "meta": "measured",
-        **panels.clickable(curve.measured, f"measured %{{y:,.4~r}} {result.unit}"),
-    }
+    dots = _dots(knob, result, curve.measured, colour)
     if curve.changed is None:
         return [line(curve.fitted, width=2) | {"meta": "fitted"}, dots]
     fitted = line(curve.fitted, width=1.2, dash="dot") | {"meta": "fitted"}
     return [fitted, line(curve.changed, width=2) | {"meta": "changed"}, dots]
+
+
+def _off_the_curves(scenario: Scenario, curves: Sequence[Curve]) -> pd.DataFrame:
+    """Nothing for a grid. Scattered settings, such as a tuner's, would otherwise hardly show."""
+    on_curves = pd.concat([curve.measured for curve in curves]).index
+    is_scattered = len(on_curves) < _FEWEST_DOTS_PER_CURVE * len(curves)
+    return scenario.measured.drop(on_curves if is_scattered else scenario.measured.index)
 
 
 def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str]) -> list[Trace]:
@@ -52,18 +63,25 @@ def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str])
     return entries
 
 
-def curves_figure(scenario: Scenario, curves: Sequence[Curve]) -> Figure:
+def curves_figure(scenario: Scenario) -> Figure:
+    curves = scenario.curves
     steps = np.linspace(0, len(_RAMP) - 1, len(curves)).round().astype(int)
     colours, knob = [_RAMP[step] for step in steps], scenario.against
-    traces, axes = [], []
+    others, traces, axes = _off_the_curves(scenario, curves), [], []
     for at, result in enumerate(panels.results(scenario)):
+        if len(others):
+            traces.append(_dots(knob, result, others, FADED) | on_panel(at) | {"showlegend": False})
         for curve, colour in zip(curves, colours, strict=True):
             drawn = _traces(knob, result, curve, colour)
             traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
-        shown = [curve.measured[f"{result.name}_measured"] for curve in curves]
+        shown = [
+            rows[f"{result.name}_measured"] for rows in (others, *(c.measured for c in curves))
+        ]
         shown += [curve.fitted[result.name] for curve in curves]
         shown += [curve.changed[result.name] for curve in curves if curve.changed is not None]
         y_axis = panels.result_axis(result.title, pd.concat(shown))
         axes.append((axis(panels.KNOB_TITLES[knob]), y_axis))
     traces += _legend(scenario, curves, colours)
+    if len(others):
+        traces.append(legend_entry("Marks", "on no curve", marker={"color": FADED, "size": 7}))
     return panels.side_by_side(scenario.title, traces, axes, 380, meta=panels.CLICKABLE)

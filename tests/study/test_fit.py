@@ -1,0 +1,33 @@
+"""The fits, on the authors' measurements."""
+
+MEMCACHED = "fit --campaign paper --workload memcached"
+
+
+def test_ebbrt_is_less_sensitive_to_frequency_than_linux(ask):
+    loads = "--load 200000 --load 400000 --load 600000"
+    rows = ask(f"{MEMCACHED} {loads} --system linux_tuned --system ebbrt_tuned --model extended")
+    alphas = rows[rows.parameter == "alpha"].set_index(["system", "load"])
+    assert alphas.note.tolist() == ["from busy time"] * 6
+    assert (alphas.high["ebbrt_tuned"] < alphas.low["linux_tuned"]).all()
+    assert alphas.value["ebbrt_tuned"].between(-0.8, -0.6).all()
+    assert alphas.value["linux_tuned"].between(-0.35, -0.1).all()
+
+
+def test_each_further_model_predicts_a_saturating_sweep_better(ask):
+    rows = ask(f"{MEMCACHED} --load 600000 --system linux_tuned --validate")
+    scores = rows.pivot(index="parameter", columns="model", values="value")
+    for error_pct in (scores.loc["cv_time_error_pct"], scores.loc["cv_energy_error_pct"]):
+        assert error_pct.corrected < error_pct.extended < error_pct.timeline
+    assert scores.corrected.cv_time_error_pct < 4
+    assert 80 <= scores.corrected.cv_time_covered_pct <= 97
+
+
+def test_a_cap_that_throttles_is_found_and_gives_the_uncapped_beta(jouletrace, ask, study_store):
+    sweep = f"{MEMCACHED} --load 600000 --system linux_tuned --model extended"
+    free, capped = (ask(f"{sweep} --power-cap-w {w}").set_index("parameter") for w in (135, 55))
+    assert "P_cap" not in free.index
+    # The cap is per package, and the server has two.
+    assert 100 < capped.value.P_cap < 2 * 55
+    assert free.low.beta - 0.1 < capped.value.beta < free.high.beta + 0.1
+    told = jouletrace(*sweep.split(), "--power-cap-w", 55, "--store", study_store).stderr
+    assert "power cap that throttles" in told
