@@ -1,0 +1,51 @@
+"""NMAP's two thresholds, profiled from one burst as in §4.2 of its paper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models.policies.nmap import Thresholds
+
+EARLY_INTERRUPTS = 100
+
+
+@dataclass(frozen=True)
+class Burst:
+    """A half-open range of buckets."""
+
+    first: int
+    end: int
+    # False if the load never fell to the floor, so that the range is all there is.
+    stands_out: bool
+
+
+def find_burst(packets: ArrayLike) -> Burst | None:
+    """The stretch of equal time buckets with the most packets above the quiet level.
+
+    The paper leaves the finding to the eye. Here a burst lasts while the load stays above a floor
+    a quarter of the way from the quiet level to the peak.
+    """
+    counts = np.asarray(packets, dtype=np.float64)
+    if not counts.any():
+        return None
+    quiet, peak = np.percentile(counts, 10), counts.max()
+    # Chance alone moves a count by its square root, and steady traffic is no burst.
+    if peak < 2 * quiet or peak - quiet < 6 * np.sqrt(quiet):
+        return Burst(0, len(counts), stands_out=False)
+    is_high = np.concatenate([[False], counts > quiet + (peak - quiet) / 4, [False]])
+    firsts, ends = np.flatnonzero(np.diff(is_high)).reshape(-1, 2).T
+    excess = np.concatenate([[0.0], np.cumsum(counts - quiet)])
+    largest = np.argmax(excess[ends] - excess[firsts])
+    return Burst(int(firsts[largest]), int(ends[largest]), stands_out=True)
+
+
+def derive_thresholds(
+    early_polling_packets: ArrayLike, burst_interrupt_packets: float, burst_polling_packets: float
+) -> Thresholds | None:
+    """From one core: the polling-mode packets of each interrupt from the burst's start, in order,
+    and the whole burst's packets in each mode. None if it had no interrupt-mode packet."""
+    early = np.asarray(early_polling_packets, dtype=np.float64)[:EARLY_INTERRUPTS]
+    if not len(early) or not burst_interrupt_packets:
+        return None
+    return Thresholds(float(early.max()), burst_polling_packets / burst_interrupt_packets)
