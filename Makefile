@@ -1,9 +1,10 @@
 # Needs only Python 3.11+ and make. Everything else is installed into .venv.
 PYTHON ?= python3
 PORT ?= 8050
+TESTBED_STORE ?= testbed-store
 BIN := .venv/bin
 
-.PHONY: setup demo test test-system lint bench bench-large lock clean
+.PHONY: setup demo test test-system testbed lint bench bench-large lock clean
 
 setup: .venv/.installed
 
@@ -22,6 +23,10 @@ test: setup
 
 test-system: setup
 	$(BIN)/pytest -m system
+
+# Needs root, and: apt install clang libbpf1 iproute2 ethtool sockperf
+testbed: setup
+	$(BIN)/python -m collector.testbed "$(TESTBED_STORE)"
 
 lint: setup
 	$(BIN)/ruff check .

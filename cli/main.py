@@ -5,8 +5,9 @@ import sys
 
 import typer
 
-from cli import exporting, fitting, importing, queries, recording, serving, tuning, upkeep
+from cli import exporting, fitting, importing, queries, recording, serving, sweeping, tuning, upkeep
 from cli.options import with_settings
+from loaders.settings import LIMITS
 from models.errors import UserError
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
 
 
 @app.callback()
-@with_settings("memory_limit_mb", "max_table_mb")
+@with_settings(*LIMITS)
 def _limits() -> None:
     """These hold for any verb, so they come before it."""
 
@@ -34,7 +35,10 @@ app.command()(queries.timeline)
 app.command()(fitting.fit)
 app.command()(tuning.tune)
 app.command()(exporting.export)
+app.command()(sweeping.doctor)
 app.command()(recording.record)
+app.command()(sweeping.sweep)
+app.command()(sweeping.restore)
 app.command()(queries.sql)
 app.add_typer(upkeep.store_app, name="store")
 

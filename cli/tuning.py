@@ -1,16 +1,34 @@
 """tune."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, filters_of, open_catalog, parsed
+from cli.options import (
+    Format,
+    FormatOption,
+    StoreOption,
+    filters_of,
+    open_catalog,
+    parsed,
+    with_settings,
+)
+from cli.sweeping import MACHINE_SETTINGS
 from models.errors import UserError
 
 
+def _watch_option(help_text: str) -> Any:
+    return typer.Option(help=f"With --watch: {help_text}")
+
+
+@with_settings("ring_mb", *MACHINE_SETTINGS)
 def tune(
     context: typer.Context,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Search this machine's settings.")
+    ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Search a stored sweep.")] = False,
     campaign: shared.CampaignFilter = None,
     workload: shared.WorkloadFilter = None,
@@ -31,7 +49,7 @@ def tune(
         typer.Option(help="The highest p99 allowed, or off. Default: 500 for open loops only."),
     ] = None,
     trials: Annotated[str | None, typer.Option(help="How many to run. Default: 12.")] = None,
-    seed: Annotated[str, typer.Option(help="The same seed gives the same trials.")] = "0",
+    seed: Annotated[str | None, typer.Option(help="The same seed gives the same trials.")] = None,
     penalty: Annotated[
         bool, typer.Option("--penalty", help="Fold the SLA into the cost, as the paper does.")
     ] = False,
@@ -41,12 +59,27 @@ def tune(
     prior: Annotated[
         str, typer.Option(help="What to assume at first: model (α/β), or quadratic.")
     ] = "model",
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Leave the best setting in force on this machine.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Stay, and tune again when the load shifts.")
+    ] = False,
+    every_s: Annotated[str | None, _watch_option("also tune again after this long.")] = None,
+    load_shift_pct: Annotated[
+        str | None, _watch_option("the change in packets/s that counts, or off. Default: 25.")
+    ] = None,
+    rounds: Annotated[str | None, _watch_option("stop after this many searches.")] = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
     """Find the best setting in a few trials, by Bayesian search. Prints a row per trial."""
-    if not replay:
-        raise UserError("Add --replay to search a stored sweep.")
+    if replay == (path is not None):
+        raise UserError("Give a sweep file to search this machine, or --replay for a stored sweep.")
+    if replay and (apply or watch):
+        raise UserError("--apply and --watch need a sweep file, not --replay.")
+    if not watch and (every_s or load_shift_pct or rounds):
+        raise UserError("--every-s, --load-shift-pct and --rounds need --watch.")
 
     import pandas as pd
 
@@ -65,13 +98,18 @@ def tune(
         replays.DEFAULT_TRIALS
         if trials is None
         else parsed("--trials", trials, parsing.whole(1, replays.MOST_TRIALS)),
-        parsed("--seed", seed, parsing.whole(0, replays.MOST_SEED)),
+        parsed("--seed", "0" if seed is None else seed, parsing.whole(0, replays.MOST_SEED)),
         noisy,
         _choice("--prior", prior, PRIORS),
     )
     aim = None if objective is None else _choice("--objective", objective, OBJECTIVES)
     sla = None if sla_us is None else parsed("--sla-us", sla_us, parsing.sla_us)
     filters = filters_of(context)
+    if path:
+        from cli.live_tuning import tune_machine
+
+        tune_machine(context, path, plan, aim, sla, form)
+        return
     found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
     sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.runs.setting.nunique() > 1]
     if not sweeps:

@@ -49,14 +49,18 @@ class Delay(Knob):
     def uses_nic(self) -> bool:
         return self._method != "software" and self._coalescing() is not None
 
-    def describe(self) -> str:
+    def require_interface(self) -> None:
         if not self.host.exists(self._folder):
             names = [path.rpartition("/")[2] for path in self.host.glob(NET_FOLDER, "*")]
             raise KnobError(
                 f"There is no interface {self.interface!r} here, only {', '.join(names) or 'none'}."
             )
+
+    def describe(self) -> str:
+        self.require_interface()
         if self.uses_nic:
-            return f"rx-usecs of {self.interface} ({self.driver or 'unknown driver'})"
+            doubt = ", or the software delay if it refuses" if self.driver == "virtio_net" else ""
+            return f"rx-usecs of {self.interface} ({self.driver or 'unknown driver'}){doubt}"
         if self._method == "nic":
             raise KnobError(f'{self.interface} has no coalescing. Use delay_method = "software".')
         if not self._software():

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from collector.host import CPU_FOLDER
+from collector.host import CPU_FOLDER, HostError
 from collector.knobs.knob import Knob, KnobError, Level, State, try_all, wait_until, write_checked
 from models.runs import Run
 
@@ -11,8 +11,6 @@ _LOW, _HIGH, _GOVERNOR, _SPEED = (
 )
 # Changing the governor can change this, and not every driver changes it back.
 _PREFERENCE = "energy_performance_preference"
-# In their active modes these drivers, or the processor itself, choose within the limits.
-ACTIVE_DRIVERS = ("intel_pstate", "amd-pstate-epp", "amd_pstate_epp")
 # The kernel applies new limits from a work queue, some time after the write returns.
 _LIMITS_LIMIT_S = 1.0
 # A driver's steps are 100 MHz or so apart.
@@ -34,6 +32,11 @@ class Frequency(Knob):
     @property
     def driver(self) -> str:
         return self.host.read(f"{self.policies()[0]}/scaling_driver")
+
+    @property
+    def takes_only_hints(self) -> bool:
+        """amd-pstate in its active mode. Its name has been spelt both ways."""
+        return bool(self.policies()) and self.driver.replace("_", "-") == "amd-pstate-epp"
 
     def describe(self) -> str:
         if not self.policies():
@@ -85,7 +88,11 @@ class Frequency(Knob):
             # The limits alone fix the frequency. This also stops a governor's own sampling.
             if "userspace" in self._governors(policy):
                 write_checked(self.host, f"{policy}/{_GOVERNOR}", "userspace")
-                write_checked(self.host, f"{policy}/{_SPEED}", high_khz)
+                self.host.write(f"{policy}/{_SPEED}", high_khz)
+                if abs((taken_khz := self._khz(policy, _SPEED)) - high_khz) > _ROUNDING_KHZ:
+                    raise KnobError(
+                        f"Wrote {high_khz} to {policy}/{_SPEED}, but it reads {taken_khz}."
+                    )
             else:
                 self._write_governor(policy, found[policy])
         if "dvfs_ghz" not in self.current():
@@ -149,12 +156,15 @@ class Frequency(Knob):
         return limits | {_GOVERNOR: governor}
 
     def _write_limits(self, policy: str, low_khz: int, high_khz: int) -> None:
-        if (self._khz(policy, _LOW), self._khz(policy, _HIGH)) == (low_khz, high_khz):
-            return
-        # The minimum may never pass the maximum, so it first moves out of the way.
-        self.host.write(f"{policy}/{_LOW}", self._khz(policy, "cpuinfo_min_freq"))
-        self.host.write(f"{policy}/{_HIGH}", high_khz)
-        self.host.write(f"{policy}/{_LOW}", low_khz)
+        """Even if they read so already: an earlier write may still be on its way."""
+        try:
+            # The minimum may never pass the maximum, so it first moves out of the way.
+            self.host.write(f"{policy}/{_LOW}", self._khz(policy, "cpuinfo_min_freq"))
+            self.host.write(f"{policy}/{_HIGH}", high_khz)
+            self.host.write(f"{policy}/{_LOW}", low_khz)
+        except HostError:
+            if (self._khz(policy, _LOW), self._khz(policy, _HIGH)) != (low_khz, high_khz):
+                raise
 
     def _settled(self, wanted: Limits) -> Limits:
         def read() -> Limits:

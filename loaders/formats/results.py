@@ -31,15 +31,15 @@ class Output:
 
 def parse_output(text: str) -> Output | None:
     """None if the text is in no format that we know."""
-    text = _unwrap(text)
-    for parse in (_mutilate, _wrk, _netpipe_server, _netpipe_ebbrt, _netpipe_client):
+    text = unwrap(text)
+    for parse in (parse_mutilate, parse_wrk, _netpipe_server, _netpipe_ebbrt, parse_netpipe_client):
         if output := parse(text):
             return output
     window = parse_window(text)
     return Output(window=window[0], skipped=window[1]) if window else None
 
 
-def _unwrap(text: str) -> str:
+def unwrap(text: str) -> str:
     """Undo a script's str() of captured bytes."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if wrapped := re.fullmatch(r"\s*b(['\"])(.*?)\1?\s*", text, re.DOTALL):
@@ -51,7 +51,7 @@ def _line_of(match: re.Match[str]) -> int:
     return match.string.count("\n", 0, match.start()) + 1
 
 
-def _mutilate(text: str) -> Output | None:
+def parse_mutilate(text: str) -> Output | None:
     header = re.search(r"^[ \t]*#type[ \t]+(avg.*)", text, re.MULTILINE)
     if not header:
         return None
@@ -81,7 +81,7 @@ def _mutilate(text: str) -> Output | None:
     )
 
 
-def _wrk(text: str) -> Output | None:
+def parse_wrk(text: str) -> Output | None:
     title = re.search(r"^[ \t]*Running \S+ test @", text, re.MULTILINE)
     total = re.search(rf"([0-9]+) requests in {_DURATION}", text)
     if not total:
@@ -137,7 +137,7 @@ def _netpipe_ebbrt(text: str) -> Output | None:
     return output
 
 
-def _netpipe_client(text: str) -> Output | None:
+def parse_netpipe_client(text: str) -> Output | None:
     decimal = r"\s+([0-9]+\.[0-9]+)"
     values = re.fullmatch(rf"\s*[0-9]+{decimal * 3}\s*", text)
     if not values:

@@ -1,0 +1,83 @@
+"""tune SWEEP.toml. Imported only when it runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import typer
+
+from cli.options import Format, Value, filters_of, open_store, parsed
+from cli.output import print_rows, remark
+from cli.sweeping import RESULT_COLUMNS, exiting_on_signal, open_host, stored_runs
+from collector.sweeps.search import Request
+from collector.sweeps.sweep_file import SweepFile
+from collector.sweeps.tuning import Orders, tune_live
+from models import parsing
+from models.errors import UserError
+from models.filters import Filters
+from models.runs import Run, own_knobs
+from models.tuner.goal import Objective
+from models.tuner.replay import Plan
+
+_VERDICTS = ("meets_sla", "is_best")
+
+
+def _checked_filters(context: typer.Context) -> Filters:
+    filters = filters_of(context)
+    for name, values in filters.active().items():
+        flag = "--" + name.replace("_", "-")
+        if name not in ("campaign", "system", "load"):
+            raise UserError(f"{flag} is for --replay. Here the sweep file says what to search.")
+        if name != "load" and len(values) > 1:
+            raise UserError(f"Give {flag} once.")
+        if name == "load" and min(map(float, values)) <= 0:
+            raise UserError("--load must be above 0.")
+    return filters
+
+
+def tune_machine(
+    context: typer.Context,
+    path: Path,
+    plan: Plan,
+    objective: Objective | None,
+    sla_us: float | None,
+    form: Format,
+) -> None:
+    """A flag that is given wins over the file's [tune] table."""
+    given, filters = context.params, _checked_filters(context)
+
+    def flag(name: str, parse: Callable[[str], Value]) -> Value | None:
+        text = given[name]
+        return None if text is None else parsed("--" + name.replace("_", "-"), text, parse)
+
+    file = SweepFile(path, *map(str, filters.campaign))
+    flags = {
+        "system": next(iter(filters.system), None),
+        "objective": objective,
+        "sla_us": sla_us,
+        "trials": flag("trials", lambda _: plan.trials),
+        "every_s": flag("every_s", parsing.positive),
+        # Like an SLA, it is above 0 or off.
+        "load_shift_pct": flag("load_shift_pct", parsing.sla_us),
+    }
+    tuning = file.spec.tune.model_copy(update={n: v for n, v in flags.items() if v is not None})
+    seed = file.spec.seed if given["seed"] is None else plan.seed
+    request = Request(tuning, seed, given["penalty"], plan.prior)
+    rounds = flag("rounds", parsing.whole(1, 10**6))
+    orders = Orders(list(map(float, filters.load)), given["apply"], given["watch"], rounds)
+    opened = open_store(given["store"])
+    rows: list[Run] = []
+    try:
+        with exiting_on_signal():
+            has_best = tune_live(file, opened, open_host(), request, orders, remark, rows.extend)
+    finally:
+        # A watch usually ends by a signal, and its rows are still wanted.
+        if rows:
+            judged = pd.DataFrame(rows, columns=["trial", *_VERDICTS])
+            runs = stored_runs(opened, [row["run_id"] for row in rows])
+            runs = runs.drop(columns=judged.columns, errors="ignore")
+            table = pd.concat([judged[["trial"]], runs, judged[list(_VERDICTS)]], axis=1)
+            brief = ["trial", *own_knobs(table.columns), *RESULT_COLUMNS, *_VERDICTS]
+            print_rows(table.astype({"meets_sla": "boolean"}), form, brief)
+    if not has_best:
+        raise UserError("The search found no setting that works within the target.")

@@ -1,0 +1,129 @@
+"""What this machine can measure and set, and what would disturb a sweep. Changes nothing."""
+
+import os
+from collections.abc import Iterator
+
+from collector.abilities import measuring_findings
+from collector.host import CPU_FOLDER, Finding, Host
+from collector.knobs.control import Say
+from collector.knobs.delay import NET_FOLDER, Delay
+from collector.knobs.frequency import Frequency
+from collector.knobs.journal import StateFolder
+from collector.knobs.knob import Knob
+from collector.knobs.power_cap import PowerCap
+from collector.knobs.sleep_limit import SleepLimit
+from models.errors import UserError
+
+# By process name, which the kernel cuts to 15 characters: its service, and what it does.
+_DAEMONS = {
+    "irqbalance": ("irqbalance", "moves interrupts between cores"),
+    "tuned": ("tuned", "sets governors and sleep limits"),
+    "thermald": ("thermald", "sets power caps and frequency limits"),
+    "power-profiles-": ("power-profiles-daemon", "sets governors and energy preferences"),
+    "auto-cpufreq": ("auto-cpufreq", "sets governors and turbo"),
+}
+# The files that switch turbo, and the value that turns it off.
+_TURBO_OFF = {f"{CPU_FOLDER}/intel_pstate/no_turbo": "1", f"{CPU_FOLDER}/cpufreq/boost": "0"}
+# For a knob that is absent: the kernel arguments that remove it, and else what may bring it.
+_CURES = {
+    "dvfs_ghz": (
+        "cpufreq.off=1",
+        "modprobe acpi-cpufreq, or let the OS control P-states in the BIOS",
+    ),
+    "power_cap_w": ("", "modprobe intel_rapl_msr"),
+    "sleep_limit_us": ("cpuidle.off=1 idle=poll idle=halt", "enable C-states in the BIOS"),
+}
+_BUSY_LOAD_PER_CPU = 0.25
+
+
+def examine(host: Host, interface: str | None) -> list[Finding]:
+    if interface:
+        Delay(host, interface).require_interface()
+    return [
+        *measuring_findings(host, interface),
+        *_setting(host, interface),
+        *disturbances(host),
+        *_leftovers(host),
+    ]
+
+
+def warn_of_disturbances(host: Host, say: Say) -> None:
+    if names := [found.name for found in disturbances(host) if not found.is_fine]:
+        say(f"warning: these may disturb the results: {', '.join(names)}. See `jouletrace doctor`.")
+
+
+def _setting(host: Host, interface: str | None) -> Iterator[Finding]:
+    if os.geteuid() and not host.is_stand_in:
+        yield Finding("set", "permission", False, "only root can set knobs", "sudo jouletrace …")
+    names = [path.split("/")[-2] for path in host.glob(NET_FOLDER, "*/ifindex")]
+    for name in [interface] if interface else [name for name in names if name != "lo"]:
+        yield _knob(Delay(host, name), f"itr_us of {name}")
+    frequency = Frequency(host)
+    if frequency.takes_only_hints:
+        detail = f"{frequency.describe()}, which takes them only as hints"
+        fix = f"echo passive > {CPU_FOLDER}/amd_pstate/status"
+        yield Finding("set", frequency.name, False, detail, fix)
+    else:
+        yield _knob(frequency, frequency.name)
+    yield from (_knob(knob, knob.name) for knob in (PowerCap(host), SleepLimit(host)))
+
+
+def _knob(knob: Knob, name: str) -> Finding:
+    try:
+        return Finding("set", name, True, knob.describe())
+    except UserError as error:
+        arguments, fix = _CURES.get(knob.name, ("", ""))
+        cpus = knob.host.read_optional("/proc/cpuinfo") or ""
+        for argument in (knob.host.read_optional("/proc/cmdline") or "").split():
+            if argument in arguments.split():
+                return Finding("set", name, False, str(error), f"boot without {argument}")
+        is_hopeless = " hypervisor" in cpus or (
+            knob.name == PowerCap.name and "AuthenticAMD" in cpus
+        )
+        return Finding("set", name, False, str(error), "" if is_hopeless else fix)
+
+
+def disturbances(host: Host) -> Iterator[Finding]:
+    running = {host.read_optional(path) for path in host.glob("/proc", "[0-9]*/comm")}
+    found = [_DAEMONS[name] for name in _DAEMONS if name in running]
+    for service, habit in found:
+        yield Finding("disturb", service, False, f"it {habit}", f"systemctl stop {service}")
+    if not found:
+        services = ", ".join(service for service, _ in _DAEMONS.values())
+        yield Finding("disturb", "daemons", True, f"none is running of {services}")
+    for path, off in _TURBO_OFF.items():
+        if value := host.read_optional(path):
+            detail = "the frequency follows the heat and the number of busy cores"
+            yield _switch("turbo", value != off, detail, f"echo {off} > {path}")
+            break
+    if active := host.read_optional(f"{CPU_FOLDER}/smt/active"):
+        detail = "two threads share each core's time and energy"
+        yield _switch("SMT", active == "1", detail, f"echo off > {CPU_FOLDER}/smt/control")
+    for name in ("busy_poll", "busy_read"):
+        if (value := host.read_optional(f"/proc/sys/net/core/{name}")) not in (None, "0"):
+            detail = f"sockets poll the NIC for {value} µs, around the interrupt delay"
+            yield Finding("disturb", name, False, detail, f"sysctl net.core.{name}=0")
+    if averages := host.read_optional("/proc/loadavg"):
+        load, cpus = float(averages.split()[0]), len(host.online_cpus())
+        is_quiet = load <= _BUSY_LOAD_PER_CPU * cpus
+        detail = f"the load average is {load:g} on {cpus} CPUs"
+        fix = "stop what `top` shows"
+        yield Finding("disturb", "other work", is_quiet, detail, fix * (not is_quiet))
+
+
+def _switch(name: str, is_on: bool, harm: str, fix: str) -> Finding:
+    return Finding("disturb", name, not is_on, f"on: {harm}" if is_on else "off", fix * is_on)
+
+
+def _leftovers(host: Host) -> Iterator[Finding]:
+    folder = StateFolder(host)
+    if holder := folder.holder():
+        yield Finding(
+            "disturb", "sweep", False, f"process {holder} is running one", f"kill {holder}"
+        )
+    elif folder.journal.path.exists():
+        detail = "one was killed, and left knobs changed"
+        yield Finding("disturb", "sweep", False, detail, "jouletrace restore")
+    if folder.before_tuning.path.exists():
+        detail = "`tune --apply` left one in force"
+        yield Finding("disturb", "tuned setting", False, detail, "jouletrace restore")

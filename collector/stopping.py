@@ -1,0 +1,49 @@
+"""Turn the signals that end a process into one exception, so that clean-up always runs."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class Stopped(BaseException):
+    def __init__(self, number: int) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.exit_status = 128 + number
+
+
+class Signals:
+    """Only the first signal raises: an impatient second one must not cut the clean-up short."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self.is_shielded = False
+
+    def check(self) -> None:
+        """A library may have swallowed the exception, or replaced it with its own."""
+        if self.received:
+            raise Stopped(self.received)
+
+    def handle(self, number: int, frame: object) -> None:
+        if self.received is None:
+            self.received = number
+            if not self.is_shielded:
+                raise Stopped(number)
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[Signals]:
+    signals = Signals()
+    earlier = {number: signal.getsignal(number) for number in _SIGNALS}
+    # nohup ignores hang-ups on purpose.
+    if earlier[signal.SIGHUP] == signal.SIG_IGN:
+        del earlier[signal.SIGHUP]
+    try:
+        for number in earlier:
+            signal.signal(number, signals.handle)
+        yield signals
+        signals.check()
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

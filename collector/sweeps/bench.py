@@ -1,0 +1,192 @@
+"""One trial: set the knobs, record around the workload, and store the run."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from collector.host import Host
+from collector.knobs import fields_of, knobs_of, sleep_limit
+from collector.knobs.control import Control, Say, take_control
+from collector.knobs.frequency import Frequency
+from collector.knobs.knob import Knob
+from collector.recording import Recorder, save_run
+from collector.sweeps.commands import CommandError, Process, run_to_end, started
+from collector.sweeps.plan import ASKED, Trial
+from collector.sweeps.sweep_file import SweepFile
+from loaders.formats.problems import FormatError, printable
+from loaders.formats.reports import parse_report
+from loaders.store.store import Store
+from models.errors import UserError
+from models.labels import setting_label
+from models.quality import add_note, assess
+from models.runs import KNOB_FIELDS, Run
+
+_UNDER_POLICY: dict[str, Run] = {
+    "itr_us": {"itr_mode": "adaptive"},
+    "dvfs_ghz": {"dvfs_mode": "governor"},
+}
+_FREQUENCY_TOLERANCE = 0.05
+_IDLE_TOLERANCE = 0.1
+
+
+def knobs_for(file: SweepFile, host: Host) -> dict[str, Knob]:
+    return knobs_of(host, file.spec.interface, file.spec.delay_method)
+
+
+@contextmanager
+def open_bench(file: SweepFile, store: Store, host: Host, say: Say) -> Iterator["Bench"]:
+    knobs = knobs_for(file, host)
+    file.check_machine(knobs)
+    with take_control(host, [knobs[name] for name in file.knob_names], say) as control:
+        # A machine that cannot trace should say so now, not after the warm-up.
+        with Recorder(store, file.spec.interface, host):
+            pass
+        if host.is_stand_in:
+            say(f"{host.root} stands in for the machine, so the runs are marked simulated.")
+        yield Bench(file, store, host, knobs, control)
+
+
+class Bench:
+    def __init__(
+        self, file: SweepFile, store: Store, host: Host, knobs: dict[str, Knob], control: Control
+    ) -> None:
+        self.file, self.control, self.host = file, control, host
+        self.campaign = file.campaign
+        self._store, self._knobs = store, knobs
+        self._workload = file.spec.workload
+
+    def warm_up(self, trial: Trial, say: Say) -> None:
+        """Fills the server's caches and heats the processor. Nothing is stored."""
+        for number in range(1, self._workload.warmup_runs + 1):
+            say(f"Warming up ({number} of {self._workload.warmup_runs})")
+            try:
+                self.control.set(trial.setting)
+                with self._prepared(trial):
+                    self._run(self._workload.command, trial)
+                self._run(self._workload.after, trial)
+            except (CommandError, UserError) as error:
+                say(f"warning: the warm-up failed: {error}")
+
+    def measure(self, trial: Trial, about: Run) -> Run:
+        """The stored run. A fault of the setting or the workload makes it a failed one."""
+        run: Run = {"campaign": self.campaign, "workload": self._workload.name}
+        run |= trial.fields() | about
+        try:
+            self.control.set(trial.setting)
+        except UserError as error:
+            return self._save_unrecorded(run, str(error).rstrip("."))
+        run |= self._applied(trial)
+        # What `record --recover` saves of a killed trial must not count as one of its repeats.
+        if_cut_off = run | {"campaign": f"{self.campaign}-cut-off"}
+        with Recorder(self._store, self.file.spec.interface, self.host, if_cut_off) as recorder:
+            try:
+                with self._prepared(trial) as policy:
+                    report = self._record(recorder, trial)
+                    if policy and policy.wait(0):
+                        add_note(report, str(policy.error("ended before the workload")), "failed")
+                    self._note_moved_knobs(report, trial, run)
+            except CommandError as error:
+                return self._save_unrecorded(run, str(error))
+            try:
+                self._run(self._workload.after, trial)
+            except CommandError as error:
+                add_note(report, f"after the trial, {error}", "suspect")
+            run = _joined(recorder.finish(), report) | {"campaign": self.campaign}
+            self._note_applied_values(run)
+            return self._save(run)
+
+    @contextmanager
+    def _prepared(self, trial: Trial) -> Iterator[Process | None]:
+        """Yields the system's policy, running, if it has one."""
+        with ExitStack() as stack:
+            policy = None
+            if command := self.file.systems[trial.system].policy:
+                policy = stack.enter_context(
+                    started(trial.command(self.file, command), self.file.folder)
+                )
+            self._run(self._workload.before, trial)
+            time.sleep(self.file.spec.settle_s)
+            yield policy
+
+    def _record(self, recorder: Recorder, trial: Trial) -> Run:
+        """The workload's own results. The trace is kept even if it failed, to show why."""
+        command, limit_s = (
+            trial.command(self.file, self._workload.command),
+            self._workload.time_limit_s,
+        )
+        recorder.start()
+        with started(command, self.file.folder) as process:
+            process.wait(limit_s)
+            recorder.stop()
+            # A full disk would fail every later trial too.
+            if recorder.failure:
+                raise recorder.failure
+            try:
+                process.check(limit_s)
+                return parse_report(*process.output(), self._workload.output)
+            except (CommandError, FormatError) as error:
+                return {"status": "failed", "notes": str(error)}
+
+    def _run(self, command: Sequence[str], trial: Trial) -> None:
+        if command:
+            run_to_end(
+                trial.command(self.file, command), self.file.folder, self._workload.time_limit_s
+            )
+
+    def _applied(self, trial: Trial) -> Run:
+        """As read back from the machine. A policy's knobs have no one value."""
+        moved = self.file.systems[trial.system].policy_moves
+        applied: Run = {}
+        for name, knob in self._knobs.items():
+            # Every machine has a deepest sleep state; it tells settings apart only if swept.
+            if name != "sleep_limit_us" or name in self.file.knob_names:
+                applied |= _UNDER_POLICY.get(name, {}) if name in moved else fields_of(knob)
+        return applied
+
+    def _note_moved_knobs(self, report: Run, trial: Trial, before: Run) -> None:
+        now = self._applied(trial)
+        if any(now.get(name) != before.get(name) for name in (*KNOB_FIELDS, sleep_limit.FIELD)):
+            label = setting_label(dict.fromkeys(KNOB_FIELDS) | now)
+            add_note(report, f"another program changed the setting to {label}", "suspect")
+
+    def _note_applied_values(self, run: Run) -> None:
+        for name in ("itr_us", "dvfs_ghz", "power_cap_w"):
+            asked, applied = run.get(ASKED + name), run.get(name)
+            if None not in (asked, applied) and asked != applied:
+                add_note(run, f"asked for {name} {asked:g}, and the machine took {applied:g}")
+        if all(run.get(name) for name in ("cycles", "ref_cycles", "tsc_khz")):
+            run["achieved_ghz"] = run["cycles"] / run["ref_cycles"] * run["tsc_khz"] / 1e6
+        if not (ghz := run.get("dvfs_ghz")):
+            return
+        if abs(run.get("achieved_ghz", ghz) / ghz - 1) > _FREQUENCY_TOLERANCE:
+            add_note(run, f"the cores averaged {run['achieved_ghz']:.2f} GHz while awake")
+        if Frequency(self.host).takes_only_hints:
+            add_note(run, "amd-pstate's active mode takes the frequency only as a hint")
+
+    def _save_unrecorded(self, run: Run, cause: str) -> Run:
+        add_note(run, cause, "failed")
+        origin = "simulated" if self.host.is_stand_in else "recorded"
+        return self._save(run | {"origin": origin, "source": printable(self.file.path.name)})
+
+    def _save(self, run: Run) -> Run:
+        self.control.signals.check()
+        return assess(run) | {"run_id": save_run(self._store, run)}
+
+
+def _joined(recorded: Run, report: Run) -> Run:
+    """What was measured here wins over what the workload says."""
+    run = {name: value for name, value in report.items() if name not in ("status", "notes")}
+    run |= {name: value for name, value in recorded.items() if value is not None}
+    if report.get("notes"):
+        # First, since it tells why a trial failed.
+        run["notes"], later = None, run.get("notes")
+        add_note(run, report["notes"], report["status"])
+        if later:
+            add_note(run, later)
+    if run["time_s"] > (1 + _IDLE_TOLERANCE) * run.get("bench_time_s", math.inf):
+        add_note(run, "time and energy include the load generator's start-up and exit")
+    if "energy_j" not in run and "bench_energy_j" in run:
+        run["energy_j"] = run["bench_energy_j"]
+        add_note(run, "the energy is the workload's own figure")
+    return run

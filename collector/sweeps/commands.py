@@ -1,0 +1,120 @@
+"""Users' commands: placeholders filled in, a time limit, and nothing left running."""
+
+import ctypes
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from loaders.formats.problems import quoted
+from models.labels import plain
+
+# Other braces, as in JSON, awk or ${HOME}, are left alone.
+_PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
+_KEPT_OUTPUT_BYTES = 4 << 20
+_GRACE_S = 2
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+class CommandError(Exception):
+    """It fails one trial, not the sweep."""
+
+
+def placeholders(command: Sequence[str]) -> list[str]:
+    return [match[2] for word in command for match in _PLACEHOLDER.finditer(word) if match[2]]
+
+
+def filled(command: Sequence[str], values: Mapping[str, float | str]) -> list[str]:
+    return [_PLACEHOLDER.sub(lambda m: m[1] or plain(values[m[2]]), word) for word in command]
+
+
+@dataclass(frozen=True)
+class Process:
+    child: subprocess.Popen[bytes]
+    # Files, not pipes: reading as it runs would wake the cores being measured.
+    streams: tuple[IO[bytes], IO[bytes]]
+    program: str
+
+    def wait(self, limit_s: float) -> bool:
+        """Whether it has ended. It stays unreaped, so that its group's id cannot be reused."""
+        descriptor = os.pidfd_open(self.child.pid)
+        try:
+            waiter = select.poll()
+            waiter.register(descriptor, select.POLLIN)
+            return bool(waiter.poll(min(limit_s * 1000, 2**31 - 1)))
+        finally:
+            os.close(descriptor)
+
+    def output(self) -> tuple[str, str]:
+        """The ends of standard output and standard error."""
+        return _tail(self.streams[0]), _tail(self.streams[1])
+
+    def check(self, limit_s: float) -> None:
+        """Raise unless it has ended well."""
+        ended = os.waitid(os.P_PID, self.child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
+        if ended is None:
+            raise self.error(f"passed its time limit of {limit_s:g} s")
+        if ended.si_code != os.CLD_EXITED:
+            raise self.error(f"was killed by signal {ended.si_status}")
+        if ended.si_status:
+            raise self.error(f"exited with status {ended.si_status}")
+
+    def error(self, what: str) -> CommandError:
+        stdout, stderr = self.output()
+        last_line = (stderr.strip() or stdout.strip()).rpartition("\n")[2]
+        return CommandError(
+            f"{self.program} {what}" + (last_line and f": {quoted(last_line, 200)}")
+        )
+
+
+def _tail(stream: IO[bytes]) -> str:
+    start = max(0, os.fstat(stream.fileno()).st_size - _KEPT_OUTPUT_BYTES)
+    return os.pread(stream.fileno(), _KEPT_OUTPUT_BYTES, start).decode("utf-8-sig", "replace")
+
+
+@contextmanager
+def started(command: Sequence[str], folder: Path) -> Iterator[Process]:
+    """On exit, the command and all that it started are ended."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+                # If this process is killed outright, the load must not run on.
+                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+            )
+        except OSError as error:
+            raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error
+        process = Process(child, (stdout, stderr), command[0])
+        try:
+            yield process
+        finally:
+            try:
+                _signal_group(child.pid, signal.SIGTERM)
+                process.wait(_GRACE_S)
+            finally:
+                _signal_group(child.pid, signal.SIGKILL)
+                child.wait()
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, number)
+
+
+def run_to_end(command: Sequence[str], folder: Path, limit_s: float) -> None:
+    with started(command, folder) as process:
+        process.wait(limit_s)
+        process.check(limit_s)

@@ -1,0 +1,150 @@
+"""The keys of a sweep file. docs/sweeps.md explains each."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+
+from collector.knobs.delay import Method
+from collector.knobs.knob import Level
+from loaders.formats.reports import Kind
+from models.repeats import Loop
+from models.tuner.goal import Objective
+from models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
+
+KnobName = Literal["itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us"]
+
+_MOST_LEVELS = 10_000
+_LARGEST = 1e12
+_YEAR_S = 365 * 86400
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= _LARGEST
+
+
+def _stepped(span: dict[str, Any]) -> list[float]:
+    """In decimal, so that steps of 0.1 land on 1.3 and reach the end."""
+    if span.keys() != {"from", "to", "step"} or not all(map(_is_number, span.values())):
+        raise ValueError("a range has three numbers, as in { from = 2, to = 100, step = 2 }.")
+    start, end, step = (Decimal(str(span[key])) for key in ("from", "to", "step"))
+    if step <= 0 or end < start:
+        raise ValueError("a range must go up, by a step above 0.")
+    if (count := math.floor((end - start) / step) + 1) > _MOST_LEVELS:
+        raise ValueError(f"this range has {count:,} values; the most is {_MOST_LEVELS:,}.")
+    return [float(start + index * step) for index in range(count)]
+
+
+def _levels(expected: str, is_fine: Callable[[float], bool], names: str = "") -> PlainValidator:
+    """One value, a list, or a range. `names` is a pattern for the words allowed."""
+
+    def parse(given: Any) -> list[Level]:
+        values = _stepped(given) if isinstance(given, dict) else given
+        values = values if isinstance(values, list) else [values]
+        if not values:
+            raise ValueError("the list is empty. Give a value, or leave the key out.")
+        for value in values:
+            is_name = isinstance(value, str) and value and re.fullmatch(names, value)
+            if not is_name and not (_is_number(value) and is_fine(value)):
+                raise ValueError(f"expected {expected}, not {value!r}.")
+        return list(dict.fromkeys(v if isinstance(v, str) else float(v) for v in values))
+
+    return PlainValidator(parse)
+
+
+def _command(given: Any) -> list[str]:
+    if not isinstance(given, list) or not given:
+        raise ValueError(
+            'expected a list of arguments, such as ["wrk", "-d", "10"]. No shell runs.'
+        )
+    for argument in given:
+        if type(argument) not in (str, int, float) or "\0" in str(argument):
+            raise ValueError(f"{argument!r} cannot be an argument.")
+    return list(map(str, given))
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("a name cannot be empty.")
+    return text
+
+
+def _interface(text: str) -> str:
+    if not re.fullmatch(r"(?!\.\.?$)[^/:\s\0]+", text) or len(text.encode()) > 15:
+        raise ValueError(f"{text!r} cannot be an interface's name.")
+    return text
+
+
+Levels = list[Level]
+Command = Annotated[list[str], PlainValidator(_command)]
+Name = Annotated[str, AfterValidator(_name)]
+Seconds = Annotated[float, Field(gt=0, le=_YEAR_S)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Workload(_Table):
+    name: Name
+    command: Command
+    output: Kind = "auto"
+    loads: Annotated[list[float], _levels("a load above 0", lambda load: load > 0)] = []
+    duration_s: Seconds | None = None
+    time_limit_s: Seconds = 300
+    warmup_runs: int = Field(default=1, ge=0, le=100)
+    before: Command = []
+    after: Command = []
+
+
+class System(_Table):
+    """A way to run the machine. A knob that it does not name stays as it was found."""
+
+    itr_us: Annotated[
+        Levels,
+        _levels(
+            '0 to 1000000 µs, "adaptive" or "default"',
+            lambda us: 0 <= us <= 1e6,
+            "adaptive|default",
+        ),
+    ] = []
+    dvfs_ghz: Annotated[
+        Levels,
+        _levels('GHz, "governor" or a governor\'s name', lambda ghz: 0 < ghz < 100, "[a-z_]+"),
+    ] = []
+    power_cap_w: Annotated[Levels, _levels("1 W or more", lambda watts: watts >= 1)] = []
+    sleep_limit_us: Annotated[Levels, _levels("0 µs or more", lambda us: us >= 0)] = []
+    # The workload's own knobs. They reach it as placeholders, and are part of the setting.
+    options: dict[
+        str, Annotated[Levels, _levels("a number or text", math.isfinite, r"[^\0]+")]
+    ] = {}
+    # A program that runs beside the workload and moves the knobs of `policy_moves` itself.
+    policy: Command = []
+    policy_moves: list[KnobName] = []
+
+
+class Tuning(_Table):
+    system: str | None = None
+    objective: Objective | None = None
+    loop: Loop | None = None
+    sla_us: float | None = Field(default=None, gt=0, allow_inf_nan=True)
+    trials: int = Field(default=DEFAULT_TRIALS, ge=1, le=MOST_TRIALS)
+    every_s: Seconds | None = None
+    load_shift_pct: float = Field(default=25, gt=0, allow_inf_nan=True)
+    check_s: Seconds = 10
+
+
+class Spec(_Table):
+    campaign: Name | None = None
+    interface: Annotated[str, AfterValidator(_interface)]
+    delay_method: Method = "auto"
+    repeats: int = Field(default=3, ge=1, le=1000)
+    seed: int = Field(default=0, ge=0, le=MOST_SEED)
+    settle_s: float = Field(default=0.5, ge=0, le=_YEAR_S)
+    baseline: bool = True
+    workload: Workload
+    systems: dict[str, System]
+    tune: Tuning = Tuning()

@@ -1,0 +1,141 @@
+"""A sweep file: read, and checked against itself and against the machine."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import get_args
+
+from collector.knobs.knob import Knob
+from collector.sweeps.commands import placeholders
+from collector.sweeps.spec import KnobName, Levels, Spec, System
+from loaders.formats.problems import printable
+from loaders.formats.toml_files import Keys, TomlFile, did_you_mean
+from models.errors import UserError
+from models.runs import KNOB_PREFIX
+
+BASELINE = "linux_default"
+KNOB_NAMES: tuple[str, ...] = get_args(KnobName)
+_ALWAYS_KNOWN = ("campaign", "system", "interface", "repeat", *KNOB_NAMES)
+_DEFAULT_POLICIES = {"itr_us": "default", "dvfs_ghz": "governor"}
+
+Fault = tuple[Keys, str]
+
+
+def levels_of(system: System) -> dict[str, Levels]:
+    """The machine's knobs by name, then the workload's own under their run fields."""
+    ours = {name: levels for name in KNOB_NAMES if (levels := getattr(system, name))}
+    return ours | {KNOB_PREFIX + name: levels for name, levels in system.options.items()}
+
+
+class SweepFile:
+    def __init__(self, path: Path, campaign: str | None = None) -> None:
+        self.path = path
+        # Commands run here, so that a script can lie beside the file.
+        self.folder = path.absolute().parent
+        self._toml = TomlFile(path)
+        self.spec = self._toml.parse(Spec)
+        self.campaign = campaign or self.spec.campaign or printable(path.stem)
+        self.systems = dict(self.spec.systems)
+        self._raise(self._own_faults())
+        if self.spec.baseline and BASELINE not in self.systems:
+            self.systems[BASELINE] = self._baseline()
+
+    @property
+    def knob_names(self) -> list[str]:
+        """Those of the machine's knobs that some system changes."""
+        used = {n for each in self.systems.values() for n in (*levels_of(each), *each.policy_moves)}
+        return [name for name in KNOB_NAMES if name in used]
+
+    @property
+    def has_load_placeholder(self) -> bool:
+        commands = (command for name in self.systems for _, command in self._commands(name))
+        return any("load" in placeholders(command) for command in commands)
+
+    def error(self, keys: Keys, cause: str) -> UserError:
+        return UserError(self._toml.fault(keys, cause))
+
+    def check_machine(self, knobs: Mapping[str, Knob]) -> None:
+        """Raise, before anything is changed, whatever would fail trial after trial."""
+        self._raise(self._machine_faults(knobs))
+
+    def _raise(self, faults: Iterator[Fault]) -> None:
+        if found := [self._toml.fault(*fault) for fault in faults]:
+            raise UserError("\n".join(dict.fromkeys(found)))
+
+    def _baseline(self) -> System:
+        """The kernel's own policies, and the first value of each of the workload's options."""
+        policies = {n: level for n, level in _DEFAULT_POLICIES.items() if n in self.knob_names}
+        systems = reversed(self.systems.values())
+        options = {name: levels[0] for each in systems for name, levels in each.options.items()}
+        return System.model_validate(policies | {"options": options})
+
+    def _commands(self, system: str) -> Iterator[tuple[Keys, list[str]]]:
+        for key in ("command", "before", "after"):
+            yield ("workload", key), getattr(self.spec.workload, key)
+        yield ("systems", system, "policy"), self.systems[system].policy
+
+    def _own_faults(self) -> Iterator[Fault]:
+        workload, tuned = self.spec.workload, self.spec.tune.system
+        if not self.systems:
+            yield ("systems",), "give at least one, such as [systems.linux_tuned]."
+        if workload.duration_s and workload.duration_s >= workload.time_limit_s:
+            yield ("workload", "duration_s"), f"raise time_limit_s ({workload.time_limit_s:g})."
+        if tuned is not None and tuned not in self.systems:
+            yield ("tune", "system"), f"no such system. {did_you_mean(tuned, list(self.systems))}"
+        for name, system in self.systems.items():
+            if not name.strip():
+                yield ("systems", name), "a name cannot be empty."
+            if bool(system.policy) != bool(system.policy_moves):
+                yield ("systems", name), "policy and policy_moves go together."
+            yield from self._placeholder_faults(name, system)
+
+    def _placeholder_faults(self, name: str, system: System) -> Iterator[Fault]:
+        workload, used = self.spec.workload, set()
+        optional = {"load": workload.loads, "duration_s": workload.duration_s}
+        known = [*_ALWAYS_KNOWN, *optional, *system.options]
+        for keys, command in self._commands(name):
+            for word in placeholders(command):
+                used.add(word)
+                if word in optional and not optional[word]:
+                    key = "loads" if word == "load" else word
+                    yield keys, f"{{{word}}} needs workload.{key}."
+                elif word not in known:
+                    advice = (
+                        f"{did_you_mean(word, known)} For the text itself, write {{{{{word}}}}}."
+                    )
+                    yield keys, f"{{{word}}} has no value in system {name}. {advice}"
+        if len(workload.loads) > 1 and "load" not in used:
+            yield ("workload", "loads"), "no command has {load}, so the loads would not differ."
+        for option in system.options:
+            keys = ("systems", name, "options", option)
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", option) or known.count(option) > 1:
+                yield keys, "use a name of your own, in lower-case letters, digits and _."
+            elif option not in used:
+                yield keys, f"no command has {{{option}}}."
+
+    def _machine_faults(self, knobs: Mapping[str, Knob]) -> Iterator[Fault]:
+        has_interface = knobs["itr_us"].host.exists(f"/sys/class/net/{self.spec.interface}")
+        if not has_interface:
+            yield from _caught(("interface",), knobs["itr_us"], None)
+        for name, system in self.spec.systems.items():
+            for knob in (knob for key, knob in knobs.items() if has_interface or key != "itr_us"):
+                if knob.name in system.policy_moves:
+                    yield from _caught(("systems", name, "policy_moves"), knob, None)
+                if levels := getattr(system, knob.name):
+                    yield from _caught(("systems", name, knob.name), knob, levels)
+            for keys, command in self._commands(name):
+                if command and not placeholders(command[:1]) and not self._can_run(command[0]):
+                    yield keys, f"there is no program {command[0]!r} to run."
+
+    def _can_run(self, program: str) -> bool:
+        return bool(shutil.which(self.folder / program if "/" in program else program))
+
+
+def _caught(keys: Keys, knob: Knob, levels: Levels | None) -> Iterator[Fault]:
+    try:
+        knob.describe()
+        for level in levels or ():
+            knob.check(level)
+    except UserError as error:
+        yield keys, str(error)

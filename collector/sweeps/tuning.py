@@ -1,0 +1,98 @@
+"""Tune the live machine: once per load, or again and again; and apply the best if asked."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from collector.doctor import warn_of_disturbances
+from collector.host import Host
+from collector.knobs.control import Say
+from collector.sweeps.bench import Bench, open_bench
+from collector.sweeps.plan import Trial
+from collector.sweeps.search import Request, Searched, search
+from collector.sweeps.sweep_file import SweepFile
+from collector.sweeps.watch import packet_rate, wait_for_reason
+from loaders.store.store import Store
+from models.errors import UserError
+from models.runs import Run
+
+
+@dataclass(frozen=True)
+class Orders:
+    # Empty for the file's own.
+    loads: Sequence[float] = ()
+    apply: bool = False
+    watch: bool = False
+    # With `watch`; None for no end.
+    rounds: int | None = None
+
+
+def tune_live(
+    file: SweepFile,
+    store: Store,
+    host: Host,
+    request: Request,
+    orders: Orders,
+    say: Say,
+    report: Callable[[list[Run]], None],
+) -> bool:
+    """Whether the last search at every load found a setting. `report` gets each one's rows."""
+    searched = Searched.of(file, request.tuning.system)
+    if orders.loads and not file.has_load_placeholder:
+        raise file.error(("workload", "command"), "--load needs {load} in a command.")
+    loads: list[float | None] = [*(orders.loads or file.spec.workload.loads)] or [None]
+    if len(loads) > 1 and (orders.apply or orders.watch):
+        raise UserError("Only one setting can be in force. Choose one load with --load.")
+    if orders.watch and not request.tuning.every_s and math.isinf(request.tuning.load_shift_pct):
+        raise UserError("With no load shift to look for, --watch needs --every-s.")
+    if orders.apply and file.systems[searched.system].policy:
+        raise UserError("--apply sets knobs. It cannot leave a system's policy running.")
+    with open_bench(file, store, host, say) as bench:
+        warn_of_disturbances(host, say)
+
+        def tune(load: float | None) -> Trial | None:
+            outcome = search(bench, searched, load, request, say)
+            report(outcome.rows)
+            return outcome.best
+
+        if orders.watch:
+            bests = [_watch(bench, partial(tune, loads[0]), request, orders, say)]
+        else:
+            bests = [tune(load) for load in loads]
+            if orders.apply and bests[0]:
+                _apply(bench, bests[0], say)
+        if not bench.control.is_kept:
+            advice = "" if orders.apply else " --apply keeps the best setting."
+            say(f"The knobs go back to how they were.{advice}")
+    return all(bests)
+
+
+def _apply(bench: Bench, best: Trial, say: Say) -> None:
+    bench.control.set(best.setting)
+    bench.control.keep()
+    say(f"Applied {best.words}. `jouletrace restore` undoes it.")
+
+
+def _watch(
+    bench: Bench, tune: Callable[[], Trial | None], request: Request, orders: Orders, say: Say
+) -> Trial | None:
+    campaign, rate = bench.file.campaign, partial(packet_rate, bench.file.spec.interface)
+    for number in itertools.count(1):
+        # Before the search, so that a shift during it is noticed afterwards.
+        tuned_at_per_s = rate(request.tuning.check_s)
+        # Rounds meet different loads, so their runs must not be averaged as repeats.
+        bench.campaign = f"{campaign}-{datetime.now(UTC):%Y%m%dT%H%M%S}-round{number}"
+        best = tune()
+        if orders.apply and best:
+            _apply(bench, best, say)
+        else:
+            # An earlier round's choice was made for a load that is gone.
+            bench.control.set({})
+        if number == orders.rounds:
+            break
+        say(f"Watching the load, which was {tuned_at_per_s:,.0f} packets/s.")
+        say(f"{wait_for_reason(request.tuning, tuned_at_per_s, rate)}: tuning again.")
+    return best

@@ -1,0 +1,97 @@
+"""A TOML file, checked against a model, with errors that name their line."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from loaders.formats.problems import FormatError, Problem, printable
+from loaders.formats.text import read_text
+from models.errors import UserError
+
+Model = TypeVar("Model", bound=BaseModel)
+Keys = Sequence[str | int]
+
+
+class TomlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._text = read_text(path)
+            self._values = tomllib.loads(self._text)
+        except OSError as error:
+            raise UserError(f"Cannot read {printable(path)}: {error.strerror}.") from error
+        except FormatError as error:
+            raise UserError(self._at(error.line, str(error))) from error
+        except tomllib.TOMLDecodeError as error:
+            cause, _, place = str(error).rpartition(" (at ")
+            line = re.search(r"line ([0-9]+)", place)
+            number = int(line[1]) if line else self._text.rstrip().count("\n") + 1
+            raise UserError(self._at(number, f"not valid TOML: {cause}.")) from error
+
+    def parse(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self._values)
+        except ValidationError as error:
+            faults = (self.fault(each["loc"], _cause(model, each)) for each in error.errors())
+            raise UserError("\n".join(dict.fromkeys(faults))) from error
+
+    def fault(self, keys: Keys, cause: str) -> str:
+        """In words, with the line of the deepest of these keys that the file has."""
+        name = ".".join(key for key in keys if isinstance(key, str))
+        line = self._line_of(keys[: _depth(self._values, keys)])
+        return self._at(line, f"{name}: {cause}" if name else cause)
+
+    def _at(self, line: int | None, cause: str) -> str:
+        return str(Problem(printable(self.path), line, cause))
+
+    def _line_of(self, keys: Keys) -> int | None:
+        """tomllib keeps no positions, so find the shortest start of the file that has the keys."""
+        lines, start = self._text.split("\n"), 1
+        for end in range(1, len(lines) + 1 if keys else 0):
+            try:
+                values = tomllib.loads("\n".join(lines[:end]) + "\n")
+            except tomllib.TOMLDecodeError:
+                continue
+            if _depth(values, keys) == len(keys):
+                return start
+            start = end + 1
+        return None
+
+
+def _depth(values: Any, keys: Keys) -> int:
+    for depth, key in enumerate(keys):
+        if not isinstance(values, dict) or key not in values:
+            return depth
+        values = values[key]
+    return len(keys)
+
+
+def did_you_mean(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, 1)
+    return f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
+
+
+def _cause(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+    if error["type"] == "extra_forbidden":
+        *tables, name = error["loc"]
+        return f"unknown key. {did_you_mean(name, _known_keys(model, tables))}"
+    if error["type"] == "missing":
+        return "this key is needed."
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    if error["type"] in ("model_type", "dict_type"):
+        return f"expected a table, not {error['input']!r}."
+    return f"{error['msg'].replace('Input should be', 'expected')}, not {error['input']!r}."
+
+
+def _known_keys(kind: Any, tables: Keys) -> list[str]:
+    for name in tables:
+        # What is not a model is a dict of them.
+        fields = getattr(kind, "model_fields", None)
+        kind = fields[name].annotation if fields else get_args(kind)[1]
+    return list(kind.model_fields)

@@ -1,0 +1,92 @@
+"""Sweeps on a stand-in tree, with real commands and a real store but no tracing."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from collector.host import Host
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from tests.collector.knobs.machines import NET, POLICY, server
+
+# The load generator. Its latency follows the knobs that the tree has while it runs.
+CLIENT = f"""#!/bin/sh
+echo "$*" >> calls
+read delay_ns < tree{NET}/gro_flush_timeout
+read khz < tree{POLICY}0/scaling_max_freq
+p99=$((delay_ns / 1000 + 240000000 / khz))
+rate=$1
+[ -e twist ] && . ./twist
+echo "{{\\"p99_us\\": $p99, \\"achieved_rps\\": $rate $more}}"
+"""
+
+
+@dataclass
+class Lab:
+    folder: Path
+    host: Host
+    jouletrace: object
+    has_energy: bool = True
+
+    def write(self, systems, top="repeats = 1", workload="loads = [1000]", command=None):
+        command = json.dumps(command or ["./client", "{load}"])
+        (self.folder / "lab.toml").write_text(
+            f'interface = "test0"\nsettle_s = 0\n{top}\n'
+            f'[workload]\nname = "kv"\ncommand = {command}\n{workload}\n'
+            f"[systems.linux_tuned]\n{systems}\n"
+        )
+
+    def twist(self, shell_text):
+        (self.folder / "twist").write_text(shell_text)
+
+    def run(self, verb, *arguments):
+        store = ("--store", self.folder / "store", "--format", "json")
+        return self.jouletrace(verb, self.folder / "lab.toml", *store, *arguments)
+
+    def stored(self):
+        return Catalog(Store(self.folder / "store")).runs()
+
+    @property
+    def calls(self):
+        path = self.folder / "calls"
+        return path.read_text().splitlines() if path.exists() else []
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, jouletrace):
+    lab = Lab(tmp_path, server(tmp_path / "tree"), jouletrace)
+    (tmp_path / "client").write_text(CLIENT)
+    (tmp_path / "client").chmod(0o755)
+    monkeypatch.setenv("JOULETRACE_HOST_ROOT", str(lab.host.root))
+
+    class Meter:
+        """In place of the Recorder: cost falls with the delay and rises with the frequency."""
+
+        failure = None
+
+        def __init__(self, store, interface, host, about=None):
+            self.about = about
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+        def start(self):
+            delay_us = int(lab.host.read(f"{NET}/gro_flush_timeout")) / 1000
+            ghz = int(lab.host.read(f"{POLICY}0/scaling_max_freq")) / 1e6
+            self.cost = 20 + 5 * ghz**2 + 400 / (20 + delay_us)
+
+        def stop(self):
+            pass
+
+        def finish(self):
+            cost = {"energy_j" if lab.has_energy else "cpu_busy_s": self.cost}
+            counters = {"cycles": 1.8e9, "ref_cycles": 2e9, "tsc_khz": 2e6}
+            return self.about | cost | counters | {"time_s": 1.0, "origin": "simulated"}
+
+    monkeypatch.setattr("collector.sweeps.bench.Recorder", Meter)
+    return lab

@@ -1,0 +1,58 @@
+"""jouletrace doctor, on stand-in trees. What can be measured is tested with the recorder."""
+
+import pytest
+
+from collector.host import CPU_FOLDER, Host
+from tests.collector.knobs.machines import contents, put, server
+
+
+@pytest.fixture
+def gaps(jouletrace, monkeypatch):
+    monkeypatch.setattr("collector.doctor.measuring_findings", lambda *_: [])
+
+    def run(host):
+        rows = jouletrace("doctor", "--host-root", host.root, "--format", "json").rows
+        return {row["name"]: row["fix"] for row in rows if not row["is_fine"]}
+
+    return run
+
+
+def test_a_quiet_server_has_no_gap_and_is_not_changed(gaps, jouletrace, tmp_path):
+    host = server(tmp_path, "intel_pstate")
+    put(host, {f"{CPU_FOLDER}/intel_pstate/no_turbo": 1, f"{CPU_FOLDER}/smt/active": 0})
+    put(host, {"/proc/loadavg": "0.02 0 0 1/99 7", "/proc/1/comm": "systemd"})
+    before = contents(host)
+    assert gaps(host) == {}
+    assert "by equal limits of intel_pstate" in jouletrace("doctor").stdout
+    assert (
+        "no interface 'eth9' here, only test0" in jouletrace("doctor", "--interface", "eth9").stderr
+    )
+    assert contents(host) == before
+
+
+def test_each_disturbance_comes_with_its_fix(gaps, tmp_path):
+    host = server(tmp_path, "amd-pstate-epp")
+    put(host, {f"{CPU_FOLDER}/cpufreq/boost": 1, f"{CPU_FOLDER}/smt/active": 1})
+    put(host, {"/proc/7/comm": "irqbalance", "/proc/81/comm": "power-profiles-"})
+    put(host, {"/proc/loadavg": "3.5 0 0 1/99 7", "/proc/sys/net/core/busy_read": 50})
+    put(host, {"/proc/cpuinfo": "vendor_id\t: AuthenticAMD", "/run/jouletrace/journal.json": "[]"})
+    assert gaps(host) == {
+        "dvfs_ghz": f"echo passive > {CPU_FOLDER}/amd_pstate/status",
+        "power_cap_w": None,
+        "irqbalance": "systemctl stop irqbalance",
+        "power-profiles-daemon": "systemctl stop power-profiles-daemon",
+        "turbo": f"echo 0 > {CPU_FOLDER}/cpufreq/boost",
+        "SMT": f"echo off > {CPU_FOLDER}/smt/control",
+        "busy_read": "sysctl net.core.busy_read=0",
+        "other work": "stop what `top` shows",
+        "sweep": "jouletrace restore",
+    }
+
+
+def test_absent_knobs_point_to_a_module_or_a_kernel_argument(gaps, tmp_path):
+    host = Host(tmp_path)
+    put(host, {"/proc/cmdline": "ro idle=poll"})
+    found = gaps(host)
+    assert found["sleep_limit_us"] == "boot without idle=poll"
+    assert found["power_cap_w"] == "modprobe intel_rapl_msr"
+    assert found["dvfs_ghz"].startswith("modprobe acpi-cpufreq")
