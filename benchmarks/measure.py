@@ -1,12 +1,19 @@
 """Time things, and print each figure beside its target."""
 
+import multiprocessing
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+
+Result = TypeVar("Result")
 
 # What `report` found short of its target in this process.
 missed_targets: list[str] = []
@@ -29,6 +36,19 @@ def median_ms(action: Callable[[], object], repeats: int = 7, warm_ups: int = 1)
     for _ in range(warm_ups):
         action()
     return statistics.median(timed(action).wall_ms for _ in range(repeats))
+
+
+def in_new_process(action: Callable[[], Result]) -> tuple[Result, float | None]:
+    """The result of a picklable action, and the most memory that its process held, in MB."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(action).result(), pool.submit(_peak_memory_mb).result()
+
+
+def _peak_memory_mb() -> float | None:
+    # getrusage would count the parent's memory too: its peak survives fork and exec.
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 / 1e6 if found else None
 
 
 def p95(values: list[float]) -> float:

@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +34,9 @@ _WRITERS = (
 )
 
 
-def cached(name: str, build: Callable[[Path], object]) -> Path:
+def cached(name: str, build: Callable[[Path], object], sources: Sequence[str] = _WRITERS) -> Path:
     """A folder that `build` filled, now or in an earlier run. Benchmarks must not write to it."""
-    recipe = hashlib.sha256(b"".join((ROOT / path).read_bytes() for path in _WRITERS)).hexdigest()
+    recipe = hashlib.sha256(b"".join((ROOT / path).read_bytes() for path in sources)).hexdigest()
     folder, stamp = BENCH / name, BENCH / f"{name}.built"
     BENCH.mkdir(exist_ok=True)
     with (BENCH / f"{name}.lock").open("w") as lock:
@@ -58,6 +58,10 @@ def trace_store(run_id: str) -> Store:
         commit(Store(folder), lambda _: Change(add=[run]))
 
     return Store(cached(f"trace-{run_id}", build))
+
+
+def size_bytes(folder: Path, pattern: str = "*") -> int:
+    return sum(path.stat().st_size for path in folder.rglob(pattern) if path.is_file())
 
 
 def write_run(store: Store, run_id: str, rows: int, seed: int = 0) -> Run:
