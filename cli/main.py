@@ -7,7 +7,6 @@ import typer
 
 from cli import exporting, fitting, importing, queries, recording, serving, sweeping, tuning, upkeep
 from cli.options import with_settings
-from loaders.settings import LIMITS
 from models.errors import UserError
 
 app = typer.Typer(
@@ -20,7 +19,7 @@ app = typer.Typer(
 
 
 @app.callback()
-@with_settings(*LIMITS)
+@with_settings("memory_limit_mb", "max_table_mb")
 def _limits() -> None:
     """These hold for any verb, so they come before it."""
 
