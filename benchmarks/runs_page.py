@@ -76,5 +76,12 @@ def main() -> None:
     for what, search in _VIEWS.items():
         show: Callable[[], None] = partial(_show, store, search)
         report(f"{RUNS:,} runs: {what}", median_ms(show), "ms", at_most=500)
+    late = partial(render, PAGE, Catalog(store), Query(""), late=True)
+    report(
+        f"{RUNS:,} runs: comparing all with their repeats, after the grid", median_ms(late), "ms"
+    )
+    # With these random counters most runs are unlike their repeats, which is the worst case.
+    only = partial(_show, store, "cut_short=true")
+    report(f"{RUNS:,} runs: that comparison, then listing only those", median_ms(only), "ms")
     export = timed(lambda: sum(map(len, csv_text(PAGE.table(Catalog(store), Query(""))))))
     report(f"{RUNS:,} runs: all of them as CSV", export.wall_ms / 1e3, "s")

@@ -4,6 +4,7 @@ plotly gives a legend that does not fit a scroll bar, which on paper cuts it off
 becomes a legend of its own, at a place worked out here.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from layouts.figures import Figure, Trace, suffix
 from layouts.print_text import width_px
 
 _ROW_PX, _PADDING_PX, _SYMBOL_PX, _FONT_PX = 19, 8, 46, 11
-_MOST_ROWS = 6
+_MOST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,11 @@ def _blocks(traces: list[Trace]) -> Iterator[_Block]:
             groups.setdefault(trace.get("legendgroup") or at, []).append(at)
     for members in groups.values():
         title = traces[members[0]].get("legendgrouptitle", {}).get("text", "")
-        for start in range(0, len(members), _MOST_ROWS):
+        rows = math.ceil(len(members) / math.ceil(len(members) / _MOST_ROWS))
+        for start in range(0, len(members), rows):
             # A group that runs on keeps an empty line for its title.
             heading = " " if title and start else title
-            yield _Block(heading, {at: traces[at] for at in members[start : start + _MOST_ROWS]})
+            yield _Block(heading, {at: traces[at] for at in members[start : start + rows]})
 
 
 def _shelves(blocks: Iterator[_Block], room_px: float) -> list[list[_Block]]:

@@ -29,7 +29,7 @@ from models.column_filters import ColumnFilter, column_filter
 from models.errors import UserError
 from models.filters import FILTER_NAMES, MODE_OF, Filters
 from models.parsing import whole
-from models.runs import CHOICES, own_knobs
+from models.runs import CHOICES, is_missing, own_knobs
 
 Value = TypeVar("Value")
 Columns = dict[str, Column]
@@ -87,7 +87,7 @@ def _read(catalog: Catalog, query: Query) -> tuple[Columns, Condition, list[Sort
         tuple(query.choose_many("status", CHOICES["status"])),
         query.switch("has_trace"),
         tuple(tests.values()),
-        _remembered(catalog, cut_short_ids) if query.switch("cut_short") else None,
+        _remembered(catalog, cut_short_ids, Filters()) if query.switch("cut_short") else None,
     )
     return columns, condition, list(order.values())
 
@@ -137,7 +137,7 @@ def _view(catalog: Catalog, query: Query) -> View:
 def _details(catalog: Catalog, query: Query) -> View:
     """Comparing every run with its repeats is slow the first time, so the grid does not wait."""
     columns, condition, _ = _read(catalog, query)
-    only = replace(condition, run_ids=_remembered(catalog, cut_short_ids))
+    only = replace(condition, run_ids=_remembered(catalog, cut_short_ids, Filters()))
     runs = cached(
         catalog, ("count", only), lambda: RunList(catalog, columns, only).counts()["runs"]
     )
@@ -171,7 +171,9 @@ def _run_drawer(catalog: Catalog, query: Query) -> Any:
         query.reject("run", run_id, "the store has no such run")
         return None
     run = found[0]
-    is_cut_short = run_id in _remembered(catalog, cut_short_ids)
+    load = () if is_missing(run["load"]) else (run["load"],)
+    peers = Filters((run["campaign"],), (run["workload"],), load=load)
+    is_cut_short = run_id in _remembered(catalog, cut_short_ids, peers)
     return run_drawer(run, is_cut_short, query.parameters, query.carried)
 
 

@@ -37,13 +37,15 @@ def heat_figure(plot: HeatMap, print_size: str | None) -> Figure:
     is_bar_between = any(has_bar[at - 1] for at, (_, column) in enumerate(places) if column)
     sheet = Sheet(print_size, places, (0.62, least_px, 420), (128 if is_bar_between else 60, 72))
     title = f"{field(query.metric).label} ÷ {query.versus}" if query.versus else None
+    # On paper, the colour bar's room comes out of the panels'.
+    width_px = sheet.panel_width_px - 50 * bool(print_size)
     traces, shapes = [], []
     for at, panel in enumerate(panels):
         (_, right), (bottom, top) = sheet.domains(at)
         bar = colour_bar(title or field(query.metric).title, *limits[at], _is_log(plot))
         bar |= {"x": right, "y": bottom, "yanchor": "bottom", "len": top - bottom}
         cells = _cells(plot, panel, limits[at]) | {"colorbar": bar, "showscale": has_bar[at]}
-        room_px = (sheet.panel_width_px - 50 * bool(print_size)) / len(panel.x.categories)
+        room_px = width_px / len(panel.x.categories)
         drawn = [cells, _hatching(panel), _values(plot, panel, limits[at], room_px)]
         drawn += _blanks(panel, plot.tested[at])
         traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
@@ -51,7 +53,7 @@ def heat_figure(plot: HeatMap, print_size: str | None) -> Figure:
     figure = sheet.figure(
         traces + _legend(plot),
         [panel.title for panel in panels],
-        [(_axis(panel.x, sheet.panel_width_px), _axis(panel.y)) for panel in panels],
+        [(_axis(panel.x, width_px), _axis(panel.y)) for panel in panels],
         shapes=shapes,
         showlegend=True,
         margin={} if print_size else {"t": 52},
@@ -66,7 +68,7 @@ def _axis(scale: Scale, room_px: float = np.inf) -> dict[str, Any]:
         short(value) if scale.name == "load" and not isinstance(value, str) else plain(value)
         for value in scale.categories
     ]
-    is_crowded = max(map(len, labels)) * 6.5 * len(labels) > room_px
+    is_crowded = (max(map(len, labels)) * 6.2 + 3) * len(labels) > room_px
     return category_axis(scale, labels) | {"showline": False, "tickangle": -90 * is_crowded}
 
 

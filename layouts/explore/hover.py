@@ -1,5 +1,6 @@
 """What the pointer shows over a point, and what a click on it selects."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,7 +46,7 @@ def _describe(point: dict[str, Any], labels: dict[str, str]) -> str:
 
 
 def _value(point: dict[str, Any], name: str) -> str:
-    value, spread = point[name], point.get(f"{name}_sd")
+    value, spread = point[name], point.get(f"{name}_sd", math.nan)
     if is_missing(value):
         return NOT_MEASURED
     if isinstance(value, str | bool):

@@ -19,6 +19,7 @@ from models.trace.series import Array
 
 _DASHES = {"slowest": "5px,3px", "unset": "1.5px,2.5px"}
 _LEAST_PANEL_PX = 135
+_MOST_LARGE_DOTS = 12
 
 
 def lines_figure(plot: Lines, colours: dict[str, str], print_size: str | None) -> Figure:
@@ -41,8 +42,6 @@ def lines_figure(plot: Lines, colours: dict[str, str], print_size: str | None) -
         xs = all_places(alike)[0]
         x = scale_axis(plot, panel.x, all_places(panels)[0] if np.isnan(xs).all() else xs)
         y = scale_axis(plot, panel.y, np.concatenate([_reach(peer) for peer in peers]))
-        if is_matrix and column:
-            y["title"] = {"text": ""}
         if is_matrix and ((row + 1, column) in sheet.places or _is_narrow(sheet, column)):
             x["title"] = {"text": ""}
         axes.append((x, y))
@@ -89,10 +88,12 @@ def _line(panel: Panel, points: pd.DataFrame, xs: Array) -> Trace:
 def _marks(points: pd.DataFrame, colour: str) -> Trace:
     bars = {"color": translucent(colour, 0.55), "thickness": 1, "width": 2}
     is_suspect = points.status == "suspect"
+    # Larger dots this close together would hide whether the line is dashed.
+    dot_px = 2 if len(points) > _MOST_LARGE_DOTS else 4
     return {
         "error_y": bars | {"array": numbers(points.y_sd)},
         "marker": {
-            "size": np.where(points.within_sla & ~is_suspect, 4, 6).tolist(),
+            "size": np.where(points.within_sla & ~is_suspect, dot_px, 6).tolist(),
             "color": np.where(points.within_sla, colour, "#fff").tolist(),
             "opacity": 1,
             "line": {

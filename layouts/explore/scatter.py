@@ -36,11 +36,15 @@ def scatter_figure(plot: Scatter, colours: dict[str, str], print_size: str | Non
             axes.append((scale_axis(plot, panel.x, xs), scale_axis(plot, panel.y, ys)))
         traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
     legend = dots.legend()
-    bar_px = min(sheet.inner_height_px, 240 if print_size or not legend else 130)
-    place: dict[str, Any] = {"len": bar_px, "y": 0, "yanchor": "bottom"}
-    if print_size and query.z:
-        # The title of the cube's right-hand axis reaches into the lower corner.
-        place = {"len": bar_px * 0.75, "y": 1, "yanchor": "top"}
-    layout |= dots.colour_axis(lenmode="pixels", **place)
+    layout |= dots.colour_axis(**_bar_place(sheet, bool(legend), bool(query.z)))
     titles = [panel.title for panel in panels]
     return sheet.figure(traces + legend, titles, axes, showlegend=bool(legend), **layout)
+
+
+def _bar_place(sheet: Sheet, has_legend: bool, is_cube: bool) -> dict[str, Any]:
+    if not sheet.print_size:
+        length_px = min(sheet.inner_height_px, 130 if has_legend else 240)
+        return {"len": length_px, "lenmode": "pixels", "y": 0, "yanchor": "bottom"}
+    # The title of a cube's right-hand axis reaches into the lower corner.
+    share = min(240 / sheet.inner_height_px, 0.7 if is_cube else 1)
+    return {"len": share, "y": 1, "yanchor": "top"}

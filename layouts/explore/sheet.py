@@ -81,6 +81,8 @@ class Sheet:
         notes = list(layout.pop("annotations", ()))
         for at, (title, (x, y)) in enumerate(zip(titles, axes, strict=True)):
             across, up = self.domains(at)
+            if self.places[at][1] and y.get("title") == axes[at - 1][1].get("title"):
+                y = y | {"title": {"text": ""}}
             layout[f"xaxis{suffix(at)}"] = x | {"domain": across, "anchor": f"y{suffix(at)}"}
             layout[f"yaxis{suffix(at)}"] = y | {"domain": up, "anchor": f"x{suffix(at)}"}
             if title:

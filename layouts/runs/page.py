@@ -96,6 +96,6 @@ def reasons_card(reasons: Sequence[Mapping[str, Any]], parameters: Parameters) -
 
 def cut_short_card(runs: int, parameters: Parameters) -> Any:
     address = href("runs", parameters, cut_short="true", page=(), run=())
-    words = [html.A(count(runs, "run"), href=address), f" with {CUT_SHORT_NOTE}."]
+    words: list[Any] = [html.A(count(runs, "run"), href=address), f", each with {CUT_SHORT_NOTE}."]
     advice = note("Plots mark these as suspect and can hide them, whatever their status here.")
     return card("Unlike their repeats", html.Div(words), advice) if runs else None

@@ -68,12 +68,14 @@ def filter_values(catalog: Catalog, scope: Filters, names: Sequence[str]) -> dic
     return {n: listed(n) + [m for m in listed(MODE_OF.get(n)) if m != "fixed"] for n in names}
 
 
-def cut_short_ids(catalog: Catalog) -> tuple[str, ...]:
+def cut_short_ids(catalog: Catalog, scope: Filters) -> tuple[str, ...]:
     """The runs that plots mark for differing from their repeats. No stored status says so."""
     compared = ("run_id", "status", "instructions", "time_s", "p99_us", "requests")
     names = ", ".join(map(identifier, [*setting_fields(columns_of(catalog)), *compared]))
+    where, parameters = filter_condition(scope)
+    in_scope = catalog.query(f"SELECT {names} FROM runs WHERE {where}", parameters).to_pandas()
     found: list[str] = []
-    for runs in by_workload(usable(catalog.query(f"SELECT {names} FROM runs").to_pandas())):
+    for runs in by_workload(usable(in_scope)):
         if loop_of(runs) == "open":
             runs = prepare(runs, "open")
             found += runs.run_id[runs.cut_short].tolist()

@@ -170,13 +170,16 @@ def _gap_answer(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
     opening = f"At {title}, the" if title else "The"
     pieces = [f"{opening} slowest {KNOB_WORDS[plot.query.other_knob]} "]
     places = dict.fromkeys([pairs.index.max(), pairs.index.min()])
-    for place, subject in zip(places, (noun(name), "it"), strict=False):
+    said = ""
+    for place in places:
         own = pairs[pairs.index == place]
         gap, base = (own.slowest - own.fastest).mean(), own.fastest.mean()
+        verb = f"{'raises' if gap > 0 else 'lowers' if gap else 'changes'} {noun(name)} "
         share = f" ({number(100 * abs(gap / base), 2)}%)" if base else ""
-        change = f"{'raises' if gap > 0 else 'lowers'} {subject} by {amount(name, abs(gap))}{share}"
-        pieces[-1] += ", and " * (len(pieces) > 1)
-        pieces += [change if gap else f"does not change {subject}", f" at {_label(plot, x, place)}"]
+        pieces[-1] += " and " * bool(said)
+        pieces.append(f"{verb * (verb != said)}by {amount(name, abs(gap))}{share}")
+        pieces.append(f" at {_label(plot, x, place)}")
+        said = verb
     counts = " and ".join(dict.fromkeys(str((pairs.index == place).sum()) for place in places))
     pieces[-1] += ", against the fastest"
     pieces[-1] += "." if counts == "1" else f" (mean of {counts} pairs of lines)."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from models.errors import UserError
 from models.explore.fields import Scale, noun
-from models.explore.plot import Plot, facets, placeable, placed
+from models.explore.plot import Panel, Plot, facets, placeable, placed
 from models.explore.scope import Scope, at_one_cap, fold, without_hidden
 from models.filters import MODE_OF
 from models.labels import count
@@ -59,7 +59,7 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
     scope, points = without_hidden(scope, points)
     x = Scale.of(points, query.x, "x" in query.log)
     scope, points = _along(scope, points, x)
-    panels = []
+    panels: list[Panel] = []
     for name in query.metrics:
         y = Scale(name, "y" in query.log)
         if np.isnan(y.place(points)).all() and (panels or name != query.metrics[-1]):

@@ -145,8 +145,8 @@ def test_the_slowest_line_is_dashed_and_the_sentence_gives_its_gap(sweep):
     dashes = {tuple(values(t["y"])): t["line"]["dash"] for t in traces if "error_y" in t}
     assert dashes[99, 199] == "solid" != dashes[50, 150]
     assert "".join(answers.lines_answer(plot_of(sweep, search))) == (
-        "At 1K requests/s, the slowest ITR lowers energy by 49 J (25%) at 2 GHz, "
-        "and lowers it by 49 J (49%) at 1 GHz, against the fastest."
+        "At 1K requests/s, the slowest ITR lowers energy by 49 J (25%) at 2 GHz "
+        "and by 49 J (49%) at 1 GHz, against the fastest."
     )
 
 
