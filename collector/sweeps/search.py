@@ -108,11 +108,10 @@ class Judge:
 
     def results(self, run: Run) -> Run | None:
         """For the tuner alone, whose name for the cost is energy_j. Never stored."""
-        achieved, load = run.get("achieved_rps"), run["load"]
+        achieved, load = run.get("achieved_rps", math.inf), run.get("load") or 0
         # A setting that turns requests away would otherwise look cheap.
-        if run["status"] == "failed" or (
-            achieved and load and achieved < load * (1 - LOAD_TOLERANCE)
-        ):
+        is_overloaded = self.goal.loop == "open" and achieved < load * (1 - LOAD_TOLERANCE)
+        if run["status"] == "failed" or is_overloaded:
             return None
         scale = 1.0
         if self.goal.loop == "closed" and self.requests and run.get("requests"):
@@ -134,13 +133,23 @@ class Outcome:
 def search(
     bench: Bench, searched: Searched, load: float | None, request: Request, say: Say
 ) -> Outcome:
-    def new_tuner(goal: Goal) -> Tuner:
-        # Live results are noisy: a setting may be measured again, and one lucky trial cannot win.
-        return Tuner(searched.space, goal, seed=request.seed, noisy=True, prior=request.prior)
-
-    judge, tuner, most = None, new_tuner(Goal()), request.tuning.trials
+    judge: Judge | None = None
+    most = request.tuning.trials
     rows: list[Run] = []
+    history: list[tuple[Setting, Run | None]] = []
     repeats: Counter[str] = Counter()
+
+    def informed_tuner() -> Tuner:
+        # Live results are noisy, so a setting may be measured again. But where the trials are
+        # enough for every setting, each gets one first.
+        noisy = not len(history) < searched.space.size <= most
+        goal = judge.goal if judge else Goal()
+        tuner = Tuner(searched.space, goal, seed=request.seed, noisy=noisy, prior=request.prior)
+        for told in history:
+            tuner.tell(*told)
+        return tuner
+
+    tuner = informed_tuner()
     while len(rows) < most and (setting := tuner.ask()):
         first = searched.trial(setting, load)
         if not rows:
@@ -148,12 +157,11 @@ def search(
         run = bench.measure(searched.trial(setting, load, repeats[first.key]), {})
         repeats[first.key] += 1
         if judge is None and run["status"] != "failed":
-            judge, failures = Judge.of(run, request), tuner.trials
+            judge = Judge.of(run, request)
             say(judge.words)
-            tuner = new_tuner(judge.goal)
-            for failure in failures:
-                tuner.tell(failure.setting, None)
-        told = tuner.tell(setting, judge.results(run) if judge else None)
+        history.append((setting, judge.results(run) if judge else None))
+        tuner = informed_tuner()
+        told = tuner.trials[-1]
         meets_sla = None
         if tuner.goal.has_sla and run["status"] != "failed":
             meets_sla = not told.fault and bool(tuner.goal.meets_sla(told.results))

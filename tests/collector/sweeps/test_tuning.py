@@ -59,6 +59,13 @@ def test_nothing_is_applied_if_nothing_will_do(lab, twist, said):
     assert contents(lab.host) == before
 
 
+def test_a_small_space_is_tried_whole_before_any_setting_is_measured_again(lab):
+    lab.write("itr_us = [10, 50, 400]", workload="", command=["./client", "9"])
+    rows = lab.run("tune", "--trials", 4, "--objective", "latency").rows
+    assert sorted(row["itr_us"] for row in rows[:3]) == [10, 50, 400]
+    assert [row["repeat"] for row in rows] == [0, 0, 0, 1]
+
+
 def test_a_closed_loop_is_judged_for_equal_work():
     judge = Judge(Goal("edp", "closed"), requests=1000)
     run = {"status": "ok", "load": None, "energy_j": 30, "time_s": 10, "requests": 2000}

@@ -1,0 +1,86 @@
+"""`make testbed`, with a shorter sweep: a real server, load generator, delay and trace."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from callbacks.application import create_app
+from collector.testbed.link import run
+from collector.testbed.sweep import TEMPLATE
+from loaders.resources import ROOT
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from tests.needs import need
+
+# Far apart, since on a busy machine the scheduler adds milliseconds of its own.
+SHORT_US, LONG_US = 500, 40_000
+SHORTER = {"repeats": "1\nbaseline = false", "loads": 2000, "duration_s": "1\nwarmup_runs = 0"}
+
+
+@pytest.fixture(scope="module")
+def folder(namespaces, tmp_path_factory):
+    need(shutil.which("sockperf") and shutil.which("clang"), "apt install sockperf clang")
+    folder, text = tmp_path_factory.mktemp("testbed"), TEMPLATE.read_text()
+    for key, value in (SHORTER | {"itr_us": [SHORT_US, LONG_US]}).items():
+        text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", text)
+    # The hook leaves the namespace's name, to check on its removal.
+    hook = f'after = ["sh", "-c", "echo CLIENT_NAMESPACE > $0", "{folder}/namespace"]\noutput ='
+    (folder / "short.toml").write_text(text.replace("output =", hook))
+    done = subprocess.run(
+        [sys.executable, "-m", "collector.testbed", folder / "store", folder / "short.toml"],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], "JOULETRACE_STATE_FOLDER": folder / "state"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture(scope="module")
+def runs(folder):
+    return Catalog(Store(folder / "store")).runs().set_index("itr_us")
+
+
+def test_packets_and_bytes_equal_the_interfaces_counters_under_a_delay(runs):
+    gaps = [f"{way}_{what}_gap" for way in ("rx", "tx") for what in ("packets", "bytes")]
+    assert (runs[[*gaps, "lost_events"]] == 0).all(axis=None)
+    # sockperf's own count is a witness that shares nothing with the kernel's.
+    assert runs.rx_packets.to_list() == pytest.approx(runs.requests.to_list(), rel=0.1)
+    assert (runs.requests > 1000).all()
+
+
+def test_a_longer_delay_gives_fewer_polls_larger_batches_and_later_replies(runs):
+    short, long = runs.loc[SHORT_US], runs.loc[LONG_US]
+    assert long.polls < short.polls / 2
+    assert long.rx_packets / long.polls > 2 * short.rx_packets / short.polls
+    assert long.p50_us > LONG_US / 4
+    assert set(runs.origin) == {"recorded"}
+    assert set(runs.itr_method) == {"software"}
+
+
+def test_the_dashboard_shows_the_sweep(folder, runs, monkeypatch):
+    monkeypatch.setenv("JOULETRACE_STORE", str(folder / "store"))
+    client = create_app().server.test_client()
+
+    def table(address):
+        reply = client.get(f"/export/{address}")
+        assert reply.status_code == 200, reply.text
+        return pd.read_csv(io.StringIO(reply.text))
+
+    assert set(table("pareto.csv?sla_us=off").itr_us) == {SHORT_US, LONG_US}
+    timeline = table(f"timeline.csv?run={runs.run_id[LONG_US]}")
+    assert timeline.rx_bytes.sum() == runs.rx_bytes[LONG_US]
+
+
+def test_it_cleans_up_after_itself(folder):
+    name = (folder / "namespace").read_text().strip().removesuffix("-client")
+    assert name.startswith("jouletrace-")
+    assert name not in run("ip", "netns", "list")
+    assert [path.name for path in (folder / "state").iterdir()] == ["lock"]
