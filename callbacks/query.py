@@ -7,6 +7,8 @@ from urllib.parse import parse_qs
 
 from layouts.controls import ON
 from layouts.links import CARRIED
+from loaders.settings import limit
+from models.errors import UserError
 from models.labels import plain
 
 Value = TypeVar("Value")
@@ -22,7 +24,12 @@ class Query:
     """A bad value costs only itself: it is named in a notice, and its default stands in."""
 
     def __init__(self, search: str) -> None:
-        self.given = parse_qs(search.removeprefix("?"))
+        search, length = search.removeprefix("?"), limit("max_url_chars")
+        # Half a view would pass for the whole, so nothing of a link that is too long is used.
+        self.refusal = None
+        if len(search) > length.most:
+            self.refusal = length.refusal(f"This link has {len(search):,} characters") + "."
+        self.given = {} if self.refusal else parse_qs(search)
         self.notices: list[str] = []
         # By parameter. A control whose parameter was never read is hidden.
         self.shown: dict[str, list[str]] = {}
@@ -48,6 +55,8 @@ class Query:
             self.notices.append(notice)
 
     def reject_unknown(self, known: Sequence[str]) -> None:
+        if self.refusal:
+            raise UserError(self.refusal)
         for name in sorted(self.given.keys() - {*known, *CARRIED}):
             close = get_close_matches(name, known, 1)
             hint = f"; the nearest is {close[0]}" if close else ""

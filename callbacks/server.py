@@ -4,11 +4,12 @@ import sys
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.errors import LimitRequestLine
 
 from callbacks.access import Access
 from callbacks.application import create_app
 from callbacks.prefix import path_prefix
-from loaders.settings import setting, store_path
+from loaders.settings import limit, setting, store_path
 from models.errors import UserError
 
 _LAST_PORT = 65_535
@@ -36,6 +37,13 @@ def checked_address() -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def _longest_request_line() -> int:
+    """gunicorn takes 8190 at most, or 0 for any. Its own refusal would not name our setting."""
+    length = limit("max_url_chars")
+    LimitRequestLine.__str__ = lambda _: length.refusal("This link is too long")
+    return 8190 if length.most <= 8000 else 0
+
+
 def run_server(server: Flask | None = None) -> None:
     address = checked_address()
     ready = f"Serving {store_path()} at http://{address}{path_prefix()}/ (Ctrl-C stops)"
@@ -46,8 +54,7 @@ def run_server(server: Flask | None = None) -> None:
         "threads": 4,
         "preload_app": True,
         "graceful_timeout": 5,
-        # The most that gunicorn takes. A link holds a whole view, a lasso's corners included.
-        "limit_request_line": 8190,
+        "limit_request_line": _longest_request_line(),
         "loglevel": "warning",
         "control_socket_disable": True,
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),

@@ -5,8 +5,20 @@ import sys
 
 import typer
 
-from cli import exporting, fitting, importing, queries, recording, serving, sweeping, tuning, upkeep
+from cli import (
+    exporting,
+    fitting,
+    importing,
+    queries,
+    recording,
+    serving,
+    simulating,
+    sweeping,
+    tuning,
+    upkeep,
+)
 from cli.options import with_settings
+from loaders.settings import LIMITS
 from models.errors import UserError
 
 app = typer.Typer(
@@ -19,7 +31,7 @@ app = typer.Typer(
 
 
 @app.callback()
-@with_settings("memory_limit_mb", "max_table_mb")
+@with_settings(*LIMITS)
 def _limits() -> None:
     """These hold for any verb, so they come before it."""
 
@@ -28,6 +40,7 @@ app.command()(serving.demo)
 app.command()(serving.serve)
 app.command("import")(importing.import_)
 app.command()(importing.fetch_study)
+app.command()(simulating.simulate)
 app.command()(queries.runs)
 app.command()(queries.pareto)
 app.command()(queries.timeline)

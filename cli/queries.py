@@ -132,7 +132,7 @@ def timeline(
     from cli.output import print_rows
     from loaders.timelines import open_timeline
     from models.parsing import seconds_to_ns, whole
-    from models.trace.window import DEFAULT_BUCKETS, MAX_BUCKETS
+    from models.trace.window import DEFAULT_BUCKETS
 
     view = open_timeline(
         open_catalog(context, store),
@@ -140,7 +140,7 @@ def timeline(
         None if from_s is None else parsed("--from-s", from_s, seconds_to_ns),
         None if to_s is None else parsed("--to-s", to_s, seconds_to_ns),
         cpu or (),
-        parsed("--buckets", buckets, whole(1, MAX_BUCKETS)) if buckets else DEFAULT_BUCKETS,
+        parsed("--buckets", buckets, whole(1, 10**9)) if buckets else DEFAULT_BUCKETS,
     )
     if raw:
         print_rows(view.event_tables(), form)

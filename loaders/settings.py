@@ -8,6 +8,7 @@ from typing import Any
 import platformdirs
 
 from models.errors import UserError
+from models.limits import Limit
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,21 @@ SETTINGS = {
         Setting("published_on", "", "In a container, the address that its port is published on."),
         Setting("demo_if_absent", False, "Serve the simulated demo if there is no store."),
         Setting("memory_limit_mb", 512, "The most memory that DuckDB may use in each process."),
-        Setting("max_table_mb", 512, "The largest summary or result file to read, unpacked."),
+        Setting("max_table_mb", 256, "The largest summary or result file to read, unpacked."),
+        Setting("max_unpack_ratio", 200, "The most times that a gzip file may grow when unpacked."),
+        Setting("max_line_kb", 1024, "The longest line of a file."),
+        Setting("max_columns", 1000, "The most columns of a table."),
+        Setting("max_url_chars", 8000, "The longest query of a URL."),
+        Setting("max_buckets", 100_000, "The most buckets that a timeline is cut into."),
+        Setting("max_compared_runs", 4, "The most runs on one timeline."),
+        Setting("max_grid_cells", 250_000, "The most cells of a heat map, or trials of a sweep."),
+        Setting("max_query_s", 300, "The longest that one DuckDB query may take."),
         Setting("ring_mb", 64, "The kernel's buffer for a recording's events."),
         Setting("host_root", "", "A tree that stands in for /sys and /proc. Runs are simulated."),
         Setting("state_folder", "", "For a sweep's lock and journal. By default /run/jouletrace."),
     )
 }
+LIMITS = ("memory_limit_mb", *(name for name in SETTINGS if name.startswith("max_")))
 
 
 def setting(name: str) -> Any:
@@ -61,6 +71,10 @@ def setting(name: str) -> Any:
     if not text.isdecimal() or int(text) < 1:
         raise UserError(f"{entry.flag} ({entry.variable}) must be 1 or more, not {text!r}.")
     return int(text)
+
+
+def limit(name: str) -> Limit:
+    return Limit(setting(name), SETTINGS[name].flag, SETTINGS[name].variable)
 
 
 def override(**values: object) -> None:

@@ -1,17 +1,23 @@
 """A run's timeline as tables: what the command line prints and the page exports."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 
 import pandas as pd
 
+from loaders.settings import limit
 from loaders.store.catalog import Catalog
+from loaders.store.latencies import read_latencies_ns
+from loaders.store.markers import read_markers
 from loaders.store.trace_reader import Trace, open_trace
 from loaders.store.zoom import Zoom
 from models.errors import UserError
 from models.runs import Run
+from models.trace.latency import Cdf, latency_cdf
+from models.trace.marks import Markers, marker_rows, within
+from models.trace.policy_tracks import marker_columns
 from models.trace.series import TRAFFIC
 from models.trace.window import DEFAULT_BUCKETS, Window, bucket_rows, event_rows
 
@@ -32,7 +38,7 @@ class Timeline:
 
     def windows(self) -> list[Window]:
         return [
-            zoom.window(self.buckets, run["tsc_khz"])
+            _with_markers(zoom.window(self.buckets, run["tsc_khz"]), _markers(zoom))
             for run, zoom in zip(self.runs, self.zooms, strict=True)
         ]
 
@@ -41,8 +47,26 @@ class Timeline:
 
     def bucket_table(self) -> pd.DataFrame:
         pairs = zip(self.runs, self.windows(), strict=True)
-        table = pd.concat([_labelled(bucket_rows(w), run) for run, w in pairs], ignore_index=True)
+        parts = [_labelled(bucket_rows(w).assign(**marker_columns(w)), run) for run, w in pairs]
+        table = pd.concat(parts, ignore_index=True)
         return table[[*table.columns.difference(_LABELS, sort=False), *_LABELS]]
+
+    def marker_tables(self) -> list[pd.DataFrame]:
+        """The window's markers, after those that set the levels in force at its start."""
+        pairs = zip(self.runs, self.zooms, strict=True)
+        return [_labelled(marker_rows(_markers(zoom)), run) for run, zoom in pairs]
+
+    def latency_cdfs(self) -> list[Cdf | None]:
+        return [
+            latency_cdf(run, read_latencies_ns(zoom.trace, zoom.from_ns, zoom.to_ns))
+            for run, zoom in zip(self.runs, self.zooms, strict=True)
+        ]
+
+    def latency_tables(self) -> list[pd.DataFrame]:
+        pairs = zip(self.runs, self.latency_cdfs(), strict=True)
+        if tables := [_labelled(cdf.rows(), run) for run, cdf in pairs if cdf]:
+            return tables
+        raise UserError("No request's latency is known in this window, and no run has percentiles.")
 
     def event_tables(self) -> Iterator[pd.DataFrame]:
         """Every event of the window, a block at a time."""
@@ -60,6 +84,15 @@ def _labelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
     return table.assign(**{name: run[name] for name in _LABELS})
 
 
+def _markers(zoom: Zoom) -> Markers:
+    cpus = [cpu for cpu in zoom.trace.cpus if zoom.cpus is None or cpu in zoom.cpus]
+    return within(read_markers(zoom.trace), zoom.from_ns, zoom.to_ns, cpus)
+
+
+def _with_markers(window: Window, markers: Markers) -> Window:
+    return replace(window, markers=markers, measured=window.measured.union(markers))
+
+
 @lru_cache(maxsize=16)
 def _overview(trace: Trace, end_ns: int) -> Window:
     return Zoom(trace, 0, end_ns).window(_OVERVIEW_BUCKETS)
@@ -74,6 +107,8 @@ def open_timeline(
     buckets: int = DEFAULT_BUCKETS,
 ) -> Timeline:
     """The window ends no later than the longest of the runs."""
+    limit("max_compared_runs").check(len(run_ids), f"{len(run_ids)} runs are too many to compare")
+    limit("max_buckets").check(buckets, f"{buckets:,} buckets are too many")
     traces = [open_trace(catalog, run_id) for run_id in run_ids]
     end_ns = max(trace.end_ns for trace in traces)
     from_ns, to_ns = from_ns or 0, end_ns if to_ns is None else min(to_ns, end_ns)

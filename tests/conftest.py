@@ -17,8 +17,11 @@ from loaders.settings import SETTINGS
 from loaders.store.store import Store
 from tests.needs import need, run_command
 
-settings.register_profile("shared", deadline=None, suppress_health_check=[HealthCheck.too_slow])
-settings.load_profile("shared")
+_PATIENT = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("shared", derandomize=True, **_PATIENT)
+# For `make fuzz`.
+settings.register_profile("fuzz", derandomize=False, max_examples=5000, **_PATIENT)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "shared"))
 
 STUDY_FOLDERS = ("paper", "netpipe-governor", "netpipe-rapl135", "flink-16core")
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 import pandas as pd
 
 from callbacks.query import Query
+from loaders.settings import limit
 from loaders.store.catalog import Catalog
 from loaders.store.database import identifier
 from loaders.store.trace_reader import open_trace
@@ -16,7 +17,6 @@ from models.labels import run_label
 from models.parsing import ns_to_seconds, seconds_to_ns
 from models.runs import KEY_FIELDS, Run, is_missing, setting_fields
 
-MOST_RUNS = 4
 _MOST_LISTED = 100
 _LIST_FILTERS = tuple(name for name in FILTER_NAMES if name != "power_cap_w")
 
@@ -71,11 +71,12 @@ def _read_runs(catalog: Catalog, query: Query) -> list[str]:
     chosen = {name: tuple(query.choose_many(name, menus[name], quiet=True)) for name in menus}
     listed = _listed(catalog, Filters(**chosen))
     run_ids = query.many("run", openable)
-    for extra in run_ids[MOST_RUNS:]:
-        query.reject("run", extra, f"at most {MOST_RUNS} runs can be compared")
+    compared = limit("max_compared_runs")
+    for extra in run_ids[compared.most :]:
+        query.reject("run", extra, compared.refusal("too many runs to compare"))
     if "run" not in query.given:
         run_ids = query.pinned["run"] = list(listed)[:1]
-    query.shown["run"] = run_ids = run_ids[:MOST_RUNS]
+    query.shown["run"] = run_ids = run_ids[: compared.most]
     query.options["run"] = {run_id: _label(catalog.run(run_id)) for run_id in run_ids} | listed
     if not run_ids:
         raise UserError("There is no trace to open. Choose a run from the list.")

@@ -1,5 +1,6 @@
 """The tuner page: how few trials would have found the best setting?"""
 
+import math
 from dataclasses import replace
 from typing import cast
 
@@ -12,6 +13,7 @@ from callbacks.sweep_selection import select_sweep
 from layouts.tune import page as layout
 from layouts.tune.progress import progress_figure
 from layouts.tune.trial_map import trial_map
+from loaders.settings import limit
 from loaders.store.catalog import Catalog
 from models import parsing
 from models.errors import UserError
@@ -55,7 +57,10 @@ def _rows_wanted(query: Query) -> str:
 
 
 def _view(catalog: Catalog, query: Query) -> View:
-    result = replay(*_read(catalog, query))
+    landscape, plan = _read(catalog, query)
+    cells = math.prod(map(len, landscape.space.levels))
+    limit("max_grid_cells").check(cells, f"The map of this sweep would have {cells:,} cells")
+    result = replay(landscape, plan)
     _rows_wanted(query)
     figures = {"trials": trial_map(result)}
     if result.landscape.true_best is not None:

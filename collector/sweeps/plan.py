@@ -10,6 +10,7 @@ from collector.host import Host
 from collector.knobs.knob import Level
 from collector.sweeps.commands import filled
 from collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, levels_of
+from loaders.settings import limit
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from models.errors import UserError
@@ -17,7 +18,6 @@ from models.filters import MODE_OF
 from models.labels import plain
 from models.runs import KNOB_PREFIX, Run, digest
 
-MOST_TRIALS = 200_000
 ASKED = "asked_"
 
 
@@ -64,11 +64,11 @@ def plan_trials(file: SweepFile) -> list[Trial]:
     spec, grids = file.spec, {name: levels_of(system) for name, system in file.systems.items()}
     loads: list[float | None] = [*spec.workload.loads] or [None]
     settings = sum(math.prod(map(len, grid.values())) for grid in grids.values())
-    if (total := settings * len(loads) * spec.repeats) > MOST_TRIALS:
+    cells = limit("max_grid_cells")
+    if (total := settings * len(loads) * spec.repeats) > cells.most:
         raise file.error(
             ("systems",),
-            f"the grid has {total:,} trials, and the most is {MOST_TRIALS:,}. "
-            "`jouletrace tune` can search it.",
+            cells.refusal(f"the grid has {total:,} trials, which `jouletrace tune` can search"),
         )
     trials = [
         Trial(name, load, dict(zip(grid, levels, strict=True)), repeat)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 # None stands for any run of white space.
 _SEPARATORS = (",", ";", "\t", "|", None)
-_HEADER_WITHIN_LINES = 50
+HEADER_WITHIN_LINES = 50
 _LETTER = re.compile("[A-Za-z]")
 
 
@@ -38,7 +38,7 @@ def _record(lines: list[str], start: int, separator: str | None) -> tuple[list[s
 def find_header(lines: list[str], score: Callable[[list[str]], int]) -> Header | None:
     """The line and separator whose cells score highest, and above zero."""
     best, best_score = None, 0
-    for index in range(min(len(lines), _HEADER_WITHIN_LINES)):
+    for index in range(min(len(lines), HEADER_WITHIN_LINES)):
         # Every file is asked whether it is a table, and most are logs of nothing but numbers.
         for separator in _SEPARATORS if _LETTER.search(lines[index]) else ():
             names, _ = _record(lines, index, separator)

@@ -97,9 +97,16 @@ def parse_wrk(text: str) -> Output | None:
             results[name] = round(float(value) * _MICROSECONDS[unit], 6)
     if mean := re.search(rf"Latency\s+{_DURATION}", text):
         results["mean_us"] = round(float(mean[1]) * _MICROSECONDS[mean[2]], 6)
-    if rate := re.search(rf"Requests/sec:\s*({_NUMBER})", text):
+    # With fewer than its two decimals, the number was cut short.
+    if rate := re.search(r"Requests/sec:\s*([0-9]+\.[0-9]{2})", text):
         results["achieved_rps"] = float(rate[1])
     return Output(results)
+
+
+def _refuse_if_cut(text: str, last: str, printed_alike: str) -> None:
+    """A number at the very end of a file is whole if it has as many decimals as its like."""
+    if text.endswith(last) and len(last.partition(".")[2]) < len(printed_alike.partition(".")[2]):
+        raise FormatError(f"is cut off in its last number, {last}", text.count("\n") + 1)
 
 
 def _with_energy(start: str, end: str, package0_j: str, package1_j: str) -> Output:
@@ -116,6 +123,7 @@ def _netpipe_server(text: str) -> Output | None:
     values = re.fullmatch(rf"([0-9]+)\s+([0-9]+)\s+(-?{_NUMBER})\s+(-?{_NUMBER})\s*", last[1])
     if not values:
         raise FormatError("expected a start, an end and two energies", _line_of(last))
+    _refuse_if_cut(text, values[4], values[3])
     return _with_energy(*values.groups())
 
 
@@ -142,6 +150,7 @@ def parse_netpipe_client(text: str) -> Output | None:
     values = re.fullmatch(rf"\s*[0-9]+{decimal * 3}\s*", text)
     if not values:
         return None
+    _refuse_if_cut(text, values[3], values[1])
     throughput, one_way_s, total_s = map(float, values.groups())
     mean_us = round(one_way_s * 1e6, 6)
     return Output({"throughput_mibps": throughput, "mean_us": mean_us, "bench_time_s": total_s})

@@ -10,6 +10,7 @@ from loaders.formats.study_summaries import StudyTable, convert_raw_ticks, infer
 from loaders.formats.summary_columns import ENCODED_KNOBS, field_names, fold, header_score
 from loaders.formats.summary_rows import Row, RowReader
 from loaders.formats.text import read_text
+from loaders.settings import limit
 from models.filters import MODE_OF
 from models.quality import assess
 from models.runs import UNSPECIFIED, Run, digest
@@ -27,9 +28,7 @@ def is_summary(head: str) -> bool:
 def read_summary(path: Path, options: ImportOptions, problems: Problems) -> list[Run]:
     warn = partial(problems.add, path)
     lines = delimited.split_lines(read_text(path, on_cut=warn))
-    header = delimited.find_header(lines, header_score)
-    if header is None:
-        raise FormatError("has no header with run fields")
+    header = _header(lines)
     names = [fold(heading) for heading in header.names]
     fields = field_names(names, options.knobs, header.line)
     for knob in options.knobs:
@@ -61,6 +60,19 @@ def read_summary(path: Path, options: ImportOptions, problems: Problems) -> list
         infer_loads([run for _, run in read if "load" not in run])
     file = source_of(path)
     return [assess(run) | {"source": f"{file}:{line}"} for (line, _), run in read]
+
+
+def _header(lines: list[str]) -> delimited.Header:
+    length, columns = limit("max_line_kb"), limit("max_columns")
+    for number, line in enumerate(lines, 1):
+        if len(line) > length.most << 10:
+            raise FormatError(length.refusal(f"has a line of {len(line) >> 10:,} kB"), number)
+    header = delimited.find_header(lines, header_score)
+    if header is None:
+        raise FormatError("has no header with run fields")
+    if (width := sum(map(bool, header.names))) > columns.most:
+        raise FormatError(columns.refusal(f"has {width:,} columns"), header.line)
+    return header
 
 
 def _is_study(fields: list[str], line: int) -> bool:

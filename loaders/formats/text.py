@@ -8,9 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from loaders.formats.problems import FormatError
-from loaders.settings import SETTINGS, setting
+from loaders.formats.workbooks import workbook_text
+from loaders.settings import limit
 
-_MAX_LINE_BYTES = 1 << 20
+_ZIP_MARK = b"PK\x03\x04"
+_OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
+# A small file may well be one line over and over.
+_HARMLESS_UNPACKED_BYTES = 2 << 20
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -29,10 +33,12 @@ def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
             yield from iter(lambda: file.read(size), b"")
             return
         unpacked = stack.enter_context(gzip.GzipFile(fileobj=file))
-        gathered = bytearray()
+        gathered, ratio = bytearray(), limit("max_unpack_ratio")
         try:
             # read1 hands over what precedes a damaged spot, where read would discard it.
             while piece := unpacked.read1(size):
+                if unpacked.tell() > max(_HARMLESS_UNPACKED_BYTES, ratio.most * file.tell()):
+                    raise FormatError(ratio.refusal("it unpacks to far more than any log would"))
                 gathered += piece
                 if len(gathered) >= size:
                     yield bytes(gathered)
@@ -68,27 +74,29 @@ def read_head(path: Path) -> str:
     """The first whole lines, enough to tell the format."""
     size = 1 << 17
     data = next(pieces(path, size), b"")
+    if data.startswith(_ZIP_MARK):
+        return workbook_text(path, only_head=True)
     if len(data) >= size // 4:
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or data
     # A C program that sends a short string may send its terminator too.
     if data.count(b"\0") > len(data) // 2 or b"\0" in data[:-1][:64]:
+        is_excel = data.startswith(_OLD_EXCEL_MARK)
         raise FormatError(
-            "a workbook or zip archive; save the sheet as CSV, or unpack it"
-            if data.startswith(b"PK")
-            else "not a text file"
+            "an .xls or encrypted workbook; save it as .xlsx" if is_excel else "not a text file"
         )
     return decode(_unix_line_ends(data))
 
 
 def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> str:
     """With `on_cut`, which is told the line and cause, a file cut off gives its whole lines."""
-    limit = SETTINGS["max_table_mb"]
-    data = bytearray()
+    size, data = limit("max_table_mb"), bytearray()
     try:
         for piece in pieces(path, 1 << 20):
+            if not data and piece.startswith(_ZIP_MARK):
+                return workbook_text(path)
             data += piece
-            if len(data) > setting(limit.name) << 20:
-                raise FormatError(f"over {setting(limit.name)} MB of text; raise {limit.variable}")
+            if len(data) > size.most << 20:
+                raise FormatError(size.refusal(f"over {size.most:,} MB of text"))
     except CutOffError as error:
         if on_cut is None:
             raise
@@ -99,14 +107,14 @@ def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> s
 
 def line_chunks(path: Path, size: int) -> Iterator[bytes]:
     """The file in runs of whole lines, with Unix line ends. Only the last may lack its own."""
-    rest = b""
+    rest, length = b"", limit("max_line_kb")
     for piece in pieces(path, size):
         data = rest + piece
         # A final CR may be half of a CRLF, so it waits for the next piece.
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
         rest = data[end:]
-        if len(rest) > _MAX_LINE_BYTES:
-            raise FormatError("a line of over 1 MB; the rest of the file is not read")
+        if len(rest) > length.most << 10:
+            raise FormatError(length.refusal("reading stops at a line that is too long"))
         if end:
             yield _unix_line_ends(data[:end])
     if rest:

@@ -4,8 +4,10 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -33,6 +35,9 @@ class TomlFile:
             number = int(line[1]) if line else self._text.rstrip().count("\n") + 1
             raise UserError(self._at(number, f"not valid TOML: {cause}.")) from error
 
+    def has(self, key: str) -> bool:
+        return key in self._values
+
     def parse(self, model: type[Model]) -> Model:
         try:
             return model.model_validate(self._values)
@@ -42,6 +47,7 @@ class TomlFile:
 
     def fault(self, keys: Keys, cause: str) -> str:
         """In words, with the line of the deepest of these keys that the file has."""
+        keys = _without_tags(self._values, keys)
         name = ".".join(key for key in keys if isinstance(key, str))
         line = self._line_of(keys[: _depth(self._values, keys)])
         return self._at(line, f"{name}: {cause}" if name else cause)
@@ -65,10 +71,21 @@ class TomlFile:
 
 def _depth(values: Any, keys: Keys) -> int:
     for depth, key in enumerate(keys):
+        if isinstance(values, list):
+            values = dict(enumerate(values))
         if not isinstance(values, dict) or key not in values:
             return depth
         values = values[key]
     return len(keys)
+
+
+def _without_tags(values: Any, keys: Keys) -> Keys:
+    """Where a table's own value picks its model, pydantic puts that value among the keys."""
+    depth = _depth(values, keys)
+    table = reduce(getitem, keys[:depth], values)
+    if depth < len(keys) and isinstance(table, dict) and keys[depth] in table.values():
+        return [*keys[:depth], *keys[depth + 1 :]]
+    return keys
 
 
 def did_you_mean(name: str, known: Sequence[str]) -> str:
@@ -91,7 +108,15 @@ def _cause(model: type[BaseModel], error: Mapping[str, Any]) -> str:
 
 def _known_keys(kind: Any, tables: Keys) -> list[str]:
     for name in tables:
-        # What is not a model is a dict of them.
-        fields = getattr(kind, "model_fields", None)
-        kind = fields[name].annotation if fields else get_args(kind)[1]
+        if get_origin(kind) is Annotated:
+            models = get_args(get_args(kind)[0])
+            kind = next(model for model in models if _has_tag(model, name))
+        else:
+            # What is not a model is a dict or a list of them.
+            fields = getattr(kind, "model_fields", None)
+            kind = fields[name].annotation if fields else get_args(kind)[-1]
     return list(kind.model_fields)
+
+
+def _has_tag(model: type[BaseModel], tag: str | int) -> bool:
+    return any(get_args(field.annotation) == (tag,) for field in model.model_fields.values())

@@ -51,6 +51,9 @@ def parse_window(text: str) -> tuple[WindowLog, list[FormatError]] | None:
         for n, line in lines
         if n not in good
     ]
+    last = lines[-1][0]
+    if last in good and text[-1].isdigit() and 0 < good[last][-1] < good[last][-2]:
+        errors.append(FormatError("is cut off in its last number", last))
     spans = tuple((row[-2], row[-1]) for row in good.values() if row[-2]) or ((0, 0),)
     if width == 2:
         return WindowLog("single", spans[-1:]), errors

@@ -8,7 +8,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from loaders.store.database import SQL_TYPES, cursor, file_list, identifier
+from loaders.store.database import SQL_TYPES, cursor, file_list, identifier, within_limits
 from loaders.store.segments import INTERNAL_FIELDS, SCHEMA, check_segment, lacking_fields
 from loaders.store.store import DamagedFileError, Store
 from models.errors import UserError
@@ -76,7 +76,7 @@ class Catalog:
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
         """Run our own SQL, in which `runs` is the catalog."""
         self._set_damaged_segments_aside()
-        with cursor() as database:
+        with cursor() as database, within_limits(database):
             # A compaction deletes segments one by one, so more may go during each attempt.
             while True:
                 try:

@@ -2,10 +2,13 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import duckdb
 
-from loaders.settings import setting
+from loaders.settings import limit, setting
+from models.errors import UserError
 
 # By the name of the Arrow type.
 SQL_TYPES = {
@@ -41,6 +44,32 @@ def cursor() -> duckdb.DuckDBPyConnection:
         if os.getpid() not in _by_process:
             _by_process[os.getpid()] = connect()
         return _by_process[os.getpid()].cursor()
+
+
+@contextmanager
+def within_limits(database: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Stop a query that takes too long, and say which setting gives it more time or memory."""
+    time_s, has_run_out = limit("max_query_s"), threading.Event()
+
+    def interrupt() -> None:
+        has_run_out.set()
+        database.interrupt()
+
+    timer = threading.Timer(time_s.most, interrupt)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except Exception as error:
+        # Arrow's reader passes DuckDB's errors on as errors of its own.
+        if has_run_out.is_set():
+            raise UserError(time_s.refusal("The query took too long") + ".") from error
+        if "Out of Memory" in str(error):
+            memory = limit("memory_limit_mb")
+            raise UserError(memory.refusal("The query needs more memory") + ".") from error
+        raise
+    finally:
+        timer.cancel()
 
 
 def identifier(name: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from loaders.store.catalog import Catalog, filter_condition
-from loaders.store.database import SQL_TYPES, connect, file_list
+from loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
 from loaders.store.store import DamagedFileError
 from loaders.store.trace_files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
@@ -34,18 +34,18 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFra
         database.register("runs", pa.Table.from_pandas(catalog.runs(filters), preserve_index=False))
         database.register(TRACED_RUNS, traced.drop_columns("trace_path"))
         try:
-            touched = runs_touched(database, sql)
-            for view in _SCHEMAS:
-                _create_view(database, catalog, view, traced, touched.get(view, set()))
-            result = database.sql(sql)
-            if result is None:
-                raise UserError("The query returns no table.")
-            reader = result.to_arrow_reader(65_536)
-            yield _to_frame(reader.schema.empty_table())
-            yield from map(_to_frame, reader)
+            with within_limits(database):
+                touched = runs_touched(database, sql)
+                for view in _SCHEMAS:
+                    _create_view(database, catalog, view, traced, touched.get(view, set()))
+                result = database.sql(sql)
+                if result is None:
+                    raise UserError("The query returns no table.")
+                reader = result.to_arrow_reader(65_536)
+                yield _to_frame(reader.schema.empty_table())
+                yield from map(_to_frame, reader)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            hint = " Raise JOULETRACE_MEMORY_LIMIT_MB." if "Out of Memory" in str(error) else ""
-            raise UserError(f"{error}{hint}") from error
+            raise UserError(str(error)) from error
 
 
 def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from models.errors import UserError
 from models.explore.fields import Scale, level_values, noun
 from models.explore.plot import Panel, Plot, facets, placeable, placed
 from models.explore.scope import Scope, at_one_cap, fold, without_hidden
+from models.limits import Limit
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class HeatMap(Plot):
     tested: list[np.ndarray]
 
 
-def heat_map(scope: Scope, query: HeatQuery, versus_runs: pd.DataFrame | None = None) -> HeatMap:
+def heat_map(
+    scope: Scope,
+    query: HeatQuery,
+    versus_runs: pd.DataFrame | None = None,
+    cell_limit: Limit | None = None,
+) -> HeatMap:
     """`versus_runs` are those of `query.versus`, which the system filter may have left out."""
     axes = [query.x, query.y]
     scope = _on_the_grid(scope, axes, query.versus)
@@ -45,6 +51,9 @@ def heat_map(scope: Scope, query: HeatQuery, versus_runs: pd.DataFrame | None = 
     others, cells = cells[cells.system == query.versus], cells[cells.system != query.versus]
     x, y = (Scale.stepped(cells, name) for name in axes)
     tested = dict(facets(cells, [*split, "system"], scope.is_rate))
+    if cell_limit:
+        size = len(x.categories) * len(y.categories) * len(tested)
+        cell_limit.check(size, f"This heat map would have {size:,} cells, so filter it")
     if query.versus:
         scope, cells = _divided(scope, cells, others, [*split, *axes], query)
         value = "ratio"

@@ -1,11 +1,12 @@
 """One time window of one trace: its buckets and its exact totals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from models.trace.cells import per_lane
+from models.trace.marks import Markers
 from models.trace.series import (
     COUNTERS,
     EVENTS,
@@ -18,7 +19,6 @@ from models.trace.series import (
 )
 
 DEFAULT_BUCKETS = 600
-MAX_BUCKETS = 100_000
 # A window with no more events than this shows each of them.
 MAX_SINGLE_EVENTS = 500
 
@@ -40,6 +40,8 @@ class Window:
     overhang: dict[str, Columns]
     # Every event, in time order, if there are few enough.
     events: Columns | None
+    # Their kinds are in `measured` too.
+    markers: Markers = field(default_factory=dict)
 
     @property
     def grid_ns(self) -> Array:

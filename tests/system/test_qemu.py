@@ -26,7 +26,7 @@ mount $share work /host/mnt
 mkdir /proc && mount -t proc none /proc
 echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6
 ip link set eth0 up && ip link set eth1 up && sleep 4
-XDG_CACHE_HOME=/mnt/cache chroot /host {python} {guest} /mnt
+XDG_CACHE_HOME=/mnt/cache chroot /host {python} -X faulthandler {guest} /mnt
 poweroff -f
 """
 
@@ -67,7 +67,7 @@ def test_interrupts_equal_the_kernels_count_and_follow_rx_usecs(tmp_path, monkey
     compiled_program()
     release = kernels[-1].name.removeprefix("vmlinuz-")
     (image := tmp_path / "initramfs").write_bytes(initramfs(tmp_path / "root", release))
-    command = ["qemu-system-x86_64", "-cpu", "Nehalem", "-m", "1500", "-nographic", "-no-reboot"]
+    command = ["qemu-system-x86_64", "-cpu", "max", "-m", "1500", "-nographic", "-no-reboot"]
     command += ["-kernel", kernels[-1], "-initrd", image, "-append", "console=ttyS0 quiet panic=-1"]
     command += [
         "-virtfs",

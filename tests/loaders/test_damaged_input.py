@@ -1,0 +1,114 @@
+"""Property tests of every parser. `make fuzz` runs them at length."""
+
+import gzip
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collector.sweeps.sweep_file import SweepFile
+from loaders.formats.problems import FormatError
+from loaders.formats.reports import parse_report
+from loaders.formats.settings_list import read_settings
+from loaders.importing.importer import import_paths
+from loaders.resources import DATA
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from loaders.store.upkeep import verify
+from models.errors import UserError
+from tests.loaders.formats import samples
+from tests.loaders.formats.test_saved_files import HEADER, as_workbook
+from tests.loaders.importing.test_log_runs import FAMILIES
+
+STUDY_TABLE = "sys i itr dvfs rapl read_99th target_QPS time joules\n"
+STUDY_TABLE += "linux_tuned 0 50 0x1d00 135 90.5 200000 20.0 1500.25\n"
+TABLES = [
+    {"runs.csv": samples.OWN_TABLE},
+    {"mcd_combined.csv": STUDY_TABLE},
+    {"runs.xlsx": as_workbook([HEADER, ["kv", "a", 1, 2, 1.2, 80, 300]])},
+    {"runs.csv.gz": gzip.compress(samples.OWN_TABLE.encode(), mtime=0)},
+]
+# Every digit counts in these, so that a number that is cut short reads as another.
+NETPIPE = {
+    "np.server.0_64_5000_8_0xd00_135": samples.np_server(10**12 + 1, 10**12 + 10**9 + 1).replace(
+        "0.250000", "12.256789"
+    ),
+    "np.out.0_64_5000_8_0xd00_135": samples.NP_OUT.replace("0.240000", "0.345678"),
+}
+SCRAPS = st.binary(max_size=4) | st.sampled_from(
+    [
+        *(b"-1", b"0", b"nan", b"inf", b"1e999", b"9" * 25, b"9" * 5000, b"0x", b",", b"."),
+        *(b'"', b" ", b"\n", b"\r", b"\0", b"\xff\xfe", "²٣".encode(), b"[", b"{", b"="),
+    ]
+)
+
+
+def as_bytes(content):
+    return content if isinstance(content, bytes) else content.encode()
+
+
+@st.composite
+def mangled(draw, content):
+    data = as_bytes(content)
+    for _ in range(draw(st.integers(1, 3))):
+        start = draw(st.integers(0, len(data)))
+        data = data[:start] + draw(SCRAPS) + data[start + draw(st.sampled_from([0, 1, 3, 12])) :]
+    return data
+
+
+def imported(files):
+    with tempfile.TemporaryDirectory() as root:
+        store = Store(Path(root, "store"))
+        report = import_paths(store, [samples.write(Path(root, "mcd"), files)])
+        assert not store.exists() or list(verify(store)) == []
+        return Catalog(store).query("FROM runs").to_pylist(), report.problems
+
+
+@given(st.sampled_from([*FAMILIES.values(), *TABLES]), st.data())
+def test_a_mangled_file_gives_sound_runs_or_a_named_problem(files, data):
+    name = data.draw(st.sampled_from(sorted(files)))
+    runs, problems = imported(files | {name: data.draw(mangled(files[name]))})
+    assert runs or problems
+    assert all(problem.file and problem.cause for problem in problems)
+
+
+@given(st.sampled_from([*FAMILIES.values(), NETPIPE]), st.data())
+def test_a_log_cut_off_in_a_line_is_never_misread_in_silence(files, data):
+    name = data.draw(st.sampled_from(sorted(files)))
+    text = files[name].rstrip()
+    cut = text[: -data.draw(st.integers(1, min(len(text) - 1, 150)))]
+    runs, problems = imported(files | {name: cut})
+    # One that ends after a whole line looks like a shorter log.
+    if not (problems or cut.endswith("\n") or text[len(cut)] == "\n"):
+        ((whole,), (run,)) = imported(files)[0], runs
+        for field, value in run.items():
+            assert not isinstance(value, float) or value == whole[field], field
+
+
+@given(st.sampled_from([samples.MUTILATE, samples.WRK, samples.NP_OUT, '{"p99_us": 5}']), st.data())
+def test_a_mangled_report_is_read_or_refused(text, data):
+    with suppress(FormatError):
+        run = parse_report(data.draw(mangled(text)).decode(errors="replace"), "", "auto")
+        assert all(value == value for value in run.values())
+
+
+@given(st.sampled_from(sorted((DATA / "sweeps").glob("*.toml"))), st.data())
+def test_a_mangled_sweep_file_is_read_or_refused_by_name(example, data):
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(data.draw(mangled(example.read_bytes())))
+        try:
+            assert SweepFile(Path(file.name)).systems
+        except UserError as error:
+            assert file.name in str(error)
+
+
+@given(mangled("itr_us,dvfs_ghz\n50,1.2\n100,2.9\n"))
+def test_a_mangled_list_of_settings_is_read_or_refused_by_name(content):
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(content)
+        try:
+            assert (read_settings(Path(file.name)).dvfs_ghz > 0).all()
+        except UserError as error:
+            assert file.name in str(error)

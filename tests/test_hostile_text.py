@@ -1,0 +1,94 @@
+"""Users' text stays text, in names and in every URL parameter."""
+
+import csv
+import io
+from contextlib import suppress
+from urllib.parse import urlencode
+
+import pytest
+from plotly.io.json import to_json_plotly
+
+from callbacks.application import create_app
+from callbacks.pages import PAGES
+from callbacks.query import Query
+from callbacks.render import render
+from layouts.explore.page import PLOTS
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from models.errors import UserError
+from tests.hostile import NAME, write_table
+from tests.needs import run_command
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hostile")
+    store = folder / "it's [a] st*re"
+    run_command("import", write_table(folder), "--strict", "--store", store)
+    return store
+
+
+def is_inert(cell):
+    with suppress(ValueError):
+        return float(cell) is not None
+    return not cell.startswith(tuple("=+-@\t\r"))
+
+
+@pytest.mark.parametrize(
+    "verb", ["runs", "pareto", "fit --model timeline", "tune --replay --trials 2"]
+)
+def test_names_reach_the_terminal_and_csv_as_text(jouletrace, store, verb):
+    arguments = *verb.split(), "--store", store, "--system", NAME, "--workload", NAME
+    assert {row["system"] for row in jouletrace(*arguments, "--format", "json").rows} == {NAME}
+    shown = jouletrace(*arguments)
+    assert "\x1b" not in shown.stdout + shown.stderr
+    cells = [
+        c
+        for row in csv.reader(io.StringIO(jouletrace(*arguments, "--format", "csv").stdout))
+        for c in row
+    ]
+    assert "'" + NAME in cells and all(map(is_inert, cells))
+
+
+def test_an_export_imports_again_unchanged(jouletrace, store, tmp_path):
+    def runs(folder):
+        rows = jouletrace("runs", "--store", folder, "--format", "json").rows
+        return {row["run_id"]: row | {"source": None} for row in rows}
+
+    exported = jouletrace("runs", "--store", store, "--format", "csv").stdout
+    (tmp_path / "again.csv").write_text(exported, newline="")
+    jouletrace("import", tmp_path / "again.csv", "--store", tmp_path / "store")
+    assert runs(tmp_path / "store") == runs(store)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name != "timeline"], ids=lambda p: p.name)
+def test_downloads_have_fixed_names_and_no_formulas(store, monkeypatch, page):
+    monkeypatch.setenv("JOULETRACE_STORE", str(store))
+    search = urlencode({"system": NAME, NAME: NAME})
+    answer = create_app().server.test_client().get(f"/export/{page.name}.csv?{search}")
+    assert answer.status_code == 200, answer.text
+    assert answer.headers["Content-Disposition"].endswith(f'"jouletrace-{page.name}.csv"')
+    assert all(value.isprintable() for _, value in answer.headers)
+    assert all(is_inert(cell) for row in csv.reader(io.StringIO(answer.text)) for cell in row)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "value", [NAME + "\0", "-1", "nan", "1e400", "9" * 5000, "²"], ids=range(6)
+)
+def test_any_value_of_any_parameter_gives_a_view_or_advice(demo_store, monkeypatch, page, value):
+    monkeypatch.setenv("JOULETRACE_MAX_URL_CHARS", "1000000")
+    catalog = Catalog(Store(demo_store))
+    kinds = PLOTS if page.name == "explore" else (None,)
+    for kind in kinds:
+        # All at once, since each bad value falls back to its default and the rest are still read.
+        query = Query(
+            urlencode(dict.fromkeys(page.parameters, value) | ({"plot": kind} if kind else {}))
+        )
+        try:
+            assert "<img" not in to_json_plotly(render(page, catalog, query).figures).replace(
+                "\\u003c", "<"
+            )
+            assert query.notices
+        except UserError as error:
+            assert str(error)
