@@ -1,4 +1,4 @@
-// On the model page, a click makes a point the what-if setting.
+// On the model page, a click makes a point the what-if setting, and Enter sets a slider.
 (function () {
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
@@ -12,4 +12,11 @@
       if (!plot.closest("[data-figure=front]")) jt.toast("Predictions now shows this setting.");
     },
   };
+
+  // Dash takes the number beside a slider only when it loses focus. Other fields take Enter.
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Enter" || !target.matches?.(".control.slider input[type=number]")) return;
+    target.blur();
+    target.focus();
+  });
 })();

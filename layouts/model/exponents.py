@@ -13,8 +13,8 @@ from models.sweeps import Sweep
 
 _GROUP_WIDTH = 0.6
 # By panel: its heading, and the values that the heading explains.
-_ALPHA = "α. At 0, work takes time ∝ 1/DVFS; at −1, DVFS does not matter", (0, -1)
-_BETA = "β. At 0, work draws power ∝ DVFS²", (0,)
+_ALPHA = "α. At 0, time ∝ 1/DVFS; at −1, DVFS has no effect", (0, -1)
+_BETA = "β. At 0, working power ∝ DVFS²", (0,)
 _INTERRUPT_BETA = "β. At 0, DVFS does not change J", (0,)
 
 

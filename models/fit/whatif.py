@@ -61,7 +61,10 @@ def measured_and_predicted(fit: Fit) -> pd.DataFrame:
 def fine_delays_us(data: Observations) -> Floats:
     """The measured delays, and whole microseconds between them, closer where they are short."""
     low, high = data.itr_us.min(), data.itr_us.max()
-    between = np.round(low + (high - low) * np.linspace(0, 1, _GRID_DELAYS) ** 1.5)
+    # A sweep of even delays only is likely to come from a NIC that counts in steps of 2 µs.
+    step_us = 1 if (data.itr_us % 2).any() else 2
+    between = low + (high - low) * np.linspace(0, 1, _GRID_DELAYS) ** 1.5
+    between = np.round(between / step_us) * step_us
     return np.union1d(_some(data.itr_us, _GRID_DELAYS), between.clip(low, high))
 
 

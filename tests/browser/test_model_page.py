@@ -60,8 +60,11 @@ def test_sliders_redraw_the_curves_and_a_link_keeps_them(demo, new_tab):
     assert changed[0][0] > 2 * fitted[0][0]
     assert lines(new_tab(demo.address).open(demo.page.url), "changed") == changed
     assert b"Simulated data" in demo.download("[data-figure=exponents] [data-format=svg]")
+    demo.control("beta").locator("input[type=number]").fill("-0.5")
+    demo.page.keyboard.press("Enter")
+    assert demo.settle().parameters["beta"] == ["-0.5"]
     demo.choose("model", "extended")
-    assert "alpha" not in demo.parameters
+    assert not {"alpha", "beta"} & demo.parameters.keys()
 
 
 def test_the_pareto_page_overlays_the_model_pages_front(demo):
