@@ -39,9 +39,16 @@
     return value === undefined ? [] : [[`Events on core ${trace.meta.cpus[row]}`, number(value)]];
   }
 
-  function curveRows(plot, facts, timeS, event) {
+  function markRows(trace, timeS, reachS) {
+    const distances = Array.from(trace.x, (x) => Math.abs(x - timeS));
+    const least = Math.min(...distances);
+    return least <= reachS ? [[trace.meta.mark, trace.meta.texts[distances.indexOf(least)]]] : [];
+  }
+
+  function curveRows(plot, facts, timeS, reachS, event) {
     return plot._fullData.flatMap((trace, at) => {
       if (trace.type === "heatmap") return heatRow(plot, trace, timeS, event);
+      if (trace.meta?.mark) return markRows(trace, timeS, reachS);
       const [value] = trace.meta?.label ? stepsAt(trace, timeS) : [];
       if (value === undefined) return [];
       const band = plot._fullData[at - 1];
@@ -63,7 +70,7 @@
     const single = eventRows(facts, timeS, REACH_PX * pxS);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10(pxS))));
     const rows = single.length ? single : [["Time (s)", timeS.toFixed(digits)]];
-    const cells = [...rows, ...curveRows(plot, facts, timeS, event)].flat();
+    const cells = [...rows, ...curveRows(plot, facts, timeS, REACH_PX * pxS, event)].flat();
     box.replaceChildren(
       ...cells.map((textContent) => Object.assign(document.createElement("span"), { textContent })),
     );

@@ -25,13 +25,25 @@ DIVERGING = [[0, "#0072b2"], [0.5, "#f7f7f7"], [1, "#d55e00"]]
 _STUDY_COLOURS = dict(
     zip(("linux_tuned", "linux_default", "ebbrt_tuned", "ebbrt_poll"), PALETTE, strict=False)
 )
+_POLICY_COLOURS = {
+    "performance": "#882255",
+    "ondemand": "#e69f00",
+    "nmap": "#332288",
+    "nmap-simple": "#56b4e9",
+    "carb": "#44aa99",
+    "metronome": "#999933",
+    "busy_poll": "#555555",
+}
+_OWN_COLOURS = _STUDY_COLOURS | _POLICY_COLOURS
+# More of Tol's, for when the systems above have taken the whole palette.
+_SPARE_COLOURS = ("#aa4499", "#117733", "#cc6677", "#661100")
 
 
 def system_colours(systems: Iterable[str]) -> dict[str, str]:
     """Give it all of a store's systems, so that each has one colour on every page."""
     names = sorted(set(systems))
-    known = {name: _STUDY_COLOURS[name] for name in names if name in _STUDY_COLOURS}
-    free = cycle(colour for colour in PALETTE if colour not in known.values())
+    known = {name: _OWN_COLOURS[name] for name in names if name in _OWN_COLOURS}
+    free = cycle(colour for colour in (*PALETTE, *_SPARE_COLOURS) if colour not in known.values())
     return {name: known.get(name) or next(free) for name in names}
 
 

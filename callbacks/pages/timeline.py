@@ -10,17 +10,20 @@ from callbacks.pages.timeline_choices import has_traces, read_timeline
 from callbacks.query import Query
 from callbacks.selection import colours
 from layouts.components import headline
+from layouts.latency import cdf_figure
 from layouts.timeline import page as layout
 from layouts.timeline import tables
 from layouts.timeline.lanes import Lane, names_and_colours
 from layouts.timeline.summaries import histogram_figure, overview_figure
+from layouts.timeline.thresholds import thresholds_card
 from layouts.timeline.tracks import shows_single_events, tracks_figure
+from loaders.nmap_profiles import nmap_profile
 from loaders.store.catalog import Catalog
 from loaders.timelines import Timeline
 from models.labels import duration, run_label
 from models.parsing import whole
 from models.trace.comparison import run_totals, sentence
-from models.trace.tracks import DEFAULT_TRACKS, TRACKS
+from models.trace.tracks import TRACKS, default_tracks
 from models.trace.window import event_rows
 
 _JUMPS = 5
@@ -39,7 +42,7 @@ def _view(catalog: Catalog, query: Query) -> View:
     lanes = _lanes(catalog, timeline)
     window, is_single = lanes[0].window, shows_single_events(lanes)
     names = query.choose_many("track", {name: track.label for name, track in TRACKS.items()})
-    query.shown["track"] = names = names or [*DEFAULT_TRACKS, *["cores"] * (len(window.cpus) > 1)]
+    query.shown["track"] = names = names or default_tracks([lane.window for lane in lanes])
     totals = [run_totals(lane.window, lane.end_ns) for lane in lanes]
     scale = "every event is drawn" if is_single else f"buckets of {duration(window.width_ns)}"
     remarks = [run_label(lanes[0].run)] * (len(lanes) == 1) + [scale]
@@ -82,6 +85,15 @@ def _details(catalog: Catalog, query: Query) -> View:
             ).to_dict("records")
         ]
         view.parts[slot] = tables.jumps_card(heading, column, events, query.parameters)
+    pairs = zip(named, timeline.latency_cdfs(), strict=True)
+    if curves := [(*name, cdf) for name, cdf in pairs if cdf]:
+        view.figures["latency"] = cdf_figure(curves)
+    if profiles := [
+        (*name, nmap_profile(zoom))
+        for name, zoom in zip(named, zooms, strict=True)
+        if "later_poll_packets" in zoom.trace.measured
+    ]:
+        view.parts["thresholds"] = thresholds_card(profiles, query.parameters)
     view.parts["rows"] = _rows(timeline, [name for name, _ in named], query)
     return view
 
@@ -100,7 +112,13 @@ def _rows(timeline: Timeline, names: list[str], query: Query) -> Any:
 
 def _table(catalog: Catalog, query: Query) -> Iterable[pd.DataFrame]:
     timeline = read_timeline(catalog, query)
-    return timeline.event_tables() if query.switch("raw") else [timeline.bucket_table()]
+    frames = {
+        "buckets": lambda: [timeline.bucket_table()],
+        "markers": timeline.marker_tables,
+        "latency": timeline.latency_tables,
+    }
+    rows = query.choose("rows", list(frames), "buckets")
+    return timeline.event_tables() if query.switch("raw") else frames[rows]()
 
 
 PAGE = Page(
@@ -113,6 +131,6 @@ PAGE = Page(
     _view,
     _table,
     _details,
-    other_parameters=("rows_page", "rows_run", "raw"),
+    other_parameters=("rows_page", "rows_run", "raw", "rows"),
     is_cached=False,
 )

@@ -43,6 +43,8 @@ def body() -> list[Any]:
         graph("overview", class_name="overview", late=True, tools=False),
         graph("tracks", html.Div(tools, className="tools"), "tracks"),
         slot("totals"),
+        graph("latency", "Latency", late=True),
+        slot("thresholds", late=True),
         html.Div(histograms, className="columns"),
         html.Div(jumps, className="columns"),
         slot("rows", late=True),

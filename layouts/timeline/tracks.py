@@ -9,9 +9,12 @@ import numpy as np
 from layouts import figures
 from layouts.figures import Figure, Trace, axis, suffix, text
 from layouts.theme import MUTED, PALETTE, mix
+from layouts.timeline.decisions import decision_keys, decision_marks
 from layouts.timeline.lanes import Lane
 from layouts.timeline.steps import band, compact, dots, lone_dots, seconds, step_line
 from models.labels import duration
+from models.trace.marks import NO_CPU
+from models.trace.policy_tracks import decisions
 from models.trace.series import NS_PER_S, Array
 from models.trace.tracks import Curve, Track, core_heat
 
@@ -91,6 +94,8 @@ def _rows(lanes: list[Lane], track: Track) -> list[_Row]:
         return [_Row(_title(track.label, "not measured"), height_px=2)]
     if track.name == "cores":
         return [_heat_row(lane, track, lane.name * (len(lanes) > 1)) for lane in lanes]
+    if track.name == "decisions":
+        return [_decision_row(lane, track, lane.name * (len(lanes) > 1)) for lane in having]
     row = _event_row(having, track) if track.per_event and shows_single_events(lanes) else None
     row = row or _curve_row(having, track, len(lanes) > 1)
     lacking = [text(lane.name) for lane in lanes if not track.has_data(lane.window)]
@@ -201,3 +206,17 @@ def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis["ticktext"] = [f"cpu {cpus[at]}" for at in y_axis["tickvals"]]
     title = _title(track.label, text(name), f"white 0 to darkest {heat.max():,.0f} {track.unit}")
     return _Row(title, [trace], min(max(24, _CORE_PX * len(cpus)), 320), y_axis)
+
+
+def _decision_row(lane: Lane, track: Track, name: str) -> _Row:
+    if not (found := decisions(lane.window)):
+        return _Row(_title(track.label, text(name), "none in this window"), height_px=2)
+    cpus = sorted({each.cpu for each in found})
+    traces = [decision_marks(lane, each, cpus.index(each.cpu)) for each in found]
+    y_axis = _core_axis(list(range(len(cpus))))
+    y_axis["tickprefix"] = ""
+    ticks = (cpus[at] for at in y_axis["tickvals"])
+    y_axis["ticktext"] = ["all" if cpu == NO_CPU else f"cpu {cpu}" for cpu in ticks]
+    scale = "a mark for each bucket that has any" * found[0].are_counts
+    title = _title(track.label, text(name), *decision_keys(lane, found), scale)
+    return _Row(title, traces, min(max(24, 10 * len(cpus)), 320), y_axis)

@@ -1,11 +1,15 @@
 """A trace's sparse events: frequency changes, ksoftirqd wake-ups, a policy's decisions."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
+from loaders.store.trace_reader import Trace
+from models.trace.marks import NO_CPU, Markers, by_cpu
 from models.trace.series import Columns, length
 
 MARKERS_FILE = "markers.parquet"
@@ -31,3 +35,19 @@ class MarkerWriter:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+
+
+@lru_cache(maxsize=8)
+def read_markers(trace: Trace) -> Markers:
+    """All of them, kept between zooms: a level in a window depends on markers long before it."""
+    if not (trace.folder / MARKERS_FILE).exists():
+        return {}
+    with trace.open(MARKERS_FILE) as file:
+        table = file.read(_SCHEMA.names)
+        kinds = table["kind"].combine_chunks().dictionary_encode()
+        t_ns, values = table["t_ns"].to_numpy(), table["value"].to_numpy()
+        cpus, codes = pc.fill_null(table["cpu"], NO_CPU).to_numpy(), kinds.indices.to_numpy()
+    return {
+        kind: by_cpu(*(column[codes == code] for column in (t_ns, cpus, values)))
+        for code, kind in enumerate(kinds.dictionary.to_pylist())
+    }

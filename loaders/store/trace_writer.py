@@ -13,6 +13,7 @@ from loaders.store import trace_files as files
 from loaders.store.checksums import write_checksums
 from loaders.store.files import sync, unique_name
 from loaders.store.histogram_writer import HistogramWriter
+from loaders.store.latencies import write_latencies
 from loaders.store.markers import MarkerWriter
 from loaders.store.rollup_writer import RollupWriter
 from loaders.store.store import Store
@@ -85,6 +86,10 @@ class TraceWriter:
 
     def add_markers(self, rows: Columns) -> None:
         self._markers.add(rows)
+
+    def add_latencies(self, rows: Columns) -> None:
+        """All of them at once, in the order of arrival."""
+        write_latencies(self._folder, rows)
 
     def describe(self, machine: dict[str, Any]) -> None:
         path = self._folder / files.MACHINE_FILE

@@ -1,13 +1,17 @@
 """NMAP's two thresholds, profiled from one burst as in §4.2 of its paper."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from models.policies.nmap import Thresholds
 
 EARLY_INTERRUPTS = 100
+# The paper plots its bursts in packets per millisecond.
+BUCKET_NS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,16 @@ class Burst:
     end: int
     # False if the load never fell to the floor, so that the range is all there is.
     stands_out: bool
+
+
+@dataclass(frozen=True)
+class Profile:
+    thresholds: Thresholds
+    cpu: int
+    from_ns: int
+    to_ns: int
+    # False if the load was steady, and the whole window was used.
+    is_burst: bool
 
 
 def find_burst(packets: ArrayLike) -> Burst | None:
@@ -38,6 +52,16 @@ def find_burst(packets: ArrayLike) -> Burst | None:
     excess = np.concatenate([[0.0], np.cumsum(counts - quiet)])
     largest = np.argmax(excess[ends] - excess[firsts])
     return Burst(int(firsts[largest]), int(ends[largest]), stands_out=True)
+
+
+def polled_per_interrupt(events: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
+    """From one core's events in order. Later polls belong to the interrupt before them.
+
+    A virtual interface has no interrupts, so there a first poll stands for one.
+    """
+    is_start = (np.asarray(events.get("polls", 0)) == 0) | (events["first_poll_packets"] > 0)
+    polled = np.bincount(np.cumsum(is_start), np.nan_to_num(events["later_poll_packets"]))
+    return polled[1:].astype(np.float64)
 
 
 def derive_thresholds(

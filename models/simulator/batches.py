@@ -1,4 +1,4 @@
-"""A core's history, from which its events, counters and energy are all derived."""
+"""A core's history, from which its counters and energy are derived."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,10 @@ Floats = NDArray[np.float64]
 
 
 class Batches(NamedTuple):
-    """A row per interrupt or poll. The core works from `start_ns` to `end_ns`, else it idles."""
+    """A row per batch of work. The core works from `start_ns` to `end_ns`, else it idles."""
 
+    # When the core was called, which is before `start_ns` if it had to wake.
     t_ns: Floats
-    polls: Floats
-    rx_packets: Floats
-    tx_packets: Floats
-    rx_bytes: Floats
-    tx_bytes: Floats
     # The sleep state that the batch woke the core from.
     state: Floats
     start_ns: Floats
@@ -29,6 +25,17 @@ class Batches(NamedTuple):
     def idle_from_ns(self) -> Floats:
         """When the idle period before each batch began."""
         return np.concatenate([[0.0], self.end_ns[:-1]])
+
+
+class History(NamedTuple):
+    batches: Batches
+    # By column, a row per interrupt or poll.
+    events: dict[str, Floats]
+
+
+def columns_of(values: list[float], count: int) -> Floats:
+    """From rows laid end to end, which is the quickest way for an inner loop to keep them."""
+    return np.fromiter(values, np.float64, len(values)).reshape(-1, count).T
 
 
 class Meter:

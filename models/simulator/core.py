@@ -4,9 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from math import inf
 
-import numpy as np
-
-from models.simulator.batches import Batches
+from models.simulator.batches import Batches, History, columns_of
 from models.simulator.governor import UtilisationGovernor
 from models.simulator.plan import RunPlan
 from models.simulator.sleep import AWAKE, Sleeper
@@ -17,6 +15,7 @@ from models.simulator.throttle import adaptive_delay_ns
 Packet = tuple[float, float, float, int, int, int]
 
 _NO_PACKET: Packet = (inf, 0, 0, 0, 0, 0)
+_TRAFFIC = ("polls", "rx_packets", "tx_packets", "rx_bytes", "tx_bytes")
 
 
 class Core:
@@ -27,7 +26,9 @@ class Core:
         self._polling = plan.modes.itr_mode == "poll"
         self._adaptive = recipe.adaptive_itr if plan.modes.itr_mode == "adaptive" else None
         self._governor = None if plan.dvfs_ghz else UtilisationGovernor(recipe.governor, machine)
-        self._sleeper = Sleeper(machine, stack)
+        self._sleeper = Sleeper(
+            machine, stack.idle_smoothing if stack.idle_policy == "predicted" else None
+        )
         self._ghz = plan.dvfs_ghz or machine.max_ghz
         self._delay_ns = (plan.itr_us or 0) * 1e3
         self._unmasked_ns = 0.0
@@ -120,19 +121,20 @@ class Core:
                 if adaptive:
                     delay_ns = adaptive_delay_ns(adaptive, rx_bytes + tx_bytes)
                 unmasked_ns = t_ns + delay_ns
-            # In the order of the fields of Batches.
-            rows += (t_ns, polled, rx_packets, tx_packets, rx_bytes, tx_bytes)
-            rows += (state, start_ns, free_ns, ghz, instructions, misses)
+            # In the order of _TRAFFIC, then of the fields of Batches.
+            rows += (polled, rx_packets, tx_packets, rx_bytes, tx_bytes)
+            rows += (t_ns, state, start_ns, free_ns, ghz, instructions, misses)
 
         self.free_ns, self._unmasked_ns, self._ghz = free_ns, unmasked_ns, ghz
         self._delay_ns = delay_ns
         return sent_ns
 
-    def finish(self, window_ns: int) -> Batches:
+    def finish(self, window_ns: int) -> History:
         """What the core did, closed by an empty batch past the window for the last idle period."""
         end_ns = max(self.free_ns, window_ns) + 1
         state = AWAKE if self._polling else self._sleeper.state(end_ns - self.free_ns)
         start_ns = end_ns + (0 if self._polling else self._wakes[state][0])
-        self._rows += (end_ns, 0, 0, 0, 0, 0, state, start_ns, start_ns, self._ghz, 0, 0)
-        table = np.fromiter(self._rows, np.float64, len(self._rows))
-        return Batches(*table.reshape(-1, len(Batches._fields)).T)
+        self._rows += (0, 0, 0, 0, 0, end_ns, state, start_ns, start_ns, self._ghz, 0, 0)
+        table = columns_of(self._rows, len(_TRAFFIC) + len(Batches._fields))
+        batches = Batches(*table[len(_TRAFFIC) :])
+        return History(batches, {"t_ns": batches.t_ns} | dict(zip(_TRAFFIC, table, strict=False)))

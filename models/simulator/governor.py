@@ -1,12 +1,13 @@
 """A frequency governor that follows one core's utilisation, as Linux's ondemand does."""
 
+from models.policies.utilisation import Ondemand
 from models.simulator.recipe import Governor, Machine
 
 
 class UtilisationGovernor:
     def __init__(self, rule: Governor, machine: Machine) -> None:
-        self._rule = rule
-        self._machine = machine
+        self._period_ns = rule.period_us * 1e3
+        self._ondemand = Ondemand(machine.min_ghz, machine.max_ghz, rule.top_speed_above)
         self._ghz = machine.max_ghz
         self._since_ns = 0.0
         self._idle_ns = 0.0
@@ -15,9 +16,7 @@ class UtilisationGovernor:
         """The frequency for work that starts now, after `idle_ns` without any."""
         self._idle_ns += idle_ns
         elapsed_ns = now_ns - self._since_ns
-        if elapsed_ns >= self._rule.period_us * 1e3:
-            busy = 1 - self._idle_ns / elapsed_ns
-            low, high = self._machine.min_ghz, self._machine.max_ghz
-            self._ghz = high if busy > self._rule.top_speed_above else low + busy * (high - low)
+        if elapsed_ns >= self._period_ns:
+            self._ghz = self._ondemand.ghz(1 - self._idle_ns / elapsed_ns)
             self._since_ns, self._idle_ns = now_ns, 0.0
         return self._ghz

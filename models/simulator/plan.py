@@ -45,7 +45,7 @@ def plan_runs(recipe: Recipe) -> list[RunPlan]:
         speeds_ghz = workload.dvfs_ghz if modes.dvfs_mode == "fixed" else [None]
         for setting in product(_loads(workload), delays_us, speeds_ghz, range(recipe.repeats)):
             key = (name, system, *setting)
-            plans.append(RunPlan(recipe, *key, seed=_seed(recipe.seed, *key)))
+            plans.append(RunPlan(recipe, *key, seed=seed_of(recipe.seed, *key)))
     return plans
 
 
@@ -57,6 +57,6 @@ def _loads(workload: Workload) -> list[int] | list[None]:
     return [None]
 
 
-def _seed(*key: str | float | None) -> int:
+def seed_of(*key: str | float | None) -> int:
     """From the run's identity and not its position, so that growing a grid changes no other run."""
     return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8], "big")

@@ -11,18 +11,18 @@ from pydantic import PositiveInt as Count
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Work(_Table):
+class Work(Table):
     """A code path. Its instructions slow down with the clock; its waits for memory do not."""
 
     instructions: Amount
     llc_misses: Amount
 
 
-class SleepState(_Table):
+class SleepState(Table):
     name: Literal["c1", "c1e", "c3", "c6", "c7"]
     entry_us: Amount
     exit_us: Amount
@@ -31,7 +31,7 @@ class SleepState(_Table):
     power_fraction: Fraction
 
 
-class Power(_Table):
+class Power(Table):
     min_v: Positive
     max_v: Positive
     core_w_per_ghz_v2: Amount
@@ -40,7 +40,7 @@ class Power(_Table):
     uncore_w_per_v2: Amount
 
 
-class Link(_Table):
+class Link(Table):
     gbit_per_s: Positive
     one_way_us: Positive
     payload_bytes: Count
@@ -58,7 +58,7 @@ class Link(_Table):
         return [payload + self.header_bytes for payload in payloads]
 
 
-class Machine(_Table):
+class Machine(Table):
     tsc_khz: Count
     min_ghz: Positive
     max_ghz: Positive
@@ -83,18 +83,18 @@ class Machine(_Table):
         return self
 
 
-class AdaptiveItr(_Table):
+class AdaptiveItr(Table):
     min_us: Amount
     max_us: Amount
     us_per_kib: Amount
 
 
-class Governor(_Table):
+class Governor(Table):
     period_us: Positive
     top_speed_above: Fraction
 
 
-class Stack(_Table):
+class Stack(Table):
     """An operating system's network path."""
 
     run_to_completion: bool
@@ -106,13 +106,13 @@ class Stack(_Table):
     unwind: Work
 
 
-class System(_Table):
+class System(Table):
     stack: str
     itr_mode: Literal["fixed", "adaptive", "poll"]
     dvfs_mode: Literal["fixed", "governor"]
 
 
-class _Workload(_Table):
+class _Workload(Table):
     itr_us: Annotated[list[Amount], Field(min_length=1)]
     dvfs_ghz: Annotated[list[Positive], Field(min_length=1)]
     work: dict[str, Work]
@@ -150,7 +150,7 @@ class ClosedLoop(_Workload):
 Workload = Annotated[OpenLoop | EchoLoop | ClosedLoop, Field(discriminator="loop")]
 
 
-class Recipe(_Table):
+class Recipe(Table):
     seed: int
     repeats: Count
     machine: Machine

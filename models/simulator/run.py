@@ -1,6 +1,6 @@
 """Simulate one planned run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class SimulatedRun:
     events: Columns
     counters: Columns
     energy: Columns
+    markers: Columns = field(default_factory=dict)
+    # Each request's arrival and latency, where they are kept.
+    latencies: Columns = field(default_factory=dict)
 
 
 def simulate(plan: RunPlan) -> SimulatedRun:

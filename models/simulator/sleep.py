@@ -2,18 +2,19 @@
 
 from bisect import bisect_right
 
-from models.simulator.recipe import Machine, Stack
+from models.simulator.recipe import Machine
 
 # In place of an index into the machine's sleep states: the core did not halt.
 AWAKE = -1
 
 
 class Sleeper:
-    def __init__(self, machine: Machine, stack: Stack) -> None:
+    def __init__(self, machine: Machine, smoothing: float | None) -> None:
+        """`smoothing` weighs the newest idle period in a prediction; None always sleeps deepest."""
         self._entry_ns = [state.entry_us * 1e3 for state in machine.sleep_states]
         self._worthwhile_ns = [state.worthwhile_us * 1e3 for state in machine.sleep_states]
-        self._predicts = stack.idle_policy == "predicted"
-        self._smoothing = stack.idle_smoothing
+        self._predicts = smoothing is not None
+        self._smoothing = smoothing or 0.0
         self._expected_ns = 0.0
 
     def state(self, idle_ns: float) -> int:
@@ -25,3 +26,8 @@ class Sleeper:
         chosen = bisect_right(self._worthwhile_ns, self._expected_ns) - 1
         self._expected_ns += self._smoothing * (idle_ns - self._expected_ns)
         return chosen if chosen < reached else reached
+
+    def state_until_timer(self, idle_ns: float) -> int:
+        """A core that waits for its own timer knows how long it has."""
+        reached = bisect_right(self._entry_ns, idle_ns)
+        return min(reached, bisect_right(self._worthwhile_ns, idle_ns)) - 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.simulator.batches import Batches, Floats, Meter
+from models.simulator.batches import Batches, Floats, History, Meter
 from models.simulator.power import package_energy_j
 from models.simulator.recipe import Machine
 from models.simulator.sleep import AWAKE
@@ -14,32 +14,34 @@ from models.simulator.sleep import AWAKE
 Columns = dict[str, NDArray[Any]]
 
 JOULES_PER_TICK = 2.0**-16
-_AMOUNTS = ("rx_packets", "tx_packets", "rx_bytes", "tx_bytes")
 
 
-def event_table(cores: Sequence[Batches], window_ns: int) -> Columns:
-    t_ns = np.concatenate([core.t_ns for core in cores])
-    rows = np.argsort(t_ns, kind="stable")[: np.count_nonzero(t_ns <= window_ns)]
+def event_table(cores: Sequence[History], window_ns: int, from_ns: int = 0) -> Columns:
+    """The window starts at `from_ns`, after any warm-up, and the table's times count from there."""
+    t_ns = np.concatenate([core.events["t_ns"] for core in cores]) - from_ns
+    rows = np.argsort(t_ns, kind="stable")
+    rows = rows[np.count_nonzero(t_ns < 0) : np.count_nonzero(t_ns <= window_ns)]
 
-    def column(name: str, dtype: type[np.integer[Any]]) -> NDArray[Any]:
-        return np.concatenate([getattr(core, name) for core in cores])[rows].astype(dtype)
+    def column(name: str) -> NDArray[Any]:
+        values = np.concatenate([core.events[name] for core in cores])[rows]
+        return values.astype(np.int8 if name == "polls" else np.int64)
 
-    cpus = np.repeat(np.arange(len(cores), dtype=np.int16), [len(core.t_ns) for core in cores])
+    sizes = [len(core.events["t_ns"]) for core in cores]
     return {
         "t_ns": t_ns[rows].astype(np.int64),
-        "cpu": cpus[rows],
-        "polls": column("polls", np.int8),
-        **{name: column(name, np.int64) for name in _AMOUNTS},
+        "cpu": np.repeat(np.arange(len(cores), dtype=np.int16), sizes)[rows],
+        **{name: column(name) for name in cores[0].events if name != "t_ns"},
     }
 
 
 def sample_tables(
-    machine: Machine, cores: Sequence[Batches], window_ns: int
+    machine: Machine, histories: Sequence[History], window_ns: int, from_ns: int = 0
 ) -> tuple[Columns, Columns]:
     """The counters per cpu and the package's energy, in equal intervals that fill the window."""
+    cores = [history.batches for history in histories]
     count = max(1, round(window_ns / (machine.sample_us * 1e3)))
     edges_ns = np.arange(count + 1, dtype=np.int64) * window_ns // count
-    at_ns = edges_ns.astype(np.float64)
+    at_ns = edges_ns.astype(np.float64) + from_ns
     meters = [Meter(core, at_ns) for core in cores]
     totals = [_totals(machine, *pair, at_ns) for pair in zip(cores, meters, strict=True)]
     counters: Columns = {

@@ -30,7 +30,7 @@ def open_loop(plan: RunPlan, workload: OpenLoop, load_rps: int) -> Outcome:
         # A Poisson process given its count: in a short window, chance would else move the load.
         count = round(load_rps * window_ns / 1e9 * share / sum(workload.core_shares))
         arrivals_ns = np.sort(rng.uniform(0, window_ns, count))
-        scale = _around_one(rng, workload.work_sigma, count)
+        scale = around_one(rng, workload.work_sigma, count)
         values_bytes = rng.geometric(1 / workload.reply_mean_bytes, count)
         reply_packets = -(-values_bytes // link.payload_bytes)
         reply_bytes = values_bytes + reply_packets * link.header_bytes
@@ -44,7 +44,7 @@ def open_loop(plan: RunPlan, workload: OpenLoop, load_rps: int) -> Outcome:
         )
         core = Core(plan)
         sent_ns = np.array(core.serve(list(packets), drain=True))
-        client_ns = workload.client_us * 1e3 * _around_one(rng, workload.client_sigma, count)
+        client_ns = workload.client_us * 1e3 * around_one(rng, workload.client_sigma, count)
         outside_ns = 2e3 * link.one_way_us + reply_bytes * link.ns_per_byte + client_ns
         latencies_ns.append((sent_ns - arrivals_ns + outside_ns)[sent_ns <= window_ns])
         cores.append(core)
@@ -58,7 +58,7 @@ def echo_loop(plan: RunPlan, workload: EchoLoop, message_bytes: int) -> Outcome:
     message = _Message(plan, message_bytes, message_bytes)
     server, client = Core(plan), Core(plan)
     receivers = [server, client] * workload.round_trips
-    scales = _around_one(rng, workload.work_sigma, len(receivers)).tolist()
+    scales = around_one(rng, workload.work_sigma, len(receivers)).tolist()
     jitters_ns = rng.exponential(workload.jitter_us * 1e3, len(receivers)).tolist()
     now_ns = 0.0
     for receiver, scale, jitter_ns in zip(receivers, scales, jitters_ns, strict=True):
@@ -72,8 +72,8 @@ def closed_loop(plan: RunPlan, workload: ClosedLoop) -> Outcome:
     link, count = plan.recipe.machine.link, workload.round_trips
     request = _Message(plan, workload.request_bytes, workload.reply_bytes)
     return_ns = link.one_way_us * 1e3 + request.reply_bytes * link.ns_per_byte
-    scales = _around_one(rng, workload.work_sigma, count).tolist()
-    clients_ns = workload.client_us * 1e3 * _around_one(rng, workload.client_sigma, count)
+    scales = around_one(rng, workload.work_sigma, count).tolist()
+    clients_ns = workload.client_us * 1e3 * around_one(rng, workload.client_sigma, count)
     server = Core(plan)
     times_ns = [0.0]
     for scale, client_ns in zip(scales, clients_ns.tolist(), strict=True):
@@ -109,6 +109,6 @@ def _settle(server: Core, last_reply_ns: float) -> int:
     return ceil(max(last_reply_ns, server.free_ns))
 
 
-def _around_one(rng: np.random.Generator, sigma: float, count: int) -> Floats:
+def around_one(rng: np.random.Generator, sigma: float, count: int) -> Floats:
     """Log-normal factors with a mean of 1."""
     return rng.lognormal(-(sigma**2) / 2, sigma, count)

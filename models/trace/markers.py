@@ -18,9 +18,11 @@ NMAP_INTENSIVE = "nmap_intensive"
 NMAP_FALLBACK = "nmap_fallback"
 # CARB's moves. No cpu. The value is the epoch's tail latency in µs.
 CARB_KINDS = {Action.UP: "carb_up", Action.DOWN: "carb_down", Action.BURST: "carb_burst"}
-# Metronome has moved its short sleep noticeably. No cpu. The value is the new T_S in µs.
+# Metronome has moved its short sleep noticeably. The value is the new T_S in µs.
 METRONOME_SLEEP_US = "metronome_sleep_us"
 
+# The kinds whose value holds until the next of the same kind and cpu.
+LEVELS = (FREQUENCY_KHZ, ACTIVE_CORES)
 # The kinds that are a policy's decision, with their labels.
 DECISIONS = {
     NMAP_INTENSIVE: "NMAP: top speed",

@@ -1,13 +1,15 @@
 """What each timeline track shows for a window, ready to draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from models.metrics import SLEEP_STATES
+from models.trace import policy_tracks
 from models.trace.cells import across_lanes, merge
+from models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ
 from models.trace.series import NS_PER_S, Array, Columns, concatenate, divide, run_starts, select
 from models.trace.window import Window, interrupts_in
 
@@ -157,6 +159,19 @@ def _energy(window: Window) -> list[Curve]:
     ]
 
 
+def _napi_modes(window: Window) -> list[Curve]:
+    cells = _all_cores(window)
+    return [
+        Curve(window.on_grid(cells, "first_poll_packets", 0), name="interrupt mode"),
+        Curve(window.on_grid(cells, "later_poll_packets", 0), name="polling mode"),
+    ]
+
+
+def _level(kind: str, window: Window) -> list[Curve]:
+    steps = policy_tracks.level_steps(window, kind)
+    return [Curve(*steps[1], edges_ns=steps[0])] if steps else []
+
+
 def core_heat(window: Window) -> Array:
     """Events per core and bucket."""
     cells = window.cells["events"]
@@ -179,10 +194,25 @@ def _per_core(name: str, label: str) -> Track:
     return Track(name, label, "per core·s", (name,), curves)
 
 
+# Shown by default too, for the runs that have them.
+_POLICY_TRACKS = (
+    Track("napi_modes", "Packets received", "per bucket", ("later_poll_packets",), _napi_modes),
+    Track(
+        "ksoftirqd",
+        "ksoftirqd wake-ups",
+        "per bucket",
+        policy_tracks.KSOFTIRQD_NEEDS,
+        lambda window: [Curve(policy_tracks.wakeups(window))],
+    ),
+    Track("frequency", "Frequency", "GHz", (FREQUENCY_KHZ,), partial(_level, FREQUENCY_KHZ)),
+    Track("active_cores", "Active cores", "", (ACTIVE_CORES,), partial(_level, ACTIVE_CORES)),
+    Track("decisions", "Policy decisions", "", tuple(DECISIONS), lambda _: []),
+)
 TRACKS = {
     track.name: track
     for track in (
         Track("interrupts", "Interrupts", "per bucket", (), _event_counts, ("cpu", 1)),
+        *_POLICY_TRACKS,
         Track(
             "gap",
             "Gap between interrupts",
@@ -223,3 +253,8 @@ TRACKS = {
     )
 }
 DEFAULT_TRACKS = ("interrupts", "gap", "rx_bytes", "power", "busy")
+
+
+def default_tracks(windows: Sequence[Window]) -> list[str]:
+    having = [track.name for track in _POLICY_TRACKS if any(map(track.has_data, windows))]
+    return [*DEFAULT_TRACKS, *having, *["cores"] * (len(windows[0].cpus) > 1)]

@@ -1,0 +1,67 @@
+"""simulate."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli import options as shared
+from cli.options import Format, FormatOption, StoreOption, open_store
+from models.errors import UserError
+
+_BRIEF = (
+    *("workload", "load", "system", "itr_us", "dvfs_ghz", "repeat"),
+    *("p50_us", "p99_us", "power_w", "busy_fraction", "origin", "run_id"),
+)
+
+
+def simulate(
+    recipe: Annotated[
+        str, typer.Argument(help="A TOML file, or a built-in recipe: policies or demo.")
+    ] = "policies",
+    print_recipe: Annotated[
+        bool, typer.Option("--print-recipe", help="Print a built-in recipe, to copy and edit.")
+    ] = False,
+    campaign: Annotated[
+        str | None, typer.Option(help="Default: simulated- and the recipe's name.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Remove the campaign's runs from other constants.")
+    ] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="How many processes to use.")] = None,
+    workload: shared.WorkloadFilter = None,
+    system: shared.SystemFilter = None,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Simulate sweeps or power policies into the store."""
+    from cli.output import print_rows, progress_bar, remark
+    from loaders import simulating
+    from loaders.store import upkeep
+    from loaders.store.catalog import Catalog
+    from models.filters import Filters
+    from models.labels import count
+
+    if print_recipe:
+        sys.stdout.write(simulating.built_in_path(recipe).read_text("utf-8"))
+        return
+    path = simulating.built_in_path(recipe) if recipe in simulating.BUILT_IN else Path(recipe)
+    whole, opened = simulating.read_simulation(path, campaign), open_store(store)
+    asked = whole.narrowed("workload", workload or ()).narrowed("system", system or ())
+    outdated = simulating.outdated_runs(opened, whole)
+    if outdated and not replace:
+        raise UserError(
+            f"The campaign {whole.campaign} has {count(len(outdated), 'run')} from other "
+            "constants. Pass --replace to remove them, or name another with --campaign."
+        )
+    with progress_bar("Simulating") as progress:
+        report = simulating.store_simulations(opened, [asked], progress, jobs)
+    # Last, so that a recipe that fails has cost nothing.
+    removed = upkeep.remove(opened, outdated) if outdated else 0
+    runs = Catalog(opened).runs(Filters((whole.campaign,)))
+    print_rows(runs[runs.run_id.isin(asked.plans)], form, _BRIEF)
+    remark(
+        f"Simulated {count(report.added, 'run')} into {whole.campaign}; "
+        f"{report.already_present:,} already there, {removed:,} removed."
+    )

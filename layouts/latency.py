@@ -1,0 +1,62 @@
+"""Latency distributions: a figure for the timeline, and a small one for a run's details."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from dash import dcc, html
+
+from layouts import figures
+from layouts.figures import Figure, axis, numbers, text
+from layouts.theme import PALETTE
+from models.labels import count, quantity
+from models.runs import Run
+from models.trace.latency import Cdf, latency_cdf
+
+_SMALL_PX = 190
+
+
+def cdf_figure(curves: Sequence[tuple[str, str, Cdf]], height_px: int = 280) -> Figure:
+    """Takes each run's name, colour and distribution. Between percentiles the line is a guess."""
+    traces = []
+    for name, colour, cdf in curves:
+        basis = count(cdf.requests, "request") if cdf.requests else "the whole run's percentiles"
+        tail = "" if cdf.p99_us is None else f"p99 {quantity(cdf.p99_us, 'µs', 3)}, "
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "lines" if cdf.requests else "lines+markers",
+                "x": numbers(cdf.latencies_us),
+                "y": numbers(cdf.percentiles),
+                "line": {"color": colour, "width": 1.6, "dash": "solid" if cdf.requests else "dot"},
+                "name": f"{text(name)} ({tail}{basis})",
+                "hovertemplate": "%{y}% within %{x:,.1f} µs<extra></extra>",
+            }
+        )
+    limits = figures.padded_range(np.concatenate([cdf.latencies_us for *_, cdf in curves]), True)
+    decades = limits[1] - limits[0]
+    # Under a decade, a log axis might have no label at all.
+    scale: dict[str, Any] = {"rangemode": "tozero"}
+    if decades > 1:
+        scale = {"type": "log", "minorloglabels": "complete", "dtick": "D2" if decades < 3.5 else 1}
+    drawing = figures.figure(
+        traces,
+        height_px,
+        xaxis=axis("Latency (µs)", **scale),
+        yaxis=axis("Requests within it (%)", range=[0, 104], dtick=25),
+        showlegend=True,
+    )
+    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+    return drawing
+
+
+def percentiles_plot(runs: Sequence[Run]) -> list[Any]:
+    """A line per run that has percentiles; nothing if none has."""
+    curves = [("", PALETTE[0], cdf) for cdf in map(latency_cdf, runs) if cdf]
+    if not curves:
+        return []
+    figure = cdf_figure(curves, _SMALL_PX)
+    figure["layout"] |= {"showlegend": False, "margin": {"l": 48, "r": 8, "t": 4, "b": 38}}
+    config: Any = {"staticPlot": True}
+    plot = dcc.Graph(figure=figure, config=config, style={"height": f"{_SMALL_PX}px"})
+    return [html.H4("Latency percentiles"), plot]

@@ -1,0 +1,45 @@
+"""A policy's decisions, as marks on the row of the core that they are about."""
+
+import numpy as np
+
+from layouts.figures import Trace
+from layouts.theme import INK
+from layouts.timeline.lanes import Lane
+from layouts.timeline.steps import dots
+from models.labels import number
+from models.policies.carb import Action
+from models.trace import markers as kinds
+from models.trace.marks import NO_CPU
+from models.trace.policy_tracks import Decisions
+
+_UP, _DOWN = ("triangle-up", "▲"), ("triangle-down-open", "▽")
+# Plotly's symbol, the same as a character, and what the marker's value is.
+_LOOKS = {
+    kinds.NMAP_INTENSIVE: (*_UP, "{}"),
+    kinds.NMAP_FALLBACK: (*_DOWN, "polling ratio {}"),
+    kinds.CARB_KINDS[Action.UP]: (*_UP, "tail latency {} µs"),
+    kinds.CARB_KINDS[Action.DOWN]: (*_DOWN, "tail latency {} µs"),
+    kinds.CARB_KINDS[Action.BURST]: ("star", "★", "tail latency {} µs"),
+    kinds.METRONOME_SLEEP_US: ("diamond", "◆", "{} µs"),
+}
+
+
+def decision_keys(lane: Lane, found: list[Decisions]) -> list[str]:
+    return [
+        f"<span style='color:{lane.colour}'>{_LOOKS[kind][1]}</span> {kinds.DECISIONS[kind]}"
+        for kind in dict.fromkeys(each.kind for each in found)
+    ]
+
+
+def decision_marks(lane: Lane, found: Decisions, row: int) -> Trace:
+    symbol, _, meaning = _LOOKS[found.kind]
+    meaning = "{} in this bucket" if found.are_counts else meaning
+    where = "all cores" if found.cpu == NO_CPU else f"core {found.cpu}"
+    trace = dots(found.t_ns, np.full(len(found.t_ns), row), lane.colour, 8)
+    trace["marker"] |= {"symbol": symbol, "line": {"width": 0.8, "color": INK}}
+    # What the readout under the pointer needs to know.
+    texts = [
+        where if np.isnan(value) else f"{where}, {meaning.format(number(value, 3))}"
+        for value in found.values.tolist()
+    ]
+    return trace | {"meta": {"mark": kinds.DECISIONS[found.kind], "texts": texts, "run": lane.name}}

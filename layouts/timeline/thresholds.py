@@ -1,0 +1,41 @@
+"""NMAP's two thresholds, as a run's own burst gives them."""
+
+from typing import Any
+
+from dash import html
+
+from layouts.components import card, note, swatch, table
+from layouts.links import Parameters, href
+from models.labels import duration, number
+from models.parsing import ns_to_seconds
+from models.policies.nmap_profile import EARLY_INTERRUPTS, Profile
+
+_METHOD = (
+    "From the window's largest burst, on the core that received most. NI_TH is the most packets "
+    f"handled in polling mode after any of the burst's first {EARLY_INTERRUPTS} interrupts. CU_TH "
+    "is the burst's polling-mode packets per interrupt-mode packet. Profile a run at the load that "
+    "your SLA was set for."
+)
+
+
+def thresholds_card(
+    profiles: list[tuple[str, str, Profile | None]], parameters: Parameters
+) -> html.Section:
+    """Takes each profile with its run's name and colour."""
+
+    def row(name: str, colour: str, profile: Profile | None) -> list[Any]:
+        if not profile:
+            return [swatch(name, colour), "No interrupt-mode packet in this window", "", "", ""]
+        start, end = ns_to_seconds(profile.from_ns), ns_to_seconds(profile.to_ns)
+        address = href("timeline", parameters, from_s=start, to_s=end, rows_page=())
+        burst = html.A(f"{duration(profile.to_ns - profile.from_ns)} from {start} s", href=address)
+        limits = profile.thresholds
+        return [
+            swatch(name, colour),
+            burst if profile.is_burst else "None stands out, so the whole window",
+            *(number(value, 3) for value in (profile.cpu, limits.ni_packets, limits.cu_ratio)),
+        ]
+
+    headings = ["Run", "Burst", "Core", "NI_TH (packets)", "CU_TH"]
+    grid = table(headings, [row(*each) for each in profiles], (2, 3, 4))
+    return card("NMAP's thresholds", grid, note(_METHOD), class_name="thresholds")

@@ -1,0 +1,124 @@
+"""Read a recipe, and simulate its runs into a store."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from loaders.formats.problems import printable
+from loaders.formats.toml_files import TomlFile, did_you_mean
+from loaders.importing.importer import Committer
+from loaders.importing.report import Report
+from loaders.parallel import run_tasks
+from loaders.resources import DATA
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from loaders.store.trace_writer import TraceWriter
+from models.errors import UserError
+from models.quality import assess
+from models.runs import Run, digest
+from models.simulator import Recipe, RunPlan, plan_runs, simulate
+from models.simulator.policy import PolicyPlan, PolicyRecipe, plan_policy_runs, simulate_policy
+from models.trace.series import COUNTERS, ENERGY, EVENTS
+
+BUILT_IN = ("demo", "policies")
+# Starting a worker costs about as much as simulating this many short runs.
+_RUNS_PER_WORKER = 100
+
+Plan = RunPlan | PolicyPlan
+
+
+@dataclass(frozen=True)
+class Simulation:
+    campaign: str
+    source: str
+    # By run id.
+    plans: dict[str, Plan]
+
+    def narrowed(self, field: str, values: Sequence[str]) -> "Simulation":
+        """Only the runs of these workloads or systems; with none named, all."""
+        known = list(dict.fromkeys(getattr(plan, field) for plan in self.plans.values()))
+        for value in values:
+            if value not in known:
+                raise UserError(f"No run has the {field} {value!r}. {did_you_mean(value, known)}")
+        kept = {i: p for i, p in self.plans.items() if not values or getattr(p, field) in values}
+        return replace(self, plans=kept)
+
+
+def built_in_path(name: str) -> Path:
+    if name not in BUILT_IN:
+        raise UserError(f"There is no built-in recipe {name!r}. {did_you_mean(name, BUILT_IN)}")
+    return DATA / f"{name}.toml"
+
+
+def read_simulation(path: Path, campaign: str | None = None) -> Simulation:
+    file = TomlFile(path)
+    plans: Sequence[Plan]
+    if file.has("stacks") or file.has("adaptive_itr"):
+        plans = plan_runs(file.parse(Recipe))
+    else:
+        recipe = file.parse(PolicyRecipe)
+        if faults := [file.fault(*fault) for fault in recipe.faults()]:
+            raise UserError("\n".join(faults))
+        plans = plan_policy_runs(recipe)
+    campaign = campaign or f"simulated-{printable(path.stem)}"
+    return Simulation(campaign, printable(path.name), {_id(campaign, p): p for p in plans})
+
+
+def _id(campaign: str, plan: Plan) -> str:
+    """A seeded plan fixes its measurements, so its run can be recognised without simulating it."""
+    return digest({"campaign": campaign, "plan": hashlib.sha256(repr(plan).encode()).hexdigest()})
+
+
+def outdated_runs(store: Store, simulation: Simulation) -> list[str]:
+    """The campaign's runs from other constants, which would be averaged with these as repeats."""
+    sql = "SELECT run_id, origin FROM runs WHERE campaign = ?"
+    runs = Catalog(store).query(sql, [simulation.campaign]).to_pylist()
+    if any(run["origin"] != "simulated" for run in runs):
+        raise UserError(
+            f"The campaign {simulation.campaign} holds real measurements. "
+            "Name another with --campaign."
+        )
+    return [run["run_id"] for run in runs if run["run_id"] not in simulation.plans]
+
+
+def store_simulations(
+    store: Store,
+    simulations: Sequence[Simulation],
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    jobs: int | None = None,
+) -> Report:
+    """Simulate whichever of the runs the store lacks."""
+    report, tasks = Report([each.campaign for each in simulations]), []
+    for each in simulations:
+        present = {run["run_id"] for run in Catalog(store).records(each.plans, ["run_id"])}
+        report.already_present += len(present)
+        about = {"campaign": each.campaign, "origin": "simulated", "source": each.source}
+        tasks += [
+            partial(_store_simulated, store, plan, about | {"run_id": run_id})
+            for run_id, plan in each.plans.items()
+            if run_id not in present
+        ]
+    committer = Committer(store, report)
+    jobs = jobs or min(os.cpu_count() or 1, 4, len(tasks) // _RUNS_PER_WORKER)
+    try:
+        for done, (_, run) in enumerate(run_tasks(tasks, jobs), 1):
+            committer.add([run])
+            progress(done, len(tasks))
+    finally:
+        committer.flush()
+    return report
+
+
+def _store_simulated(store: Store, plan: Plan, about: Run) -> Run:
+    simulated = simulate_policy(plan) if isinstance(plan, PolicyPlan) else simulate(plan)
+    with TraceWriter(store) as writer:
+        writer.add(EVENTS, simulated.events)
+        writer.add(COUNTERS, simulated.counters)
+        writer.add(ENERGY, simulated.energy)
+        writer.add_markers(simulated.markers)
+        writer.add_latencies(simulated.latencies)
+        summary = writer.finish(simulated.window_ns)
+    return assess({"has_trace": False} | simulated.fields | summary | about)
