@@ -4,7 +4,7 @@ PORT ?= 8050
 TESTBED_STORE ?= testbed-store
 BIN := .venv/bin
 
-.PHONY: setup demo test test-system testbed lint bench bench-large lock clean
+.PHONY: setup demo test test-system fuzz testbed lint bench bench-large lock clean
 
 setup: .venv/.installed
 
@@ -23,6 +23,9 @@ test: setup
 
 test-system: setup
 	$(BIN)/pytest -m system
+
+fuzz: setup
+	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest tests/loaders/test_damaged_input.py tests/loaders/formats/test_saved_files.py
 
 # Needs root, and: apt install clang libbpf1 iproute2 ethtool sockperf
 testbed: setup
