@@ -6,7 +6,6 @@ docs/model.md gives the protocol. The study's files are read from JOULETRACE_STU
 import os
 import statistics
 import tempfile
-import time
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
@@ -41,7 +40,7 @@ ON_SCREEN_S = 2
 
 Result = tuple[Sweep, dict[str, Score]]
 
-_PAINTED = """() => document.querySelector('[data-figure=curves] .scatterlayer .point')
+_PAINTED = """() => document.querySelector('.figure .scatterlayer .point')
   && performance.now()"""
 
 
@@ -99,29 +98,31 @@ def _peer(sweeps: Sequence[Sweep]) -> None:
 
 def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
     """From the address to the painted curves, in a browser that has the page's scripts already."""
-    first_s, whole_s, again_s = [], [], []
+    first_s, whole_s, again_s, fronts_s = [], [], [], []
     with serving(store.root, workers=2) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
         tab = Tab(browser, address).open("/")
 
-        def paint_s(sweep: Sweep) -> float:
+        def paint_s(sweep: Sweep, path: str = "model") -> float:
             names = ("campaign", "workload", "load", "system")
             keys = {name: [plain(sweep.keys[name])] for name in names if sweep.keys[name]}
-            tab.page.goto(f"{address}/{href('model', keys)}", wait_until="commit")
+            tab.settle().page.goto(f"{address}/{href(path, keys)}", wait_until="commit")
             return float(tab.page.wait_for_function(_PAINTED).json_value()) / 1e3
 
         for sweep in sweeps:
-            started_s = time.perf_counter()
             first_s.append(paint_s(sweep))
             tab.page.wait_for_selector(".parameters")
-            whole_s.append(time.perf_counter() - started_s)
+            whole_s.append(tab.page.evaluate("performance.now()") / 1e3)
             again_s.append(paint_s(sweep))
-            tab.settle()
+            fronts_s.append(paint_s(sweep, ""))
     print(f"\nThe largest sweep of each workload, never fitted before: {len(sweeps)} sweeps")
     report("  Fit on screen, slowest", max(first_s), "s", at_most=ON_SCREEN_S)
     report("  Fit on screen, median", statistics.median(first_s), "s")
     report("  With intervals, errors and the comparison, slowest", max(whole_s), "s")
     report("  Fit on screen once cached, slowest", max(again_s), "s")
+    report(
+        "  For scale: the Fronts page of the same sweeps, median", statistics.median(fronts_s), "s"
+    )
 
 
 def _largest_of_each_workload(sweeps: Sequence[Sweep]) -> list[Sweep]:
