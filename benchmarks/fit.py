@@ -3,7 +3,6 @@
 docs/model.md gives the protocol. The study's files are read from JOULETRACE_STUDY_DATA.
 """
 
-import os
 import statistics
 import tempfile
 import warnings
@@ -17,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from benchmarks.measure import report
+from benchmarks.study import study_folder
 from layouts.links import href
 from loaders.demo import build_demo
 from loaders.importing.importer import import_paths
@@ -156,13 +156,12 @@ def _study(folder: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    folder = os.environ.get("JOULETRACE_STUDY_DATA")
     with tempfile.TemporaryDirectory() as scratch:
         build_demo(demo := Store(Path(scratch) / "demo"))
         simulated = fittable(find_sweeps(Catalog(demo).runs(), Filters()))
         summarise("Held out: the simulated demo", cross_validated(simulated), judged=False)
-        if folder and (Path(folder) / "paper").is_dir():
-            _study(Path(folder), Path(scratch))
+        if (study_folder() / "paper").is_dir():
+            _study(study_folder(), Path(scratch))
         else:
             missing = "Errors on the study (set JOULETRACE_STUDY_DATA)"
             report(missing, None, "%", at_most=TARGETS_PCT["corrected"][0])

@@ -1,6 +1,5 @@
 """Importing raw logs: CPU time against pandas, memory, and the size of what is stored."""
 
-import os
 import statistics
 import tempfile
 from functools import partial
@@ -11,8 +10,8 @@ import pandas as pd
 from benchmarks import logs
 from benchmarks.measure import Timing, in_new_process, report, timed
 from benchmarks.stores import BENCH, ROWS, size_bytes
+from benchmarks.study import study_folder
 from loaders.importing.importer import import_paths
-from loaders.resources import ROOT
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 
@@ -67,7 +66,7 @@ def _report_import(name: str, repeats: int) -> None:
 
 
 def _report_study_size() -> None:
-    study = Path(os.environ.get("JOULETRACE_STUDY_DATA") or ROOT.parent / "shared" / "study")
+    study = study_folder()
     folders, what = [study / name for name in _NETPIPE_FOLDERS], "The study's netpipe traces"
     if not all(folder.is_dir() for folder in folders):
         report(f"{what} (set JOULETRACE_STUDY_DATA)", None, "B/row", at_most=4)

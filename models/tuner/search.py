@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.blas import use_one_thread
 from models.runs import is_missing
 from models.tuner.beliefs import Beliefs
 from models.tuner.goal import RESULT_FIELDS, Goal, Results
@@ -52,6 +53,7 @@ class Tuner:
         noisy: bool = False,
         prior: PriorName = "model",
     ) -> None:
+        use_one_thread()
         self.space, self.goal = space, goal
         self.trials: list[Trial] = []
         self._seed, self._noisy = seed, noisy
