@@ -8,7 +8,7 @@ from dash import dcc, html
 
 from layouts import figures
 from layouts.figures import Figure, axis, numbers, text
-from layouts.theme import PALETTE
+from layouts.theme import MUTED
 from models.labels import count, quantity
 from models.runs import Run
 from models.trace.latency import Cdf, latency_cdf
@@ -52,7 +52,7 @@ def cdf_figure(curves: Sequence[tuple[str, str, Cdf]], height_px: int = 280) -> 
 
 def percentiles_plot(runs: Sequence[Run]) -> list[Any]:
     """A line per run that has percentiles; nothing if none has."""
-    curves = [("", PALETTE[0], cdf) for cdf in map(latency_cdf, runs) if cdf]
+    curves = [("", MUTED, cdf) for cdf in map(latency_cdf, runs) if cdf]
     if not curves:
         return []
     figure = cdf_figure(curves, _SMALL_PX)

@@ -6,6 +6,7 @@ import pandas as pd
 from dash import html
 
 from layouts.components import caution, note, table
+from layouts.latency import percentiles_plot
 from layouts.links import Parameters, href
 from models.labels import count, number, run_label
 from models.metrics import metric
@@ -43,6 +44,7 @@ def point_drawer(
             ),
             html.H4(count(len(runs), "run") + shown),
             table(headings, rows, (0, 1, 2)),
+            *percentiles_plot(records),
         ],
         className="drawer",
     )

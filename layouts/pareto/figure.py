@@ -113,6 +113,7 @@ def _panel_traces(
     # Small dots go on top of large ones.
     points = panel.points.sort_values("itr_us", ascending=False, kind="stable")
     under, dots, over = [], [], []
+    labelled = _label_positions(pareto, points)
     for (system, is_within), own in points.groupby(["system", "within_sla"]):
         colour = colours[system]
         trace = _at(pareto, own) | _hover(pareto, own, system)
@@ -124,8 +125,40 @@ def _panel_traces(
         front = own[own.on_front].sort_values(pareto.x)
         line = _at(pareto, front) | {"mode": "lines", "line": {"color": colour, "width": 1.8}}
         over.append(line | _spread(pareto, front, colour))
-        over += _best_marks(pareto, own, colour)
+        if system in labelled:
+            over.append(_at(pareto, own) | _label(system, colour, labelled[system]))
+        else:
+            over += _best_marks(pareto, own, colour)
     return under + dots + over
+
+
+def _label_positions(pareto: Pareto, points: pd.DataFrame) -> dict[str, str]:
+    """Policies have one point each, which three best marks would only hide, so they are named."""
+    lone = points.drop_duplicates("system", keep=False).sort_values(pareto.y)
+    if len(lone) < 2:
+        return {}
+    lone = lone[lone.within_sla]
+    heights = points[pareto.y][points.within_sla]
+    # Neighbours take different sides, since policies that never act coincide.
+    is_apart = lone[pareto.y].diff() > 0.06 * (heights.max() - heights.min())
+    positions: dict[str, str] = {}
+    for _, near in lone.system.groupby(is_apart.cumsum()):
+        sides = ["middle right"] * len(near)
+        if len(near) > 1:
+            sides[0], sides[-1] = "bottom center", "top center"
+        positions |= zip(near, sides, strict=True)
+    return positions
+
+
+def _label(system: str, colour: str, position: str) -> Trace:
+    return {
+        "mode": "markers+text",
+        "marker": {"symbol": "circle-open", "size": 13, "color": colour, "line": {"width": 2.5}},
+        "text": [text(system)],
+        "textposition": position,
+        "textfont": {"size": 10, "color": mix(colour, "#000000", 0.25)},
+        "cliponaxis": False,
+    }
 
 
 def _best_marks(pareto: Pareto, points: pd.DataFrame, colour: str) -> list[Trace]:

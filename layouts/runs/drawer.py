@@ -5,6 +5,7 @@ from typing import Any
 from dash import html
 
 from layouts.components import note, table
+from layouts.latency import percentiles_plot
 from layouts.links import Parameters, href
 from layouts.runs.grid import cell_text
 from layouts.runs.page import status_mark
@@ -45,6 +46,7 @@ def run_drawer(
         parameters,
         html.Div(_links(run, carried), className="actions"),
         html.Dl([part for name, value in about for part in (html.Dt(name), html.Dd(value))]),
+        *percentiles_plot([run]),
         table(["Measure", "Value"], measured, (1,)),
     )
 

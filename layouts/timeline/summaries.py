@@ -37,7 +37,8 @@ def histogram_figure(
     counts_by_run: list[tuple[str, str, Array]], title: str, unit: str, divisor: float
 ) -> Figure:
     """Takes each run's name, colour and counts. Zero has no place on a log axis, so it is named."""
-    edges, traces = bin_edges() / divisor, []
+    edges = bin_edges() / divisor
+    traces: list[figures.Trace] = []
     for name, colour, counts in counts_by_run:
         used = np.flatnonzero(counts[1:]) + 1
         bins = np.arange(used[0], used[-1] + 1) if len(used) else used

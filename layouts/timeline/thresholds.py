@@ -11,10 +11,10 @@ from models.parsing import ns_to_seconds
 from models.policies.nmap_profile import EARLY_INTERRUPTS, Profile
 
 _METHOD = (
-    "From the window's largest burst, on the core that received most. NI_TH is the most packets "
-    f"handled in polling mode after any of the burst's first {EARLY_INTERRUPTS} interrupts. CU_TH "
-    "is the burst's polling-mode packets per interrupt-mode packet. Profile a run at the load that "
-    "your SLA was set for."
+    "From the window's largest burst. NI_TH is the most packets that a core handled in polling "
+    f"mode after any of its first {EARLY_INTERRUPTS} interrupts. CU_TH is its polling-mode packets "
+    "per interrupt-mode packet. Each is the median of the busy cores. Profile a run at the top "
+    "frequency, and at the load that your SLA was set for."
 )
 
 
@@ -33,9 +33,12 @@ def thresholds_card(
         return [
             swatch(name, colour),
             burst if profile.is_burst else "None stands out, so the whole window",
-            *(number(value, 3) for value in (profile.cpu, limits.ni_packets, limits.cu_ratio)),
+            *(
+                number(value, 3)
+                for value in (len(profile.cpus), limits.ni_packets, limits.cu_ratio)
+            ),
         ]
 
-    headings = ["Run", "Burst", "Core", "NI_TH (packets)", "CU_TH"]
+    headings = ["Run", "Burst", "Busy cores", "NI_TH (packets)", "CU_TH"]
     grid = table(headings, [row(*each) for each in profiles], (2, 3, 4))
     return card("NMAP's thresholds", grid, note(_METHOD), class_name="thresholds")

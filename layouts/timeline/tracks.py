@@ -202,7 +202,8 @@ def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
         "showscale": False,
         "meta": {"cpus": cpus, "run": lane.name},
     }
-    y_axis = _core_axis(list(range(len(cpus)))) | {"showgrid": False, "tickprefix": ""}
+    y_axis = _core_axis(list(range(len(cpus))))
+    y_axis |= {"showgrid": False, "tickprefix": ""}
     y_axis["ticktext"] = [f"cpu {cpus[at]}" for at in y_axis["tickvals"]]
     title = _title(track.label, text(name), f"white 0 to darkest {heat.max():,.0f} {track.unit}")
     return _Row(title, [trace], min(max(24, _CORE_PX * len(cpus)), 320), y_axis)

@@ -1,7 +1,8 @@
 """NMAP's two thresholds, profiled from one burst as in §4.2 of its paper."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from statistics import median, median_low
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Burst:
 @dataclass(frozen=True)
 class Profile:
     thresholds: Thresholds
-    cpu: int
+    cpus: tuple[int, ...]
     from_ns: int
     to_ns: int
     # False if the load was steady, and the whole window was used.
@@ -45,7 +46,7 @@ def find_burst(packets: ArrayLike) -> Burst | None:
         return None
     quiet, peak = np.percentile(counts, 10), counts.max()
     # Chance alone moves a count by its square root, and steady traffic is no burst.
-    if peak < 2 * quiet or peak - quiet < 6 * np.sqrt(quiet):
+    if peak < 2 * quiet or peak - quiet < 8 * np.sqrt(quiet + 2):
         return Burst(0, len(counts), stands_out=False)
     is_high = np.concatenate([[False], counts > quiet + (peak - quiet) / 4, [False]])
     firsts, ends = np.flatnonzero(np.diff(is_high)).reshape(-1, 2).T
@@ -73,3 +74,18 @@ def derive_thresholds(
     if not len(early) or not burst_interrupt_packets:
         return None
     return Thresholds(float(early.max()), burst_polling_packets / burst_interrupt_packets)
+
+
+def busy_cores(packets: Mapping[int, float]) -> tuple[int, ...]:
+    """Those that took part in a burst: with at least half of the busiest one's packets."""
+    most = max(packets.values(), default=0)
+    return tuple(cpu for cpu, own in packets.items() if own and 2 * own >= most)
+
+
+def median_thresholds(by_core: Iterable[Thresholds | None]) -> Thresholds | None:
+    """The paper does not say which core to watch, and one core's maximum is much down to chance."""
+    if not (found := [each for each in by_core if each]):
+        return None
+    return Thresholds(
+        median_low(each.ni_packets for each in found), median(each.cu_ratio for each in found)
+    )

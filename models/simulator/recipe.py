@@ -4,10 +4,12 @@ from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic import NonNegativeFloat as Amount
-from pydantic import PositiveFloat as Positive
-from pydantic import PositiveInt as Count
 
+# Far beyond any real machine, and short of where the arithmetic overflows.
+Amount = Annotated[float, Field(ge=0, le=1e9)]
+Positive = Annotated[float, Field(ge=1e-3, le=1e9)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Repeats = Annotated[int, Field(ge=1, le=1000)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -152,7 +154,7 @@ Workload = Annotated[OpenLoop | EchoLoop | ClosedLoop, Field(discriminator="loop
 
 class Recipe(Table):
     seed: int
-    repeats: Count
+    repeats: Repeats
     machine: Machine
     adaptive_itr: AdaptiveItr
     governor: Governor

@@ -41,13 +41,14 @@ class OndemandClock(Clock):
         machine, governor = plan.recipe.machine, plan.recipe.governor
         super().__init__(machine.max_ghz, cpu, markers)
         self._ondemand = Ondemand(machine.min_ghz, machine.max_ghz, governor.top_speed_above)
-        self._hardware = plan.recipe.frequency
+        self._hardware, self._check_backlog = plan.recipe.frequency, plan.check_backlog
         self._period_ns = governor.period_us * 1e3
         self.next_ns = self._tick_ns = (1 - phase) * self._period_ns
         self._last_tick_ns = self._busy_ns = 0.0
         self._asked_ghz, self._change_ns, self._changed_ns = self.ghz, inf, -inf
 
     def advance(self, now_ns: float, busy_ns: float) -> None:
+        self._check_backlog(now_ns)
         while (t_ns := self.next_ns) <= now_ns:
             if t_ns == self._change_ns:
                 self.ghz, self._changed_ns, self._change_ns = self._asked_ghz, t_ns, inf

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from itertools import product
 
+from models.errors import UserError
 from models.simulator.plan import seed_of
 from models.simulator.policy.recipe import PolicyRecipe, SystemName, Workload
 
 BYPASSING = ("busy_poll", "metronome")
 GOVERNED = ("ondemand", "nmap", "nmap-simple")
+_MOST_BACKLOG_S = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,14 @@ class PolicyPlan:
     def seed(self) -> int:
         """The same for every system, so that all of them meet the same requests."""
         return seed_of(self.recipe.seed, self.workload, self.load, self.repeat)
+
+    def check_backlog(self, now_ns: float) -> None:
+        """Without a limit, a slip in a constant could keep a run going for days."""
+        if now_ns > self.to_ns + _MOST_BACKLOG_S * 1e9:
+            raise UserError(
+                f"{self.workload} at {self.load:,} requests/s leaves {self.system} with over "
+                f"{_MOST_BACKLOG_S} s of backlog. Lower the load, or the time that a request takes."
+            )
 
 
 def plan_policy_runs(recipe: PolicyRecipe) -> list[PolicyPlan]:

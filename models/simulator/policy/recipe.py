@@ -4,11 +4,18 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
-from pydantic import NonNegativeFloat as Amount
-from pydantic import PositiveFloat as Positive
-from pydantic import PositiveInt as Count
 
-from models.simulator.recipe import Fraction, Governor, Machine, Table, Work
+from models.simulator.recipe import (
+    Amount,
+    Count,
+    Fraction,
+    Governor,
+    Machine,
+    Positive,
+    Repeats,
+    Table,
+    Work,
+)
 
 SystemName = Literal[
     "linux_tuned",
@@ -20,7 +27,7 @@ SystemName = Literal[
     "busy_poll",
     "metronome",
 ]
-Milliseconds = Annotated[float, Field(ge=0.01)]
+Milliseconds = Annotated[float, Field(ge=0.01, le=60_000)]
 # Where in the file a fault lies, and what it is.
 Fault = tuple[tuple[str, ...], str]
 
@@ -71,8 +78,8 @@ class CarbTable(Table):
 
 class MetronomeTable(Table):
     threads: Count
-    vacation_us: Annotated[float, Field(ge=1)]
-    long_sleep_us: Annotated[float, Field(ge=1)]
+    vacation_us: Annotated[float, Field(ge=1, le=1e6)]
+    long_sleep_us: Annotated[float, Field(ge=1, le=1e6)]
     smoothing: Fraction
     late_us: Amount
     jitter_us: Amount
@@ -96,7 +103,7 @@ class Workload(Table):
 
 class Requests(Table):
     request_bytes: Count
-    reply_bytes: Count
+    reply_bytes: Annotated[int, Field(ge=1, le=10**7)]
     client_us: Amount
     client_sigma: Annotated[float, Field(ge=0, le=3)]
     work_sigma: Annotated[float, Field(ge=0, le=3)]
@@ -106,7 +113,7 @@ class Requests(Table):
 
 class PolicyRecipe(Table):
     seed: int
-    repeats: Count
+    repeats: Repeats
     cores: Annotated[int, Field(ge=1, le=256)]
     machine: Machine
     frequency: Frequency

@@ -10,8 +10,10 @@ from models.metrics import LATENCY_PERCENTILES
 from models.policies.nmap import Thresholds
 from models.policies.nmap_profile import (
     BUCKET_NS,
+    Burst,
     derive_thresholds,
     find_burst,
+    median_thresholds,
     polled_per_interrupt,
 )
 from models.simulator.policy.clock import Marker
@@ -27,6 +29,7 @@ from models.trace.series import select
 def simulate_policy(plan: PolicyPlan) -> SimulatedRun:
     thresholds = nmap_thresholds(plan.recipe) if plan.system == "nmap" else None
     served = serve(plan, thresholds)
+    plan.check_backlog(served.replies_ns.max())
     counters, energy = sample_tables(
         plan.recipe.machine, served.cores, plan.window_ns, plan.from_ns
     )
@@ -45,7 +48,7 @@ def simulate_policy(plan: PolicyPlan) -> SimulatedRun:
 
 
 def nmap_thresholds(recipe: PolicyRecipe) -> Thresholds:
-    """The recipe's own, or else those of one burst on core 0 at the top frequency."""
+    """The recipe's own, or else those of one burst at the top frequency."""
     ni_packets, cu_ratio = recipe.nmap.ni_packets, recipe.nmap.cu_ratio
     if ni_packets is not None and cu_ratio is not None:
         return Thresholds(ni_packets, cu_ratio)
@@ -59,14 +62,19 @@ def _profiled(recipe_json: str) -> Thresholds:
     name, load_rps = recipe.nmap.profile_workload, recipe.nmap.profile_load_rps
     # A repeat that no stored run has: NMAP is not tested on the burst that it learnt from.
     setting = (recipe.napi.itr_us, recipe.machine.max_ghz)
-    events = serve(PolicyPlan(recipe, name, "performance", load_rps, *setting, -1)).cores[0].events
-    buckets = (events["t_ns"] // BUCKET_NS).astype(np.intp)
-    if burst := find_burst(np.bincount(buckets, events["rx_packets"])):
-        own = select(events, (buckets >= burst.first) & (buckets < burst.end))
-        first, later = (float(own[f"{mode}_poll_packets"].sum()) for mode in ("first", "later"))
-        if thresholds := derive_thresholds(polled_per_interrupt(own), first, later):
+    served = serve(PolicyPlan(recipe, name, "performance", load_rps, *setting, -1))
+    if burst := find_burst(np.bincount((served.load.arrivals_ns // BUCKET_NS).astype(np.intp))):
+        by_core = (_of_burst(core.events, burst) for core in served.cores)
+        if thresholds := median_thresholds(by_core):
             return thresholds
     raise UserError(f"nmap.profile_load_rps: {load_rps} is too low to profile {name}.")
+
+
+def _of_burst(events: Columns, burst: Burst) -> Thresholds | None:
+    buckets = events["t_ns"] // BUCKET_NS
+    own = select(events, (buckets >= burst.first) & (buckets < burst.end))
+    first, later = (float(own[f"{mode}_poll_packets"].sum()) for mode in ("first", "later"))
+    return derive_thresholds(polled_per_interrupt(own), first, later)
 
 
 def _fields(plan: PolicyPlan, served: Served, latencies: Columns) -> Fields:

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from models.policies.nmap import Nmap, SimpleNmap, Thresholds
-from models.policies.nmap_profile import Burst, derive_thresholds, find_burst
+from models.policies.nmap_profile import (
+    Burst,
+    busy_cores,
+    derive_thresholds,
+    find_burst,
+    median_thresholds,
+    polled_per_interrupt,
+)
 from models.policies.utilisation import Ondemand
 
 ONDEMAND = Ondemand(min_ghz=1.0, max_ghz=3.0, top_speed_above=0.8)
@@ -79,8 +86,24 @@ def test_the_largest_burst_is_found_and_not_the_tallest():
     assert find_burst([5, 5, 300, 5, 5, 200, 210, 190, 5, 5]) == Burst(5, 8, stands_out=True)
 
 
-@pytest.mark.parametrize("mean", [3, 20, 1000])
+@pytest.mark.parametrize("mean", [0.05, 1, 3, 20, 1000])
 def test_steady_traffic_has_no_burst(mean):
-    counts = np.random.default_rng(1).poisson(mean, 50) + 5
-    assert find_burst(counts) == Burst(0, 50, stands_out=False)
+    counts = np.random.default_rng(1).poisson(mean, 2000)
+    assert find_burst(counts) == Burst(0, 2000, stands_out=False)
     assert find_burst([0, 0]) is None
+
+
+def test_polls_without_an_interrupt_count_with_the_one_before_unless_they_are_first_polls():
+    events = {
+        "polls": np.array([1, 0, 1, 1, 1]),
+        "first_poll_packets": np.array([0, 2, 0, 64, 0]),
+        "later_poll_packets": np.array([9, 3, 4, 0, 5]),
+    }
+    assert polled_per_interrupt(events).tolist() == [7, 5]
+
+
+def test_several_cores_give_the_median_of_the_busy_ones():
+    assert busy_cores({0: 100, 1: 49, 2: 50, 3: 0}) == (0, 2)
+    by_core = [Thresholds(4, 0.5), None, Thresholds(40, 0.1), Thresholds(5, 0.7)]
+    assert median_thresholds(by_core) == Thresholds(5, 0.5)
+    assert median_thresholds([None]) is None

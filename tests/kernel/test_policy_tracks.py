@@ -1,0 +1,27 @@
+"""NMAP's thresholds and the policy tracks, from a recording of the real kernel."""
+
+import pandas as pd
+import pytest
+
+from loaders.nmap_profiles import nmap_profile
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from loaders.timelines import open_timeline
+from tests.kernel.recorders import record, send, tracing  # noqa: F401
+
+
+def test_a_recorded_burst_gives_the_thresholds_that_its_rows_do(threaded_link, tmp_path):
+    run_id = record(threaded_link.server, tmp_path, "--", *send(threaded_link, 5000))["run_id"]
+    timeline = open_timeline(Catalog(Store(tmp_path)), [run_id])
+    profile, (folder,) = nmap_profile(timeline.zooms[0]), tmp_path.glob("runs/*/*")
+    events = pd.read_parquet(folder / "events.parquet")
+    burst = events[events.t_ns.between(profile.from_ns, profile.to_ns, inclusive="left")]
+    cores = burst[burst.cpu.isin(profile.cpus)].groupby("cpu")
+    ratios = cores.later_poll_packets.sum() / cores.first_poll_packets.sum()
+    assert profile.is_burst
+    assert profile.thresholds.cu_ratio == pytest.approx(ratios.median())
+
+    table = timeline.bucket_table()
+    assert table.first_poll_packets.sum() + table.later_poll_packets.sum() == 5000
+    kinds = [pd.read_parquet(path).kind for path in folder.glob("markers.parquet")]
+    assert table.ksoftirqd_wakeup_count.sum() == sum((k == "ksoftirqd_wakeup").sum() for k in kinds)
