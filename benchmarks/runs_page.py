@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -76,6 +77,7 @@ def main() -> None:
     for what, search in _VIEWS.items():
         show: Callable[[], None] = partial(_show, store, search)
         report(f"{RUNS:,} runs: {what}", median_ms(show), "ms", at_most=500)
+        report("  processor time", median(timed(show).cpu_ms for _ in range(3)), "ms")
     late = partial(render, PAGE, Catalog(store), Query(""), late=True)
     report(
         f"{RUNS:,} runs: comparing all with their repeats, after the grid", median_ms(late), "ms"

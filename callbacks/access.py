@@ -144,5 +144,5 @@ def guard(server: Flask, access: Access) -> None:
         response.headers.update(_HEADERS)
         return response
 
-    server.after_request(add_headers)  # type: ignore[arg-type]
+    server.after_request(add_headers)
     server.wsgi_app = guarded  # type: ignore[method-assign]

@@ -9,6 +9,7 @@ import pandas as pd
 from callbacks.query import Query
 from callbacks.selection import Selection, read_filters, read_sla_us
 from layouts.explore.page import PLOTS
+from loaders.settings import limit
 from models.errors import UserError
 from models.explore.answers import KNOB_WORDS
 from models.explore.cube import Camera
@@ -132,9 +133,10 @@ def _heat_map(runs: pd.DataFrame, query: Query, scope: Narrow) -> HeatMap:
     facet = _knob_facet(runs, query, x, y)
     asked = HeatQuery(metric, x, y, facet, versus, is_highest == "highest", is_log)
     if not versus:
-        return heat_map(scope(), asked)
+        return heat_map(scope(), asked, None, limit("max_grid_cells"))
     # A filter on ITR or DVFS must not remove a system that leaves them to the OS.
-    return heat_map(scope(), asked, scope(system=(versus,), itr_us=(), dvfs_ghz=()).runs)
+    others = scope(system=(versus,), itr_us=(), dvfs_ghz=()).runs
+    return heat_map(scope(), asked, others, limit("max_grid_cells"))
 
 
 def _lines(runs: pd.DataFrame, query: Query, scope: Narrow, kind: str) -> Lines:
@@ -152,7 +154,7 @@ def _lines(runs: pd.DataFrame, query: Query, scope: Narrow, kind: str) -> Lines:
     asked = LinesQuery(x, tuple(metrics))
     ways = {"ends": f"Fastest and slowest {KNOB_WORDS[asked.other_knob]}"}
     if "sla_us" in query.shown:
-        ways["passing"] = f"{ways['ends']} that pass the SLA"
+        ways["passing"] = f"Within the SLA: fastest and slowest {KNOB_WORDS[asked.other_knob]}"
     ways = ways if asked.other_knob in knobs else {}
     ways |= {"best": "The least-energy setting"} if "energy_j" in offered else {}
     ways |= {"mean": "The mean of all settings"}

@@ -1,0 +1,83 @@
+"""The manual names every setting, route, page and command."""
+
+import re
+
+import pytest
+import typer
+
+from callbacks.application import create_app
+from callbacks.pages import PAGES
+from cli.main import app
+from loaders.resources import ROOT
+from loaders.settings import SETTINGS
+
+DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def document(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def commands(command, words=()):
+    """Each command with the words that lead to it, groups included."""
+    yield " ".join(words), command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, (*words, name))
+
+
+COMMANDS = dict(commands(typer.main.get_command(app)))
+
+
+def test_the_table_of_settings_is_the_programs_own():
+    def row(entry):
+        default = "false" if entry.default is False else str(entry.default)
+        return [f"`{entry.flag}`", f"`{entry.variable}`", default, entry.help]
+
+    rows = re.findall(r"^\|( `--[\w-]+` \| `JOULETRACE_.*)\|$", document("deploy"), re.M)
+    written = [[cell.strip() for cell in line.split("|")] for line in rows]
+    assert written == [row(entry) for entry in SETTINGS.values()]
+
+
+def test_every_setting_has_a_flag():
+    options = [option for command in COMMANDS.values() for option in command.params]
+    assert {entry.flag for entry in SETTINGS.values()} <= {option.opts[0] for option in options}
+
+
+def test_compose_passes_only_real_settings():
+    for name in ("compose.yaml", "Dockerfile"):
+        named = set(re.findall(r"JOULETRACE_\w+", (ROOT / name).read_text()))
+        assert named - {entry.variable for entry in SETTINGS.values()} <= {"JOULETRACE_USER"}
+
+
+def test_every_route_is_documented():
+    rules = create_app().server.url_map.iter_rules()
+    # Dash's own routes are named after their paths.
+    ours = [rule.rule for rule in rules if not re.search(r"^/|static$", rule.endpoint)]
+    assert ours
+    for route in ours:
+        assert f"`{re.sub(r'<(.*?)>', lambda part: part[1].upper(), route)}`" in document("deploy")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_page_and_its_export_is_documented(page):
+    assert f"`/{page.path}`" in document("pages")
+    assert f"| `{page.name}` |" in document("export")
+
+
+@pytest.mark.parametrize("name", ["explore", "runs"])
+def test_a_pages_own_manual_has_all_of_its_parameters(name):
+    (page,) = (page for page in PAGES if page.name == name)
+    assert [
+        each for each in page.parameters if each != "zoom" and f"`{each}`" not in document(name)
+    ] == []
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name])
+def test_every_command_is_documented(name):
+    assert re.search(rf"(`|jouletrace ){re.escape(name)}\b", document("commands"))
+
+
+@pytest.mark.parametrize("path", DOCUMENTS, ids=lambda path: path.name)
+def test_links_lead_to_files(path):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
+    assert [target for target in targets if not (path.parent / target).exists()] == []
