@@ -21,7 +21,13 @@ _cache = Cache()
 def attach_cache(server: Flask) -> None:
     # The files are pickles, so the folder must be one that only this user can write.
     folder, owner = tempfile.mkdtemp(prefix="jouletrace-cache-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove_folder() -> None:
+        # A forked worker that ends must leave it to the others.
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
     settings = {"CACHE_DIR": folder, "CACHE_THRESHOLD": 300, "CACHE_DEFAULT_TIMEOUT": 86_400}
     _cache.init_app(server, {"CACHE_TYPE": "FileSystemCache", **settings})
     server.config["CACHE_DIR"] = folder

@@ -52,7 +52,7 @@ def page_shell(path: str, controls: Sequence[Control], body: Sequence[Any]) -> l
 def notices(messages: Sequence[str], is_simulated: bool) -> list[Any]:
     found = [html.P(message, className="notice", role="alert") for message in messages]
     if is_simulated:
-        words = [
+        words: list[Any] = [
             html.Strong("Simulated data."),
             " For the real study, run ",
             html.Code("jouletrace fetch-study"),
