@@ -4,7 +4,7 @@ PORT ?= 8050
 TESTBED_STORE ?= testbed-store
 BIN := .venv/bin
 
-.PHONY: setup demo test test-system fuzz testbed lint bench bench-large lock clean
+.PHONY: setup demo test test-system fuzz testbed testbed-echo lint bench bench-large lock clean
 
 setup: .venv/.installed
 
@@ -30,6 +30,10 @@ fuzz: setup
 # Needs root, and: apt install clang libbpf1 iproute2 ethtool sockperf
 testbed: setup
 	$(BIN)/python -m collector.testbed "$(TESTBED_STORE)"
+
+# Needs a C compiler in place of sockperf.
+testbed-echo: setup
+	$(BIN)/python -m collector.testbed "$(TESTBED_STORE)" data/sweeps/testbed-echo.toml
 
 lint: setup
 	$(BIN)/ruff check .

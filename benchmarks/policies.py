@@ -1,127 +1,132 @@
-"""The papers' findings in the simulator: across seeds, and with its guessed constants shaken."""
+"""NMAP's reaction time; the echo server's three modes across loads; and how late sleeps end.
 
-import tomllib
-from collections.abc import Callable
+It needs root. All traffic stays on veth pairs between namespaces of its own, and cpufreq is a
+stand-in tree.
+"""
+
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from benchmarks.measure import report
-from loaders.simulating import built_in_path
-from models.policies import metronome
-from models.simulator.policy import PolicyPlan, PolicyRecipe, plan_policy_runs, simulate_policy
-from models.simulator.policy.servers import serve
-from models.trace.markers import ACTIVE_CORES
+from collector.echo.building import NAME, build_echo, find_compiler
+from collector.sweeps.commands import started
+from collector.testbed.link import Link, run, veth_link
+from collector.tracing.compiling import find_clang
+from models.trace.markers import NMAP_INTENSIVE
+from tests.collector.knobs.machines import POLICY, put, server
+from tests.kernel import traffic
 
-SEEDS = 20
-# NMAP's paper's.
-SLA_US = 1000
-SHAKE = 0.25
-_GUESSED = (
-    *("instructions", "llc_misses", "refill_llc_misses", "worthwhile_us", "power_fraction"),
-    *("core_w_per_ghz_v2", "package_w", "uncore_w_per_v2"),
-)
+BURSTS, BURST_PACKETS, BURST_GAP_S = 300, 192, 0.035
+LOADS_RPS, LOAD_S = (1_000, 10_000, 50_000, 200_000), 3
+SERVERS = {
+    "blocking": ("--mode", "blocking"),
+    "busy_poll": ("--mode", "busy_poll"),
+    "metronome": ("--mode", "metronome"),
+    "metronome, V = 100 µs": ("--mode", "metronome", "--vacation-us", "100"),
+}
+SLEEPS_US, SLEEPS = (1, 10, 100), 10_000
+# Beyond this, the agent would be slower than a server's own change of frequency.
+FREQUENCY_CHANGE_US = 520
 
-Measures = dict[str, float]
-
-
-def _recipe(seed: int, is_shaken: bool = False, **tables: dict[str, Any]) -> PolicyRecipe:
-    values = tomllib.loads(built_in_path("policies").read_text("utf-8"))
-    values |= {"seed": seed, "repeats": 1} | {n: values[n] | t for n, t in tables.items()}
-    rng = np.random.default_rng(seed)
-
-    def shaken(name: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: shaken(key, inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [shaken(name, inner) for inner in value]
-        return value * rng.uniform(1 - SHAKE, 1 + SHAKE) if name in _GUESSED else value
-
-    return PolicyRecipe.model_validate(shaken("", values) if is_shaken else values)
+_CPUS = sorted(os.sched_getaffinity(0))
+_SPIN = "import time\nend = time.monotonic() + 60\nwhile time.monotonic() < end: pass"
 
 
-def _plan(recipe: PolicyRecipe, workload: str, system: str, load_rps: int) -> PolicyPlan:
-    own = next(p for p in plan_policy_runs(recipe) if (p.workload, p.system) == (workload, system))
-    return PolicyPlan(recipe, workload, own.system, load_rps, own.itr_us, own.dvfs_ghz, 0)
+def _on(cpu: int, *command: object) -> list[str]:
+    return ["taskset", "-c", str(cpu), *map(str, command)]
 
 
-def _measure(plan: PolicyPlan) -> Measures:
-    run = simulate_policy(plan)
-    active = run.markers["value"][run.markers["kind"] == ACTIVE_CORES]
-    busy_ns = run.counters["ref_cycles"].sum() * 1e6 / plan.recipe.machine.tsc_khz
-    return {
-        "p95_us": float(run.fields["p95_us"] or np.nan),
-        "p99_us": float(run.fields["p99_us"] or np.nan),
-        "power_w": run.energy["energy_j"].sum() * 1e9 / run.window_ns,
-        "busy_cores": busy_ns / run.window_ns,
-        "last_cores": active[-1] if len(active) else plan.recipe.cores,
+def _reaction(link: Link, folder: Path, what: str) -> None:
+    host = server(folder / "tree")
+    put(host, {f"{POLICY}1/affected_cpus": f"1-{os.cpu_count()}"})
+    program, log = Path(sys.executable).with_name("jouletrace"), folder / "decisions.csv"
+    flags = "--ni-packets", 32, "--cu-ratio", 1, "--duration-s", 120, "--decisions", log
+    places = "--interface", "server0", "--host-root", host.root, "--state-folder", folder / "state"
+    command = link.server.command(program, "govern", "nmap", *flags, *places, "--format", "json")
+    sender = traffic.__file__, "bursts", link.server.address, BURSTS, BURST_PACKETS, BURST_GAP_S
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as agent:
+        try:
+            assert agent.stderr and any(line.startswith(b"Governing") for line in agent.stderr)
+            run(*link.client.command(sys.executable, *sender))
+        finally:
+            agent.send_signal(signal.SIGINT)
+        (row,) = json.loads(agent.communicate()[0])
+    kinds = [each["kind"] for each in csv.DictReader(log.read_text().splitlines())]
+    report(f"NMAP, {what}: notices for {BURSTS} bursts", kinds.count(NMAP_INTENSIVE))
+    report("  reaction, median", row["reaction_p50_us"], "µs", at_most=FREQUENCY_CHANGE_US)
+    report("  reaction, p99", row["reaction_p99_us"], "µs")
+
+
+def _nmap() -> None:
+    # In memory, as sysfs is: a disk's truncations would be most of the figure.
+    with veth_link() as link, tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        # The delay lets a burst queue up, as a faster link would.
+        link.server.write("gro_flush_timeout", 4_000_000)
+        link.server.write("napi_defer_hard_irqs", 1)
+        _reaction(link, Path(name), "idle cores")
+        with ExitStack() as stack:
+            for cpu in _CPUS:
+                stack.enter_context(started(_on(cpu, sys.executable, "-c", _SPIN), Path()))
+            _reaction(link, Path(name), "busy cores")
+
+
+def _served(link: Link, echo: Path, flags: tuple[str, ...], rate_rps: int) -> dict[str, Any]:
+    """The server has the last core, and the load generator the first."""
+    where = "--address", link.server.address
+    serve = link.server.command(*_on(_CPUS[-1], echo, "serve", *where, *flags))
+    load = _on(_CPUS[0], echo, "load", *where, "--rate-rps", rate_rps, "--duration-s", LOAD_S)
+    with started(serve, Path()) as process:
+        results = json.loads(run(*link.client.command(*load)))
+        process.end()
+        own = json.loads(process.output()[0].splitlines()[-1])
+    return own | results | {"cpu_pct": 100 * own["cpu_s"] / own["time_s"]}
+
+
+def _modes(echo: Path) -> None:
+    columns = {
+        "achieved_rps": ",.0f",
+        "cpu_pct": ".1f",
+        "p50_us": ",.1f",
+        "p99_us": ",.1f",
+        "loss_pct": ".3f",
+        "mean_vacation_us": ".1f",
     }
+    print(f"\n{'server':<24}{'load_rps':>9}", *(f"{name:>16}" for name in columns))
+    with veth_link() as link:
+        for rate_rps in LOADS_RPS:
+            for name, flags in SERVERS.items():
+                found = _served(link, echo, flags, rate_rps)
+                cells = (
+                    format(found[n], form) if n in found else "–" for n, form in columns.items()
+                )
+                print(f"{name:<24}{rate_rps:>9,}", *(f"{cell:>16}" for cell in cells), flush=True)
+    print()
 
 
-def _row(workload: str, system: str, load_rps: int, *names: str) -> None:
-    runs = [_measure(_plan(_recipe(seed), workload, system, load_rps)) for seed in range(SEEDS)]
-    spreads = {name: np.percentile([run[name] for run in runs], (50, 0, 100)) for name in names}
-    cells = ("{} {:.4g} ({:.4g}–{:.4g})".format(name, *s) for name, s in spreads.items())
-    print(f"{workload:<8}{load_rps:>8,} {system:<12}", *cells, sep="  ", flush=True)
-
-
-def _nmap_holds(recipe: PolicyRecipe) -> bool:
-    ondemand, nmap, performance = (
-        _measure(_plan(recipe, "bursty", system, 80_000))
-        for system in ("ondemand", "nmap", "performance")
-    )
-    is_cheaper = nmap["power_w"] < performance["power_w"]
-    return ondemand["p99_us"] > SLA_US >= nmap["p99_us"] and is_cheaper
-
-
-def _carb_holds(recipe: PolicyRecipe) -> bool:
-    carb, spread = (_measure(_plan(recipe, "steady", s, 12_000)) for s in ("carb", "performance"))
-    return carb["last_cores"] < recipe.cores and carb["p95_us"] < spread["p95_us"]
-
-
-def _metronome_holds(recipe: PolicyRecipe) -> bool:
-    light, heavy = (
-        _measure(_plan(recipe, "steady", "metronome", rps))["busy_cores"]
-        for rps in (12_000, 200_000)
-    )
-    return light < heavy < recipe.bypass.queues
-
-
-def _count(what: str, holds: Callable[[PolicyRecipe], bool]) -> None:
-    report(what, sum(holds(_recipe(seed)) for seed in range(SEEDS)), "seeds", at_least=SEEDS * 0.9)
-    shaken = sum(holds(_recipe(seed, is_shaken=True)) for seed in range(SEEDS))
-    report(f"  with each guessed constant moved by up to {SHAKE:.0%}", shaken, "seeds")
-
-
-def _vacations(load_rps: int, **changes: Any) -> None:
-    plan = _plan(_recipe(0, metronome=changes), "steady", "metronome", load_rps)
-    cycles_us, table = serve(plan).cycles_us, plan.recipe.metronome
-    assert cycles_us is not None
-    vacation_us, busy_us, short_us = cycles_us.mean(axis=1)
-    low_us = metronome.low_load_vacation_us(short_us, table.threads)
-    high_us = metronome.high_load_vacation_us(short_us, table.long_sleep_us, table.threads)
-    print(
-        f"{load_rps:>8,} load {busy_us / (busy_us + vacation_us):.2f}  T_S {short_us:.1f} µs  "
-        f"vacation {vacation_us:.1f} µs; by the equations {low_us:.1f} at low load, "
-        f"{high_us:.1f} at high  busy cores {_measure(plan)['busy_cores']:.2f}"
-    )
+def _sleeps(echo: Path) -> None:
+    for sleep_us in SLEEPS_US:
+        for slack_ns in (0, 1):
+            flags = "--sleep-us", sleep_us, "--count", SLEEPS, "--slack-ns", slack_ns
+            found = json.loads(run(str(echo), "sleeps", *map(str, flags)))
+            what = f"Lateness of a {sleep_us} µs sleep, slack {found['slack_ns']:,} ns"
+            report(f"{what}, median", found["late_p50_us"], "µs")
+            report("  p99", found["late_p99_us"], "µs")
 
 
 def main() -> None:
-    print(f"Simulated. The median, least and most of {SEEDS} seeds.")
-    for load_rps in (20_000, 50_000, 80_000):
-        for system in ("performance", "ondemand", "nmap-simple", "nmap"):
-            _row("bursty", system, load_rps, "p99_us", "power_w")
-    for load_rps in (12_000, 60_000, 150_000):
-        for system in ("performance", "carb"):
-            _row("steady", system, load_rps, "p95_us", "power_w", "last_cores")
-    for system in ("busy_poll", "metronome"):
-        _row("steady", system, 12_000, "p99_us", "power_w", "busy_cores")
-    instant = {"late_us": 0, "jitter_us": 0.3, "wakeup": {"instructions": 0, "llc_misses": 0}}
-    for title, changes in (("the recipe's timers", {}), ("free wake-ups", instant)):
-        print(f"Metronome with {title}:")
-        for load_rps in (1000, 12_000, 200_000, 400_000, 540_000):
-            _vacations(load_rps, **changes)
-    _count("ondemand misses the SLA that NMAP meets, below performance's energy", _nmap_holds)
-    _count("CARB ends on fewer cores, with a lower p95", _carb_holds)
-    _count("Metronome's CPU use rises with load, and stays below polling's", _metronome_holds)
+    if os.geteuid() or not (find_clang() and find_compiler()):
+        report("Live policies (need root, clang and a C compiler)", None)
+        return
+    _nmap()
+    with tempfile.TemporaryDirectory() as name:
+        echo = build_echo(Path(name, NAME))
+        _modes(echo)
+        _sleeps(echo)

@@ -8,6 +8,7 @@ import typer
 from cli import (
     exporting,
     fitting,
+    governing,
     importing,
     queries,
     recording,
@@ -50,6 +51,7 @@ app.command()(exporting.export)
 app.command()(sweeping.doctor)
 app.command()(recording.record)
 app.command()(sweeping.sweep)
+app.add_typer(governing.govern_app, name="govern")
 app.command()(sweeping.restore)
 app.command()(queries.sql)
 app.add_typer(upkeep.store_app, name="store")

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -98,10 +98,10 @@ class Recorder:
         facts |= {"energy_unit_j": self._energy_unit_j, "started": started}
         self._counted_before = self._interface.counters()
         # BPF's clock is this one.
-        origin_ns = time.monotonic_ns()
+        self.start_ns = time.monotonic_ns()
         self._tracer.start()
         self._read_powercap()
-        self._spool.describe("start", facts | {"origin_ns": origin_ns})
+        self._spool.describe("start", facts | {"origin_ns": self.start_ns})
         self._drainer.start()
 
     def stop(self) -> None:
@@ -110,6 +110,7 @@ class Recorder:
         self._is_stopping.set()
         self._drainer.join()
         self._tracer.stop()
+        self.end_ns = time.monotonic_ns()
         after = self._interface.counters()
         counted = {name: after[name] - self._counted_before[name] for name in after}
         # Some drivers start their counters afresh when they reset the NIC.
@@ -118,9 +119,14 @@ class Recorder:
             return
         with suppress(OSError):
             self._read_powercap()
-            end: dict[str, Any] = {"end_ns": time.monotonic_ns(), "counted": counted}
+            self.end_ns = time.monotonic_ns()
+            end: dict[str, Any] = {"end_ns": self.end_ns, "counted": counted}
             self._tracer.drain(self._spool.append)
             self._spool.describe("end", end | {"lost": self._tracer.lost()})
+
+    def add_markers(self, markers: Sequence[tuple[int, int | None, str, float | None]]) -> None:
+        """Once, before `finish`: the monotonic time, cpu, kind and value of each."""
+        self._spool.describe("decisions", {"markers": markers})
 
     def finish(self) -> Run:
         self.stop()

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -24,6 +24,16 @@ class Signals:
         """A library may have swallowed the exception, or replaced it with its own."""
         if self.received:
             raise Stopped(self.received)
+
+    @contextmanager
+    def cutting_short(self) -> Iterator[None]:
+        """Within shielded work, a wait that a signal ends quietly. Look at `received` after."""
+        with suppress(Stopped):
+            try:
+                self.is_shielded = False
+                yield
+            finally:
+                self.is_shielded = True
 
     def handle(self, number: int, frame: object) -> None:
         if self.received is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from collector.host import Host
-from collector.knobs.journal import Entry, StateFolder
+from collector.knobs.journal import Entry, Journal, StateFolder
 from collector.knobs.knob import Knob, Level
 from collector.stopping import Signals, stopping_cleanly
 from models.errors import UserError
@@ -13,9 +13,9 @@ Say = Callable[[str], None]
 
 
 class Control:
-    def __init__(self, knobs: Sequence[Knob], signals: Signals) -> None:
+    def __init__(self, knobs: Sequence[Knob], signals: Signals, journal: Journal) -> None:
         self.signals = signals
-        self._knobs = knobs
+        self._knobs, self._journal = knobs, journal
         self.entries = [Entry.of(knob) for knob in knobs]
         self.is_kept = False
 
@@ -29,6 +29,17 @@ class Control:
             else:
                 knob.restore(entry.found)
 
+    @contextmanager
+    def holding(self, knob: Knob) -> Iterator[None]:
+        """One more knob, for a part of the work: a server may be a new process in each trial."""
+        entry = Entry.of(knob)
+        self._journal.add([entry])
+        try:
+            yield
+        finally:
+            knob.restore(entry.found)
+            self._journal.drop(entry)
+
     def keep(self) -> None:
         """Leave the last setting in force, unless an error or a signal ends the work."""
         self.is_kept = True
@@ -40,8 +51,8 @@ def take_control(host: Host, knobs: Sequence[Knob], say: Say) -> Iterator[Contro
     with folder.locked(), stopping_cleanly() as signals:
         # Otherwise the killed sweep's last setting would pass for the original.
         if titles := folder.journal.restore():
-            say(f"Restored what a killed sweep left changed: {', '.join(titles)}.")
-        control = Control(knobs, signals)
+            say(f"Restored what a killed sweep or policy left changed: {', '.join(titles)}.")
+        control = Control(knobs, signals, folder.journal)
         try:
             try:
                 folder.journal.add(control.entries)

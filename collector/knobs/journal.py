@@ -11,6 +11,7 @@ from typing import Self
 
 from collector.host import Host
 from collector.knobs import knobs_of
+from collector.knobs.affinity import Affinity
 from collector.knobs.delay import NET_FOLDER, Delay
 from collector.knobs.knob import Knob, State
 from loaders.output_files import write_whole
@@ -39,6 +40,8 @@ class Entry:
 
     @property
     def title(self) -> str:
+        if self.knob == Affinity.name:
+            return f"{self.knob} of process {self.found['pid']}"
         return f"{self.knob} of {self.interface} ({self.address})" if self.interface else self.knob
 
     def restore(self) -> None:
@@ -48,7 +51,10 @@ class Entry:
                 "That interface is not in this network namespace. Run `ip netns exec NAME "
                 "jouletrace restore`, or `jouletrace restore --forget` if it is gone."
             )
-        knobs_of(host, self.interface)[self.knob].restore(self.found)
+        if self.knob == Affinity.name:
+            Affinity(host, self.found["pid"]).restore(self.found)
+        else:
+            knobs_of(host, self.interface)[self.knob].restore(self.found)
 
 
 def _address(host: Host, interface: str) -> str | None:
@@ -74,6 +80,9 @@ class Journal:
     def add(self, entries: Iterable[Entry]) -> None:
         """The older of two entries for a knob stays: it is the original."""
         self._write(list({e.title: e for e in (*entries, *self.entries())}.values()))
+
+    def drop(self, entry: Entry) -> None:
+        self._write([each for each in self.entries() if each.title != entry.title])
 
     def forget(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -134,7 +143,7 @@ class StateFolder:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise UserError(
-                    f"Another sweep or tuner is running (process {self.holder()}). "
+                    f"Another sweep, tuner or policy is running (process {self.holder()}). "
                     "Wait for it, or stop it."
                 ) from None
             os.ftruncate(descriptor, 0)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from collector.host import Host
 from collector.knobs import fields_of, knobs_of, sleep_limit
@@ -11,7 +11,8 @@ from collector.knobs.control import Control, Say, take_control
 from collector.knobs.frequency import Frequency
 from collector.knobs.knob import Knob
 from collector.recording import Recorder, save_run
-from collector.sweeps.commands import CommandError, Process, run_to_end, started
+from collector.sweeps.beside import Beside
+from collector.sweeps.commands import CommandError, run_to_end, started
 from collector.sweeps.plan import ASKED, Trial
 from collector.sweeps.sweep_file import SweepFile
 from loaders.formats.problems import FormatError, printable
@@ -22,10 +23,6 @@ from models.labels import setting_label
 from models.quality import add_note, assess
 from models.runs import KNOB_FIELDS, Run
 
-_UNDER_POLICY: dict[str, Run] = {
-    "itr_us": {"itr_mode": "adaptive"},
-    "dvfs_ghz": {"dvfs_mode": "governor"},
-}
 _FREQUENCY_TOLERANCE = 0.05
 _IDLE_TOLERANCE = 0.1
 
@@ -62,9 +59,11 @@ class Bench:
             say(f"Warming up ({number} of {self._workload.warmup_runs})")
             try:
                 self.control.set(trial.setting)
-                with self._prepared(trial):
-                    self._run(self._workload.command, trial)
-                self._run(self._workload.after, trial)
+                beside = Beside(self.file, trial, self.control, self.host)
+                with beside.serving():
+                    with self._prepared(trial, beside):
+                        self._run(self._workload.command, trial)
+                    self._run(self._workload.after, trial)
             except (CommandError, UserError) as error:
                 say(f"warning: the warm-up failed: {error}")
 
@@ -76,38 +75,39 @@ class Bench:
             self.control.set(trial.setting)
         except UserError as error:
             return self._save_unrecorded(run, str(error).rstrip("."))
-        run |= self._applied(trial)
+        run |= self._applied()
         # What `record --recover` saves of a killed trial must not count as one of its repeats.
         if_cut_off = run | {"campaign": f"{self.campaign}-cut-off"}
         with Recorder(self._store, self.file.spec.interface, self.host, if_cut_off) as recorder:
             try:
-                with self._prepared(trial) as policy:
-                    report = self._record(recorder, trial)
-                    if policy and policy.wait(0):
-                        add_note(report, str(policy.error("ended before the workload")), "failed")
-                    self._note_moved_knobs(report, trial, run)
+                report = self._play(trial, recorder, run)
             except CommandError as error:
                 return self._save_unrecorded(run, str(error))
-            try:
-                self._run(self._workload.after, trial)
-            except CommandError as error:
-                add_note(report, f"after the trial, {error}", "suspect")
             run = _joined(recorder.finish(), report) | {"campaign": self.campaign}
             self._note_applied_values(run)
             return self._save(run)
 
+    def _play(self, trial: Trial, recorder: Recorder, applied: Run) -> Run:
+        """The results of the workload, its server and the system's policies."""
+        beside = Beside(self.file, trial, self.control, self.host)
+        with beside.serving():
+            with self._prepared(trial, beside), beside.watching_server():
+                report = self._record(recorder, trial)
+            self._note_moved_knobs(report, applied)
+            try:
+                self._run(self._workload.after, trial)
+            except CommandError as error:
+                add_note(report, f"after the trial, {error}", "suspect")
+        beside.report(report, recorder)
+        return report
+
     @contextmanager
-    def _prepared(self, trial: Trial) -> Iterator[Process | None]:
-        """Yields the system's policy, running, if it has one."""
-        with ExitStack() as stack:
-            policy = None
-            if command := self.file.systems[trial.system].policy:
-                policy = stack.enter_context(
-                    started(trial.command(self.file, command), self.file.folder)
-                )
-            self._run(self._workload.before, trial)
+    def _prepared(self, trial: Trial, beside: Beside) -> Iterator[None]:
+        # First, since it may restart the process that a policy governs.
+        self._run(self._workload.before, trial)
+        with beside.governing():
             time.sleep(self.file.spec.settle_s)
-            yield policy
+            yield
 
     def _record(self, recorder: Recorder, trial: Trial) -> Run:
         """The workload's own results. The trace is kept even if it failed, to show why."""
@@ -134,18 +134,17 @@ class Bench:
                 trial.command(self.file, command), self.file.folder, self._workload.time_limit_s
             )
 
-    def _applied(self, trial: Trial) -> Run:
-        """As read back from the machine. A policy's knobs have no one value."""
-        moved = self.file.systems[trial.system].policy_moves
+    def _applied(self) -> Run:
+        """As read back from the machine."""
         applied: Run = {}
         for name, knob in self._knobs.items():
             # Every machine has a deepest sleep state; it tells settings apart only if swept.
             if name != "sleep_limit_us" or name in self.file.knob_names:
-                applied |= _UNDER_POLICY.get(name, {}) if name in moved else fields_of(knob)
+                applied |= fields_of(knob)
         return applied
 
-    def _note_moved_knobs(self, report: Run, trial: Trial, before: Run) -> None:
-        now = self._applied(trial)
+    def _note_moved_knobs(self, report: Run, before: Run) -> None:
+        now = self._applied()
         if any(now.get(name) != before.get(name) for name in (*KNOB_FIELDS, sleep_limit.FIELD)):
             label = setting_label(dict.fromkeys(KNOB_FIELDS) | now)
             add_note(report, f"another program changed the setting to {label}", "suspect")

@@ -19,7 +19,7 @@ from models.labels import plain
 # Other braces, as in JSON, awk or ${HOME}, are left alone.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _KEPT_OUTPUT_BYTES = 4 << 20
-_GRACE_S = 2
+GRACE_S = 2
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
@@ -36,6 +36,17 @@ def filled(command: Sequence[str], values: Mapping[str, float | str]) -> list[st
     return [_PLACEHOLDER.sub(lambda m: m[1] or plain(values[m[2]]), word) for word in command]
 
 
+def has_ended(child: subprocess.Popen[bytes], limit_s: float) -> bool:
+    """Waits without polling. The child stays unreaped, so that its group's id cannot be reused."""
+    descriptor = os.pidfd_open(child.pid)
+    try:
+        waiter = select.poll()
+        waiter.register(descriptor, select.POLLIN)
+        return bool(waiter.poll(min(limit_s * 1000, 2**31 - 1)))
+    finally:
+        os.close(descriptor)
+
+
 @dataclass(frozen=True)
 class Process:
     child: subprocess.Popen[bytes]
@@ -44,14 +55,12 @@ class Process:
     program: str
 
     def wait(self, limit_s: float) -> bool:
-        """Whether it has ended. It stays unreaped, so that its group's id cannot be reused."""
-        descriptor = os.pidfd_open(self.child.pid)
-        try:
-            waiter = select.poll()
-            waiter.register(descriptor, select.POLLIN)
-            return bool(waiter.poll(min(limit_s * 1000, 2**31 - 1)))
-        finally:
-            os.close(descriptor)
+        return has_ended(self.child, limit_s)
+
+    def end(self) -> None:
+        """Ask its whole group to end, and give it a moment to."""
+        _signal_group(self.child.pid, signal.SIGTERM)
+        self.wait(GRACE_S)
 
     def output(self) -> tuple[str, str]:
         """The ends of standard output and standard error."""
@@ -81,15 +90,15 @@ def _tail(stream: IO[bytes]) -> str:
 
 
 @contextmanager
-def started(command: Sequence[str], folder: Path) -> Iterator[Process]:
-    """On exit, the command and all that it started are ended."""
+def started(command: Sequence[str], folder: Path, pipe: int | None = None) -> Iterator[Process]:
+    """On exit, the command and all that it started are ended. A pipe takes its standard output."""
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             child = subprocess.Popen(
                 command,
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
-                stdout=stdout,
+                stdout=stdout if pipe is None else pipe,
                 stderr=stderr,
                 start_new_session=True,
                 # If this process is killed outright, the load must not run on.
@@ -102,8 +111,7 @@ def started(command: Sequence[str], folder: Path) -> Iterator[Process]:
             yield process
         finally:
             try:
-                _signal_group(child.pid, signal.SIGTERM)
-                process.wait(_GRACE_S)
+                process.end()
             finally:
                 _signal_group(child.pid, signal.SIGKILL)
                 child.wait()

@@ -7,7 +7,7 @@ from collector.doctor import warn_of_disturbances
 from collector.host import Host
 from collector.knobs.control import Say
 from collector.sweeps.bench import open_bench
-from collector.sweeps.plan import Trial, method_key, plan_trials, stored_trials
+from collector.sweeps.plan import Trial, plan_trials, stored_trials, sweep_key
 from collector.sweeps.progress import result_words, time_words
 from collector.sweeps.sweep_file import SweepFile
 from loaders.store.store import Store
@@ -51,9 +51,9 @@ def run_sweep(
     with open_bench(file, store, host, say) as bench:
         warn_of_disturbances(host, say)
         bench.warm_up(trials[0], say)
-        method, started_s = method_key(file, host), time.monotonic()
+        started_s = time.monotonic()
         for done, trial in enumerate(trials, 1):
-            runs.append(bench.measure(trial, {"sweep_key": f"{method}/{trial.key}"}))
+            runs.append(bench.measure(trial, {"sweep_key": sweep_key(file, host, trial)}))
             left_s = (time.monotonic() - started_s) / done * (len(trials) - done)
             eta = f", ETA {time_words(left_s)}" if left_s else ""
             say(f"[{done}/{len(trials)}{eta}] {trial.words}: {result_words(runs[-1])}")

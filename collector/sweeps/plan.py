@@ -88,6 +88,22 @@ def method_key(file: SweepFile, host: Host) -> str:
     return digest(arguments | about | {"s": spec.workload.duration_s, "fake": host.is_stand_in})
 
 
+def sweep_key(file: SweepFile, host: Host, trial: Trial) -> str:
+    return f"{method_key(file, host)}/{_policy_key(file, trial.system)}{trial.key}"
+
+
+def _policy_key(file: SweepFile, name: str) -> str:
+    """Like the method, but of one system, so that others can be added to a campaign."""
+    system = file.systems[name]
+    # A server that was restarted is still the same one.
+    policies = system.model_dump_json(
+        include={"nmap", "carb"}, exclude={"carb": {"pid"}}, exclude_defaults=True
+    )
+    if policies == "{}" and not file.server_of(name):
+        return ""
+    return digest({"policies": policies, "server": shlex.join(file.server_of(name))}) + "/"
+
+
 def stored_trials(store: Store, file: SweepFile, host: Host) -> dict[str, bool]:
     """By key, whether the trial has ever worked."""
     runs = Catalog(store).frame(
@@ -104,9 +120,17 @@ def stored_trials(store: Store, file: SweepFile, host: Host) -> dict[str, bool]:
             "Name a new one with --campaign."
         )
     worked: dict[str, bool] = {}
-    for key, status in zip(runs.sweep_key[is_ours], runs.status[is_ours], strict=True):
-        trial = key.partition("/")[2]
-        worked[trial] = worked.get(trial, False) or status != "failed"
+    policies = {name: _policy_key(file, name) for name in file.systems}
+    for key, system, status in runs.loc[is_ours, ["sweep_key", "system", "status"]].to_numpy():
+        policy, slash, trial = key.partition("/")[2].rpartition("/")
+        if policies.get(system) == policy + slash:
+            worked[trial] = worked.get(trial, False) or status != "failed"
+        elif system in policies and status != "failed":
+            raise UserError(
+                f"Campaign {file.campaign!r} has runs of {system} under another policy or server, "
+                "and they would be averaged with these. Rename the system, or name a new campaign "
+                "with --campaign."
+            )
     return worked
 
 

@@ -4,13 +4,16 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
+from collector.host import cpu_list
 from collector.knobs.delay import Method
 from collector.knobs.knob import Level
 from loaders.formats.reports import Kind
+from models.policies.carb import CarbRule
+from models.policies.nmap import PERIOD_MS
 from models.repeats import Loop
 from models.tuner.goal import Objective
 from models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
@@ -20,6 +23,8 @@ KnobName = Literal["itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us"]
 _MOST_LEVELS = 10_000
 _LARGEST = 1e12
 _YEAR_S = 365 * 86400
+_HOUR_MS = 3_600_000
+MOST_PID = 2**22
 
 
 def _is_number(value: Any) -> bool:
@@ -78,7 +83,22 @@ def _interface(text: str) -> str:
     return text
 
 
+def _file_name(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} cannot be a file's name.")
+    return text
+
+
+def _cpus(given: Any) -> list[int]:
+    span = r"[0-9]{1,4}(-[0-9]{1,4})?"
+    is_text = isinstance(given, str) and re.fullmatch(f"{span}(,{span})*", given)
+    if not is_text or not all(map(cpu_list, given.split(","))):
+        raise ValueError(f'expected CPUs as in "0-3,8", not {given!r}.')
+    return list(dict.fromkeys(cpu_list(given)))
+
+
 Levels = list[Level]
+FileName = Annotated[str, AfterValidator(_file_name)]
 Command = Annotated[list[str], PlainValidator(_command)]
 Name = Annotated[str, AfterValidator(_name)]
 Seconds = Annotated[float, Field(gt=0, le=_YEAR_S)]
@@ -98,6 +118,40 @@ class Workload(_Table):
     warmup_runs: int = Field(default=1, ge=0, le=100)
     before: Command = []
     after: Command = []
+    # Started afresh for each trial.
+    server: Command = []
+
+
+class NmapSpec(_Table):
+    ni_packets: float = Field(ge=0, le=_LARGEST)
+    cu_ratio: float = Field(ge=0)
+    period_ms: float = Field(default=PERIOD_MS, ge=1, le=_HOUR_MS)
+
+
+class CarbSpec(_Table):
+    pid: int | None = Field(default=None, ge=1, le=MOST_PID)
+    pid_file: FileName | None = None
+    latency_file: FileName | None = None
+    latency_command: Command = []
+    cpus: Annotated[list[int], PlainValidator(_cpus)] = []
+    min_cores: int = Field(default=CarbRule.min_cores, ge=1)
+    step_cores: int = Field(default=CarbRule.step_cores, ge=1)
+    epoch_ms: float = Field(default=1000, ge=1, le=_HOUR_MS)
+    percentile: float = Field(default=95, gt=0, le=100)
+    rate_margin_rps: float = Field(default=CarbRule.rate_margin_rps, ge=0)
+    burst_rps: float = Field(default=CarbRule.burst_rps, ge=0)
+    latency_margin: float = Field(default=CarbRule.latency_margin, ge=0)
+    packets_per_request: float = Field(default=1, gt=0)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.pid and self.pid_file:
+            raise ValueError("give a pid or a pid file, not both.")
+        if bool(self.latency_file) == bool(self.latency_command):
+            raise ValueError("give one latency feed: latency_file or latency_command.")
+        if self.cpus and len(self.cpus) < self.min_cores:
+            raise ValueError(f"cpus names fewer than the {self.min_cores} of min_cores.")
+        return self
 
 
 class System(_Table):
@@ -121,9 +175,10 @@ class System(_Table):
     options: dict[
         str, Annotated[Levels, _levels("a number or text", math.isfinite, r"[^\0]+")]
     ] = {}
-    # A program that runs beside the workload and moves the knobs of `policy_moves` itself.
-    policy: Command = []
-    policy_moves: list[KnobName] = []
+    # In place of the workload's.
+    server: Command = []
+    nmap: NmapSpec | None = None
+    carb: CarbSpec | None = None
 
 
 class Tuning(_Table):

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
+from collector.knobs.affinity import Affinity
+from collector.knobs.floors import STATIC_GOVERNORS
 from collector.knobs.knob import Knob
 from collector.sweeps.commands import placeholders
 from collector.sweeps.spec import KnobName, Levels, Spec, System
@@ -28,6 +30,12 @@ def levels_of(system: System) -> dict[str, Levels]:
     return ours | {KNOB_PREFIX + name: levels for name, levels in system.options.items()}
 
 
+def _completed(system: System) -> System:
+    """NMAP needs a governor to fall back to, even on a machine that was found pinned."""
+    is_open = system.nmap and not system.dvfs_ghz
+    return system.model_copy(update={"dvfs_ghz": ["governor"]}) if is_open else system
+
+
 class SweepFile:
     def __init__(self, path: Path, campaign: str | None = None) -> None:
         self.path = path
@@ -36,7 +44,7 @@ class SweepFile:
         self._toml = TomlFile(path)
         self.spec = self._toml.parse(Spec)
         self.campaign = campaign or self.spec.campaign or printable(path.stem)
-        self.systems = dict(self.spec.systems)
+        self.systems = {name: _completed(each) for name, each in self.spec.systems.items()}
         self._raise(self._own_faults())
         if self.spec.baseline and BASELINE not in self.systems:
             self.systems[BASELINE] = self._baseline()
@@ -44,13 +52,16 @@ class SweepFile:
     @property
     def knob_names(self) -> list[str]:
         """Those of the machine's knobs that some system changes."""
-        used = {n for each in self.systems.values() for n in (*levels_of(each), *each.policy_moves)}
+        used = {name for each in self.systems.values() for name in levels_of(each)}
         return [name for name in KNOB_NAMES if name in used]
 
     @property
     def has_load_placeholder(self) -> bool:
         commands = (command for name in self.systems for _, command in self._commands(name))
         return any("load" in placeholders(command) for command in commands)
+
+    def server_of(self, system: str) -> list[str]:
+        return self.systems[system].server or self.spec.workload.server
 
     def error(self, keys: Keys, cause: str) -> UserError:
         return UserError(self._toml.fault(keys, cause))
@@ -73,7 +84,11 @@ class SweepFile:
     def _commands(self, system: str) -> Iterator[tuple[Keys, list[str]]]:
         for key in ("command", "before", "after"):
             yield ("workload", key), getattr(self.spec.workload, key)
-        yield ("systems", system, "policy"), self.systems[system].policy
+        own = self.systems[system]
+        place = ("systems", system) if own.server else ("workload",)
+        yield (*place, "server"), self.server_of(system)
+        if own.carb:
+            yield ("systems", system, "carb", "latency_command"), own.carb.latency_command
 
     def _own_faults(self) -> Iterator[Fault]:
         workload, tuned = self.spec.workload, self.spec.tune.system
@@ -86,9 +101,16 @@ class SweepFile:
         for name, system in self.systems.items():
             if not name.strip():
                 yield ("systems", name), "a name cannot be empty."
-            if bool(system.policy) != bool(system.policy_moves):
-                yield ("systems", name), "policy and policy_moves go together."
+            yield from self._policy_faults(name, system)
             yield from self._placeholder_faults(name, system)
+
+    def _policy_faults(self, name: str, system: System) -> Iterator[Fault]:
+        is_fixed = (not isinstance(n, str) or n in STATIC_GOVERNORS for n in system.dvfs_ghz)
+        if system.nmap and any(is_fixed):
+            cause = "under nmap, name the governor to fall back to: one that follows the load."
+            yield ("systems", name, "dvfs_ghz"), cause
+        if (carb := system.carb) and not (carb.pid or carb.pid_file or self.server_of(name)):
+            yield ("systems", name, "carb"), "give pid or pid_file, or start a server to govern."
 
     def _placeholder_faults(self, name: str, system: System) -> Iterator[Fault]:
         workload, used = self.spec.workload, set()
@@ -118,10 +140,12 @@ class SweepFile:
         has_interface = knobs["itr_us"].host.exists(f"/sys/class/net/{self.spec.interface}")
         if not has_interface:
             yield from _caught(("interface",), knobs["itr_us"], None)
-        for name, system in self.spec.systems.items():
+        for name in self.spec.systems:
+            system = self.systems[name]
+            if system.carb and system.carb.pid:
+                affinity = Affinity(knobs["itr_us"].host, system.carb.pid, system.carb.cpus)
+                yield from _caught(("systems", name, "carb"), affinity, [system.carb.min_cores])
             for knob in (knob for key, knob in knobs.items() if has_interface or key != "itr_us"):
-                if knob.name in system.policy_moves:
-                    yield from _caught(("systems", name, "policy_moves"), knob, None)
                 if levels := getattr(system, knob.name):
                     yield from _caught(("systems", name, knob.name), knob, levels)
             for keys, command in self._commands(name):

@@ -48,7 +48,8 @@ def tune_live(
         raise UserError("Only one setting can be in force. Choose one load with --load.")
     if orders.watch and not request.tuning.every_s and math.isinf(request.tuning.load_shift_pct):
         raise UserError("With no load shift to look for, --watch needs --every-s.")
-    if orders.apply and file.systems[searched.system].policy:
+    system = file.systems[searched.system]
+    if orders.apply and (system.nmap or system.carb):
         raise UserError("--apply sets knobs. It cannot leave a system's policy running.")
     with open_bench(file, store, host, say) as bench:
         warn_of_disturbances(host, say)

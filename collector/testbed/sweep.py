@@ -1,16 +1,17 @@
-"""Sweep the software delay between a real server and a real load generator."""
+"""Sweep a real server under a real load generator: sockperf, or the reference echo server."""
 
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from collector.echo.building import NAME, build_echo
 from collector.knobs.knob import wait_until
 from collector.sweeps.commands import started
-from collector.testbed.link import PROGRAMS, Link, run, veth_link
+from collector.testbed.link import PROGRAMS, End, run, veth_link
 from loaders.resources import DATA
 from models.errors import UserError
 
@@ -18,26 +19,34 @@ TEMPLATE = DATA / "sweeps" / "testbed.toml"
 _START_LIMIT_S = 30
 
 
-@contextmanager
-def served_link() -> Iterator[Link]:
-    """With threaded NAPI, under which the trace's counts equal the interface's at any delay."""
-    if missing := [name for name in (*PROGRAMS, "sockperf") if not shutil.which(name)]:
+def _require(*programs: str) -> None:
+    if missing := [name for name in programs if not shutil.which(name)]:
         raise UserError(f"Needs {', '.join(missing)}: apt install iproute2 ethtool sockperf")
-    with veth_link(threaded=True) as link:
-        server = link.server
-        with started(
-            server.command("sockperf", "server", "--ip", server.address), Path()
-        ) as process:
-            if not wait_until(lambda: bool(run(*server.command("ss", "-Hlun"))), _START_LIMIT_S):
-                raise UserError(f"The server did not start: {process.output()}")
-            yield link
+
+
+@contextmanager
+def _sockperf_serving(server: End) -> Iterator[None]:
+    _require("sockperf")
+    with started(server.command("sockperf", "server", "--ip", server.address), Path()) as process:
+        if not wait_until(lambda: bool(run(*server.command("ss", "-Hlun"))), _START_LIMIT_S):
+            raise UserError(f"The server did not start: {process.output()}")
+        yield
 
 
 def sweep_testbed(template: Path, arguments: Sequence[str]) -> int:
     """The exit status of `jouletrace sweep`, which is given the arguments."""
-    with served_link() as link, tempfile.TemporaryDirectory() as folder:
-        text = template.read_text("utf-8").replace("CLIENT_NAMESPACE", link.client.namespace)
-        path = Path(folder) / template.name
+    _require(*PROGRAMS)
+    text = template.read_text("utf-8")
+    with ExitStack() as stack:
+        # Under threaded NAPI, the trace's counts equal the interface's at any delay.
+        link = stack.enter_context(veth_link(threaded=True))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if "ECHO_PROGRAM" in text:
+            text = text.replace("ECHO_PROGRAM", str(build_echo(folder / NAME)))
+        else:
+            stack.enter_context(_sockperf_serving(link.server))
+        text = text.replace("CLIENT_NAMESPACE", link.client.namespace)
+        path = folder / template.name
         path.write_text(text.replace("SERVER_ADDRESS", link.server.address), "utf-8")
         program = Path(sys.executable).with_name("jouletrace")
         # In a session of its own, so that it gets one signal, from here, and has time to restore.

@@ -46,6 +46,8 @@ def encode(store: Store, spool: Spool) -> Run:
             writer.add(ENERGY, rows)
         for markers in spool.chunks("markers"):
             writer.add_markers(folding.marker_rows(markers, origin_ns))
+        if decisions := (spool.description("decisions") or {}).get("markers"):
+            writer.add_markers(folding.decision_rows(decisions, origin_ns))
         writer.describe(machine | asdict(convention) | {"started": start["started"]})
         run = start["about"] | (writer.finish(window_ns) or writer.summary())
     traced = convention.apply(seen)

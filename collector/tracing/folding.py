@@ -1,6 +1,7 @@
 """Fold the kernel's records into a trace's rows, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -144,4 +145,14 @@ def marker_rows(markers: Array, origin_ns: int) -> Columns:
         "cpu": markers["lane"],
         "kind": np.array(MARKER_KINDS)[markers["kind"]],
         "value": np.where(is_frequency, markers["value"], np.nan),
+    }
+
+
+def decision_rows(decisions: Sequence[Sequence[Any]], origin_ns: int) -> Columns:
+    t_ns, cpus, kinds, values = zip(*decisions, strict=True)
+    return {
+        "t_ns": np.array(t_ns) - origin_ns,
+        "cpu": np.array(cpus, float),
+        "kind": np.array(kinds),
+        "value": np.array(values, float),
     }

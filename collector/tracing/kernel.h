@@ -27,7 +27,7 @@ typedef unsigned long long u64;
 	}
 
 enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_PERF_EVENTS = 4, MAP_PER_CPU = 6, MAP_RINGBUF = 27 };
-enum { NO_WAKEUP = 1 };
+enum { NO_WAKEUP = 1, FORCE_WAKEUP = 2 };
 
 struct perf_value {
 	u64 count, enabled_ns, running_ns;

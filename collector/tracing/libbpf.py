@@ -3,6 +3,8 @@
 import ctypes
 import errno
 import os
+import sys
+from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from typing import Any
@@ -17,6 +19,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "bpf_object__next_program": (c_void_p, c_void_p, c_void_p),
     "bpf_object__find_map_by_name": (c_void_p, c_void_p, c_char_p),
     "bpf_program__name": (c_char_p, c_void_p),
+    "bpf_program__set_autoload": (c_int, c_void_p, ctypes.c_bool),
     "bpf_program__fd": (c_int, c_void_p),
     "bpf_program__attach": (c_void_p, c_void_p),
     "bpf_link__destroy": (c_int, c_void_p),
@@ -76,7 +79,10 @@ def _refusal(action: str) -> UserError:
 class BpfObject:
     """The kernel detaches everything when this is closed, or when the process dies."""
 
-    def __init__(self, compiled: bytes, map_sizes: dict[str, int]) -> None:
+    def __init__(
+        self, compiled: bytes, map_sizes: dict[str, int], is_wanted: Callable[[str], bool]
+    ) -> None:
+        """Only the programs with a wanted name go into the kernel."""
         self._bpf = bpf = library()
         self._links: list[int] = []
         self._programs: dict[str, int] = {}
@@ -86,16 +92,18 @@ class BpfObject:
             raise _refusal("open the BPF program")
         for name, entries in map_sizes.items():
             bpf.bpf_map__set_max_entries(self._map(name), entries)
+        program = None
+        while program := bpf.bpf_object__next_program(self._handle, program):
+            name = bpf.bpf_program__name(program).decode()
+            bpf.bpf_program__set_autoload(program, is_wanted(name))
+            self._programs[name] = program
         if bpf.bpf_object__load(self._handle):
             refusal = _refusal("load the BPF program")
             self.close()
             raise refusal
-        program = None
-        while program := bpf.bpf_object__next_program(self._handle, program):
-            self._programs[bpf.bpf_program__name(program).decode()] = program
 
-    def attach_hooks(self) -> None:
-        for name in (name for name in self._programs if name.startswith("on_")):
+    def attach(self, prefixes: tuple[str, ...]) -> None:
+        for name in (name for name in self._programs if name.startswith(prefixes)):
             if not (link := self._bpf.bpf_program__attach(self._programs[name])):
                 raise _refusal(f"attach {name}")
             self._links.append(link)
@@ -121,11 +129,14 @@ class BpfObject:
         if self._bpf.bpf_map_update_elem(self.descriptor(name), where, value, 0):
             raise _refusal(f"write to the BPF map {name}")
 
-    def count(self, name: str, key: int) -> int:
-        where, value = ctypes.byref(c_uint32(key)), c_uint64()
-        if self._bpf.bpf_map_lookup_elem(self.descriptor(name), where, ctypes.byref(value)):
+    def get(self, name: str, key: int, size_bytes: int) -> bytes:
+        where, value = ctypes.byref(c_uint32(key)), ctypes.create_string_buffer(size_bytes)
+        if self._bpf.bpf_map_lookup_elem(self.descriptor(name), where, value):
             raise _refusal(f"read the BPF map {name}")
-        return value.value
+        return value.raw
+
+    def count(self, name: str, key: int) -> int:
+        return int.from_bytes(self.get(name, key, 8), sys.byteorder)
 
     def detach(self) -> None:
         while self._links:

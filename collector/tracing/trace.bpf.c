@@ -1,5 +1,5 @@
 /* The hooks: log one interface's interrupts and polls, and sample the cores as they pass by. */
-#include "sampling.h"
+#include "nmap.h"
 
 SEC("tp_btf/irq_handler_entry")
 int on_interrupt(u64 *arguments)
@@ -11,63 +11,30 @@ int on_interrupt(u64 *arguments)
 	if (!core)
 		return 0;
 	t_ns = now_ns();
-	if ((queue = lookup(&queue_of_irq, arguments[0]))) {
+	if ((queue = our_queue(arguments))) {
 		log_event(core, t_ns, INTERRUPT, *queue, 0);
-		core->latest_irq_ns = t_ns;
-		if (*queue != NO_QUEUE)
-			core->waiting_ns[*queue & (QUEUE_SLOTS - 1)] = t_ns;
+		await_poll(core, *queue, t_ns);
 	}
 	pass_by(core, t_ns);
 	return 0;
 }
 
-/* Several queues may interrupt one core before it polls any. */
-INLINE u64 take_interrupt(struct core *core, s16 queue)
-{
-	u64 *waiting_ns = &core->waiting_ns[queue & (QUEUE_SLOTS - 1)];
-	u64 irq_ns = core->latest_irq_ns;
-
-	if (queue != NO_QUEUE && *waiting_ns > core->owner_ns)
-		irq_ns = *waiting_ns;
-	if (irq_ns == core->latest_irq_ns)
-		core->latest_irq_ns = 0;
-	return irq_ns;
-}
-
 SEC("tp_btf/napi_poll")
 int on_poll(u64 *arguments)
 {
-	struct napi_struct *napi = (void *)arguments[0];
-	int work = arguments[1], budget = arguments[2], is_first;
 	struct core *core = traced_core();
-	u64 t_ns, irq_ns;
-	s16 queue;
+	struct poll poll;
 
-	/* The backlog and some drivers' queues belong to no device: their packets give them away. */
-	if (!core || !(core->traffic.rx_packets || is_ours(napi->dev)))
+	if (!core || !classify_poll(core, arguments, &poll))
 		return 0;
-	t_ns = now_ns();
-	queue = core->rx_queue - 1;
-	core->rx_queue = 0;
-	core->traffic.napi_polls++;
-	irq_ns = take_interrupt(core, queue);
-	if (irq_ns + FIRST_POLL_NS < t_ns)
-		irq_ns = 0;
-	is_first = irq_ns || core->unfinished_napi != arguments[0];
-	if (work >= budget)
-		core->unfinished_napi = arguments[0];
-	else if (core->unfinished_napi == arguments[0])
-		core->unfinished_napi = 0;
-	if (irq_ns)
-		core->owner_ns = irq_ns;
 	/* Empty polls are only counted: a busy-polling thread makes millions. */
-	if (irq_ns || core->traffic.rx_packets) {
-		if (irq_ns || (!is_first && t_ns < core->owner_ns + LATER_POLLS_NS))
-			log_event(core, core->owner_ns, POLL_OF_INTERRUPT, queue, is_first);
+	if (poll.irq_ns || core->traffic.rx_packets) {
+		if (poll.irq_ns || (!poll.is_first && poll.t_ns < core->owner_ns + LATER_POLLS_NS))
+			log_event(core, core->owner_ns, POLL_OF_INTERRUPT, poll.queue, poll.is_first);
 		else
-			log_event(core, t_ns, POLL, queue, is_first);
+			log_event(core, poll.t_ns, POLL, poll.queue, poll.is_first);
 	}
-	pass_by(core, t_ns);
+	pass_by(core, poll.t_ns);
 	return 0;
 }
 

@@ -18,23 +18,38 @@ from models.metrics import CPU_COUNTERS
 _ENERGY_SLOT = len(CPU_COUNTERS)
 
 
+def watch_interrupts(bpf: BpfObject, queue_of_irq: Mapping[int, int | None]) -> None:
+    for irq, queue in queue_of_irq.items():
+        bpf.put("queue_of_irq", irq, struct.pack("i", NO_QUEUE if queue is None else queue))
+
+
+def configure(
+    bpf: BpfObject,
+    interface: Interface,
+    is_on: bool,
+    counter_mask: int = 0,
+    reads_energy: bool = False,
+) -> None:
+    where = interface.index, interface.namespace_inode
+    bpf.put(".bss", 0, struct.pack("5I", is_on, *where, counter_mask, reads_energy))
+
+
 class Tracer:
     def __init__(self, interface: Interface, cpus: list[int]) -> None:
         self._interface, self._cpus = interface, cpus
         self._counter_mask, self._reads_energy = 0, False
         # The kernel takes only powers of two.
         ring_bytes = 1 << 20 + (setting("ring_mb") - 1).bit_length()
-        self._bpf = bpf = BpfObject(compiled_program(), {"events": ring_bytes})
+        self._bpf = bpf = BpfObject(
+            compiled_program(), {"events": ring_bytes}, lambda name: not name.startswith("nmap_")
+        )
         self._rings = {
             name: Ring(bpf.descriptor(name), bpf.entries(name), record)
             for name, record in STREAMS.items()
         }
 
     def watch_interrupts(self, queue_of_irq: Mapping[int, int | None]) -> None:
-        for irq, queue in queue_of_irq.items():
-            self._bpf.put(
-                "queue_of_irq", irq, struct.pack("i", NO_QUEUE if queue is None else queue)
-            )
+        watch_interrupts(self._bpf, queue_of_irq)
 
     def count(self, name: str, event: perf.PerfEvent) -> None:
         """Raises OSError unless every core has the counter: a sum over some would mislead."""
@@ -60,7 +75,7 @@ class Tracer:
         return self._reads_energy
 
     def attach(self) -> None:
-        self._bpf.attach_hooks()
+        self._bpf.attach(("on_",))
 
     def start(self) -> None:
         self._configure(is_on=True)
@@ -94,6 +109,4 @@ class Tracer:
             os.close(descriptor)
 
     def _configure(self, is_on: bool) -> None:
-        where = self._interface.index, self._interface.namespace_inode
-        config = struct.pack("5I", is_on, *where, self._counter_mask, self._reads_energy)
-        self._bpf.put(".bss", 0, config)
+        configure(self._bpf, self._interface, is_on, self._counter_mask, self._reads_energy)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import getitem
 from pathlib import Path
+from types import NoneType
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -42,7 +43,7 @@ class TomlFile:
         try:
             return model.model_validate(self._values)
         except ValidationError as error:
-            faults = (self.fault(each["loc"], _cause(model, each)) for each in error.errors())
+            faults = (self.fault(each["loc"], cause_of(model, each)) for each in error.errors())
             raise UserError("\n".join(dict.fromkeys(faults))) from error
 
     def fault(self, keys: Keys, cause: str) -> str:
@@ -93,7 +94,7 @@ def did_you_mean(name: str, known: Sequence[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
 
 
-def _cause(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+def cause_of(model: type[BaseModel], error: Mapping[str, Any]) -> str:
     if error["type"] == "extra_forbidden":
         *tables, name = error["loc"]
         return f"unknown key. {did_you_mean(name, _known_keys(model, tables))}"
@@ -115,6 +116,8 @@ def _known_keys(kind: Any, tables: Keys) -> list[str]:
             # What is not a model is a dict or a list of them.
             fields = getattr(kind, "model_fields", None)
             kind = fields[name].annotation if fields else get_args(kind)[-1]
+            if NoneType in get_args(kind):
+                kind = get_args(kind)[0]
     return list(kind.model_fields)
 
 

@@ -15,6 +15,26 @@ def send(address, packets, gap_s="0"):
             time.sleep(float(gap_s))
 
 
+def bursts(address, count, packets, gap_s):
+    """One datagram starts the receiver's delay, and the rest queue up behind it."""
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for _ in range(int(count)):
+            for _ in range(1 + int(packets)):
+                sender.sendto(b"x", (address, PORT))
+            time.sleep(float(gap_s))
+
+
+def probe(address, port, limit_s):
+    """Time requests to memcached, and print each latency in µs."""
+    end_s = time.monotonic() + float(limit_s)
+    with socket.create_connection((address, int(port)), 60) as connection:
+        while (start_s := time.monotonic()) < end_s:
+            connection.sendall(b"get key\r\n")
+            assert connection.recv(100) == b"END\r\n"
+            print(f"{(time.monotonic() - start_s) * 1e6:.1f}", flush=True)
+            time.sleep(0.002)
+
+
 def serve(size_bytes):
     """Answer one TCP connection with a reply that is large enough to be segmented."""
     with socket.create_server(("", PORT)) as listener:

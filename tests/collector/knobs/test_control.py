@@ -61,7 +61,9 @@ def test_a_second_sweep_is_refused_and_restore_mends_a_killed_one(host, jouletra
         changed = contents(host)
         refusal = jouletrace("restore")
         assert (refusal.exit_code, contents(host)) == (1, changed)
-        assert f"Another sweep or tuner is running (process {process.pid})" in refusal.stderr
+        assert (
+            f"Another sweep, tuner or policy is running (process {process.pid})" in refusal.stderr
+        )
         process.kill()
     assert contents(host) == changed != before
     assert jouletrace("restore").exit_code == 0

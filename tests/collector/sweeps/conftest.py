@@ -1,7 +1,8 @@
 """Sweeps on a stand-in tree, with real commands and a real store but no tracing."""
 
 import json
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ class Lab:
     host: Host
     jouletrace: object
     has_energy: bool = True
+    markers: list = field(default_factory=list)
 
     def write(self, systems, top="repeats = 1", workload="loads = [1000]", command=None):
         command = json.dumps(command or ["./client", "{load}"])
@@ -76,12 +78,16 @@ def lab(tmp_path, monkeypatch, jouletrace):
             pass
 
         def start(self):
+            self.start_ns = time.monotonic_ns()
             delay_us = int(lab.host.read(f"{NET}/gro_flush_timeout")) / 1000
             ghz = int(lab.host.read(f"{POLICY}0/scaling_max_freq")) / 1e6
             self.cost = 20 + 5 * ghz**2 + 400 / (20 + delay_us)
 
         def stop(self):
-            pass
+            self.end_ns = time.monotonic_ns()
+
+        def add_markers(self, markers):
+            lab.markers += [(t_ns - self.start_ns, *rest) for t_ns, *rest in markers]
 
         def finish(self):
             cost = {"energy_j" if lab.has_energy else "cpu_busy_s": self.cost}

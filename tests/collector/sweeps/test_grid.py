@@ -143,22 +143,3 @@ def test_the_workloads_own_energy_counts_only_where_none_is_measured(lab, has_ra
     assert (row["bench_energy_j"], row["time_s"], row["hits"]) == (7, 1, 3)
     assert (row["energy_j"] == 7) != has_rapl
     assert "include the load generator's start-up" in row["notes"]
-
-
-def test_a_policy_runs_only_beside_its_own_trials_and_its_changes_are_undone(lab):
-    before = contents(lab.host)
-    policy = f"echo 1200000 > tree{POLICY}0/scaling_max_freq; echo $$ > policy; exec sleep 60"
-    ready = ["sh", "-c", "[ {system} != slow ] || until [ -s policy ]; do sleep 0.01; done"]
-    lab.write(
-        f"itr_us = 10\n[systems.slow]\npolicy = {json.dumps(['sh', '-c', policy])}\n"
-        'policy_moves = ["dvfs_ghz"]\n'
-        '[systems.broken]\npolicy = ["false"]\npolicy_moves = ["dvfs_ghz"]',
-        workload=f"loads = 1\nwarmup_runs = 0\nbefore = {json.dumps(ready)}",
-    )
-    lab.twist("sleep 0.3")
-    rows = {row["system"]: row for row in json.loads(lab.run("sweep").stdout)}
-    assert (rows["slow"]["p99_us"], rows["slow"]["dvfs_mode"]) == (200, "governor")
-    assert (rows["slow"]["status"], rows["linux_default"]["p99_us"]) == ("ok", 82)
-    assert "false ended before the workload" in rows["broken"]["notes"]
-    assert is_gone(int((lab.folder / "policy").read_text()))
-    assert contents(lab.host) == before

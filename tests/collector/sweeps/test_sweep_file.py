@@ -64,7 +64,13 @@ def test_however_it_was_saved(lab, saved):
         ("[10, 50]", "[true]", 12, "not True"),
         ("[10, 50]", "[nan]", 12, "not nan"),
         ("[10, 50]", '"adaptive"', 12, "no adaptive mode"),
-        ("[10, 50]", '10\npolicy = ["true"]', 11, "policy and policy_moves go together"),
+        ("[10, 50]", '10\nserver = ["./absent"]', 13, "there is no program './absent'"),
+        ("[10, 50]", "10\nnmap = { ni_packet = 1 }", 13, "Did you mean ni_packets?"),
+        ("[10, 50]", "10\nnmap = { ni_packets = 1, cu_ratio = 1 }", 14, "to fall back to"),
+        ("[10, 50]", "10\ncarb = { pid = 7 }", 13, "give one latency feed"),
+        ("[10, 50]", "10\ncarb = { latency_file = 'a' }", 13, "give pid or pid_file"),
+        ("[10, 50]", "10\ncarb = { cpus = '3-1' }", 13, "expected CPUs"),
+        ("[10, 50]", "10\ncarb = { latency_file = 'a', pid = 4194304 }", 13, "no process"),
         ("[10, 50]", "10\noptions = { size = 1 }", 13, "no command has {size}"),
         ("[10, 50]", "10\noptions = { load = 1 }", 13, "a name of your own"),
         ("step = 0.1", "step = 0", 13, "a step above 0"),
@@ -97,5 +103,12 @@ def test_a_missing_file(lab):
 )
 def test_the_examples_can_be_swept_and_tuned(path):
     file = SweepFile(path)
+    if path.stem == "testbed-echo":
+        assert {trial.system for trial in plan_trials(file)} == {
+            "blocking",
+            "busy_poll",
+            "metronome",
+        }
+        return
     assert {"linux_tuned", "linux_default"} <= {trial.system for trial in plan_trials(file)}
     assert Searched.of(file, None).space.size > 1

@@ -1,0 +1,122 @@
+"""Run one policy by itself, for a time or until told to stop."""
+
+import csv
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from collector.governing.agent import Agent
+from collector.governing.carb import carb_running, named_pid
+from collector.governing.decisions import Decision, Log, Tally
+from collector.governing.nmap import nmap_running
+from collector.host import Host
+from collector.interface import Interface
+from collector.knobs.control import Control, Say, take_control
+from collector.knobs.frequency import Frequency
+from collector.knobs.knob import Knob
+from collector.stopping import Stopped
+from collector.sweeps.spec import CarbSpec, NmapSpec
+from loaders.formats.problems import printable
+from models.errors import UserError
+from models.runs import Run
+from models.trace.series import NS_PER_S
+
+_WRITE_EVERY_S = 1.0
+
+Start = Callable[[Control, Log], AbstractContextManager[Agent]]
+
+
+@dataclass(frozen=True)
+class Orders:
+    host: Host
+    interface: str
+    duration_s: float | None
+    decisions_path: Path | None
+    say: Say
+
+
+def govern_nmap(spec: NmapSpec, governor: str, orders: Orders) -> Run:
+    frequency = Frequency(orders.host)
+    frequency.check(governor)
+
+    def start(control: Control, log: Log) -> AbstractContextManager[Agent]:
+        control.set({frequency.name: governor})
+        return nmap_running(spec, orders.host, orders.interface, log)
+
+    if orders.host.is_stand_in:
+        orders.say(f"{orders.host.root} stands in for the machine, so no real frequency changes.")
+    row = _govern("nmap", [frequency], start, orders)
+    reactions = {name: row.get(name) for name in ("reaction_p50_us", "reaction_p99_us")}
+    return row | reactions | {"is_stand_in": orders.host.is_stand_in}
+
+
+def govern_carb(spec: CarbSpec, orders: Orders) -> Run:
+    if not (pid := named_pid(spec, Path())):
+        raise UserError("Name the process to govern, with --pid or --pid-file.")
+
+    def start(control: Control, log: Log) -> AbstractContextManager[Agent]:
+        return carb_running(spec, pid, control, orders.host, orders.interface, Path(), log)
+
+    return _govern("carb", [], start, orders)
+
+
+def _govern(name: str, knobs: list[Knob], start: Start, orders: Orders) -> Run:
+    """A signal is the usual way to end, and no error."""
+    Interface.find(orders.interface)
+    waiting: deque[Decision] = deque()
+    tally, row = Tally(), {}
+    with (
+        suppress(Stopped),
+        take_control(orders.host, knobs, orders.say) as control,
+        _decision_file(orders.decisions_path) as write,
+    ):
+
+        def collect() -> None:
+            batch = [waiting.popleft() for _ in range(len(waiting))]
+            for decision in batch:
+                tally.add(decision)
+            write(batch)
+
+        control.signals.is_shielded = True
+        with start(control, waiting.append) as agent:
+            started_ns = time.monotonic_ns()
+            orders.say(f"Governing {orders.interface} with {name.upper()} (Ctrl-C stops)")
+            end_s = time.monotonic() + (orders.duration_s or math.inf)
+            while not (agent.failure or control.signals.received) and time.monotonic() < end_s:
+                with control.signals.cutting_short():
+                    agent.has_ended.wait(min(_WRITE_EVERY_S, end_s - time.monotonic()))
+                collect()
+        end_ns = time.monotonic_ns()
+        collect()
+        if agent.failure:
+            raise agent.failure
+        if agent.doubt:
+            orders.say(f"warning: {agent.doubt}.")
+        row = {"policy": name, "time_s": (end_ns - started_ns) / NS_PER_S} | tally.fields(end_ns)
+    if not row:
+        raise UserError("Stopped before the policy could report. The knobs are restored.")
+    return row
+
+
+@contextmanager
+def _decision_file(path: Path | None) -> Iterator[Callable[[list[Decision]], None]]:
+    if not path:
+        yield lambda decisions: None
+        return
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
+        except OSError as error:
+            raise UserError(f"Cannot write {printable(path)}: {error.strerror}.") from error
+        origin_ns, table = time.monotonic_ns(), csv.writer(file, lineterminator="\n")
+        table.writerow(["t_s", *Decision._fields[1:]])
+
+        def write(decisions: list[Decision]) -> None:
+            table.writerows([(t_ns - origin_ns) / NS_PER_S, *rest] for t_ns, *rest in decisions)
+            file.flush()
+
+        yield write

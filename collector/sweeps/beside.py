@@ -1,0 +1,116 @@
+"""What runs beside a trial's workload: the system's server, and its policies."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from collector.governing.agent import Agent
+from collector.governing.carb import carb_running, named_pid
+from collector.governing.decisions import Decision, Tally, within
+from collector.governing.nmap import nmap_running
+from collector.host import Host
+from collector.knobs.control import Control
+from collector.recording import Recorder
+from collector.sweeps.commands import CommandError, Process, started
+from collector.sweeps.plan import Trial
+from collector.sweeps.sweep_file import SweepFile
+from models.errors import UserError
+from models.quality import add_note
+from models.runs import Run
+from models.trace.markers import DECISIONS, LEVELS
+
+
+class Beside:
+    """For one trial. Enter `serving`, then `governing`; `report` after both."""
+
+    def __init__(self, file: SweepFile, trial: Trial, control: Control, host: Host) -> None:
+        self._file, self._trial, self._control, self._host = file, trial, control, host
+        self._system = file.systems[trial.system]
+        self._server: Process | None = None
+        self._server_fault: CommandError | None = None
+        self._server_cpu_s: float | None = None
+        self._agents: list[Agent] = []
+        self._decisions: list[Decision] = []
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        if not (command := self._file.server_of(self._trial.system)):
+            yield
+            return
+        with started(self._trial.command(self._file, command), self._file.folder) as self._server:
+            yield
+            self._server.end()
+            self._decisions += _printed_decisions(self._server.output()[0])
+
+    @contextmanager
+    def governing(self) -> Iterator[None]:
+        file, host, log = self._file, self._host, self._decisions.append
+        interface = file.spec.interface
+        with ExitStack() as stack:
+            try:
+                if nmap := self._system.nmap:
+                    self._agents.append(
+                        stack.enter_context(nmap_running(nmap, host, interface, log))
+                    )
+                if carb := self._system.carb:
+                    command = self._trial.command(file, carb.latency_command)
+                    carb = carb.model_copy(update={"latency_command": command})
+                    pid = named_pid(carb, file.folder) or self._server_pid()
+                    place = host, interface, file.folder
+                    running = carb_running(carb, pid, self._control, *place, log)
+                    self._agents.append(stack.enter_context(running))
+            except UserError as error:
+                raise CommandError(str(error).rstrip(".")) from error
+            yield
+
+    @contextmanager
+    def watching_server(self) -> Iterator[None]:
+        """Around the recording."""
+        before_s = self._read_server_cpu_s()
+        yield
+        after_s = self._read_server_cpu_s()
+        if self._server and self._server.wait(0):
+            self._server_fault = self._server.error("ended before the workload")
+        elif before_s is not None and after_s is not None:
+            self._server_cpu_s = after_s - before_s
+
+    def report(self, results: Run, recorder: Recorder) -> None:
+        """Add to the trial's results, and to the markers of its recording."""
+        if self._server_fault:
+            add_note(results, str(self._server_fault), "failed")
+        if self._server_cpu_s is not None:
+            results["server_cpu_s"] = self._server_cpu_s
+        for agent in self._agents:
+            if agent.failure:
+                add_note(results, f"the policy failed: {str(agent.failure).rstrip('.')}", "failed")
+            elif agent.doubt:
+                add_note(results, agent.doubt, "suspect")
+        if self._agents or self._decisions:
+            decisions = within(self._decisions, recorder.start_ns, recorder.end_ns)
+            recorder.add_markers([each[:4] for each in decisions])
+            results |= Tally(decisions).fields(recorder.end_ns)
+
+    def _server_pid(self) -> int:
+        assert self._server, "the sweep file was checked"
+        if self._server.wait(0):
+            raise self._server.error("ended before the workload")
+        return self._server.child.pid
+
+    def _read_server_cpu_s(self) -> float | None:
+        """Of all its threads, to the nanosecond: the id is what clock_getcpuclockid gives."""
+        with suppress(OSError):
+            return time.clock_gettime(~self._server.child.pid << 3 | 2) if self._server else None
+        return None
+
+
+def _printed_decisions(output: str) -> Iterator[Decision]:
+    """A policy that lives inside the server prints them. Other lines are the server's own."""
+    for line in output.splitlines():
+        with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            if '"marker"' in line:
+                found = json.loads(line)
+                kind, value = found["marker"], float(found["value"])
+                if kind in (*DECISIONS, *LEVELS) and math.isfinite(value):
+                    yield Decision(int(found["t_ns"]), None, kind, value)
