@@ -37,7 +37,7 @@ def sweep_store(runs: int) -> Store:
     def build(folder: Path) -> None:
         store, source = Store(folder), trace_store("5m")
         store.create()
-        shutil.copytree(source.root / "runs", folder / "runs", copy_function=os.link)
+        shutil.copytree(str(source.root / "runs"), folder / "runs", copy_function=os.link)
         rows = list(islice(_sweeps(Catalog(source).run("5m")), runs))
         commit(store, lambda _: Change(add=rows))
 

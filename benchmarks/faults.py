@@ -62,7 +62,7 @@ def _record(store: Store, logs: Path) -> None:
         for _ in range(_PACKETS):
             link.sendto(b"x", link.getsockname())
             time.sleep(0.0003)
-        (store.root / "acknowledged").write_text(save_run(store, recorder.finish()))
+        (store.root / "acknowledged").write_bytes(save_run(store, recorder.finish()).encode())
 
 
 _JOBS: dict[str, Callable[[Store, Path], None]] = {
@@ -113,7 +113,7 @@ class Trial:
 
     def _fresh(self) -> Store:
         shutil.rmtree(self.folder / "store", ignore_errors=True)
-        return Store(shutil.copytree(self._start.root, self.folder / "store"))
+        return Store(shutil.copytree(self.folder / "start", self.folder / "store"))
 
     def kill(self, after_s: float) -> bool:
         """Raises AssertionError if anything was lost. False if the job had finished by then."""
@@ -135,7 +135,7 @@ class Trial:
             return [row[1:] for run_id, row in runs.items() if run_id not in self._before]
 
         acknowledged = store.root / "acknowledged"
-        assert not acknowledged.exists() or acknowledged.read_text() in (*found, "")
+        assert not acknowledged.exists() or acknowledged.read_bytes().decode() in (*found, "")
         assert all(run[4] == _PACKETS for run in added(found))
         had_started = any(store.root.glob("spool/*/start.json"))
         list(recover(store))

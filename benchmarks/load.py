@@ -126,7 +126,7 @@ def _use(address: str, expected: dict[Link, Any], seed: int) -> list[tuple[str, 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        store = Store(shutil.copytree(catalogs.sweep_store(20_000).root, Path(name, "store")))
+        store = Store(shutil.copytree(str(catalogs.sweep_store(20_000).root), Path(name, "store")))
         write_logs(logs := Path(name, "logs"), 40, rows=50_000)
         expected = {link: _expected(store, link) for link in _links(random.Random(0))}
         is_done, memory_mb = threading.Event(), []

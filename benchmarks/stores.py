@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import traces
+from loaders.locations import Location, files_in
 from loaders.resources import ROOT
 from loaders.store.commit import Change, commit
 from loaders.store.store import Store
@@ -60,8 +61,8 @@ def trace_store(run_id: str) -> Store:
     return Store(cached(f"trace-{run_id}", build))
 
 
-def size_bytes(folder: Path, pattern: str = "*") -> int:
-    return sum(path.stat().st_size for path in folder.rglob(pattern) if path.is_file())
+def size_bytes(folder: Location, pattern: str = "*") -> int:
+    return sum(path.stat().st_size for path in files_in(folder) if Path(str(path)).match(pattern))
 
 
 def write_run(store: Store, run_id: str, rows: int, seed: int = 0) -> Run:

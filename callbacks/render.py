@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from pathlib import Path
 
 from callbacks.cache import cached
 from callbacks.page import Page, View
@@ -10,7 +9,7 @@ from callbacks.query import Query
 from layouts.components import empty_store
 from layouts.figures import Figure
 from layouts.printing import for_print
-from loaders.settings import store_path
+from loaders.locations import Location, store_path
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from models.errors import UserError
@@ -18,7 +17,7 @@ from models.parsing import finite
 
 
 @lru_cache(maxsize=1)
-def _store(folder: Path) -> Store:
+def _store(folder: Location) -> Store:
     return Store(folder)
 
 

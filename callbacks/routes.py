@@ -13,6 +13,7 @@ from callbacks.query import Query
 from callbacks.render import current_catalog, print_figure
 from layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
 from loaders.formats.tables import csv_text
+from loaders.s3.client import StorageError
 from models.errors import UserError
 
 routes = Blueprint("jouletrace", __name__)
@@ -25,7 +26,9 @@ def _view_asked_for(name: str) -> tuple[Page, Query]:
 
 @routes.errorhandler(UserError)
 def _explain(error: UserError) -> Response:
-    return Response(f"{error}\n", 400, mimetype="text/plain")
+    return Response(
+        f"{error}\n", 503 if isinstance(error, StorageError) else 400, mimetype="text/plain"
+    )
 
 
 @routes.before_app_request

@@ -9,7 +9,8 @@ from gunicorn.http.errors import LimitRequestLine
 from callbacks.access import Access
 from callbacks.application import create_app
 from callbacks.prefix import path_prefix
-from loaders.settings import limit, setting, store_path
+from loaders.locations import store_path
+from loaders.settings import limit, setting
 from models.errors import UserError
 
 _LAST_PORT = 65_535

@@ -15,6 +15,7 @@ from layouts.components import empty_state
 from layouts.controls import MENU_KINDS, ON, Control, widget_value
 from layouts.links import CARRIED
 from layouts.static import as_one_component
+from loaders.s3.client import StorageError
 from models.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -64,6 +65,8 @@ def _render(request: dict[str, str] | None, late: bool) -> tuple[Page, Query, Vi
     query = Query(request["search"])
     try:
         return page, query, render(page, current_catalog(), query, late)
+    except StorageError as error:
+        problem = empty_state("The store cannot be read", str(error))
     except UserError as error:
         problem = empty_state("Nothing to show", str(error))
     except Exception:

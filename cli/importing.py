@@ -17,7 +17,7 @@ _PROBLEMS_SHOWN_PER_FILE = 20
 
 
 def import_(
-    paths: Annotated[list[Path], typer.Argument(help="Files, folders or stores.", readable=False)],
+    paths: Annotated[list[str], typer.Argument(help="Files, folders or stores, here or in S3.")],
     campaign: Annotated[str | None, typer.Option(help="Else its column, else the folder.")] = None,
     workload: Annotated[str | None, typer.Option(help="The workload of every run.")] = None,
     system: Annotated[str | None, typer.Option(help="The system of every run.")] = None,
@@ -28,6 +28,9 @@ def import_(
         list[str] | None, typer.Option(help="A column that is part of the setting.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, help="How many processes convert files.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Convert on the workers of this Dask scheduler.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on any bad line or file.")] = False,
     store: StoreOption = None,
     form: FormatOption = Format.table,
@@ -36,12 +39,16 @@ def import_(
     from cli.output import progress_bar
     from loaders.formats.options import ImportOptions
     from loaders.importing.importer import import_paths
+    from loaders.locations import locate
 
+    if scheduler and jobs > 1:
+        raise UserError("Give --jobs or --scheduler, not both: a cluster's workers set its pace.")
     if tsc_khz is not None and not 1e4 <= tsc_khz <= 1e8:
         raise UserError(f"--tsc-khz {tsc_khz:g} is not a TSC rate in kHz; 2.9 GHz is 2900000.")
     options = ImportOptions(campaign, workload, system, tsc_khz, tuple(knob or ()))
+    located = [locate(path) for path in paths]
     with progress_bar("Importing") as progress:
-        report = import_paths(open_store(store), paths, options, jobs, progress)
+        report = import_paths(open_store(store), located, options, jobs, progress, scheduler)
     _print_report(report, form)
     if report.fruitless_paths or (strict and report.problems):
         raise typer.Exit(1)

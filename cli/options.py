@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from loaders.settings import SETTINGS, override, store_path
+from loaders.settings import SETTINGS, override
 from models.errors import UserError
 
 if TYPE_CHECKING:
@@ -89,6 +89,7 @@ def filters_of(context: typer.Context) -> "Filters":
 
 
 def open_store(folder: str | None) -> "Store":
+    from loaders.locations import store_path
     from loaders.store.store import Store
 
     override(store=folder)

@@ -19,20 +19,25 @@ from collector.tracing.encoding import encode
 from collector.tracing.records import HEADER_BYTES, STREAMS
 from collector.tracing.spool import Spool
 from collector.tracing.tracer import Tracer
+from loaders.s3.client import StorageError
+from loaders.settings import user_folder
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
 from loaders.store.files import unique_name
 from loaders.store.store import Store
 from models.errors import UserError
 from models.quality import assess
-from models.runs import UNSPECIFIED, Run
+from models.runs import UNSPECIFIED, Run, digest
 
 _DRAIN_EVERY_S = 0.1
 _POWERCAP_EVERY_S = 0.001
 
 
 def spool_folder(store: Store) -> Path:
-    return store.root / "spool"
+    """Always local: a recording must not load the network that it measures."""
+    if isinstance(store.root, Path):
+        return store.root / "spool"
+    return user_folder("spool") / digest({"store": str(store.root)})
 
 
 class Recorder:
@@ -81,6 +86,11 @@ class Recorder:
             self.stop()
             if not isinstance(error, Exception) or not self._spool.description("start"):
                 self._spool.remove()
+            elif isinstance(error, StorageError):
+                raise UserError(
+                    f"The run could not be saved. {error} What was recorded is kept in "
+                    f"{self._spool.folder}: run `jouletrace record --recover` on this store."
+                ) from error
             elif isinstance(error, OSError):
                 raise UserError(
                     f"The run could not be saved: {error.strerror or error}. What was recorded is "

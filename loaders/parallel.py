@@ -21,25 +21,35 @@ def run_tasks(tasks: Sequence[Callable[[], Result]], jobs: int) -> Iterator[tupl
     if jobs <= 1:
         yield from ((index, task()) for index, task in enumerate(tasks))
         return
-    waiting = enumerate(tasks)
-    running: dict[Future[Result], int] = {}
     # Spawned, since DuckDB's and Arrow's threads do not survive a fork.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
+    is_done = False
     try:
-        while True:
-            for index, task in islice(waiting, 2 * jobs - len(running)):
-                running[pool.submit(task)] = index
-            if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+        yield from as_finished(map(pool.submit, tasks), lambda: 2 * jobs)
+        is_done = True
     except BrokenProcessPool as error:
         raise UserError(
             "A worker process died, perhaps for lack of memory. What was finished is stored; "
             "run the command again, with fewer --jobs, to go on."
         ) from error
     finally:
-        pool.shutdown(wait=not running, cancel_futures=True)
+        pool.shutdown(wait=is_done, cancel_futures=True)
+
+
+def as_finished(
+    futures: Iterator[Future[Result]], room: Callable[[], int]
+) -> Iterator[tuple[int, Result]]:
+    """Draw on `futures` only while fewer than `room()` run, so that results never pile up."""
+    waiting = enumerate(futures)
+    running: dict[Future[Result], int] = {}
+    while True:
+        for index, future in islice(waiting, max(0, room() - len(running))):
+            running[future] = index
+        if not running:
+            return
+        # The time limit lets `room` follow a cluster that grows or shrinks.
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
 
 
 def _follow_parent() -> None:

@@ -29,7 +29,7 @@ class Setting:
 SETTINGS = {
     entry.name: entry
     for entry in (
-        Setting("store", "", "The store's folder. By default, in your user data folder."),
+        Setting("store", "", "A folder or s3://BUCKET/PREFIX. By default, in your data folder."),
         Setting("host", "127.0.0.1", "The address to serve on."),
         Setting("port", 8050, "The port to serve on."),
         Setting("workers", 2, "How many server processes to run."),
@@ -50,6 +50,7 @@ SETTINGS = {
         Setting("max_compared_runs", 4, "The most runs on one timeline."),
         Setting("max_grid_cells", 250_000, "The most cells of a heat map, or trials of a sweep."),
         Setting("max_query_s", 300, "The longest that one DuckDB query may take."),
+        Setting("max_retry_s", 20, "The longest to wait for S3 or a Dask cluster to answer."),
         Setting("ring_mb", 64, "The kernel's buffer for a recording's events."),
         Setting("host_root", "", "A tree that stands in for /sys and /proc. Runs are simulated."),
         Setting("state_folder", "", "For a sweep's lock and journal. By default /run/jouletrace."),
@@ -102,7 +103,3 @@ def password() -> str:
 
 def user_folder(name: str) -> Path:
     return platformdirs.user_data_path("jouletrace") / name
-
-
-def store_path() -> Path:
-    return Path(setting("store")).expanduser() if setting("store") else user_folder("store")

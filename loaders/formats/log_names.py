@@ -1,12 +1,11 @@
 """What the name of a raw log, window or result file says about its run."""
 
-import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from loaders.formats import study
 from loaders.formats.options import ImportOptions, folder_name
+from loaders.locations import Location, normalised
 from models.runs import KNOB_PREFIX, UNSPECIFIED, Run
 
 # The numbers before the hex token end with the delay; those after it begin with the power cap.
@@ -25,20 +24,20 @@ class LogName:
     core: int | None
 
 
-def is_part_folder(folder: Path) -> bool:
+def is_part_folder(folder: Location) -> bool:
     """The study's archive keeps one run's logs, windows and results in sibling folders with names
     like linux_mcd_out_0_0x1100_135_200k; their parent is the campaign.
     """
     return bool(re.search(r"_(out|rdtsc|dmesg)_.*0x[0-9a-f]+", folder.name.lower()))
 
 
-def home_of(path: Path) -> Path:
+def home_of(path: Location) -> Location:
     """The folder that a run belongs to."""
-    folder = Path(os.path.abspath(path)).parent
+    folder = normalised(path).parent
     return folder.parent if is_part_folder(folder) else folder
 
 
-def parse_name(path: Path, options: ImportOptions) -> LogName | None:
+def parse_name(path: Location, options: ImportOptions) -> LogName | None:
     match = _NAME.fullmatch(path.name.lower())
     if not match:
         return None
@@ -62,7 +61,7 @@ def parse_name(path: Path, options: ImportOptions) -> LogName | None:
     )
 
 
-def unnamed(path: Path, options: ImportOptions) -> LogName:
+def unnamed(path: Location, options: ImportOptions) -> LogName:
     fields = {
         "campaign": options.campaign or folder_name(path.parent),
         "workload": options.workload or UNSPECIFIED,
@@ -71,14 +70,14 @@ def unnamed(path: Path, options: ImportOptions) -> LogName:
     return LogName(fields, None)
 
 
-def _system(prefix: str, home: Path) -> str:
+def _system(prefix: str, home: Location) -> str:
     if prefix.startswith("ebbrt"):
         polls = study.mentions_polling(prefix) or study.mentions_polling(folder_name(home))
         return "ebbrt_poll" if polls else "ebbrt"
     return "linux" if prefix.startswith(_LINUX_PREFIXES) else UNSPECIFIED
 
 
-def _workload(prefix: str, path: Path, has_message_size: bool, rate: int | None) -> str:
+def _workload(prefix: str, path: Location, has_message_size: bool, rate: int | None) -> str:
     if has_message_size:
         return "netpipe"
     if "mcd" in prefix:

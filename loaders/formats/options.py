@@ -1,10 +1,9 @@
 """What the user can say about files that the files do not say themselves."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from loaders.formats.problems import printable
+from loaders.locations import Location, normalised
 from models.runs import UNSPECIFIED
 
 
@@ -23,5 +22,5 @@ class ImportOptions:
         return {name: value for name, value in given.items() if value}
 
 
-def folder_name(folder: Path) -> str:
-    return printable(Path(os.path.abspath(folder)).name) or UNSPECIFIED
+def folder_name(folder: Location) -> str:
+    return printable(normalised(folder).name) or UNSPECIFIED

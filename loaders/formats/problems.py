@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
+
+from loaders.locations import Location, normalised
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,14 @@ class FormatError(Exception):
         self.line = line
 
 
-def printable(path: Path | str) -> str:
+def printable(path: Location | str) -> str:
     """A file name need not be valid UTF-8, but stored text must."""
-    return os.fsencode(path).decode("utf-8", "replace")
+    return os.fsencode(str(path)).decode("utf-8", "replace")
 
 
-def source_of(path: Path) -> str:
+def source_of(path: Location) -> str:
     """Enough to find a file, without putting one machine's paths into every export."""
-    return printable(f"{Path(os.path.abspath(path)).parent.name}/{path.name}")
+    return printable(f"{normalised(path).parent.name}/{path.name}")
 
 
 def quoted(text: str, limit: int = 60) -> str:
@@ -48,13 +49,13 @@ class Problems:
         self._listed: list[Problem] = []
         self._counts: dict[str, int] = {}
 
-    def add(self, path: Path, line: int | None, cause: str) -> None:
+    def add(self, path: Location, line: int | None, cause: str) -> None:
         file = printable(path)
         self._counts[file] = self._counts.get(file, 0) + 1
         if self._counts[file] <= self.LISTED_PER_FILE:
             self._listed.append(Problem(file, line, cause))
 
-    def add_error(self, path: Path, error: FormatError | OSError) -> None:
+    def add_error(self, path: Location, error: FormatError | OSError) -> None:
         if isinstance(error, FormatError):
             self.add(path, error.line, str(error))
         else:

@@ -1,11 +1,10 @@
 """The study's constants and sentinels, shared by its summaries and its logs."""
 
-import os
 import re
 from functools import lru_cache
-from pathlib import Path
 
 from loaders.formats.problems import FormatError, quoted
+from loaders.locations import Location, normalised
 from models.runs import Run
 
 TSC_KHZ = 2_899_999
@@ -19,9 +18,9 @@ def mentions_polling(name: str) -> bool:
     return bool(re.search(r"(?<![a-z])(?<!no[_-])(busy)?poll(ing)?(?![a-z])", name.lower()))
 
 
-def memcached_variant(path: Path) -> str:
+def memcached_variant(path: Location) -> str:
     """The two memcached workloads write alike, so only a name can tell them apart."""
-    absolute = Path(os.path.abspath(path))
+    absolute = normalised(path)
     for name in (absolute.name, *(parent.name for parent in absolute.parents[:3])):
         if "silo" in name.lower():
             return "memcached-silo"

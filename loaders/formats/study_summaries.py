@@ -3,10 +3,10 @@
 import re
 import statistics
 from dataclasses import dataclass
-from pathlib import Path
 
 from loaders.formats import study
 from loaders.formats.problems import FormatError, quoted
+from loaders.locations import Location
 from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
 from models.quality import add_note, discard
 from models.runs import UNSPECIFIED, Run
@@ -24,7 +24,7 @@ _MIN_MACHINE_W = 0.01
 
 @dataclass(frozen=True)
 class StudyTable:
-    path: Path
+    path: Location
     # The folded headings in the file's order, each with the field that it gives.
     names: dict[str, str]
 

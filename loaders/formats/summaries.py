@@ -1,7 +1,6 @@
 """Read a table with a row per run: the study's summaries, a user's CSV, or our own export."""
 
 from functools import partial
-from pathlib import Path
 
 from loaders.formats import delimited, study
 from loaders.formats.options import ImportOptions, folder_name
@@ -10,6 +9,7 @@ from loaders.formats.study_summaries import StudyTable, convert_raw_ticks, infer
 from loaders.formats.summary_columns import ENCODED_KNOBS, field_names, fold, header_score
 from loaders.formats.summary_rows import Row, RowReader
 from loaders.formats.text import read_text
+from loaders.locations import Location
 from loaders.settings import limit
 from models.filters import MODE_OF
 from models.quality import assess
@@ -25,7 +25,7 @@ def is_summary(head: str) -> bool:
     )
 
 
-def read_summary(path: Path, options: ImportOptions, problems: Problems) -> list[Run]:
+def read_summary(path: Location, options: ImportOptions, problems: Problems) -> list[Run]:
     warn = partial(problems.add, path)
     lines = delimited.split_lines(read_text(path, on_cut=warn))
     header = _header(lines)

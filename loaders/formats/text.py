@@ -5,10 +5,10 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 from loaders.formats.problems import FormatError
 from loaders.formats.workbooks import workbook_text
+from loaders.locations import Location
 from loaders.settings import limit
 
 _ZIP_MARK = b"PK\x03\x04"
@@ -26,7 +26,7 @@ class CutOffError(FormatError):
     """The file ends early. What came before is sound, unlike data that fails its checksum."""
 
 
-def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
+def _raw_pieces(path: Location, size: int) -> Iterator[bytes]:
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         if file.peek(2)[:2] != b"\x1f\x8b":
@@ -52,7 +52,7 @@ def _raw_pieces(path: Path, size: int) -> Iterator[bytes]:
         yield bytes(gathered)
 
 
-def pieces(path: Path, size: int) -> Iterator[bytes]:
+def pieces(path: Location, size: int) -> Iterator[bytes]:
     decoder: codecs.IncrementalDecoder | None = None
     for number, piece in enumerate(_raw_pieces(path, size)):
         if number == 0:
@@ -70,7 +70,7 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
-def read_head(path: Path) -> str:
+def read_head(path: Location) -> str:
     """The first whole lines, enough to tell the format."""
     size = 1 << 17
     data = next(pieces(path, size), b"")
@@ -87,7 +87,7 @@ def read_head(path: Path) -> str:
     return decode(_unix_line_ends(data))
 
 
-def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> str:
+def read_text(path: Location, on_cut: Callable[[int, str], None] | None = None) -> str:
     """With `on_cut`, which is told the line and cause, a file cut off gives its whole lines."""
     size, data = limit("max_table_mb"), bytearray()
     try:
@@ -105,7 +105,7 @@ def read_text(path: Path, on_cut: Callable[[int, str], None] | None = None) -> s
     return decode(bytes(data))
 
 
-def line_chunks(path: Path, size: int) -> Iterator[bytes]:
+def line_chunks(path: Location, size: int) -> Iterator[bytes]:
     """The file in runs of whole lines, with Unix line ends. Only the last may lack its own."""
     rest, length = b"", limit("max_line_kb")
     for piece in pieces(path, size):

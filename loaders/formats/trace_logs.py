@@ -1,7 +1,6 @@
 """Stream one core's per-interrupt log as columns of integers, in time order."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from loaders.formats.trace_dialects import (
     header_names,
     is_row,
 )
+from loaders.locations import Location
 from models.trace.series import Columns, concatenate, length, select
 
 # The study's driver stops here without a word.
@@ -30,7 +30,7 @@ _SMALL_CHUNK_BYTES = 4096
 
 
 class CoreLog:
-    def __init__(self, path: Path, dialect: TraceDialect, problems: Problems) -> None:
+    def __init__(self, path: Location, dialect: TraceDialect, problems: Problems) -> None:
         self.path = path
         self._dialect = dialect
         self._problems = problems

@@ -7,12 +7,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from loaders.formats.delimited import HEADER_WITHIN_LINES, find_header
 from loaders.formats.problems import FormatError, quoted
 from loaders.formats.summary_columns import header_score
+from loaders.locations import Location
+from loaders.s3.client import StorageError
 from loaders.settings import limit
 
 # No number reads like this, so a column of results names it as the cause.
@@ -80,7 +81,7 @@ def _check_archive(file: io.BufferedReader) -> None:
             raise FormatError(size.refusal(f"unpacks to over {size.most:,} MB"))
 
 
-def workbook_text(path: Path, only_head: bool = False) -> str:
+def workbook_text(path: Location, only_head: bool = False) -> str:
     from openpyxl import load_workbook
 
     # It is given the open file, since it would judge a path by its suffix.
@@ -92,7 +93,7 @@ def workbook_text(path: Path, only_head: bool = False) -> str:
                 closing(load_workbook(file, read_only=True)) as formulas,
             ):
                 rows = _sheet_of_runs(values, formulas, HEADER_WITHIN_LINES if only_head else None)
-        except (FormatError, MemoryError):
+        except (FormatError, MemoryError, StorageError):
             raise
         except Exception as error:
             # openpyxl lets through whatever its zip and XML readers raise.

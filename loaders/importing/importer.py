@@ -1,23 +1,28 @@
 """Import files and folders: plan, convert each part, and commit as the parts finish."""
 
 import math
-import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from itertools import islice
 
+from loaders.cluster import connect
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problem, Problems, printable
 from loaders.formats.summaries import read_summary
+from loaders.formats.text import read_head
 from loaders.importing.log_runs import Converted, convert_logs
 from loaders.importing.other_store import copy_tasks
-from loaders.importing.plan import Planner, files_under
+from loaders.importing.plan import Plan, Planner, files_under
 from loaders.importing.reconcile import Verdict, reconcile, stored_log_runs
 from loaders.importing.report import Report, save_report
+from loaders.locations import Location
 from loaders.parallel import run_tasks
+from loaders.s3.client import RefusedError
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
+from loaders.store.files import delete
 from loaders.store.store import Store
 from models.runs import Run, digest
 
@@ -26,6 +31,8 @@ _COMMIT_EVERY_S = 2.0
 
 # Called with the input bytes done so far, and in all.
 Progress = Callable[[int, int], None]
+# Gives each task's position and result, as they finish.
+Runner = Callable[[Sequence[Callable[[], Converted]]], Iterator[tuple[int, Converted]]]
 
 
 class Committer:
@@ -58,7 +65,8 @@ class Committer:
         self._committed_at = time.monotonic()
         for run in (*verdict.present, *verdict.conflicting):
             if run.get("trace_path"):
-                shutil.rmtree(self._store.path(run["trace_path"]), ignore_errors=True)
+                with suppress(OSError):
+                    delete(self._store.path(run["trace_path"]))
         report = self._report
         report.added += len(verdict.added)
         report.replaced += len(verdict.replaced)
@@ -74,22 +82,65 @@ class Committer:
 
 def import_paths(
     store: Store,
-    paths: Sequence[Path],
+    paths: Sequence[Location],
     options: ImportOptions | None = None,
     jobs: int = 1,
     progress: Progress = lambda done, total: None,
+    scheduler: str | None = None,
 ) -> Report:
+    """Convert in `jobs` processes here, or on the workers of a Dask scheduler."""
     options = options or ImportOptions()
     report = Report([printable(path) for path in paths])
     store.latest()  # A store that cannot be written to is refused before any work is done.
     problems = Problems()
-    planner = Planner(options, problems)
+    if scheduler:
+        # Workers have working directories of their own.
+        paths = [path.absolute() for path in paths]
     found = {path: list(files_under(path, store.root, problems)) for path in paths}
-    for file in (file for files in found.values() for file in files):
-        planner.add(file)
-    planner.add_companions(paths)
-    plan = planner.finish()
+    with _runner(store, found, jobs, scheduler) as run:
+        planner = Planner(options, problems)
+        planner.add_all([file for files in found.values() for file in files])
+        planner.add_companions(paths)
+        understood = _carry_out(planner.finish(), store, options, problems, report, run, progress)
+    for path, files in found.items():
+        if understood.isdisjoint(file.absolute() for file in files):
+            report.fruitless_paths.append(printable(path))
+    report.problems.sort(key=lambda problem: (problem.file, problem.line or math.inf))
+    if report.added or report.replaced:
+        save_report(store, report)
+    return report
 
+
+@contextmanager
+def _runner(
+    store: Store, found: dict[Location, list[Location]], jobs: int, scheduler: str | None
+) -> Iterator[Runner]:
+    if not scheduler:
+        yield partial(run_tasks, jobs=jobs)
+        return
+    # A file that cannot be read here either is a problem for the report, and no worker's fault.
+    examples = [file for files in found.values() for file in islice(filter(_is_readable, files), 1)]
+    with connect(scheduler, store, examples) as cluster:
+        yield cluster.run_tasks
+
+
+def _is_readable(path: Location) -> bool:
+    try:
+        return path.is_file() and bool(read_head(path))
+    except (FormatError, OSError, RefusedError):
+        return False
+
+
+def _carry_out(
+    plan: Plan,
+    store: Store,
+    options: ImportOptions,
+    problems: Problems,
+    report: Report,
+    run: Runner,
+    progress: Progress,
+) -> set[Location]:
+    """Convert and commit. Returns the files that gave runs."""
     # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
     catalog = Catalog(store)
     earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
@@ -108,12 +159,14 @@ def import_paths(
             inputs.append([marker])
             sizes.append(size_bytes)
     report.problems += problems.all()
+    if tasks:
+        store.prepare_to_write()
     done_bytes, total_bytes = 0, sum(sizes)
     progress(done_bytes, total_bytes)
-    understood: set[Path] = set()
+    understood: set[Location] = set()
     committer = Committer(store, report, options.tsc_khz is not None)
     try:
-        for index, converted in run_tasks(tasks, jobs):
+        for index, converted in run(tasks):
             report.problems += converted.problems
             report.already_present += converted.unchanged
             if converted.runs or converted.unchanged:
@@ -124,16 +177,10 @@ def import_paths(
     finally:
         # Also on Ctrl-C or a full disk: what is converted need not be converted again.
         committer.flush()
-    for path, files in found.items():
-        if understood.isdisjoint(file.absolute() for file in files):
-            report.fruitless_paths.append(printable(path))
-    report.problems.sort(key=lambda problem: (problem.file, problem.line or math.inf))
-    if report.added or report.replaced:
-        save_report(store, report)
-    return report
+    return understood
 
 
-def _convert_summary(path: Path, options: ImportOptions) -> Converted:
+def _convert_summary(path: Location, options: ImportOptions) -> Converted:
     problems = Problems()
     try:
         return Converted(read_summary(path, options, problems), problems.all())

@@ -1,7 +1,6 @@
 """Turn one run's logs, window and result into a stored trace and a catalog row."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from loaders.formats import study
 from loaders.formats.options import ImportOptions
@@ -12,6 +11,7 @@ from loaders.formats.windows import WindowLog
 from loaders.importing.identity import LogIdentity
 from loaders.importing.log_traces import write_trace
 from loaders.importing.plan import LogSet
+from loaders.locations import Location
 from loaders.store.store import Store
 from models.quality import add_note, assess
 from models.runs import Run, digest
@@ -82,7 +82,7 @@ def _stamp(logs: LogSet) -> str:
 
 def _read_outputs(
     logs: LogSet, problems: Problems
-) -> tuple[dict[str, str], Run, tuple[Path, WindowLog] | None]:
+) -> tuple[dict[str, str], Run, tuple[Location, WindowLog] | None]:
     parts: dict[str, str] = {}
     results: Run = {}
     window_file = None

@@ -3,15 +3,15 @@
 import shutil
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import Problem, Problems, printable
 from loaders.importing.log_runs import Converted
 from loaders.importing.reconcile import reconcile
+from loaders.locations import Location, files_in, relative_name
 from loaders.store.catalog import Catalog
 from loaders.store.checksums import checked_files
-from loaders.store.files import sync, unique_name
+from loaders.store.new_trace import NewTrace
 from loaders.store.segments import read_segment
 from loaders.store.store import DamagedFileError, Store
 from models.errors import UserError
@@ -22,7 +22,7 @@ SizedTask = tuple[Callable[[], Converted], int]
 
 
 def copy_tasks(
-    folder: Path, catalog: Catalog, options: ImportOptions, problems: Problems
+    folder: Location, catalog: Catalog, options: ImportOptions, problems: Problems
 ) -> list[SizedTask]:
     """A task for each trace that `catalog` lacks, and one for all the other runs."""
     if options.tsc_khz or options.knobs:
@@ -38,7 +38,7 @@ def copy_tasks(
     for run in traced.change().add:
         try:
             trace = source.path(run["trace_path"])
-            size_bytes = sum(file.stat().st_size for file in trace.rglob("*.parquet"))
+            size_bytes = sum(file.stat().st_size for file in files_in(trace))
         except (UserError, OSError) as error:
             problems.add(folder, None, f"run {run['run_id']} is left out: {error}")
         else:
@@ -63,24 +63,21 @@ def _read_runs(source: Store, problems: Problems) -> list[Run]:
     return runs
 
 
-def _copy_traced_run(store: Store, trace: Path, run: Run) -> Converted:
-    store.create()
-    name = unique_name()
-    trace_path = f"runs/{name[:2]}/{name}"
-    copy = store.path(trace_path)
+def _copy_traced_run(store: Store, trace: Location, run: Run) -> Converted:
     try:
         files = checked_files(trace)
     except DamagedFileError as error:
         cause = f"run {run['run_id']} is left out, as its trace is damaged: {error.cause}"
         return Converted([], [Problem(printable(error.path), None, cause)])
+    copy = NewTrace(store)
     try:
         for file in files:
-            target = copy / file.relative_to(trace)
+            target = copy.folder / relative_name(file, trace)
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)
-        for path in (*copy.rglob("*"), copy, *copy.parents[:2]):
-            sync(path)
+            with file.open("rb") as source, target.open("wb") as sink:
+                shutil.copyfileobj(source, sink, 1 << 20)
+        copy.keep()
     except BaseException:
-        shutil.rmtree(copy, ignore_errors=True)
+        copy.discard()
         raise
-    return Converted([run | {"trace_path": trace_path}])
+    return Converted([run | {"trace_path": copy.trace_path}])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,14 +13,19 @@ from loaders.formats.results import Output, parse_output
 from loaders.formats.summaries import is_summary
 from loaders.formats.text import read_head
 from loaders.formats.trace_dialects import TraceDialect, sniff_trace
+from loaders.locations import Location, normalised, relative_name
+from loaders.s3.client import RefusedError
+from loaders.s3.paths import S3Path
 from models.runs import Run, digest
 
 _STORE_MARKER = "format.json"
+_HEADS_AT_ONCE = 16
+_HEADS_AHEAD = 256
 
 
 @dataclass(frozen=True)
 class TraceFile:
-    path: Path
+    path: Location
     dialect: TraceDialect
 
 
@@ -29,14 +35,14 @@ class LogSet:
 
     fields: Run
     traces: dict[int, TraceFile] = field(default_factory=dict)
-    outputs: list[Path] = field(default_factory=list)
+    outputs: list[Location] = field(default_factory=list)
     # Other copies of a core's trace: packed and unpacked, or whole and cut to the window.
-    copies: list[Path] = field(default_factory=list)
+    copies: list[Location] = field(default_factory=list)
     # Files named as this run's window that could not be read.
-    lost_windows: list[Path] = field(default_factory=list)
+    lost_windows: list[Location] = field(default_factory=list)
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Location]:
         return [*(trace.path for trace in self.traces.values()), *self.outputs]
 
     def add_trace(self, core: int, trace: TraceFile) -> None:
@@ -50,20 +56,20 @@ class LogSet:
 
 @dataclass
 class Plan:
-    summaries: list[Path] = field(default_factory=list)
+    summaries: list[Location] = field(default_factory=list)
     log_sets: list[LogSet] = field(default_factory=list)
     # Other stores, each by its marker file.
-    stores: list[Path] = field(default_factory=list)
+    stores: list[Location] = field(default_factory=list)
 
 
-def _marks_a_store(path: Path) -> bool:
+def _marks_a_store(path: Location) -> bool:
     try:
         return path.name == _STORE_MARKER and path.is_file() and '"jouletrace"' in read_head(path)
     except (FormatError, OSError):
         return False
 
 
-def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
+def files_under(path: Location, skip: Location, problems: Problems) -> Iterator[Location]:
     """In a stable order, without hidden files or the store that is being written.
 
     Another store yields only its marker.
@@ -73,6 +79,9 @@ def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
         return
     if path.resolve() == skip.resolve():
         problems.add(path, None, "is the store itself; give --store another folder")
+    if isinstance(path, S3Path):
+        yield from _objects_under(path, skip)
+        return
     visited = {skip.resolve()}
 
     def unreadable(error: OSError) -> None:
@@ -89,37 +98,69 @@ def files_under(path: Path, skip: Path, problems: Problems) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _entries(folder: Path) -> list[Path]:
+def _objects_under(prefix: S3Path, skip: Location) -> Iterator[Location]:
+    """One listing for the whole tree, put in the order of a walk through folders."""
+
+    def parts(file: S3Path) -> list[str]:
+        return relative_name(file, prefix).split("/")
+
+    files = [f for f in prefix.files() if not any(part.startswith(".") for part in parts(f))]
+    stores = {file.parent for file in files if _marks_a_store(file)}
+    for file in sorted(files, key=lambda file: (parts(file)[:-1], file.name)):
+        folders = set(file.parents[: len(parts(file))])
+        is_marker = file.name == _STORE_MARKER and folders & stores == {file.parent}
+        if skip not in folders and (is_marker or not folders & stores):
+            yield file
+
+
+def _entries(folder: Location) -> list[Location]:
+    if isinstance(folder, S3Path):
+        return sorted(folder.iterdir())
     return sorted(folder.iterdir()) if os.access(folder, os.R_OK) and folder.is_dir() else []
 
 
-def _neighbourhood(named: Sequence[Path]) -> list[Path]:
+def _neighbourhood(named: Sequence[Location]) -> list[Location]:
     """The folders that can hold other files of the runs named."""
-    absolute = [Path(os.path.abspath(path)) for path in named]
+    absolute = [normalised(path) for path in named]
     folders = {path.parent for path in absolute if not path.is_dir()}
     for home in {path.parent for path in (*absolute, *folders) if is_part_folder(path)}:
         folders.update(filter(is_part_folder, _entries(home)))
-    return sorted(folders)
+    return sorted(folders, key=str)
 
 
 class Planner:
     def __init__(self, options: ImportOptions, problems: Problems) -> None:
         self._options = options
         self._problems = problems
-        self._summaries: list[Path] = []
-        self._stores: list[Path] = []
-        self._sets: dict[tuple[Path, str], LogSet] = {}
-        self._seen: set[str] = set()
+        self._summaries: list[Location] = []
+        self._stores: list[Location] = []
+        self._sets: dict[tuple[Location, str], LogSet] = {}
+        self._seen: set[Location] = set()
 
-    def add(self, path: Path) -> None:
-        if os.path.abspath(path) in self._seen:
+    def add_all(self, paths: Sequence[Location]) -> None:
+        """Each object's first bytes are a round trip away, so several are asked for at once."""
+        with ThreadPoolExecutor(_HEADS_AT_ONCE) as pool:
+            for start in range(0, len(paths), _HEADS_AHEAD):
+                some = paths[start : start + _HEADS_AHEAD]
+                asked = {p: pool.submit(_recognise, p) for p in some if isinstance(p, S3Path)}
+                try:
+                    for path in some:
+                        self.add(path, asked[path] if isinstance(path, S3Path) else None)
+                finally:
+                    for future in asked.values():
+                        future.cancel()
+
+    def add(
+        self, path: Location, asked: Future[TraceDialect | Output | None] | None = None
+    ) -> None:
+        if normalised(path) in self._seen:
             return
-        self._seen.add(os.path.abspath(path))
+        self._seen.add(normalised(path))
         if _marks_a_store(path):
             self._stores.append(path)
             return
         try:
-            content = _recognise(path)
+            content = asked.result() if asked else _recognise(path)
             if content is None:
                 self._summaries.append(path)
             else:
@@ -127,8 +168,11 @@ class Planner:
         except (FormatError, OSError) as error:
             self._problems.add_error(path, error)
             self._note_lost_window(path)
+        except RefusedError as error:
+            self._problems.add(path, None, str(error))
+            self._note_lost_window(path)
 
-    def add_companions(self, named: Sequence[Path]) -> None:
+    def add_companions(self, named: Sequence[Location]) -> None:
         """A log named by itself still needs the window and the result that lie beside it."""
         for folder in _neighbourhood(named) if self._sets else ():
             for path in _entries(folder):
@@ -137,13 +181,13 @@ class Planner:
                     wanted = name and self._is_wanted(path, name.fields)
                     if wanted and isinstance(_recognise(path), Output):
                         self.add(path)
-                except (FormatError, OSError):
+                except (FormatError, OSError, RefusedError):
                     self._note_lost_window(path)
 
-    def _is_wanted(self, path: Path, fields: Run) -> bool:
+    def _is_wanted(self, path: Location, fields: Run) -> bool:
         """Whether an unseen file goes with a known log, whose name may leave out the rate."""
         keys = self._key(path, fields), self._key(path, fields | {"load": None})
-        return os.path.abspath(path) not in self._seen and any(key in self._sets for key in keys)
+        return normalised(path) not in self._seen and any(key in self._sets for key in keys)
 
     def finish(self) -> Plan:
         self._join_traces_without_a_rate()
@@ -151,13 +195,13 @@ class Planner:
         return Plan(self._summaries, log_sets, self._stores)
 
     @staticmethod
-    def _key(path: Path, fields: Run) -> tuple[Path, str]:
+    def _key(path: Location, fields: Run) -> tuple[Location, str]:
         return home_of(path), digest(fields)
 
-    def _set_of(self, path: Path, name: LogName) -> LogSet:
+    def _set_of(self, path: Location, name: LogName) -> LogSet:
         return self._sets.setdefault(self._key(path, name.fields), LogSet(name.fields))
 
-    def _add_to_set(self, path: Path, content: TraceDialect | Output) -> None:
+    def _add_to_set(self, path: Location, content: TraceDialect | Output) -> None:
         name = parse_name(path, self._options)
         if name:
             logs = self._set_of(path, name)
@@ -175,7 +219,7 @@ class Planner:
                 raise FormatError(f"its name gives core {core}, which is too high")
             logs.add_trace(core, TraceFile(path, content))
 
-    def _note_lost_window(self, path: Path) -> None:
+    def _note_lost_window(self, path: Location) -> None:
         if any(part in path.name.lower() for part in ("rdtsc", "np.server", "ebbrt.np.out")):
             try:
                 if name := parse_name(path, self._options):
@@ -185,7 +229,7 @@ class Planner:
 
     def _join_traces_without_a_rate(self) -> None:
         """Some memcached logs leave out the request rate that their results carry."""
-        by_other_fields: dict[tuple[Path, str], list[LogSet]] = {}
+        by_other_fields: dict[tuple[Location, str], list[LogSet]] = {}
         for (home, _), logs in self._sets.items():
             if logs.fields.get("load") is not None and not logs.traces:
                 key = home, digest(logs.fields | {"load": None})
@@ -198,9 +242,9 @@ class Planner:
                 candidates[0].copies += unrated.copies
 
 
-def _recognise(path: Path) -> TraceDialect | Output | None:
+def _recognise(path: Location) -> TraceDialect | Output | None:
     """None for a table of runs."""
-    if path.exists() and not path.is_file():
+    if isinstance(path, Path) and path.exists() and not path.is_file():
         raise FormatError("not a regular file")
     head = read_head(path)
     if not head.strip():

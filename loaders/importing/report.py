@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, dataclass, field
 
 from loaders.formats.problems import Problem
-from loaders.store.files import create_exclusively, unique_name
+from loaders.store.files import create_exclusively, make_folder, unique_name
 from loaders.store.store import Store
 
 
@@ -28,5 +28,5 @@ class Report:
 def save_report(store: Store, report: Report) -> None:
     name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(report.started_unix_s))}-{unique_name()}"
     path = store.path(f"imports/{name}.json")
-    path.parent.mkdir(exist_ok=True)
+    make_folder(path.parent)
     create_exclusively(path, json.dumps(asdict(report), indent=1) + "\n")

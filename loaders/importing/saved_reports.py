@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from loaders.importing.report import Report
+from loaders.locations import Location
 from loaders.store.store import DamagedFileError, Store
 
 _REPORT = TypeAdapter(Report)
@@ -15,14 +15,14 @@ _REPORT = TypeAdapter(Report)
 _LATEST_UNIX_S = 253_402_300_800
 
 
-def report_files(store: Store) -> list[Path]:
+def report_files(store: Store) -> list[Location]:
     """Oldest first. Names tell only the second, so the time of writing breaks ties."""
     files = (store.root / "imports").glob("[0-9]*.json")
     return sorted(files, key=lambda path: (path.name.split("-")[0], path.lstat().st_mtime_ns, path))
 
 
 @lru_cache(maxsize=32)
-def read_report(path: Path) -> dict[str, Any]:
+def read_report(path: Location) -> dict[str, Any]:
     """A `Report`'s fields. Files never change, so callers share the answer: leave it as it is."""
     try:
         report = _REPORT.validate_json(path.read_bytes())

@@ -9,7 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from loaders.store.database import SQL_TYPES, cursor, file_list, identifier, within_limits
-from loaders.store.segments import INTERNAL_FIELDS, SCHEMA, check_segment, lacking_fields
+from loaders.store.segments import (
+    INTERNAL_FIELDS,
+    SCHEMA,
+    check_segment,
+    lacking_fields,
+    segment_file,
+)
 from loaders.store.store import DamagedFileError, Store
 from models.errors import UserError
 from models.filters import MODE_OF, Filters
@@ -88,7 +94,7 @@ class Catalog:
     def _run(
         self, database: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]
     ) -> pa.Table:
-        paths = [self.store.path(relative) for relative in self._segments]
+        paths = [segment_file(self.store, relative) for relative in self._segments]
         nulls = [f"NULL::{SQL_TYPES[str(f.type)]} AS {f.name}" for f in lacking_fields(paths)]
         if paths:
             runs = f"""SELECT {", ".join(["*", *nulls])}

@@ -2,14 +2,17 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from loaders.locations import Location
 from loaders.store.store import DamagedFileError
 
 CHECKSUMS_FILE = "checksums.json"
 
 
-def _crc32(path: Path) -> str:
+def _crc32(path: Location) -> str:
     crc = 0
     with path.open("rb") as file:
         while piece := file.read(1 << 20):
@@ -23,18 +26,44 @@ def write_checksums(folder: Path) -> None:
     (folder / CHECKSUMS_FILE).write_text(json.dumps({"crc32": crcs}) + "\n", encoding="utf-8")
 
 
-def checked_files(folder: Path, only: str | None = None) -> list[Path]:
-    """Every file of a trace, once each, or `only` one, is found to be as it was written."""
-    path = listing = folder / CHECKSUMS_FILE
+@contextmanager
+def _naming(path: Location) -> Iterator[None]:
     try:
-        crcs = dict(json.loads(listing.read_bytes())["crc32"])
-        if not crcs or any(Path(name).is_absolute() or ".." in name for name in crcs):
-            raise ValueError("it does not list the trace's files")
-        for name in [only] if only else crcs:
-            if crcs[name] != _crc32(path := folder / name):
-                raise ValueError(f"it does not match its entry in {CHECKSUMS_FILE}")
+        yield
     except OSError as error:
         raise DamagedFileError(path, f"{error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
         raise DamagedFileError(path, f"{error}.") from error
-    return [listing, *(folder / name for name in crcs)]
+
+
+def _listed(folder: Location) -> dict[str, str]:
+    with _naming(listing := folder / CHECKSUMS_FILE):
+        crcs = dict(json.loads(listing.read_bytes())["crc32"])
+        if not crcs or any(Path(name).is_absolute() or ".." in name for name in crcs):
+            raise ValueError("it does not list the trace's files")
+    return crcs
+
+
+def _compare(found: str, listed: str) -> None:
+    if found != listed:
+        raise ValueError(f"it does not match its entry in {CHECKSUMS_FILE}")
+
+
+def checked_files(folder: Location) -> list[Location]:
+    """Every file of a trace, once each is found to be as it was written."""
+    crcs = _listed(folder)
+    for name, crc in crcs.items():
+        with _naming(folder / name):
+            _compare(_crc32(folder / name), crc)
+    return [folder / name for name in (CHECKSUMS_FILE, *crcs)]
+
+
+def checked_content(folder: Location, name: str) -> bytes:
+    """One small file, read once. A trace that has lost its checksums still opens."""
+    with _naming(folder / name):
+        content = (folder / name).read_bytes()
+    if (folder / CHECKSUMS_FILE).is_file():
+        crcs = _listed(folder)
+        with _naming(folder / (name if name in crcs else CHECKSUMS_FILE)):
+            _compare(f"{zlib.crc32(content):08x}", crcs[name])
+    return content

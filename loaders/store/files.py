@@ -1,8 +1,12 @@
-"""Durable, all-or-nothing file creation."""
+"""Durable, all-or-nothing file creation, and deletion, in a folder or in S3."""
 
 import os
+import shutil
 import uuid
 from pathlib import Path
+
+from loaders.locations import Location
+from loaders.s3.exclusive import put_if_absent
 
 
 def unique_name() -> str:
@@ -18,8 +22,37 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def create_exclusively(path: Path, text: str) -> bool:
+def make_folder(path: Location) -> None:
+    if isinstance(path, Path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def write_durably(path: Location, content: bytes) -> None:
+    path.write_bytes(content)
+    if isinstance(path, Path):
+        sync(path)
+
+
+def with_contents(path: Location) -> list[Location]:
+    """A file, or a folder and all that is in it. In S3 there are only the files."""
+    if isinstance(path, Path):
+        return [path, *path.rglob("*")]
+    return list(path.files()) or [path]
+
+
+def delete(path: Location) -> None:
+    """A file, or a folder and all that is in it."""
+    if isinstance(path, Path):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    else:
+        for file in with_contents(path):
+            file.unlink()
+
+
+def create_exclusively(path: Location, text: str) -> bool:
     """Make `path` appear whole, unless it exists. Of racing writers exactly one gets True."""
+    if not isinstance(path, Path):
+        return put_if_absent(path, text.encode())
     draft = path.with_name(f".{unique_name()}.draft")
     try:
         draft.write_text(text, encoding="utf-8")

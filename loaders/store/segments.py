@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from loaders.store.files import sync, unique_name
+from loaders.s3.copies import forget_copy, local_copy
+from loaders.store.files import unique_name, write_durably
 from loaders.store.store import DamagedFileError, Store
 from models.labels import plain
 from models.runs import RUN_FIELDS, TEXT_FIELDS, Run
@@ -73,17 +74,24 @@ def write_segment(store: Store, table: pa.Table) -> str:
     pq.write_table(table.sort_by(order), sink, compression="zstd", row_group_size=8192)
     content = sink.getvalue()
     relative = f"catalog/segment-{unique_name()}-{zlib.crc32(content):08x}.parquet"
-    store.path(relative).write_bytes(content)
-    sync(store.path(relative))
+    write_durably(store.path(relative), content.to_pybytes())
     return relative
+
+
+def segment_file(store: Store, relative: str) -> Path:
+    """A segment in S3 is fetched once: it never changes, and its checksum covers all of it."""
+    path = store.path(relative)
+    return path if isinstance(path, Path) else local_copy(path)
 
 
 def check_segment(store: Store, relative: str) -> None:
     """Compare a segment with the CRC-32 in its name. DuckDB would read a flipped bit as data."""
     path = store.path(relative)
     try:
-        found = path.stat()
-        if not _is_intact(path, found.st_size, found.st_ctime_ns):
+        found = (file := segment_file(store, relative)).stat()
+        if not _is_intact(file, found.st_size, found.st_ctime_ns):
+            if not isinstance(path, Path):
+                forget_copy(path)  # The object may be restored.
             raise DamagedFileError(path, "it does not match its checksum.")
     except OSError as error:
         raise DamagedFileError(path, f"{error.strerror}.") from error
@@ -109,7 +117,7 @@ def _column_names(path: Path) -> list[str]:
 def read_segment(store: Store, relative: str, columns: list[str] | None = None) -> pa.Table:
     check_segment(store, relative)
     try:
-        with pq.ParquetFile(store.path(relative)) as segment:
+        with pq.ParquetFile(segment_file(store, relative)) as segment:
             return segment.read(columns)
     except (OSError, pa.ArrowException) as error:
         raise DamagedFileError(store.path(relative), error) from error

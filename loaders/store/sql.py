@@ -1,12 +1,16 @@
 """Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
 
+import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 
+from loaders.extras import from_cluster_extra
+from loaders.locations import Location
+from loaders.s3.client import StorageError
+from loaders.s3.paths import S3Path
 from loaders.store.catalog import Catalog, filter_condition
 from loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
@@ -36,8 +40,13 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFra
         try:
             with within_limits(database):
                 touched = runs_touched(database, sql)
+                selected = {}
                 for view in _SCHEMAS:
-                    _create_view(database, catalog, view, traced, touched.get(view, set()))
+                    selected[view] = _files_of(catalog, view, traced, touched.get(view, set()))
+                paths = [path for files in selected.values() for path in files.values()]
+                _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
+                for view in _SCHEMAS:
+                    _create_view(database, view, traced, selected[view])
                 result = database.sql(sql)
                 if result is None:
                     raise UserError("The query returns no table.")
@@ -45,6 +54,9 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFra
                 yield _to_frame(reader.schema.empty_table())
                 yield from map(_to_frame, reader)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
+            # DuckDB passes on a failure to read from S3 as the text of its Python stack.
+            if failure := re.search(r"\n\w+Error: (Could not read s3:.*)", str(error)):
+                raise StorageError(failure[1]) from error
             raise UserError(str(error)) from error
 
 
@@ -65,9 +77,9 @@ def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, map(values, batch.columns), strict=True)))
 
 
-def _has_rows(path: Path) -> bool:
+def _has_rows(path: Location) -> bool:
     """A trace without counters or energy has no file of samples. A lost file is not that."""
-    if path.exists():
+    if path.is_file():
         return True
     index = Trace(path.parent).index
     if any(len(index[series]["block"]) for series, name in DATA_FILE.items() if name == path.name):
@@ -75,20 +87,28 @@ def _has_rows(path: Path) -> bool:
     return False
 
 
-def _create_view(
-    database: duckdb.DuckDBPyConnection,
-    catalog: Catalog,
-    view: str,
-    traced: pa.Table,
-    run_ids: set[str] | None,
-) -> None:
+def _files_of(
+    catalog: Catalog, view: str, traced: pa.Table, run_ids: set[str] | None
+) -> dict[int, Location]:
+    """By the position of their run in `traced`."""
     listed = zip(traced["run_id"].to_pylist(), traced["trace_path"].to_pylist(), strict=True)
     paths = {
         position: catalog.store.path(relative) / f"{view}.parquet"
         for position, (run_id, relative) in enumerate(listed)
         if run_ids is None or run_id in run_ids
     }
-    paths = {position: path for position, path in paths.items() if _has_rows(path)}
+    return {position: path for position, path in paths.items() if _has_rows(path)}
+
+
+def _open_objects(database: duckdb.DuckDBPyConnection, objects: list[S3Path]) -> None:
+    if objects:
+        files = from_cluster_extra("loaders.s3.for_duckdb", "sql over traces in S3")
+        database.register_filesystem(files.ObjectFiles(objects))
+
+
+def _create_view(
+    database: duckdb.DuckDBPyConnection, view: str, traced: pa.Table, paths: dict[int, Location]
+) -> None:
     owners = traced.take(pa.array(list(paths), pa.int64()))
     owners = owners.append_column("file_number", pa.array(range(len(owners)), pa.uint64()))
     database.register(f"{view}_owners_arrow", owners)

@@ -2,19 +2,22 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
-from loaders.store.files import create_exclusively
+from loaders.locations import Location, locate
+from loaders.s3.exclusive import writer_of
+from loaders.s3.paths import S3Path
+from loaders.store.files import create_exclusively, make_folder
 from models.errors import UserError
 
 FORMAT_VERSION = 1
 
 
 class DamagedFileError(UserError):
-    def __init__(self, path: Path, cause: object) -> None:
+    def __init__(self, path: Location, cause: object) -> None:
         # Both go to the base class, so that the error survives the trip from a worker process.
         super().__init__(path, str(cause))
         self.path, self.cause = path, str(cause)
@@ -40,11 +43,11 @@ class Manifest:
 class Store:
     """Opening reads nothing and writes nothing; a store that does not exist yet is empty."""
 
-    def __init__(self, root: Path | str) -> None:
-        self.root = Path(root).absolute()
+    def __init__(self, root: Location | str) -> None:
+        self.root = locate(root).absolute()
         self._newest_seen = 0
 
-    def path(self, relative: str) -> Path:
+    def path(self, relative: str) -> Location:
         """A path that the store's own files name. They may not point outside it."""
         if os.path.isabs(relative) or ".." in relative.split("/") or "/" not in relative.strip("/"):
             raise DamagedFileError(self.root, f"it refers to {relative!r}")
@@ -68,7 +71,7 @@ class Store:
 
     def create(self) -> None:
         if not self.exists():
-            self.root.mkdir(parents=True, exist_ok=True)
+            make_folder(self.root)
             # Upkeep deletes what it finds unused in these folders, so they must be ours.
             theirs = [name for name in ("runs", "catalog") if (self.root / name).exists()]
             if theirs and not self.exists():
@@ -78,17 +81,23 @@ class Store:
                 )
             marker = {"format": "jouletrace", "version": FORMAT_VERSION}
             create_exclusively(self.root / "format.json", json.dumps(marker) + "\n")
-        (self.root / "catalog").mkdir(exist_ok=True)
+        make_folder(self.root / "catalog")
+
+    def prepare_to_write(self) -> None:
+        """Find out before any long work whether S3 will take this process's changes."""
+        if isinstance(self.root, S3Path):
+            self.create()
+            writer_of(self.root / "format.json").claim()
 
     def latest(self, damage: list[str] | None = None) -> Manifest:
         """Given `damage`, an unreadable manifest is named there and the one before it is used."""
         if not self.exists():
             return Manifest()
         generation = self._newest_seen
-        if not self._manifest_path(generation).exists():
+        if not self._manifest_path(generation).is_file():
             listed = (self.root / "catalog").glob("manifest-" + "[0-9]" * 10 + ".json")
-            generation = max((int(path.stem.split("-")[1]) for path in listed), default=0)
-        while self._manifest_path(generation + 1).exists():
+            generation = max((int(re.sub(r"\D", "", path.name)) for path in listed), default=0)
+        while self._manifest_path(generation + 1).is_file():
             generation += 1
         self._newest_seen = generation
         for number in range(generation, 0, -1):
@@ -112,9 +121,12 @@ class Store:
         Manifests are never deleted: a slow writer could then take a number that was used before.
         """
         text = json.dumps(asdict(manifest), indent=1) + "\n"
-        return create_exclusively(self._manifest_path(manifest.generation), text)
+        path = self._manifest_path(manifest.generation)
+        if isinstance(path, S3Path):
+            return writer_of(path.parent.parent / "format.json").publish(path, text.encode())
+        return create_exclusively(path, text)
 
-    def _manifest_path(self, generation: int) -> Path:
+    def _manifest_path(self, generation: int) -> Location:
         return self.root / "catalog" / f"manifest-{generation:010d}.json"
 
     def _read_manifest(self, generation: int) -> Manifest:

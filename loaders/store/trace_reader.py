@@ -9,16 +9,17 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from loaders.locations import Location
+from loaders.s3.paths import S3Path
 from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
-from loaders.store.checksums import CHECKSUMS_FILE, checked_files
+from loaders.store.checksums import checked_content
 from loaders.store.store import DamagedFileError
 from models.errors import UserError
 from models.trace.cells import rows_to_cells
@@ -40,14 +41,13 @@ Lanes = Sequence[int] | None
 class Trace:
     """Holds only metadata, which never changes, and no open file; threads may share it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self.folder = folder
         self._footers: dict[str, pq.FileMetaData] = {}
         self._block_ranges: dict[str, Array] = {}
+        self._objects: dict[str, S3Path] = {}
         # Every answer rests on the index's footer, which Parquet's checksums do not cover.
-        if (folder / CHECKSUMS_FILE).exists():
-            checked_files(folder, only=files.INDEX_FILE)
-        with self.open(files.INDEX_FILE) as index:
+        with self.open(files.INDEX_FILE, checked_content(folder, files.INDEX_FILE)) as index:
             table = index.read(use_threads=False)
             description = json.loads(index.metadata.metadata[files.INDEX_METADATA_KEY])
             self.end_ns: int = description["end_ns"]
@@ -127,21 +127,30 @@ class Trace:
         }
 
     @contextmanager
-    def open(self, name: str) -> Iterator[pq.ParquetFile]:
+    def open(self, name: str, content: bytes | None = None) -> Iterator[pq.ParquetFile]:
         """One of the trace's files. Whatever goes wrong while reading it names the file."""
         path = self.folder / name
         try:
-            with pa.OSFile(os.fsencode(path)) as source:
+            with self._source(name) if content is None else pa.BufferReader(content) as source:
                 file = pq.ParquetFile(
                     source,
                     metadata=self._footers.get(name),
-                    pre_buffer=False,
+                    # Joins the reads of neighbouring columns, which in S3 are a request each.
+                    pre_buffer=isinstance(path, S3Path),
                     page_checksum_verification=True,
                 )
                 self._footers[name] = file.metadata
                 yield file
         except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
             raise DamagedFileError(path, error) from error
+
+    def _source(self, name: str) -> pa.NativeFile:
+        path = self.folder / name
+        if not isinstance(path, S3Path):
+            return pa.OSFile(os.fsencode(path))
+        if name not in self._objects:
+            self._objects[name] = path.with_stat()
+        return pa.PythonFile(self._objects[name].ranges(), "r")
 
     def _read(self, name: str, blocks: Array, columns: list[str]) -> pa.Table:
         """The row groups that hold any of the blocks, from a file whose first column is `block`."""
@@ -175,7 +184,7 @@ def _per_block(series: Series, entries: Columns) -> Columns:
 
 
 @lru_cache(maxsize=16)
-def trace_at(folder: Path) -> Trace:
+def trace_at(folder: Location) -> Trace:
     return Trace(folder)
 
 

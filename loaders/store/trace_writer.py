@@ -1,7 +1,6 @@
 """Stream a trace into the store, in bounded memory."""
 
 import json
-import shutil
 from types import TracebackType
 from typing import Any, Self
 
@@ -11,10 +10,10 @@ import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
 from loaders.store.checksums import write_checksums
-from loaders.store.files import sync, unique_name
 from loaders.store.histogram_writer import HistogramWriter
 from loaders.store.latencies import write_latencies
 from loaders.store.markers import MarkerWriter
+from loaders.store.new_trace import NewTrace
 from loaders.store.rollup_writer import RollupWriter
 from loaders.store.store import Store
 from models.runs import Run
@@ -42,11 +41,8 @@ class TraceWriter:
     """
 
     def __init__(self, store: Store, layout: files.Layout | None = None) -> None:
-        store.create()
-        name = unique_name()
-        self.trace_path = f"runs/{name[:2]}/{name}"
-        self._folder = store.path(self.trace_path)
-        self._folder.mkdir(parents=True)
+        self._new = NewTrace(store)
+        self.trace_path, self._folder = self._new.trace_path, self._new.folder
         layout = layout or files.Layout()
         self._block_rows = layout.block_rows
         self._pending: dict[Series, list[Columns]] = {series: [] for series in ALL_SERIES}
@@ -75,7 +71,7 @@ class TraceWriter:
                     writer.close()
                 self._markers.close()
             finally:
-                shutil.rmtree(self._folder, ignore_errors=True)
+                self._new.discard()
 
     def add(self, series: Series, rows: Columns) -> None:
         if length(rows):
@@ -118,8 +114,7 @@ class TraceWriter:
             }
         )
         write_checksums(self._folder)
-        for path in (*self._folder.rglob("*"), self._folder, *self._folder.parents[:2]):
-            sync(path)
+        self._new.keep()
         self._finished = True
         run = self._summary.fields()
         return run | {

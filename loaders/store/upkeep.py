@@ -1,17 +1,17 @@
 """Verify, compact and remove. All are safe while others read and import."""
 
 import math
-import shutil
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
+from loaders.locations import Location, relative_name
 from loaders.store.catalog import Catalog
 from loaders.store.checksums import checked_files
 from loaders.store.commit import Change, commit
+from loaders.store.files import delete, with_contents
 from loaders.store.segments import read_segment
 from loaders.store.store import DamagedFileError, Manifest, Store
 from loaders.store.trace_reader import Trace
@@ -77,17 +77,17 @@ def compact(store: Store, grace_s: float, drop_damaged: bool = False) -> int:
     dropped_at = {path: m.created_unix_s for m in store.history() for path in m.dropped}
     freed_bytes = 0
     for path in present:
-        relative = path.relative_to(store.root).as_posix()
+        relative = relative_name(path, store.root)
         if relative in live:
             continue
         try:
-            stats = [file.stat() for file in (path, *path.rglob("*"))]
+            stats = [file.stat() for file in with_contents(path)]
             if relative in dropped_at:
                 expired = now - dropped_at[relative] >= grace_s
             else:
                 expired = now - max(stat.st_mtime for stat in stats) >= _ABANDONED_AFTER_S
             if expired:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                delete(path)
                 freed_bytes += sum(stat.st_size for stat in stats)
         except FileNotFoundError:
             continue  # Another compaction, or the writer that owned it, was quicker.
@@ -122,7 +122,7 @@ def verify(
         progress(done, len(runs))
 
 
-def _verify_trace(folder: Path, run: Run) -> None:
+def _verify_trace(folder: Location, run: Run) -> None:
     checked_files(folder)
     trace = Trace(folder)
     sums = totals(Zoom(trace, 0, trace.end_ns).window())

@@ -1,0 +1,59 @@
+import json
+import uuid
+from importlib.util import find_spec
+
+import pytest
+
+from loaders.importing.importer import import_paths
+from loaders.locations import files_in, relative_name
+from loaders.store.catalog import Catalog
+from loaders.store.store import Store
+from tests.loaders.store.traces import write_logs
+from tests.needs import need
+from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, relay_to, use_s3
+
+RUNS = 12
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    need(find_spec("boto3"), "the cluster extra")
+    need(WEED, WEED_NEEDED)
+    with Seaweed(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+
+
+@pytest.fixture
+def relay(seaweed, monkeypatch):
+    with relay_to(seaweed.port) as relay:
+        use_s3(monkeypatch, relay.server_port)
+        yield relay
+
+
+@pytest.fixture
+def url(relay):
+    """A store's address, with the characters that SQL, globs and URLs give a meaning."""
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}/Ann's [1]* 5%+é"
+
+
+@pytest.fixture(scope="session")
+def logs(tmp_path_factory):
+    return write_logs(tmp_path_factory.mktemp("logs") / "sweep", RUNS, rows=5000)
+
+
+@pytest.fixture(scope="session")
+def local(logs):
+    import_paths(store := Store(logs.with_name("local")), [logs])
+    return store
+
+
+def contents(store):
+    """Each run with its trace's bytes, less what is random or depends on the inputs' dates."""
+    runs = Catalog(store).query("FROM runs ORDER BY run_id").to_pylist()
+    for run in runs:
+        run["log_identity"] = json.loads(run["log_identity"] or "{}") | {"stamp": None}
+        if relative := run.pop("trace_path"):
+            folder = store.path(relative)
+            run["files"] = {relative_name(f, folder): f.read_bytes() for f in files_in(folder)}
+            assert run["files"]
+    return runs
