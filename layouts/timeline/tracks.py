@@ -220,4 +220,6 @@ def _decision_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis["ticktext"] = ["all" if cpu == NO_CPU else f"cpu {cpu}" for cpu in ticks]
     scale = "a mark for each bucket that has any" * found[0].are_counts
     title = _title(track.label, text(name), *decision_keys(lane, found), scale)
-    return _Row(title, traces, min(max(24, 10 * len(cpus)), 320), y_axis)
+    return _Row(
+        title, traces, min(max(24, 14 * min(len(cpus), 4), _CORE_PX * len(cpus)), 320), y_axis
+    )
