@@ -69,7 +69,8 @@ class Host:
     def write(self, name: str, value: str | int) -> None:
         """Never creates the file: a knob that is absent must not seem to work."""
         try:
-            descriptor = os.open(self.path(name), os.O_WRONLY | os.O_TRUNC)
+            # Not through pathlib, which would double the time that NMAP takes to write.
+            descriptor = os.open(f"{self.root}/{name}", os.O_WRONLY | os.O_TRUNC)
             try:
                 os.write(descriptor, f"{value}\n".encode())
             finally:

@@ -41,8 +41,7 @@ def record_run(
     host = Host(Path(setting("host_root") or "/"))
     about = current_setting(host, interface) | about
     with Recorder(store, interface, host, about) as recorder:
-        with suppress(Stopped), stopping_cleanly() as signals:
-            signals.is_shielded = True
+        with suppress(Stopped), stopping_cleanly(is_shielded=True) as signals:
             recorder.start()
             say(f"Recording {interface} (Ctrl-C stops)")
             status = _wait(recorder, signals, duration_s or math.inf, command)

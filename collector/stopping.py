@@ -16,9 +16,9 @@ class Stopped(BaseException):
 class Signals:
     """Only the first signal raises: an impatient second one must not cut the clean-up short."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_shielded: bool = False) -> None:
         self.received: int | None = None
-        self.is_shielded = False
+        self.is_shielded = is_shielded
 
     def check(self) -> None:
         """A library may have swallowed the exception, or replaced it with its own."""
@@ -43,8 +43,8 @@ class Signals:
 
 
 @contextmanager
-def stopping_cleanly() -> Iterator[Signals]:
-    signals = Signals()
+def stopping_cleanly(*, is_shielded: bool = False) -> Iterator[Signals]:
+    signals = Signals(is_shielded)
     earlier = {number: signal.getsignal(number) for number in _SIGNALS}
     # nohup ignores hang-ups on purpose.
     if earlier[signal.SIGHUP] == signal.SIG_IGN:

@@ -31,7 +31,10 @@ class Engine:
 
     def __init__(self, spec: NmapSpec, monitor: ModeMonitor, floors: Floors, log: Log) -> None:
         self._monitor, self._floors, self._log = monitor, floors, log
-        self._thresholds = Thresholds(spec.ni_packets, spec.cu_ratio)
+        thresholds = Thresholds(spec.ni_packets, spec.cu_ratio)
+        self._policies = {
+            cpu: Nmap(thresholds, Ondemand(*limits)) for cpu, limits in floors.ranges_ghz().items()
+        }
         self._period_ns = round(spec.period_ms * 1e6)
         self._bursts: dict[int, _Burst] = {}
 
@@ -53,10 +56,7 @@ class Engine:
         return None if due_ns is None else (due_ns - time.monotonic_ns()) / NS_PER_S
 
     def _begin(self, notice: Notice, now_ns: int) -> None:
-        if not (range_ghz := self._floors.range_ghz(notice.cpu)):
-            return
-        policy = Nmap(self._thresholds, Ondemand(*range_ghz))
-        if policy.notify():
+        if (policy := self._policies.get(notice.cpu)) and policy.notify():
             self._floors.hold(notice.cpu)
             held_ns = time.monotonic_ns()
             reaction_us = (held_ns - notice.t_ns) / 1000

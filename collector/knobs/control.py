@@ -76,8 +76,7 @@ def restore_knobs(host: Host, say: Say, *, forget: bool = False) -> None:
     if not journals:
         say("Nothing to restore.")
         return
-    with folder.locked(), stopping_cleanly() as signals:
-        signals.is_shielded = True
+    with folder.locked(), stopping_cleanly(is_shielded=True):
         try:
             titles = journals[0].restore()
             say(f"Restored {', '.join(titles)}." if titles else "Nothing to restore.")

@@ -32,12 +32,10 @@ class Floors:
             self._limits_khz[policy] = self._khz(policy, "min"), self._khz(policy, "max")
             self._held[policy] = set()
 
-    def range_ghz(self, cpu: int) -> tuple[float, float] | None:
-        """None for a core that has no policy."""
-        if cpu not in self._policy_of:
-            return None
-        low_khz, high_khz = self._limits_khz[self._policy_of[cpu]]
-        return low_khz / 1e6, high_khz / 1e6
+    def ranges_ghz(self) -> dict[int, tuple[float, float]]:
+        """Of each core that has a policy."""
+        limits = {cpu: self._limits_khz[policy] for cpu, policy in self._policy_of.items()}
+        return {cpu: (low / 1e6, high / 1e6) for cpu, (low, high) in limits.items()}
 
     def prove(self) -> None:
         """The kernel applies limits late, so `hold` cannot read back. This does, once for all."""

@@ -16,7 +16,7 @@ from collector.tracing.tracer import configure, watch_interrupts
 
 # The layouts of nmap.h. A notice follows the ring's own header.
 _NOTICE = struct.Struct("8xqQQI4x")
-_NOTICE_RECORD = np.dtype({"names": ["length"], "formats": ["u4"], "itemsize": _NOTICE.size})
+_NOTICE_RECORD = np.dtype((np.void, _NOTICE.size))
 _WATCHED_CORE = struct.Struct("QQ48x")
 _MOST_CPUS = 4096
 # The recording's own hooks that count received packets, then the monitor's.
@@ -67,12 +67,11 @@ class ModeMonitor:
         self._bpf.put("ni_packets", cpu, self._limit)
 
     def notices(self) -> list[Notice]:
-        waiting = bytearray()
-        self._ring.drain(waiting.extend)
-        return [
-            Notice(t_ns, cpu, Modes(first, later))
-            for t_ns, first, later, cpu in _NOTICE.iter_unpack(waiting)
-        ]
+        found = []
+        while record := self._ring.take():
+            t_ns, first, later, cpu = _NOTICE.unpack(record)
+            found.append(Notice(t_ns, cpu, Modes(first, later)))
+        return found
 
     def modes(self, cpu: int) -> Modes:
         return Modes(*_WATCHED_CORE.unpack(self._bpf.get("watched", cpu, _WATCHED_CORE.size)))
