@@ -139,6 +139,11 @@ def _event_row(lanes: list[Lane], track: Track) -> _Row:
     return row
 
 
+def _cores_height_px(cores: int) -> int:
+    """Up to four cores all get a label, which needs more room than their rows."""
+    return min(max(24, 14 * min(cores, 4), _CORE_PX * cores), 320)
+
+
 def _core_axis(cpus: list[int]) -> dict[str, Any]:
     limits = [min(cpus, default=0) - 0.6, max(cpus, default=0) + 0.6]
     return {"range": limits, "tickvals": cpus[:: len(cpus) // 5 + 1], "tickprefix": "cpu "}
@@ -206,7 +211,7 @@ def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis |= {"showgrid": False, "tickprefix": ""}
     y_axis["ticktext"] = [f"cpu {cpus[at]}" for at in y_axis["tickvals"]]
     title = _title(track.label, text(name), f"white 0 to darkest {heat.max():,.0f} {track.unit}")
-    return _Row(title, [trace], min(max(24, _CORE_PX * len(cpus)), 320), y_axis)
+    return _Row(title, [trace], _cores_height_px(len(cpus)), y_axis)
 
 
 def _decision_row(lane: Lane, track: Track, name: str) -> _Row:
@@ -220,6 +225,4 @@ def _decision_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis["ticktext"] = ["all" if cpu == NO_CPU else f"cpu {cpu}" for cpu in ticks]
     scale = "a mark for each bucket that has any" * found[0].are_counts
     title = _title(track.label, text(name), *decision_keys(lane, found), scale)
-    return _Row(
-        title, traces, min(max(24, 14 * min(len(cpus), 4), _CORE_PX * len(cpus)), 320), y_axis
-    )
+    return _Row(title, traces, _cores_height_px(len(cpus)), y_axis)
