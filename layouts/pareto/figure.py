@@ -20,6 +20,7 @@ from models.sweeps import Sweep
 
 # Enough for the legend.
 _LEAST_HEIGHT_PX = 500
+_KEY_PX, _GROUP_PX = 19, 30
 
 
 def fronts_figure(
@@ -49,14 +50,21 @@ def fronts_figure(
         if pareto.has_sla and pareto.loop == "open":
             layout["shapes"].append(_sla_line(at, pareto.query.sla_us))
     grid = figures.panel_grid(len(panels))
-    return figures.figure(
-        traces + marks.legend(pareto, colours) + [overlay_legend()] * bool(predicted),
-        max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX) + 50 * bool(predicted),
+    keys = marks.legend(pareto, colours) + [overlay_legend()] * bool(predicted)
+    # A legend that is taller than its figure scrolls, and hides its last keys.
+    legend_px = _KEY_PX * len(keys) + _GROUP_PX * len({key["legendgroup"] for key in keys})
+    drawing = figures.figure(
+        traces + keys,
+        max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX, legend_px),
         grid=grid,
         margin={"l": 56, "r": 16, "t": 52, "b": 44},
         meta={"click": "point"},
         **layout,
     )
+    if grid["rows"] == 1:
+        # Centred, it can reach into both margins.
+        drawing["layout"]["legend"] |= {"y": 0.5, "yanchor": "middle", "maxheight": legend_px}
+    return drawing
 
 
 def _title(pareto: Pareto, panel: Panel, colours: dict[str, str]) -> str:

@@ -97,7 +97,8 @@ def _default_baseline(runs: pd.DataFrame) -> str | None:
     """The system that leaves the knobs to the OS, if there is one."""
     named = sorted(name for name in runs.system.unique() if "default" in name.lower())
     automatic = runs.system[(runs.itr_mode == "adaptive") & (runs.dvfs_mode == "governor")]
-    return next(iter([*named, *sorted(automatic.unique())]), None)
+    governors = [name for name in ("performance", "ondemand") if (runs.system == name).any()]
+    return next(iter([*named, *sorted(automatic.unique()), *governors]), None)
 
 
 def _points(runs: pd.DataFrame, x: str, y: str, query: ParetoQuery) -> pd.DataFrame:

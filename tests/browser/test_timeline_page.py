@@ -72,7 +72,8 @@ def test_the_window_survives_a_change_of_tracks_and_resets_with_the_run(real, tr
     assert {row["cpu"] for row in real.csv_rows()} == {"2"}
     real.choose(
         "run",
-        "netpipe 64 B · linux_default · adaptive ITR, governor, 135 W cap · repeat 0 · netpipe-governor",
+        "netpipe 64 B · linux_default · adaptive ITR, governor, 135 W cap · repeat 0 · "
+        "netpipe-governor",
     )
     assert len(real.parameters["run"]) == 2
     assert "from_s" not in real.parameters
