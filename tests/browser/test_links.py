@@ -14,7 +14,8 @@ def state(tab):
     figures = tab.page.locator(".figure:visible").evaluate_all(
         "all => all.map(f => f.dataset.figure)"
     )
-    entries = tab.page.locator(".filters input").evaluate_all(
+    # A hidden control is no part of the view, and keeps whatever it last showed.
+    entries = tab.page.locator(".filters [data-control]:visible input").evaluate_all(
         "all => all.map(i => [i.value, i.checked])"
     )
     return tab.text(), tab.text(".filters"), entries, [tab.traces(name) for name in figures]
