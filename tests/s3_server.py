@@ -167,9 +167,12 @@ class Exchange(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def relay_to(port):
+def relay_to(port, listener=None):
     """`requests` lists each answered request's method and path, and the bytes of its answer."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Exchange, bind_and_activate=False) as relay:
+        if listener:
+            relay.socket.close()
+            relay.socket = listener
         relay.request_queue_size = 64
         relay.server_bind()
         relay.server_activate()

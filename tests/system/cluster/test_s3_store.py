@@ -2,7 +2,6 @@
 
 import gzip
 import shutil
-from urllib.request import Request
 
 import psutil
 import pytest
@@ -14,7 +13,8 @@ from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import run_ids, write_logs
-from tests.s3_server import BUCKET, KEY_ID, SECRET
+from tests.needs import run_command
+from tests.s3_server import BUCKET, KEY_ID, SECRET, use_s3
 from tests.servers import fetch, serving
 from tests.system.cluster.conftest import RUNS, contents
 
@@ -23,8 +23,14 @@ JSON = ("--format", "json")
 
 
 @pytest.fixture(scope="module")
-def demo_url(seaweed, demo_store):
-    return seaweed.upload(demo_store, "demo")
+def simulated(seaweed, tmp_path_factory):
+    """A sweep that was simulated straight into S3, and its copy in a folder."""
+    url, folder = f"s3://{BUCKET}/simulated", tmp_path_factory.mktemp("simulated")
+    with pytest.MonkeyPatch.context() as patch:
+        use_s3(patch, seaweed.port)
+        run_command("simulate", "demo", "--workload=nodejs", "--system=linux_tuned", "--store", url)
+        run_command("import", url, "--store", folder)
+    return url, folder
 
 
 def test_the_server_listens_only_on_loopback(seaweed):
@@ -86,29 +92,26 @@ def test_queries_answer_as_on_a_folder(jouletrace, seaweed, local, url):
         assert expected and jouletrace(*verb, "--store", url, *JSON).rows == expected
 
 
-def test_models_and_exports_answer_as_on_a_folder(
-    jouletrace, demo_store, demo_url, relay, tmp_path
-):
-    runs = Catalog(Store(demo_store)).runs(where="workload = 'memcached' AND itr_mode = 'fixed'")
-    run = runs.iloc[0]
-    sweep = [f"--{name}={run[name]}" for name in ("campaign", "workload", "system", "load")]
+def test_models_and_exports_answer_as_on_a_folder(jouletrace, simulated, relay, tmp_path):
+    url, folder = simulated
     for verb in (["pareto"], ["fit"], ["tune", "--replay", "--trials", 5]):
-        expected = jouletrace(*verb, *sweep, "--store", demo_store, *JSON).rows
-        assert expected and jouletrace(*verb, *sweep, "--store", demo_url, *JSON).rows == expected
-    for name, store in (("a.csv", demo_store), ("b.csv", demo_url)):
+        expected = jouletrace(*verb, "--store", folder, *JSON).rows
+        assert expected and jouletrace(*verb, "--store", url, *JSON).rows == expected
+    for name, store in (("a.csv", folder), ("b.csv", url)):
         assert not jouletrace("export", "/", "-o", tmp_path / name, "--store", store).exit_code
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
     assert not [path for _, path, _ in relay.requests if "/runs/" in path]
 
 
-def test_every_page_is_served_by_forked_workers(demo_store, demo_url, relay, new_tab, monkeypatch):
-    monkeypatch.setenv("JOULETRACE_STORE", str(demo_store))
-    folder = create_app().server.test_client()
-    with serving(demo_url, workers=2) as address:
+def test_every_page_is_served_by_forked_workers(simulated, relay, new_tab, monkeypatch):
+    url, folder = simulated
+    monkeypatch.setenv("JOULETRACE_STORE", str(folder))
+    local = create_app().server.test_client()
+    with serving(url, workers=2) as address:
         tab = new_tab(address)
         for page in PAGES:
             route = f"/export/{page.name}.csv"
-            assert fetch(Request(address + route)).read() == folder.get(route).data
+            assert fetch(address + route).read() == local.get(route).data
             tab.open(f"/{page.path}")
             assert tab.text() and not tab.page.locator(".empty:visible").count()
 
