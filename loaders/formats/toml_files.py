@@ -35,6 +35,9 @@ class TomlFile:
             line = re.search(r"line ([0-9]+)", place)
             number = int(line[1]) if line else self._text.rstrip().count("\n") + 1
             raise UserError(self._at(number, f"not valid TOML: {cause}.")) from error
+        except (ValueError, RecursionError) as error:
+            # Python's own bounds, which tomllib lets through.
+            raise UserError(self._at(None, "a number is too long, or a value too deep.")) from error
 
     def has(self, key: str) -> bool:
         return key in self._values
