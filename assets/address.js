@@ -76,8 +76,11 @@
 
   function updateTabs() {
     const carried = new URLSearchParams();
+    const given = new URLSearchParams(location.search);
     for (const [name, text] of jt.parameters()) {
-      if (jt.shown ? jt.shown.carried.includes(name) : false) carried.append(name, text);
+      // A load or system that a page chose for itself must not narrow the other pages.
+      const isWanted = given.has(name) || name === "campaign" || name === "workload";
+      if (isWanted && jt.shown?.carried.includes(name)) carried.append(name, text);
     }
     for (const tab of document.querySelectorAll(".bar nav a")) {
       if (jt.shown) tab.setAttribute("href", (tab.dataset.path || "./") + jt.search(carried));

@@ -49,10 +49,10 @@ def change(tab, control):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_server, page):
     demo.open(f"/{page.path}?workload=memcached")
-    # The first controls reset or reshape the others, so they go last.
+    # The first controls reshape the others, so they go last. Two would reset them all.
     changed = []
     for control in reversed(page.controls):
-        if demo.control(control.name).is_visible() and control.name not in ("workload", "mode"):
+        if demo.control(control.name).is_visible() and control.name not in ("campaign", "workload"):
             change(demo, control)
             changed += [control.name] * (control.name in demo.parameters)
     assert len(changed) >= len(page.controls) / 4

@@ -79,7 +79,7 @@ def test_a_ruined_file_is_counted_in_full_and_listed_in_part(at, tmp_path):
         ("good.csv absent.csv", 1, "absent.csv: cannot be read: No such file"),
         ("good.csv folder/letter.txt", 1, "letter.txt: nothing in it could be imported"),
         ("good.csv empty", 1, "empty: nothing in it could be imported"),
-        ("good.csv sheet.xlsx", 1, "save the sheet as CSV"),
+        ("good.csv sheet.xlsx", 1, "the workbook is damaged"),
     ],
 )
 def test_exit_status(at, tmp_path, monkeypatch, arguments, exit_code, said):
