@@ -3,6 +3,8 @@ PYTHON ?= python3
 PORT ?= 8050
 TESTBED_STORE ?= testbed-store
 BIN := .venv/bin
+# Setup compiles only the modules in use, so Python must be free to cache the rest.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test test-system fuzz testbed testbed-echo lint bench bench-large lock clean
 
@@ -13,6 +15,7 @@ setup: .venv/.installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -c 'import callbacks.server, cli.main, loaders.demo'
 	touch $@
 
 demo: setup

@@ -58,7 +58,7 @@ def _report_zooms(server: Any, relay: Any) -> None:
     report(f"{_ZOOM}, the most of {_ZOOMS}", max(sizes_mb), "MB", at_most=2)
     report("  the median", statistics.median(sizes_mb), "MB")
     report("  requests, the median", statistics.median(len(paths) for _, paths in costs))
-    report("  a process's first, with the run's index and footers", first_mb, "MB")
+    report("  a process's first, with the run's index and footers", first_mb, "MB", at_most=2)
     for what, search in (("deep", last), ("whole run", "run=50m")):
         drawn_mb, _ = _traffic(relay, partial(page_json, store, search))
         report(f"S3: the Timeline page's tracks and totals, {what}", drawn_mb, "MB")

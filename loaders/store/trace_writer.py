@@ -207,6 +207,9 @@ class TraceWriter:
             self._folder / files.INDEX_FILE,
             index.schema,
             compression="zstd",
+            # A first zoom reads the whole index. Its times are all distinct, but share high bytes.
+            use_dictionary=["series"],
+            column_encoding=dict.fromkeys(index.schema.names[1:], "BYTE_STREAM_SPLIT"),
             write_statistics=False,
             write_page_checksum=True,
             store_schema=False,
