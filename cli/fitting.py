@@ -23,6 +23,7 @@ class Model(StrEnum):
     corrected = "corrected"
 
 
+@shared.with_filters
 def fit(
     context: typer.Context,
     model: Annotated[
@@ -35,13 +36,6 @@ def fit(
     validate: Annotated[
         bool, typer.Option("--validate", help="Add rows for the cross-validated errors.")
     ] = False,
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:

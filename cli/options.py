@@ -32,26 +32,29 @@ def setting_option(name: str) -> Any:
     return typer.Option(entry.flag, help=f"{entry.help} Or set {entry.variable}.{default}")
 
 
+def _with_options(verb: Verb, options: dict[str, Any], apply: Callable[..., object]) -> Verb:
+    """Add options, by name and annotation, that go to `apply` and not to the verb."""
+
+    @wraps(verb)
+    def run(**values: Any) -> None:
+        apply(**{name: values.pop(name) for name in options})
+        verb(**values)
+
+    parameters = [*inspect.signature(verb).parameters.values()] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in options.items()
+    ]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
 def with_settings(*names: str) -> Callable[[Verb], Verb]:
     """Give a verb the flags of these settings. They are applied before it runs."""
-
-    def parameter(name: str) -> inspect.Parameter:
-        option = Annotated[type(SETTINGS[name].default) | None, setting_option(name)]  # type: ignore[valid-type]
-        kind = inspect.Parameter.KEYWORD_ONLY
-        return inspect.Parameter(name, kind, default=None, annotation=option)
-
-    def decorate(verb: Verb) -> Verb:
-        @wraps(verb)
-        def run(**values: Any) -> None:
-            override(**{name: values.pop(name) for name in names})
-            verb(**values)
-
-        parameters = [*inspect.signature(verb).parameters.values(), *map(parameter, names)]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        return run
-
-    return decorate
+    options = {
+        name: Annotated[type(SETTINGS[name].default) | None, setting_option(name)] for name in names
+    }
+    return lambda verb: _with_options(verb, options, override)
 
 
 def _filter_option(help_text: str) -> Any:
@@ -60,13 +63,22 @@ def _filter_option(help_text: str) -> Any:
 
 StoreOption = Annotated[str | None, setting_option("store")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
-CampaignFilter = Annotated[list[str] | None, _filter_option("Only this campaign.")]
 WorkloadFilter = Annotated[list[str] | None, _filter_option("Only this workload.")]
 SystemFilter = Annotated[list[str] | None, _filter_option("Only this system.")]
-LoadFilter = Annotated[list[str] | None, _filter_option("Requests/s, or message bytes.")]
-ItrFilter = Annotated[list[str] | None, _filter_option("A delay, adaptive, or poll.")]
-DvfsFilter = Annotated[list[str] | None, _filter_option("A frequency, or governor.")]
-CapFilter = Annotated[list[str] | None, _filter_option("A power cap.")]
+_FILTERS = {
+    "campaign": Annotated[list[str] | None, _filter_option("Only this campaign.")],
+    "workload": WorkloadFilter,
+    "system": SystemFilter,
+    "load": Annotated[list[str] | None, _filter_option("Requests/s, or message bytes.")],
+    "itr_us": Annotated[list[str] | None, _filter_option("A delay, adaptive, or poll.")],
+    "dvfs_ghz": Annotated[list[str] | None, _filter_option("A frequency, or governor.")],
+    "power_cap_w": Annotated[list[str] | None, _filter_option("A power cap.")],
+}
+
+
+def with_filters(verb: Verb) -> Verb:
+    """Give a verb the filters' flags. It reads them from its context, with `filters_of`."""
+    return _with_options(verb, _FILTERS, lambda **_: None)
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:

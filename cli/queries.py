@@ -31,15 +31,9 @@ class Loop(StrEnum):
     closed = "closed"
 
 
+@shared.with_filters
 def runs(
     context: typer.Context,
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
@@ -53,15 +47,9 @@ def runs(
     print_rows(found, form, [*brief, "status", "origin", "has_trace"])
 
 
+@shared.with_filters
 def pareto(
     context: typer.Context,
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     per: Annotated[
         Per, typer.Option(help="A point per setting (means), or per run.")
     ] = Per.setting,
@@ -150,16 +138,10 @@ def timeline(
         print_rows(view.bucket_table(), form, brief)
 
 
+@shared.with_filters
 def sql(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="DuckDB SQL over runs, events and samples.")],
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:

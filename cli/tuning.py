@@ -24,19 +24,13 @@ def _watch_option(help_text: str) -> Any:
 
 
 @with_settings("ring_mb", *MACHINE_SETTINGS)
+@shared.with_filters
 def tune(
     context: typer.Context,
     path: Annotated[
         Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Search this machine's settings.")
     ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Search a stored sweep.")] = False,
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     objective: Annotated[
         str | None,
         typer.Option(

@@ -51,16 +51,10 @@ def compact(
 
 
 @store_app.command()
+@shared.with_filters
 def remove(
     context: typer.Context,
     run_id: Annotated[list[str] | None, typer.Argument(help="Runs to remove.")] = None,
-    campaign: shared.CampaignFilter = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
-    load: shared.LoadFilter = None,
-    itr_us: shared.ItrFilter = None,
-    dvfs_ghz: shared.DvfsFilter = None,
-    power_cap_w: shared.CapFilter = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
     store: StoreOption = None,
 ) -> None:

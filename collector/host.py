@@ -14,7 +14,6 @@ class HostError(UserError):
     """A read or write that the machine refused."""
 
     def __init__(self, action: str, path: str, error: OSError) -> None:
-        self.is_absent = error.errno in (errno.ENOENT, errno.ENOTDIR)
         self.is_forbidden = error.errno in (errno.EACCES, errno.EPERM)
         advice = " Run as root." if self.is_forbidden and os.geteuid() else ""
         super().__init__(f"Cannot {action} {path}: {error.strerror}.{advice}")
