@@ -7,11 +7,13 @@ from loaders.nmap_profiles import nmap_profile
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from loaders.timelines import open_timeline
-from tests.kernel.recorders import record, send, tracing  # noqa: F401
+from tests.kernel.recorders import TRAFFIC, counters, record, tracing  # noqa: F401
 
 
 def test_a_recorded_burst_gives_the_thresholds_that_its_rows_do(threaded_link, tmp_path):
-    run_id = record(threaded_link.server, tmp_path, "--", *send(threaded_link, 5000))["run_id"]
+    server = threaded_link.server
+    sender = threaded_link.client.command(*TRAFFIC, "burst", server.address)
+    run_id = record(server, tmp_path, "--", *sender)["run_id"]
     timeline = open_timeline(Catalog(Store(tmp_path)), [run_id])
     profile, (folder,) = nmap_profile(timeline.zooms[0]), tmp_path.glob("runs/*/*")
     events = pd.read_parquet(folder / "events.parquet")
@@ -22,6 +24,8 @@ def test_a_recorded_burst_gives_the_thresholds_that_its_rows_do(threaded_link, t
     assert profile.thresholds.cu_ratio == pytest.approx(ratios.median())
 
     table = timeline.bucket_table()
-    assert table.first_poll_packets.sum() + table.later_poll_packets.sum() == 5000
+    # The link drops what its ring cannot hold.
+    received = counters(server)["rx_packets"]
+    assert table.first_poll_packets.sum() + table.later_poll_packets.sum() == received
     kinds = [pd.read_parquet(path).kind for path in folder.glob("markers.parquet")]
     assert table.ksoftirqd_wakeup_count.sum() == sum((k == "ksoftirqd_wakeup").sum() for k in kinds)

@@ -35,6 +35,15 @@ def probe(address, port, limit_s):
             time.sleep(0.002)
 
 
+def burst(address):
+    """As fast as they will go, between two silences."""
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        time.sleep(0.3)
+        for _ in range(3000):
+            sender.sendto(bytes(64), (address, PORT))
+        time.sleep(0.3)
+
+
 def serve(size_bytes):
     """Answer one TCP connection with a reply that is large enough to be segmented."""
     with socket.create_server(("", PORT)) as listener:
