@@ -1,5 +1,6 @@
 """The jouletrace command."""
 
+import io
 import os
 import sys
 
@@ -58,6 +59,9 @@ app.add_typer(upkeep.store_app, name="store")
 
 
 def main() -> None:
+    # An export must be the same file whatever the locale of the shell that made it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except BrokenPipeError:

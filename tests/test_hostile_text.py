@@ -50,6 +50,12 @@ def test_names_reach_the_terminal_and_csv_as_text(jouletrace, store, verb):
     assert "'" + NAME in cells and all(map(is_inert, cells))
 
 
+def test_rows_are_utf_8_in_an_ascii_locale(store, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert "ë" in run_command("sql", "SELECT chr(235)", "--store", store, "--format", "csv")
+
+
 def test_an_export_imports_again_unchanged(jouletrace, store, tmp_path):
     def runs(folder):
         rows = jouletrace("runs", "--store", folder, "--format", "json").rows
