@@ -22,10 +22,11 @@ from loaders.demo import build_demo
 from loaders.importing.importer import import_paths
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
+from models.arrays import Floats
 from models.filters import Filters
 from models.fit.adequacy import shortfall
 from models.fit.fitting import MODELS
-from models.fit.observations import Floats, Observations, observe
+from models.fit.observations import Observations, observe
 from models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
 from models.labels import plain
 from models.sweeps import Sweep, find_sweeps
@@ -126,7 +127,7 @@ def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
 
 
 def _largest_of_each_workload(sweeps: Sequence[Sweep]) -> list[Sweep]:
-    by_size = sorted(sweeps, key=lambda sweep: sweep.runs.setting.nunique())
+    by_size = sorted(sweeps, key=lambda sweep: sweep.setting_count)
     return list({sweep.keys["workload"]: sweep for sweep in by_size}.values())
 
 

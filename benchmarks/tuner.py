@@ -15,13 +15,14 @@ from benchmarks.measure import report
 from benchmarks.study import runs_of, study_folder
 from loaders.demo import build_demo
 from loaders.importing.importer import import_paths
+from models.arrays import Floats
 from models.filters import Filters
 from models.sweeps import Sweep, find_sweeps
 from models.tuner.goal import Goal
 from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape, goal_for
 from models.tuner.replay import Plan, replay
 from models.tuner.search import Tuner
-from models.tuner.space import Array, Space
+from models.tuner.space import Space
 
 SEEDS, OTHER_SEEDS, FEWER_SEEDS = range(10), range(10, 20), range(5)
 SLAS_US, OTHER_SLAS_US = (200, 500), (150, 300, 400)
@@ -31,30 +32,30 @@ TRIALS, TARGET_PCT = 12, 1.0
 _TPE_RANDOM_TRIALS = 4
 
 # The excess in percent after each trial.
-Search = Callable[[Landscape, Plan], Array]
+Search = Callable[[Landscape, Plan], Floats]
 
 
-def tuner(case: Landscape, plan: Plan) -> Array:
+def tuner(case: Landscape, plan: Plan) -> Floats:
     return replay(case, plan).scores_pct()
 
 
-def without_model(case: Landscape, plan: Plan) -> Array:
+def without_model(case: Landscape, plan: Plan) -> Floats:
     return tuner(case, replace(plan, prior="quadratic"))
 
 
-def with_penalty(case: Landscape, plan: Plan) -> Array:
+def with_penalty(case: Landscape, plan: Plan) -> Floats:
     return tuner(replace(case, goal=replace(case.goal, penalty=True)), plan)
 
 
-def one_repeat_a_trial(case: Landscape, plan: Plan) -> Array:
+def one_repeat_a_trial(case: Landscape, plan: Plan) -> Floats:
     return tuner(case, replace(plan, noisy=True))
 
 
-def random_search(case: Landscape, plan: Plan) -> Array:
+def random_search(case: Landscape, plan: Plan) -> Floats:
     return case.random_excess_pct(plan.trials)
 
 
-def tpe(case: Landscape, plan: Plan) -> Array:
+def tpe(case: Landscape, plan: Plan) -> Floats:
     """A suggestion goes to the nearest stored setting not yet tried, so no trial is wasted."""
     space = case.space
     levels = dict(zip(space.knobs, space.levels, strict=True))
@@ -112,7 +113,7 @@ def compare(
 
 
 def _sized(sweeps: list[Sweep], least: int, below: float = np.inf) -> list[Sweep]:
-    return [sweep for sweep in sweeps if least <= sweep.runs.setting.nunique() < below]
+    return [sweep for sweep in sweeps if least <= sweep.setting_count < below]
 
 
 def _study(folder: Path) -> None:
@@ -132,7 +133,7 @@ def _study(folder: Path) -> None:
         compare("Unseen: earlier campaigns", cases_of(_sized(find_sweeps(runs, Filters()), LARGE)))
 
 
-def _formula(itr_us: Array | float, dvfs_ghz: Array | float) -> dict[str, Array | float]:
+def _formula(itr_us: Floats | float, dvfs_ghz: Floats | float) -> dict[str, Floats | float]:
     """A made-up server that saturates at low frequencies. It is not of the prior's form."""
     p99_us = 40 + 1.1 * itr_us + 60 * np.exp(6 * (1.9 - dvfs_ghz) - itr_us / 400)
     energy_j = 700 + 130 * dvfs_ghz**2 * (1 + 0.4 * np.exp(-itr_us / 150))

@@ -1,7 +1,6 @@
 """A view's URL parameters. Reading one also records what its control should show."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import TypeVar
 from urllib.parse import parse_qs
 
@@ -10,6 +9,7 @@ from layouts.links import CARRIED
 from loaders.settings import limit
 from models.errors import UserError
 from models.labels import plain
+from models.parsing import nearest_hint
 
 Value = TypeVar("Value")
 Choice = TypeVar("Choice", bound=str | float)
@@ -58,8 +58,7 @@ class Query:
         if self.refusal:
             raise UserError(self.refusal)
         for name in sorted(self.given.keys() - {*known, *CARRIED}):
-            close = get_close_matches(name, known, 1)
-            hint = f"; the nearest is {close[0]}" if close else ""
+            hint = nearest_hint(name, known)
             self.reject(name, self.given[name][0], f"this page has no such parameter{hint}")
 
     def many(self, name: str, parse: Callable[[str], Value]) -> list[Value]:

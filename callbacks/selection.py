@@ -14,7 +14,7 @@ from models.errors import UserError
 from models.filters import FILTER_NAMES, Filters, menu_values
 from models.labels import load_label, plain
 from models.pareto.points import DEFAULT_SLA_US
-from models.repeats import loop_of, usable
+from models.repeats import has_simulated, loop_of, usable
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Selection:
 
     @property
     def is_simulated(self) -> bool:
-        return bool((self.runs.origin == "simulated").any())
+        return has_simulated(self.runs)
 
 
 def _overview(catalog: Catalog) -> pd.DataFrame:

@@ -8,8 +8,7 @@ from callbacks.selection import Selection, filter_options, select_workload
 from loaders.store.catalog import Catalog
 from models.errors import UserError
 from models.filters import Filters
-from models.labels import plain
-from models.runs import KNOB_PREFIX, own_knobs
+from models.labels import own_knob_labels, plain
 from models.sweeps import Sweep, find_sweeps
 
 
@@ -37,9 +36,7 @@ def _sweeps(catalog: Catalog, selection: Selection) -> tuple[list[Sweep], list[S
 
 def _variant(sweep: Sweep) -> str:
     """What tells apart the sweeps of one load and system: polling, and the user's own knobs."""
-    knobs = [name for name in own_knobs(sweep.keys) if sweep.keys[name] is not None]
-    values = [f"{name.removeprefix(KNOB_PREFIX)}:{plain(sweep.keys[name])}" for name in knobs]
-    return ",".join([sweep.keys["itr_mode"], *values])
+    return ",".join([sweep.keys["itr_mode"], *own_knob_labels(sweep.keys, ":")])
 
 
 def _narrowed(
@@ -55,7 +52,7 @@ def _narrowed(
         is_named = sweep.keys["system"] in query.given.get("system", ())
         if name == "power_cap_w":
             return is_named, sweep.keys[name] or 0
-        return is_named, sweep.runs.setting.nunique()
+        return is_named, sweep.setting_count
 
     values = sorted({*map(value, sweeps)}, key=lambda v: (isinstance(v, str), v))
     options = {v: labels.get(v, plain(v)) for v in values}

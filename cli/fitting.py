@@ -74,9 +74,8 @@ def fit(
                 remarks, found = cautions(data), _parameters(data, models, validate)
             else:
                 remarks, found = _predictions(data, models, settings)
-            title = f"{sweep.keys['campaign']} / {sweep.title}{' (simulated)' * sweep.is_simulated}"
             for words in remarks:
-                remark(f"{title}: {words}")
+                remark(f"{sweep.full_title}: {words}")
             tables += [with_keys(sweep, name, rows) for name, rows in found.items()]
     if not tables:
         raise UserError("No sweep that matches could be fitted and used; the reasons are above.")
@@ -87,14 +86,12 @@ def fit(
 def _parameters(
     data: "Observations", models: list[str], validate: bool
 ) -> dict[str, "pd.DataFrame"]:
-    from models.fit.estimates import estimate_parameters
-    from models.fit.estimation import solve
-    from models.fit.fitting import FORMS
+    from models.fit.fitting import FORMS, estimate_model
     from models.fit.rows import parameter_rows
     from models.fit.validation import cross_validate
 
-    forms = {FORMS[name]: FORMS[name](data) for name in models}
-    estimates = {key: estimate_parameters(f, data, solve(f, data)) for key, f in forms.items()}
+    one_per_form = {FORMS[name]: name for name in models}
+    estimates = {form: estimate_model(data, name) for form, name in one_per_form.items()}
     scores = cross_validate(data, models) if validate else {}
     return {name: parameter_rows(estimates[FORMS[name]], scores.get(name)) for name in models}
 

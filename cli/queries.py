@@ -74,7 +74,7 @@ def pareto(
     from models import parsing
     from models.errors import UserError
     from models.filters import Filters
-    from models.pareto import answers
+    from models.pareto import answers, best
     from models.pareto.points import ParetoQuery, compute
     from models.repeats import by_workload
     from models.runs import own_knobs
@@ -91,7 +91,7 @@ def pareto(
         if len(result.points):
             first = result.points.iloc[0]
             remark(f"{first.campaign} / {first.workload}: {' · '.join(answers.remarks(result))}")
-            for panel in answers.panels(result):
+            for panel in best.panels(result):
                 cautions = f" ({'; '.join(panel.winner_cautions)})" if panel.winner_cautions else ""
                 remark("  " + "".join(answers.answer(result, panel)) + cautions)
             tables.append(answers.rows(result))

@@ -105,7 +105,7 @@ def tune(
         tune_machine(context, path, plan, aim, sla, form)
         return
     found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
-    sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.runs.setting.nunique() > 1]
+    sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.setting_count > 1]
     if not sweeps:
         raise UserError(
             "No sweep matches. A replay needs two or more settings with a fixed frequency, a "
@@ -115,8 +115,7 @@ def tune(
     for sweep in sweeps:
         goal = goal_for(sweep, aim, sla, penalty)
         result = replays.replay(Landscape.of(sweep, goal), plan)
-        simulated = " (simulated)" if sweep.is_simulated else ""
-        remark(f"{sweep.keys['campaign']} / {sweep.title}{simulated}: {answers.goal_words(goal)}")
+        remark(f"{sweep.full_title}: {answers.goal_words(goal)}")
         if sla is not None and sla != goal.sla_us:
             remark("  It has no p99, so the SLA does not apply.")
         remark("  " + " ".join(answers.answer(result)))

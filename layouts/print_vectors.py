@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from layouts.figures import Figure, Trace, numbers
-from models.trace.series import Array
+from models.arrays import Array
 
 _COLOURING = ("colorscale", "reversescale", "colorbar", "coloraxis")
 _LIMITS = {"zmin": "cmin", "zmax": "cmax", "zmid": "cmid"}

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from models.runs import KNOB_PREFIX, is_missing, own_knobs
+from models.runs import KNOB_FIELDS, KNOB_PREFIX, is_missing, own_knobs
 
 NOT_MEASURED = "–"
+KNOB_WORDS = {"itr_us": "ITR", "dvfs_ghz": "DVFS"}
+KNOB_TITLES = {"itr_us": "ITR (µs)", "dvfs_ghz": "DVFS (GHz)"}
 
 
 def plain(value: float | str) -> str:
@@ -33,9 +35,14 @@ def quantity(value: float | None, unit: str, digits: int = 4) -> str:
     return NOT_MEASURED if is_missing(value) else f"{number(value, digits)} {unit}".rstrip()
 
 
-def percent(change_pct: float | None) -> str:
+def with_minus(digits: str) -> str:
+    """A true minus sign, for prose. Links and files keep the hyphen."""
+    return digits.replace("-", "−")
+
+
+def percent(change_pct: float | None, decimals: int = 1) -> str:
     """A change, with its sign."""
-    return NOT_MEASURED if change_pct is None else f"{change_pct:+,.1f}%".replace("-", "−")
+    return NOT_MEASURED if change_pct is None else with_minus(f"{change_pct:+,.{decimals}f}%")
 
 
 def count(amount: float, noun: str) -> str:
@@ -60,24 +67,35 @@ def load_label(workload: str, load: float | None, is_rate: bool) -> str:
     return f"{load / 1000:g}K requests/s" if load % 1000 == 0 else f"{plain(load)} requests/s"
 
 
-def setting_label(run: Mapping[str, Any]) -> str:
-    parts = []
-    if not is_missing(run["itr_us"]):
-        parts.append(f"ITR {run['itr_us']:g} µs")
-    elif not is_missing(run["itr_mode"]):
-        parts.append("polling" if run["itr_mode"] == "poll" else "adaptive ITR")
-    if not is_missing(run["dvfs_ghz"]):
-        parts.append(f"{run['dvfs_ghz']:g} GHz")
-    elif not is_missing(run["dvfs_mode"]):
-        parts.append("governor")
-    if not is_missing(run["power_cap_w"]):
-        parts.append(f"{run['power_cap_w']:g} W cap")
-    parts += [
-        f"{name.removeprefix(KNOB_PREFIX)} {plain(run[name])}"
+def own_knob_labels(run: Mapping[str, Any], separator: str = " ") -> list[str]:
+    """Each of the user's own knobs that has a value, with that value."""
+    return [
+        f"{name.removeprefix(KNOB_PREFIX)}{separator}{plain(run[name])}"
         for name in own_knobs(run.keys())
         if not is_missing(run[name])
     ]
-    return ", ".join(parts) or "unknown setting"
+
+
+def setting_label(run: Mapping[str, Any]) -> str:
+    """Of the knobs that the run names."""
+    knobs = {name: value for name in KNOB_FIELDS if not is_missing(value := run.get(name))}
+    parts = []
+    if "itr_us" in knobs:
+        parts.append(f"ITR {knobs['itr_us']:g} µs")
+    elif "itr_mode" in knobs:
+        parts.append("polling" if knobs["itr_mode"] == "poll" else "adaptive ITR")
+    if "dvfs_ghz" in knobs:
+        parts.append(f"{knobs['dvfs_ghz']:g} GHz")
+    elif "dvfs_mode" in knobs:
+        parts.append("governor")
+    if "power_cap_w" in knobs:
+        parts.append(f"{knobs['power_cap_w']:g} W cap")
+    return ", ".join([*parts, *own_knob_labels(run)]) or "unknown setting"
+
+
+def swept_label(setting: Mapping[str, Any]) -> str:
+    """The two knobs that vary within a sweep, whose settings lack a delay only if it polls."""
+    return setting_label({name: setting[name] for name in KNOB_WORDS} | {"itr_mode": "poll"})
 
 
 def run_label(run: Mapping[str, Any]) -> str:

@@ -152,3 +152,7 @@ def with_derived(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(
         [runs.drop(columns=list(derived), errors="ignore"), pd.DataFrame(derived)], axis=1
     )
+
+
+def change_pct(value: float | None, reference: float | None) -> float | None:
+    return (value / reference - 1) * 100 if value is not None and reference else None

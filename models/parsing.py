@@ -1,10 +1,12 @@
 """Values as people type them, in flags and in URLs. Each parser raises ValueError with a reason."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
 
 from models.filters import MODE_OF
+from models.labels import plain
 from models.runs import CHOICES, TEXT_FIELDS
 
 _LONGEST_RUN_S = 10**9
@@ -24,6 +26,15 @@ def positive(text: str) -> float:
     if (value := finite(text)) <= 0:
         raise ValueError("expected a number above 0")
     return value
+
+
+def between(least: float, most: float, what: str = "a number") -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        if not least <= (value := finite(text)) <= most:
+            raise ValueError(f"expected {what} from {plain(least)} to {plain(most)}")
+        return value
+
+    return parse
 
 
 def whole(least: int, most: int) -> Callable[[str], int]:
@@ -72,3 +83,8 @@ def filter_value(name: str) -> Callable[[str], str | float]:
         return finite(text)
 
     return parse
+
+
+def nearest_hint(name: str, known: Iterable[str]) -> str:
+    """To follow the reason why a name was refused; empty if no known one is like it."""
+    return "".join(f"; the nearest is {close}" for close in get_close_matches(name, known, 1))

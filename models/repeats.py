@@ -77,6 +77,17 @@ def _scale_to_one_count(runs: pd.DataFrame) -> pd.DataFrame:
     return with_derived(runs.assign(**scaled, scaled_from_requests=requests.where(uneven)))
 
 
+def scaled_counts(runs: pd.DataFrame) -> list[float]:
+    """The request counts that prepared runs were scaled to, if any were."""
+    if "scaled_from_requests" not in runs:
+        return []
+    return sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
+
+
+def has_simulated(runs: pd.DataFrame) -> bool:
+    return bool((runs.origin == "simulated").any())
+
+
 def is_suspect(runs: pd.DataFrame) -> pd.Series:
     return (runs.status == "suspect") | runs.cut_short
 

@@ -6,9 +6,18 @@ from typing import Any
 import pandas as pd
 
 from models.filters import Filters
-from models.labels import load_label, plain
-from models.repeats import PERFORMANCE, Loop, by_workload, loop_of, per_setting, prepare, usable
-from models.runs import KNOB_PREFIX, is_missing, own_knobs
+from models.labels import load_label, own_knob_labels
+from models.repeats import (
+    PERFORMANCE,
+    Loop,
+    by_workload,
+    has_simulated,
+    loop_of,
+    per_setting,
+    prepare,
+    usable,
+)
+from models.runs import is_missing, own_knobs
 
 SWEEP_FIELDS = ("campaign", "workload", "load", "system", "power_cap_w")
 
@@ -31,7 +40,7 @@ class Sweep:
 
     @property
     def is_simulated(self) -> bool:
-        return bool((self.runs.origin == "simulated").any())
+        return has_simulated(self.runs)
 
     @property
     def title(self) -> str:
@@ -40,12 +49,16 @@ class Sweep:
         parts = [f"{keys['workload']} {load}".rstrip(), keys["system"]]
         if keys["power_cap_w"] is not None:
             parts.append(f"{keys['power_cap_w']:g} W cap")
-        parts += [
-            f"{name.removeprefix(KNOB_PREFIX)} {plain(keys[name])}"
-            for name in own_knobs(keys)
-            if keys[name] is not None
-        ]
-        return " · ".join(parts)
+        return " · ".join([*parts, *own_knob_labels(keys)])
+
+    @property
+    def full_title(self) -> str:
+        """For commands, whose output mixes campaigns and has no banner."""
+        return f"{self.keys['campaign']} / {self.title}{' (simulated)' * self.is_simulated}"
+
+    @property
+    def setting_count(self) -> int:
+        return int(self.runs.setting.nunique())
 
     def medians(self) -> pd.DataFrame:
         """A row per setting, with `repeats`."""

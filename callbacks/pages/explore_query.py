@@ -11,7 +11,6 @@ from callbacks.selection import Selection, read_filters, read_sla_us
 from layouts.explore.page import PLOTS
 from loaders.settings import limit
 from models.errors import UserError
-from models.explore.answers import KNOB_WORDS
 from models.explore.cube import Camera
 from models.explore.fields import field, knob_names, metric_names, per_run_names
 from models.explore.heatmap import HeatMap, HeatQuery, heat_map
@@ -19,8 +18,8 @@ from models.explore.lines import Lines, LinesQuery, Through, lines
 from models.explore.plot import Plot
 from models.explore.scatter import Scatter, ScatterQuery, scatter
 from models.explore.scope import Scope, knob_values, narrow
-from models.labels import plain
-from models.parsing import finite
+from models.labels import KNOB_WORDS, plain
+from models.parsing import between
 from models.repeats import PERFORMANCE, loop_of, usable
 from models.runs import own_knobs
 
@@ -80,15 +79,6 @@ def _varying(runs: pd.DataFrame, *names: str) -> str | None:
     return next((name for name in names if runs[name].nunique() > 1), None)
 
 
-def _degrees(least: int, most: int) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        if not least <= (value := finite(text)) <= most:
-            raise ValueError(f"expected degrees from {least} to {most}")
-        return value
-
-    return parse
-
-
 def _scatter(runs: pd.DataFrame, query: Query, scope: Narrow) -> Scatter:
     per_run = query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting") == "run"
     metrics = metric_names(runs)
@@ -98,8 +88,8 @@ def _scatter(runs: pd.DataFrame, query: Query, scope: Narrow) -> Scatter:
     x = query.choose("x", _titles(names), default_x)
     z, camera = query.choose("z", _titles(names), None), Camera()
     if z:
-        turn_deg = query.one("turn", _degrees(-180, 180), camera.turn_deg)
-        camera = Camera(turn_deg, query.one("tilt", _degrees(0, 90), camera.tilt_deg))
+        turn_deg = query.one("turn", between(-180, 180, "degrees"), camera.turn_deg)
+        camera = Camera(turn_deg, query.one("tilt", between(0, 90, "degrees"), camera.tilt_deg))
     size = _optional(query, "size", names, _varying(runs, "dvfs_ghz", "itr_us"))
     colour = _optional(query, "colour", names, "system")
     facet = _optional(

@@ -9,9 +9,8 @@ from callbacks.cache import cached
 from callbacks.selection import Selection
 from loaders.store.catalog import Catalog
 from models.fit.adequacy import shortfall
-from models.fit.estimates import Estimate, estimate_parameters
-from models.fit.estimation import solve
-from models.fit.fitting import DEFAULT_MODEL, FORMS, Fit, fit_model
+from models.fit.estimates import Estimate
+from models.fit.fitting import DEFAULT_MODEL, FORMS, Fit, estimate_model, fit_model
 from models.fit.observations import Observations, observe
 from models.fit.validation import Score, cross_validate
 from models.fit.whatif import predict_grid
@@ -38,11 +37,8 @@ def fit_of(catalog: Catalog, sweep: Sweep, model: str) -> Fit | None:
 
 
 def estimates_of(catalog: Catalog, sweep: Sweep, model: str) -> list[Estimate]:
-    def compute(data: Observations) -> list[Estimate]:
-        form = FORMS[model](data)
-        return estimate_parameters(form, data, solve(form, data))
-
-    return _once(catalog, sweep, ("estimates", FORMS[model].__name__), compute) or []
+    what = "estimates", FORMS[model].__name__
+    return _once(catalog, sweep, what, lambda data: estimate_model(data, model)) or []
 
 
 def scores_of(catalog: Catalog, sweep: Sweep) -> dict[str, Score]:

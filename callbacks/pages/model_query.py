@@ -1,7 +1,6 @@
 """From the model page's URL to a sweep's fit, and what the user asks of it."""
 
 import math
-from collections.abc import Callable
 from typing import cast
 
 from callbacks.pages.model_fits import fit_of
@@ -15,7 +14,6 @@ from models.fit.curves import Knob
 from models.fit.fitting import DEFAULT_MODEL, MODELS, Fit
 from models.fit.scenario import Scenario
 from models.fit.whatif import choose, predict_grid
-from models.labels import plain
 
 _SETTING_RANGES: dict[Knob, tuple[float, float]] = {"itr_us": (0, 1e6), "dvfs_ghz": (0.1, 20)}
 
@@ -24,21 +22,12 @@ def read_model(query: Query) -> str:
     return query.choose("model", MODELS, DEFAULT_MODEL)
 
 
-def _within(least: float, most: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        if not least <= (value := parsing.finite(text)) <= most:
-            raise ValueError(f"expected a number from {plain(least)} to {plain(most)}")
-        return value
-
-    return parse
-
-
 def _read_exponents(query: Query, fit: Fit) -> Fit | None:
     """A slider rests on the fitted value, to the nearest of its steps."""
     moved = {}
     for slider in SLIDERS:
         resting = round(fit.values[slider.name], 2)
-        if (value := query.one(slider.name, _within(*slider.span[:2]), resting)) != resting:
+        if (value := query.one(slider.name, parsing.between(*slider.span[:2]), resting)) != resting:
             moved[slider.name] = value
     return fit.with_values(moved) if moved else None
 
@@ -54,7 +43,7 @@ def read_scenario(catalog: Catalog, query: Query, chosen: ChosenSweep) -> Scenar
     at: dict[Knob, float] = {"itr_us": 0.0}
     for knob, limits in _SETTING_RANGES.items():
         if knob != "itr_us" or not data.is_polling:
-            at[knob] = query.one(f"at_{knob}", _within(*limits), float(choice.best[knob]))
+            at[knob] = query.one(f"at_{knob}", parsing.between(*limits), float(choice.best[knob]))
     against = "dvfs_ghz"
     if data.varies_delay:
         against = query.choose("against", {"dvfs_ghz": "DVFS", "itr_us": "ITR"}, against)

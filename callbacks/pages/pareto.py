@@ -15,7 +15,7 @@ from loaders.store.catalog import Catalog
 from models.errors import UserError
 from models.filters import menu_values
 from models.nearest import nearest
-from models.pareto import answers
+from models.pareto import answers, best
 from models.pareto.points import Pareto, ParetoQuery, Per, compute
 from models.repeats import Loop, loop_of, usable
 
@@ -49,7 +49,7 @@ def _view(catalog: Catalog, query: Query) -> View:
             f"No point is left to plot ({' · '.join(answers.remarks(pareto))}). "
             "Clear a filter, or see the Runs page."
         )
-    panels, hues = answers.panels(pareto), colours(catalog)
+    panels, hues = best.panels(pareto), colours(catalog)
     chosen = _chosen_runs(pareto, query)
     parts = {
         "headline": layout.answer(pareto, panels),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -28,7 +27,7 @@ from loaders.store.run_list import (
 from models.column_filters import ColumnFilter, column_filter
 from models.errors import UserError
 from models.filters import FILTER_NAMES, MODE_OF, Filters
-from models.parsing import whole
+from models.parsing import nearest_hint, whole
 from models.runs import CHOICES, is_missing, own_knobs
 
 Value = TypeVar("Value")
@@ -53,8 +52,7 @@ def _read_filters(catalog: Catalog, query: Query) -> Filters:
 
 
 def _no_such_column(name: str, columns: Columns) -> ValueError:
-    hint = "".join(f"; the nearest is {close}" for close in get_close_matches(name, columns, 1))
-    return ValueError(f"runs have no such column{hint}")
+    return ValueError(f"runs have no such column{nearest_hint(name, columns)}")
 
 
 def _read(catalog: Catalog, query: Query) -> tuple[Columns, Condition, list[SortKey]]:

@@ -28,7 +28,7 @@ _SEEDS, _MOST_TRIALS_PER_SEED = 10, 20
 
 def _read(catalog: Catalog, query: Query) -> tuple[Landscape, Plan]:
     sweep = select_sweep(catalog, query).sweep
-    if sweep.runs.setting.nunique() < 2:
+    if sweep.setting_count < 2:
         raise UserError(
             f"{sweep.title} has fewer than two settings, so there is nothing to search. "
             "Clear a filter, or choose another system."

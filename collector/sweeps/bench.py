@@ -146,7 +146,7 @@ class Bench:
     def _note_moved_knobs(self, report: Run, before: Run) -> None:
         now = self._applied()
         if any(now.get(name) != before.get(name) for name in (*KNOB_FIELDS, sleep_limit.FIELD)):
-            label = setting_label(dict.fromkeys(KNOB_FIELDS) | now)
+            label = setting_label(now)
             add_note(report, f"another program changed the setting to {label}", "suspect")
 
     def _note_applied_values(self, run: Run) -> None:

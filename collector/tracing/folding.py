@@ -14,8 +14,9 @@ from collector.tracing.records import (
     TRAFFIC_FIELDS,
     Kind,
 )
+from models.arrays import Array, Columns
 from models.metrics import CPU_COUNTERS
-from models.trace.series import Array, Columns, concatenate, length, run_starts, select
+from models.trace.series import concatenate, length, run_starts, select
 
 # A poll bears its interrupt's time, so records arrive out of order by up to 100 ms.
 _DISORDER_NS = 250_000_000

@@ -12,8 +12,8 @@ import numpy as np
 
 from collector.tracing.records import HEADER_BYTES, STREAMS
 from loaders.store.files import unique_name
+from models.arrays import Array
 from models.errors import UserError
-from models.trace.series import Array
 
 # Raise it when a record's layout changes, and keep a reader for the old one.
 SPOOL_VERSION = 1

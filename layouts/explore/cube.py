@@ -7,10 +7,10 @@ import numpy as np
 
 from layouts.figures import Trace, numbers, suffix, text
 from layouts.theme import MUTED, RULE
+from models.arrays import Array
 from models.explore.cube import Camera
 from models.explore.fields import field
 from models.explore.scatter import CubePanel
-from models.trace.series import Array
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _GAP = np.full(3, np.nan)

@@ -9,6 +9,7 @@ import pandas as pd
 from layouts.explore.sheet import colour_bar
 from layouts.figures import Trace, legend_entry, numbers
 from layouts.theme import FADED, MUTED, PALETTE, SEQUENTIAL, SUSPECT
+from models.arrays import Array
 from models.errors import UserError
 from models.explore.fields import (
     MOST_LEVELS,
@@ -20,7 +21,6 @@ from models.explore.fields import (
     short,
 )
 from models.explore.scatter import Scatter
-from models.trace.series import Array
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross", "x")
 _SMALLEST_PX, _LARGEST_PX, _PLAIN_PX = 4.0, 14.0, 7.5

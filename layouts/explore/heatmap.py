@@ -8,12 +8,12 @@ from layouts.explore.hover import descriptions
 from layouts.explore.sheet import Sheet, category_axis, colour_bar, flowing
 from layouts.figures import Figure, Trace, legend_entry, numbers, on_panel, suffix
 from layouts.theme import DIVERGING, INK, MUTED, SEQUENTIAL
+from models.arrays import Array
 from models.explore.fields import Scale, field, short
 from models.explore.heatmap import HeatMap, grid
 from models.explore.plot import Panel
 from models.labels import plain
 from models.pareto.points import point_ids
-from models.trace.series import Array
 
 _BEST = "#e6194b"
 _ROW_PX, _CHARACTER_PX = 17, 5.7

@@ -10,12 +10,11 @@ from layouts.explore.hover import hover
 from layouts.explore.sheet import Sheet, all_places, flowing, scale_axis, sla_lines, width_px
 from layouts.figures import Figure, Trace, legend_entry, numbers, on_panel
 from layouts.theme import MUTED, SUSPECT, translucent
-from models.explore.answers import KNOB_WORDS
+from models.arrays import Array
 from models.explore.fields import field, noun
 from models.explore.lines import Lines
 from models.explore.plot import Panel
-from models.labels import plain
-from models.trace.series import Array
+from models.labels import KNOB_WORDS, plain
 
 _DASHES = {"slowest": "5px,3px", "unset": "1.5px,2.5px"}
 _LEAST_PANEL_PX = 135

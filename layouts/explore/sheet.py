@@ -11,11 +11,11 @@ from layouts import figures
 from layouts.figures import Figure, Trace, axis, padded_range, suffix, text
 from layouts.printing import PX_PER_INCH, WIDTHS_IN
 from layouts.theme import MUTED
+from models.arrays import Array
 from models.explore.cube import round_values
 from models.explore.fields import Scale, field, short
 from models.explore.plot import Panel, Plot
 from models.labels import plain
-from models.trace.series import Array
 
 # What a 1280 × 720 window leaves for the panels. Larger windows stretch them.
 _SCREEN_WIDTH_PX, _SCREEN_HEIGHT_PX = 860, 490

@@ -6,8 +6,8 @@ import pandas as pd
 from layouts.figures import Figure, Trace, axis, numbers, on_panel
 from layouts.model import panels
 from layouts.theme import DIVERGING, MUTED, RULE, translucent
-from models.fit.scenario import Scenario, label
-from models.labels import plain
+from models.fit.scenario import Scenario
+from models.labels import KNOB_TITLES, plain, swept_label
 
 # Settings drawn at random lie on no grid, and would leave a heat map nearly empty.
 _MOST_CELLS = 4000
@@ -39,7 +39,7 @@ def _cells(rows: pd.DataFrame, residuals_pct: pd.Series) -> Trace:
     keys, words = np.full(shades.shape, None), np.full(shades.shape, None)
     settings = zip(y, x, panels.setting_keys(rows), rows.to_dict("records"), strict=True)
     for row, column, key, setting in settings:
-        keys[row, column], words[row, column] = key, label(setting)
+        keys[row, column], words[row, column] = key, swept_label(setting)
     return {
         "type": "heatmap",
         "z": numbers(shades),
@@ -68,7 +68,7 @@ def _level_axis(knob: str, values: pd.Series) -> panels.Axis:
     names = ["polling" if np.isnan(level) else plain(level) for level in np.unique(values)]
     step = -(-len(names) // 18)
     ticks = {"tickvals": list(range(0, len(names), step)), "ticktext": names[::step]}
-    return axis(panels.KNOB_TITLES[knob], showgrid=False, showline=False, **ticks)
+    return axis(KNOB_TITLES[knob], showgrid=False, showline=False, **ticks)
 
 
 def residuals_figure(scenario: Scenario) -> Figure:
@@ -78,7 +78,7 @@ def residuals_figure(scenario: Scenario) -> Figure:
     draw = _cells if is_grid else _dots
     x, y = (
         _level_axis(knob, rows[knob]) if is_grid else axis(title)
-        for knob, title in panels.KNOB_TITLES.items()
+        for knob, title in KNOB_TITLES.items()
     )
     # One outlier must not bleach the rest.
     reach_pct = max(float(pd.concat(residuals_pct).abs().quantile(0.97)), 1)

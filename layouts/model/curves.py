@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from layouts.figures import Figure, Trace, axis, legend_entry, numbers, on_panel
 from layouts.model import panels
 from layouts.theme import FADED, INK
+from models.arrays import evenly_spaced
 from models.fit.comparison import exponent
 from models.fit.curves import OTHER_KNOB, Curve
 from models.fit.scenario import Scenario
-from models.labels import plain
+from models.labels import KNOB_TITLES, plain
 from models.metrics import Metric
 
 # Steps of Viridis, short of the yellow that a projector washes out.
@@ -49,7 +49,7 @@ def _off_the_curves(scenario: Scenario, curves: Sequence[Curve]) -> pd.DataFrame
 
 
 def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str]) -> list[Trace]:
-    title, is_polling = panels.KNOB_TITLES[OTHER_KNOB[scenario.against]], scenario.sweep.is_polling
+    title, is_polling = KNOB_TITLES[OTHER_KNOB[scenario.against]], scenario.sweep.is_polling
     entries = [
         legend_entry(title, "polling" if is_polling else plain(curve.level), line={"color": colour})
         for curve, colour in zip(curves, colours, strict=True)
@@ -65,7 +65,7 @@ def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str])
 
 def curves_figure(scenario: Scenario) -> Figure:
     curves = scenario.curves
-    steps = np.linspace(0, len(_RAMP) - 1, len(curves)).round().astype(int)
+    steps = evenly_spaced(len(_RAMP), len(curves))
     colours, knob = [_RAMP[step] for step in steps], scenario.against
     others, traces, axes = _off_the_curves(scenario, curves), [], []
     for at, result in enumerate(panels.results(scenario)):
@@ -80,7 +80,7 @@ def curves_figure(scenario: Scenario) -> Figure:
         shown += [curve.fitted[result.name] for curve in curves]
         shown += [curve.changed[result.name] for curve in curves if curve.changed is not None]
         y_axis = panels.result_axis(result.title, pd.concat(shown))
-        axes.append((axis(panels.KNOB_TITLES[knob]), y_axis))
+        axes.append((axis(KNOB_TITLES[knob]), y_axis))
     traces += _legend(scenario, curves, colours)
     if len(others):
         traces.append(legend_entry("Marks", "on no curve", marker={"color": FADED, "size": 7}))

@@ -8,7 +8,7 @@ from dash import html
 
 from layouts.components import card, note
 from models.fit.fitting import Fit
-from models.labels import number
+from models.labels import number, with_minus
 
 _PARAMETER = re.compile(r"([+−] )?\$(\w+)")
 _TOKEN = re.compile(r"[\^_]\{|\}|[^\^_}]+")
@@ -34,7 +34,7 @@ def typeset(formula: str) -> list[Any]:
 
 
 def signed(value: float, digits: int = 3) -> str:
-    return number(value, digits).replace("-", "−")
+    return with_minus(number(value, digits))
 
 
 def _with_values(fit: Fit) -> Callable[[re.Match[str]], str]:

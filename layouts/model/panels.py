@@ -8,13 +8,12 @@ import pandas as pd
 from layouts import figures
 from layouts.figures import Figure, Trace, suffix, text
 from layouts.theme import MUTED
-from models.fit.scenario import Scenario, label
-from models.labels import plain
+from models.fit.scenario import Scenario
+from models.labels import plain, swept_label
 from models.metrics import Metric, metric
 
 Axis = dict[str, Any]
 
-KNOB_TITLES = {"itr_us": "ITR (µs)", "dvfs_ghz": "DVFS (GHz)"}
 # assets/model.js makes a clicked point the what-if setting.
 CLICKABLE = {"script": "model"}
 # A saturated queue's p99 would otherwise press the other settings flat.
@@ -41,7 +40,7 @@ def clickable(rows: pd.DataFrame, template: str) -> Trace:
     return {
         "customdata": setting_keys(rows),
         "text": [
-            label({"itr_us": itr_us, "dvfs_ghz": ghz})
+            swept_label({"itr_us": itr_us, "dvfs_ghz": ghz})
             for itr_us, ghz in zip(rows.itr_us, rows.dvfs_ghz, strict=True)
         ],
         "hovertemplate": f"<b>%{{text}}</b><br>{template}<extra></extra>",

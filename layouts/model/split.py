@@ -7,11 +7,11 @@ import pandas as pd
 from layouts.components import card, note
 from layouts.figures import Figure, Trace, axis, numbers, on_panel
 from layouts.model import panels
+from models.arrays import Floats
 from models.fit.curves import Knob
-from models.fit.observations import Floats
 from models.fit.scenario import Scenario
 from models.fit.split import PARTS, Split, no_split_reason
-from models.labels import plain
+from models.labels import KNOB_TITLES, plain
 
 # None of these is a system's colour in the study.
 _COLOURS = {"detect": "#e69f00", "work": "#332288", "quiescent": "#c3c8d0"}
@@ -51,7 +51,7 @@ def split_figure(scenario: Scenario, parts: Split) -> Figure:
         outside = ", outside the measured range" * bool(settings.outside_measured.any())
         for values, title, unit in results:
             traces += _bars(settings[along], values[:, settings.index], unit, len(names))
-            x = axis(panels.KNOB_TITLES[along], type="category", showgrid=False)
+            x = axis(KNOB_TITLES[along], type="category", showgrid=False)
             axes.append((x, axis(f"{title} ({unit})")))
             names.append(_held(scenario, along) + outside)
     height_px = 40 + 125 * len(axes)

@@ -10,9 +10,9 @@ from layouts.links import Parameters, href
 from layouts.model.equations import signed, typeset
 from layouts.model.panels import results
 from models.fit.estimates import CONFIDENCE, REPLICATES, Estimate
-from models.fit.scenario import Scenario, label
+from models.fit.scenario import Scenario
 from models.fit.validation import FOLDS, Score
-from models.labels import NOT_MEASURED, number, plain, quantity
+from models.labels import NOT_MEASURED, number, plain, quantity, swept_label
 from models.metrics import metric
 from models.runs import Run, is_missing
 from models.sweeps import Sweep
@@ -50,7 +50,7 @@ def whatif_card(scenario: Scenario, parameters: Parameters) -> html.Section:
     def cells(title: str, row: Run) -> list[Any]:
         itr_us = () if scenario.sweep.is_polling else plain(row["itr_us"])
         link = href("model", parameters, at_itr_us=itr_us, at_dvfs_ghz=plain(row["dvfs_ghz"]))
-        about = [html.Strong(title), html.Div(html.A(label(row), href=link))]
+        about = [html.Strong(title), html.Div(html.A(swept_label(row), href=link))]
         about.append(html.Div(caution("; ".join(_doubts(scenario, row)))))
         measured = scenario.measured_at(row)
         return [about, *(_predicted(result.name, row, measured) for result in results(scenario))]

@@ -11,9 +11,9 @@ from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range
 from layouts.model.front import overlay, overlay_legend
 from layouts.pareto.marks import GOAL_SYMBOLS, Marks
 from layouts.theme import CAUTION, INK, MUTED, mix, translucent
-from models.labels import count, quantity, setting_label
+from models.labels import count, percent, quantity, setting_label
 from models.metrics import metric
-from models.pareto.answers import Panel
+from models.pareto.best import Panel
 from models.pareto.points import Pareto, point_ids
 from models.runs import setting_fields
 from models.sweeps import Sweep
@@ -71,7 +71,7 @@ def _title(pareto: Pareto, panel: Panel, colours: dict[str, str]) -> str:
     winner, change = panel.winner, panel.cost_change_pct
     if not winner["within_sla"]:
         return f"<b>{text(panel.title)}</b><br>nothing meets the SLA<br> "
-    gain = f", {change:+.0f}%".replace("-", "−") if change else ""
+    gain = f", {percent(change, 0)}" if change else ""
     colour = mix(colours[winner["system"]], "#000000", 0.2)
     return (
         f"<b>{text(panel.title)}</b><br><span style='font-size:11px;color:{colour}'>"

@@ -8,8 +8,9 @@ import pandas as pd
 
 from layouts.figures import Trace, legend_entry, numbers
 from layouts.theme import FADED, INK, MUTED, SUSPECT, shades
+from models.arrays import Array, few_levels
 from models.pareto.points import BEST, Pareto
-from models.trace.series import Array
+from models.repeats import is_suspect
 
 GOAL_SIGNS = dict(zip(BEST, "+×○", strict=True))
 GOAL_SYMBOLS = dict(zip(BEST, ("cross-thin-open", "x-thin-open", "circle-open"), strict=True))
@@ -39,11 +40,6 @@ def goal_names(pareto: Pareto) -> dict[str, str]:
 def _mode_numbers(points: pd.DataFrame) -> Array:
     itr = np.select([points.itr_mode == "adaptive", points.itr_mode == "poll"], [1, 4], 0)
     return itr + (points.dvfs_mode == "governor").to_numpy() * np.where(itr == 4, 1, 2)
-
-
-def _samples(values: Array, most: int) -> list[float]:
-    at = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
-    return list(values[at].tolist())
 
 
 @dataclass(frozen=True)
@@ -77,13 +73,13 @@ class Marks:
 
     def marker(self, points: pd.DataFrame, colour: str | None) -> dict[str, Any]:
         """Without a colour, grey."""
-        modes, is_suspect = _mode_numbers(points), (points.status == "suspect") | points.cut_short
+        modes, suspects = _mode_numbers(points), is_suspect(points)
         symbols = [_MODES[mode][1] for mode in modes]
         outline: dict[str, Any] = {"color": "#fff", "width": 0.5}
-        if is_suspect.any():
+        if suspects.any():
             outline = {
-                "color": np.where(is_suspect, SUSPECT, "#fff").tolist(),
-                "width": np.where(is_suspect, 2, 0.5).tolist(),
+                "color": np.where(suspects, SUSPECT, "#fff").tolist(),
+                "width": np.where(suspects, 2, 0.5).tolist(),
             }
         return {
             "size": numbers(self.sizes_px(points.itr_us.to_numpy()) + 3 * (modes == 3), "f4"),
@@ -105,17 +101,17 @@ class Marks:
             | {"mode": "lines+markers", "line": {"color": colours[name], "width": 1.5}}
             for name in systems
         ]
-        for delay_us in _samples(self.delays_us, 3):
+        for delay_us in few_levels(self.delays_us, 3):
             size_px = float(self.sizes_px(np.array([delay_us]))[0])
             entries.append(dot("Size: ITR", f"{delay_us:g} µs", size=size_px))
-        for ghz in _samples(self.frequencies_ghz, 3):
+        for ghz in few_levels(self.frequencies_ghz, 3):
             entries.append(
                 dot("Shade: DVFS", f"{ghz:g} GHz", **self._shading(np.array([ghz]), MUTED))
             )
         for mode in np.unique(_mode_numbers(points)).tolist():
             if mode:
                 entries.append(dot("Symbol", _MODES[mode][0], symbol=_MODES[mode][1]))
-        if ((points.status == "suspect") | points.cut_short).any():
+        if is_suspect(points).any():
             ring = {"color": SUSPECT, "width": 2}
             entries.append(dot("Symbol", "suspect", color="#fff", line=ring))
         if not points.within_sla.all():

@@ -11,7 +11,7 @@ from layouts.pareto.marks import GOAL_SIGNS, goal_names
 from models.labels import number, percent, setting_label
 from models.metrics import metric
 from models.pareto import answers
-from models.pareto.answers import BestPoint, Panel
+from models.pareto.best import PERCENT_RULE, BestPoint, Panel
 from models.pareto.points import Pareto
 from models.runs import Run, is_missing
 
@@ -73,7 +73,7 @@ def best_table(
     signs = ", ".join(f"{GOAL_SIGNS[goal]} {name}" for goal, name in goal_names(pareto).items())
     method = (
         f"{signs}. Each is compared with the baseline's best point for the same goal, as "
-        f"{answers.PERCENT_RULE}. ± is the standard deviation over repeats; the noise of a lead is "
+        f"{PERCENT_RULE}. ± is the standard deviation over repeats; the noise of a lead is "
         "the standard error of the difference from the runner-up."
     )
     return card("Each system's best points", table(headings, rows, (4, 5, 6, 7)), note(method))

@@ -6,7 +6,8 @@ import numpy as np
 
 from layouts.figures import Trace, numbers
 from layouts.theme import translucent
-from models.trace.series import NS_PER_S, Array
+from models.arrays import Array
+from models.trace.series import NS_PER_S
 
 _LARGEST_EXACT_FLOAT32 = 2**24
 

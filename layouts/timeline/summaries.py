@@ -7,10 +7,10 @@ from layouts.figures import Figure, axis, numbers, text
 from layouts.theme import translucent
 from layouts.timeline.steps import step_line
 from layouts.timeline.tracks import MARGIN, time_axis
+from models.arrays import Array
 from models.labels import number
 from models.trace.cells import across_lanes
 from models.trace.distributions import bin_edges
-from models.trace.series import Array
 from models.trace.window import Window
 
 

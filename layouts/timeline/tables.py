@@ -9,10 +9,10 @@ from layouts.components import card, note, swatch, table
 from layouts.links import Parameters, href
 from layouts.timeline.lanes import Lane
 from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
-from models.metrics import metric
+from models.metrics import change_pct, metric
 from models.parsing import ns_to_seconds
 from models.runs import Run, is_missing
-from models.trace.comparison import TOTALS, Totals, change_pct
+from models.trace.comparison import TOTALS, Totals
 from models.trace.series import TRAFFIC
 
 ROWS_PER_PAGE = 20

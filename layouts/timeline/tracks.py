@@ -12,11 +12,13 @@ from layouts.theme import MUTED, PALETTE, mix
 from layouts.timeline.decisions import decision_keys, decision_marks
 from layouts.timeline.lanes import Lane
 from layouts.timeline.steps import band, compact, dots, lone_dots, seconds, step_line
+from models.arrays import Array
 from models.labels import duration
+from models.trace.curves import Curve, core_heat
 from models.trace.marks import NO_CPU
 from models.trace.policy_tracks import decisions
-from models.trace.series import NS_PER_S, Array
-from models.trace.tracks import Curve, Track, core_heat
+from models.trace.series import NS_PER_S
+from models.trace.tracks import Track
 
 MARGIN = {"l": 58, "r": 14, "t": 4, "b": 42}
 _TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX = 22, 62, 7, 22

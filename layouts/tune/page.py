@@ -8,13 +8,13 @@ from dash import html
 from layouts.components import card, caution, graph, headline, note, slot, table
 from layouts.controls import SWEEP, Control
 from layouts.links import Parameters, href
+from models.arrays import Floats
 from models.labels import NOT_MEASURED, count, number
 from models.metrics import metric
 from models.runs import is_missing
 from models.tuner import answers
 from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
 from models.tuner.replay import Replay
-from models.tuner.space import Array
 
 CONTROLS = (
     *SWEEP,
@@ -70,7 +70,7 @@ def steps_card(replay: Replay) -> html.Section:
     return card("Trial by trial", table(headings, rows, numeric), note(method))
 
 
-def seeds_card(landscape: Landscape, scores_pct: Array, parameters: Parameters) -> html.Section:
+def seeds_card(landscape: Landscape, scores_pct: Floats, parameters: Parameters) -> html.Section:
     """`scores_pct` has a row for each seed from 0, and a column for each trial."""
     seeds, last = scores_pct.shape
     random_pct = landscape.random_excess_pct(last)

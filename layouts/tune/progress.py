@@ -4,12 +4,12 @@ import numpy as np
 
 from layouts.figures import Figure, Trace, axis, figure, numbers
 from layouts.theme import MUTED, PALETTE
+from models.arrays import Floats
 from models.tuner.answers import cost_words
 from models.tuner.replay import Replay
-from models.tuner.space import Array
 
 
-def _line(name: str, excess_pct: Array, **style: object) -> Trace:
+def _line(name: str, excess_pct: Floats, **style: object) -> Trace:
     return {
         "name": name,
         "x": numbers(np.arange(1, len(excess_pct) + 1)),

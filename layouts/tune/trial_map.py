@@ -8,6 +8,7 @@ import pandas as pd
 
 from layouts.figures import Figure, Trace, axis, figure, legend_entry, numbers, text
 from layouts.theme import FADED, INK, PALETTE
+from models.arrays import Array
 from models.labels import plain, quantity
 from models.tuner.answers import cost_words, excess_words, knob_words
 from models.tuner.landscape import Landscape
@@ -31,7 +32,7 @@ def _words(landscape: Landscape, position: int) -> str:
     return "<br>".join(lines)
 
 
-def _cells(landscape: Landscape, x: np.ndarray[Any, Any], y: np.ndarray[Any, Any]) -> list[Trace]:
+def _cells(landscape: Landscape, x: Array, y: Array) -> list[Trace]:
     """Shaded by the logarithm, since the last few percent are what a search is after."""
     settings, shape = landscape.settings, (y.max() + 1, x.max() + 1)
     shades, barred = np.full(shape, np.nan), np.full(shape, np.nan)

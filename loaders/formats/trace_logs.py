@@ -16,7 +16,8 @@ from loaders.formats.trace_dialects import (
     is_row,
 )
 from loaders.locations import Location
-from models.trace.series import Columns, concatenate, length, select
+from models.arrays import Columns
+from models.trace.series import concatenate, length, select
 
 # The study's driver stops here without a word.
 DRIVER_ROW_LIMIT = 1_000_000

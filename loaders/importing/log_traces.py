@@ -9,13 +9,14 @@ from loaders.formats.trace_logs import DRIVER_ROW_LIMIT, CoreLog
 from loaders.importing.plan import LogSet
 from loaders.store.store import Store
 from loaders.store.trace_writer import TraceWriter
+from models.arrays import Columns
 from models.labels import count
 from models.metrics import CPU_COUNTERS, SLEEP_STATES
 from models.quality import add_note
 from models.runs import Run
 from models.trace.counter_meter import CounterMeter
 from models.trace.energy_meter import EnergyMeter
-from models.trace.series import COUNTERS, ENERGY, EVENTS, Columns, concatenate, length, select
+from models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20
 _AMOUNTS = ("rx_bytes", "tx_bytes", "rx_desc", "tx_desc")

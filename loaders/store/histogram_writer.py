@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from loaders.store.trace_files import HISTOGRAMS_FILE, Layout, open_writer
+from models.arrays import Array, Columns
 from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histograms
-from models.trace.series import Array, Columns, concatenate
+from models.trace.series import concatenate
 
 
 class HistogramWriter:

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from loaders.store import trace_files as files
 from loaders.store.trace_reader import Trace
-from models.trace.series import Array, Columns, length
+from models.arrays import Array, Columns
+from models.trace.series import length
 
 LATENCIES_FILE = "latencies.parquet"
 _SCHEMA = pa.schema([("t_ns", pa.int64()), ("latency_ns", pa.int64())])

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 
 from loaders.store import trace_files as files
 from loaders.store.trace_reader import Trace
+from models.arrays import Columns
 from models.trace.marks import NO_CPU, Markers, by_cpu
-from models.trace.series import Columns, length
+from models.trace.series import length
 
 MARKERS_FILE = "markers.parquet"
 _SCHEMA = pa.schema(

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from loaders.store.trace_files import Layout, open_writer, rollup_file, to_table
+from models.arrays import Array, Columns
 from models.trace.cells import WIDTHS_NS, merge, rows_to_cells, widen
-from models.trace.series import Array, Columns, Series, concatenate, length, run_starts
+from models.trace.series import Series, concatenate, length, run_starts
 
 NO_ROLLUP = np.iinfo(np.int64).max
 

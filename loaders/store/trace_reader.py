@@ -21,19 +21,11 @@ from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
 from loaders.store.checksums import checked_content
 from loaders.store.store import DamagedFileError
+from models.arrays import Array, Columns
 from models.errors import UserError
 from models.trace.cells import rows_to_cells
 from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS
-from models.trace.series import (
-    ALL_SERIES,
-    EVENTS,
-    Array,
-    Columns,
-    Series,
-    gaps_ns,
-    run_starts,
-    select,
-)
+from models.trace.series import ALL_SERIES, EVENTS, Series, gaps_ns, run_starts, select
 
 Lanes = Sequence[int] | None
 

@@ -16,13 +16,12 @@ from loaders.store.markers import MarkerWriter
 from loaders.store.new_trace import NewTrace
 from loaders.store.rollup_writer import RollupWriter
 from loaders.store.store import Store
+from models.arrays import Array, Columns
 from models.runs import Run
 from models.trace.distributions import HISTOGRAM_COLUMNS
 from models.trace.series import (
     ALL_SERIES,
     EVENTS,
-    Array,
-    Columns,
     Series,
     concatenate,
     gaps_ns,

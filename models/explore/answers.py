@@ -8,9 +8,8 @@ from models.explore.heatmap import HeatMap
 from models.explore.lines import Lines
 from models.explore.plot import Plot
 from models.explore.scatter import Scatter
-from models.labels import count, number, quantity, setting_label
+from models.labels import KNOB_WORDS, count, number, quantity, setting_label, with_minus
 
-KNOB_WORDS = {"itr_us": "ITR", "dvfs_ghz": "DVFS"}
 # Rank correlations nearer to zero than this are called weak.
 _WEAK = 0.3
 _LEAST_TO_CORRELATE = 3
@@ -22,7 +21,7 @@ def amount(name: str, value: float) -> str:
 
 
 def _signed(value: float) -> str:
-    return f"{value:+.2f}".replace("-", "−")
+    return with_minus(f"{value:+.2f}")
 
 
 def _label(plot: Plot, name: str, value: str | float) -> str:
@@ -32,6 +31,10 @@ def _label(plot: Plot, name: str, value: str | float) -> str:
 
 def _opening(title: str) -> str:
     return f"At {title}, the" if title else "The"
+
+
+def _within(plot: Plot) -> str:
+    return f" within p99 ≤ {plot.scope.sla_us:g} µs" if plot.scope.has_sla else ""
 
 
 def correlations(plot: Scatter) -> list[float]:
@@ -91,14 +94,13 @@ def heat_answer(plot: HeatMap) -> list[str]:
     if not len(within):
         return _nearest_miss(plot, cells)
     best, worst = within.iloc[0], within.iloc[-1]
-    sla = f" within p99 ≤ {plot.scope.sla_us:g} µs" if plot.scope.has_sla else ""
     extreme = "highest" if query.highest_is_best else "lowest"
     detail = f": {amount(query.metric, best[query.metric])} from "
     detail += count(best[f"{query.metric}_runs"], "run")
     if len(within) > 1:
         detail += f", against {amount(query.metric, worst[query.metric])} in the worst such cell"
     return [
-        f"{_opening(title)} {extreme} {noun(query.metric)}{sla} is ",
+        f"{_opening(title)} {extreme} {noun(query.metric)}{_within(plot)} is ",
         f"{best.system} with {setting_label(best)}",
         detail + ".",
     ]
@@ -143,11 +145,14 @@ def lines_answer(plot: Lines) -> list[str]:
         return _nearest_miss(plot, points)
     ranked = points[points.within_sla].sort_values(name)
     low, high = ranked.iloc[0], ranked.iloc[-1]
-    sla = f" within p99 ≤ {plot.scope.sla_us:g} µs" if plot.scope.has_sla else ""
     detail = f": {amount(name, low[name])}"
     if len(ranked) > 1:
         detail += f", against {amount(name, high[name])} for {_who(plot, high)}"
-    return [f"{_opening(title)} lowest {noun(name)}{sla} is ", _who(plot, low), detail + "."]
+    return [
+        f"{_opening(title)} lowest {noun(name)}{_within(plot)} is ",
+        _who(plot, low),
+        detail + ".",
+    ]
 
 
 def _who(plot: Lines, point: pd.Series) -> str:
@@ -167,8 +172,7 @@ def _pairs(points: pd.DataFrame, x: str) -> pd.DataFrame:
 
 def _gap_answer(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
     name, x = plot.panels[0].y.name, plot.query.x
-    opening = f"At {title}, the" if title else "The"
-    pieces = [f"{opening} slowest {KNOB_WORDS[plot.query.other_knob]} "]
+    pieces = [f"{_opening(title)} slowest {KNOB_WORDS[plot.query.other_knob]} "]
     places = dict.fromkeys([pairs.index.max(), pairs.index.min()])
     said = ""
     for place in places:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.arrays import Array
 from models.explore.fields import Scale, short
 from models.labels import plain
-from models.trace.series import Array
 
 _MARGIN = 0.05
 _MOST_TICKS = 6

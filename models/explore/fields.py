@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from models.arrays import Array
 from models.filters import MODE_OF
 from models.labels import load_label, number, plain
 from models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
 from models.runs import KNOB_PREFIX, RUN_FIELDS, own_knobs
-from models.trace.series import Array
 
 NOT_SET = "not set"
 MOST_LEVELS = 24

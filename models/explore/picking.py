@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from models.arrays import Array, evenly_spaced
 from models.explore.fields import metric_names
 from models.explore.plot import Panel, Plot
 from models.parsing import finite, whole
 from models.repeats import PERFORMANCE
-from models.trace.series import Array
 
 MOST_ON_TIMELINE = 4
 _MOST_CORNERS = 200
@@ -74,7 +74,5 @@ def for_timeline(runs: pd.DataFrame) -> list[str]:
     """Traced runs from across the list: different points tell more than one point's repeats."""
     traced = runs[runs.has_trace]
     firsts = traced.drop_duplicates("setting").run_id
-    spread = np.linspace(0, len(firsts) - 1, min(len(firsts), MOST_ON_TIMELINE)).round()
-    return list(dict.fromkeys([*firsts.iloc[spread.astype(int)], *traced.run_id]))[
-        :MOST_ON_TIMELINE
-    ]
+    spread = firsts.iloc[evenly_spaced(len(firsts), MOST_ON_TIMELINE)]
+    return list(dict.fromkeys([*spread, *traced.run_id]))[:MOST_ON_TIMELINE]

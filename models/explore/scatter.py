@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from models.arrays import Array
 from models.explore.cube import Camera, Edge
 from models.explore.fields import Scale
 from models.explore.plot import Panel, Plot, facets, placeable, placed
 from models.explore.scope import Scope, fold, unfolded, without_hidden
-from models.trace.series import Array
 
 
 @dataclass(frozen=True)

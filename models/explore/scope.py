@@ -11,7 +11,7 @@ from models.errors import UserError
 from models.explore.fields import is_numeric, knob_names, level_values, noun
 from models.filters import MODE_OF, Filters
 from models.labels import count, plain
-from models.repeats import Loop, is_suspect, loop_of, per_setting, prepare, usable
+from models.repeats import Loop, is_suspect, loop_of, per_setting, prepare, scaled_counts, usable
 from models.runs import KNOB_PREFIX, own_knobs, setting_fields
 
 # One of a user's own knobs, and a value of it.
@@ -77,8 +77,7 @@ def narrow(
         runs = runs[~is_suspect(runs)]
     if not len(runs):
         raise UserError("No usable run passes these filters. Clear one, or see the Runs page.")
-    if "scaled_from_requests" in runs and runs.scaled_from_requests.notna().any():
-        targets = sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
+    if targets := scaled_counts(runs):
         remarks.append(f"scaled to {' or '.join(count(t, 'request') for t in targets)}")
     sla_us = sla_us if runs.p99_us.notna().any() else math.inf
     return Scope(runs, loop, sla_us, hide_violators, bool(filters.power_cap_w), tuple(remarks))

@@ -4,8 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from models.arrays import Floats, few_levels
 from models.fit.busy import informative
-from models.fit.observations import Floats, Observations
+from models.fit.observations import Observations
 from models.fit.throttling import is_throttled
 from models.labels import count
 
@@ -46,8 +47,7 @@ def _more_frequencies(measured_ghz: Floats, wanted: int) -> list[float]:
 
 def next_settings(data: Observations, least: int) -> list[tuple[float, float]]:
     """Enough to make a fit possible, each as far as can be from those before it."""
-    delays_us = np.unique(data.itr_us)
-    delays_us = delays_us[np.unique(np.linspace(0, len(delays_us) - 1, 3).round().astype(int))]
+    delays_us = few_levels(data.itr_us, 3)
     levels = _more_frequencies(data.dvfs_ghz, max(LEAST_FREQUENCIES, -(-least // len(delays_us))))
     have = list(zip(data.itr_us.tolist(), data.dvfs_ghz.tolist(), strict=True))
     spans = np.array([np.ptp(delays_us) or 1, np.ptp(levels)])

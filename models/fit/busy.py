@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.fit.observations import Floats, Mask, Observations
+from models.arrays import Floats, Mask
+from models.fit.observations import Observations
 from models.fit.throttling import collapsed
 
 # An open loop's core cannot be busier than always, so busy time flattens on the way there.

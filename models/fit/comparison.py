@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from models.fit.estimates import Estimate
+from models.labels import with_minus
 from models.sweeps import Sweep
 
 
@@ -24,7 +25,7 @@ class Exponents:
 
 def exponent(value: float) -> str:
     # Adding zero turns −0.00 into 0.00.
-    return f"{round(value, 2) + 0:.2f}".replace("-", "−")
+    return with_minus(f"{round(value, 2) + 0:.2f}")
 
 
 def _with_interval(estimate: Estimate) -> str:

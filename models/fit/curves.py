@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from models.arrays import Floats, few_levels
 from models.fit.fitting import Fit
-from models.fit.observations import Floats, Observations
-from models.fit.whatif import few_levels, fine_delays_us, predict
+from models.fit.observations import Observations
+from models.fit.whatif import fine_delays_us, predict
 
 Knob = Literal["itr_us", "dvfs_ghz"]
 OTHER_KNOB: dict[Knob, Knob] = {"itr_us": "dvfs_ghz", "dvfs_ghz": "itr_us"}
@@ -30,7 +31,7 @@ class Curve:
 def _levels(data: Observations, knob: Knob) -> list[float]:
     """Levels that were measured only here and there would show little of the fit."""
     levels, settings = np.unique(getattr(data, knob), return_counts=True)
-    return few_levels(levels[settings >= settings.max() / 2], MOST_CURVES)
+    return list(few_levels(levels[settings >= settings.max() / 2], MOST_CURVES).tolist())
 
 
 def _along(fit: Fit, knob: Knob, values: Floats, level: float) -> pd.DataFrame:

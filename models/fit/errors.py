@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from models.fit.observations import Floats
+from models.arrays import Floats
 from models.fit.process import Process, invert, learn_process
 
 COVERAGE = 0.9

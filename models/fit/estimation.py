@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.arrays import Floats
 from models.blas import use_one_thread
 from models.fit.busy import fit_busy_time
 from models.fit.forms import ALPHA, Form, Parameter, Stage, Values
-from models.fit.observations import Floats, Observations
+from models.fit.observations import Observations
 from models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
 
 SEED = 0

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from models.arrays import Floats
 from models.fit import forms
 from models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
-from models.fit.observations import Floats, Observations
+from models.fit.observations import Observations
 from models.fit.throttling import throttled
 
 # How abruptly a closed loop changes regime. The measured changes are steps; these keep a slope
@@ -72,7 +73,7 @@ def _open_loop(data: Observations) -> list[Form]:
         Parameter("h", "h", "", "The share of B that a long delay saves", -0.5, 1, 0.2),
         forms.delay(data, "tau_p", "τ_{P}", "The delay that saves half of it", 0.3),
     )
-    power_equation = "power = $P_static + $B·Δ^{2 + $beta} / Δ^{1 + $alpha}"
+    power_equation = forms.OPEN_POWER_EQUATION
     if data.varies_delay:
         fixed = {}
         equations = (

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from models.arrays import Floats
 from models.blas import use_one_thread
 from models.fit.errors import ErrorModel, learn_errors
+from models.fit.estimates import Estimate, estimate_parameters
 from models.fit.estimation import Solution, solve
 from models.fit.extended import extended
 from models.fit.forms import Form, Formula, Values
-from models.fit.observations import Floats, Observations
+from models.fit.observations import Observations
 from models.fit.published import interrupt, timeline
 from models.fit.solver import PRIOR_WIDTH
 
@@ -133,3 +135,9 @@ def fit_models(data: Observations, models: Iterable[str] = MODELS) -> dict[str, 
 
 def fit_model(data: Observations, model: str = DEFAULT_MODEL) -> Fit:
     return fit_models(data, [model])[model]
+
+
+def estimate_model(data: Observations, model: str) -> list[Estimate]:
+    """Models with the same entry in FORMS have the same estimates."""
+    form = FORMS[model](data)
+    return estimate_parameters(form, data, solve(form, data))

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from models.fit.observations import Floats, Observations
+from models.arrays import Floats
+from models.fit.observations import Observations
 
 # Parameters by name. Each is a number, or an array with one per replicate and trial step.
 Values = SimpleNamespace
@@ -122,6 +123,7 @@ def work_us(v: Values, speed: Floats) -> Floats:
     return np.asarray(v.Z / speed ** (1 + v.alpha))
 
 
+OPEN_POWER_EQUATION = "power = $P_static + $B·Δ^{2 + $beta} / Δ^{1 + $alpha}"
 WORK_EQUATION = "t_{work} = $Z / Δ^{1 + $alpha}"
 # A polling core draws its working power whether or not a request is there.
 POLLING_POWER_EQUATION = "power = $P_static + $B·Δ^{2 + $beta}"

@@ -4,13 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from models.arrays import Floats, Mask
 from models.repeats import PERFORMANCE, Loop
 from models.sweeps import Sweep
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 # The Gaussian process costs the cube of this. A larger sweep is sampled.
 MOST_SETTINGS = 1000

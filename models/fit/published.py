@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from models.arrays import Floats
 from models.fit import forms
 from models.fit.forms import ALPHA, BETA, Form, Parameter, Stage, Values, work_us
-from models.fit.observations import Floats, Observations
+from models.fit.observations import Observations
 
 
 def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
@@ -37,7 +38,7 @@ def timeline(data: Observations) -> Form:
         energy_j, equation = forms.polling_energy(data, _latency_us), forms.POLLING_POWER_EQUATION
     elif data.loop == "open":
         energy_j = _open_power_w
-        equation = "power = $P_static + $B·Δ^{2 + $beta} / Δ^{1 + $alpha}"
+        equation = forms.OPEN_POWER_EQUATION
     else:
         energy_j = _closed_energy_j
         equation = "energy = $P_static·time + $B·Δ^{2 + $beta}·t_{work}"

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from models.arrays import few_levels
 from models.errors import UserError
-from models.fit.curves import OTHER_KNOB, Curve, Knob, curves
+from models.fit.curves import Curve, Knob, curves
 from models.fit.fitting import Fit
 from models.fit.split import Split, no_split_reason, split
-from models.fit.whatif import Choice, few_levels, is_outside, measured_and_predicted, predict
-from models.labels import quantity, setting_label
+from models.fit.whatif import Choice, is_outside, measured_and_predicted, predict
+from models.labels import quantity, swept_label
 from models.metrics import metric
 from models.runs import Run
 from models.sweeps import Sweep
@@ -91,12 +92,6 @@ class Scenario:
         return rows.assign(itr_us=np.nan) if self.sweep.is_polling else rows
 
 
-def label(setting: Run) -> str:
-    """A predicted row has no delay only if its sweep polls."""
-    knobs = {name: setting[name] for name in OTHER_KNOB}
-    return setting_label(knobs | {"itr_mode": "poll", "power_cap_w": None})
-
-
 def answer(scenario: Scenario) -> list[str]:
     """The predicted best setting in a sentence. Every second piece is stressed."""
     best, performance = scenario.choice.best, metric(scenario.sweep.performance)
@@ -105,11 +100,11 @@ def answer(scenario: Scenario) -> list[str]:
     start = f"{scenario.sweep.title}: "
     if scenario.sweep.loop == "closed":
         start += "the least energy × time is predicted at "
-        return [start, label(best), ": ", energy, f" in {speed}."]
+        return [start, swept_label(best), ": ", energy, f" in {speed}."]
     sla = f"p99 ≤ {quantity(scenario.sla_us, 'µs')}"
     if not best["within_sla"]:
-        miss = f". The nearest miss is {label(best)}, with p99 {speed}."
+        miss = f". The nearest miss is {swept_label(best)}, with p99 {speed}."
         return [start, f"no setting is predicted to meet {sla}", miss]
     within = f" within {sla}" if np.isfinite(scenario.sla_us) else ""
     start += f"the least energy{within} is predicted at "
-    return [start, label(best), ": ", energy, f", p99 {speed}."]
+    return [start, swept_label(best), ": ", energy, f", p99 {speed}."]

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull, QhullError
 
+from models.arrays import Floats, Mask, few_levels
 from models.fit.fitting import Fit
-from models.fit.observations import Floats, Mask, Observations
+from models.fit.observations import Observations
 from models.pareto.fronts import on_front
 from models.runs import Run
 
@@ -65,24 +66,14 @@ def fine_delays_us(data: Observations) -> Floats:
     step_us = 1 if (data.itr_us % 2).any() else 2
     between = low + (high - low) * np.linspace(0, 1, _GRID_DELAYS) ** 1.5
     between = np.round(between / step_us) * step_us
-    return np.union1d(_some(data.itr_us, _GRID_DELAYS), between.clip(low, high))
+    return np.union1d(few_levels(data.itr_us, _GRID_DELAYS), between.clip(low, high))
 
 
 def fine_frequencies_ghz(data: Observations) -> Floats:
     """The measured frequencies, and the steps of 0.1 GHz between them."""
     low, high = data.dvfs_ghz.min(), data.dvfs_ghz.max()
     between = np.linspace(low, high, _GRID_FREQUENCIES).round(1)
-    return np.union1d(_some(data.dvfs_ghz, _GRID_FREQUENCIES), between.clip(low, high))
-
-
-def _some(values: Floats, most: int) -> Floats:
-    levels = np.unique(values)
-    return levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(int))]
-
-
-def few_levels(values: Floats, most: int = 6) -> list[float]:
-    """Distinct values, evenly spread, with the least and the greatest."""
-    return list(_some(values, most).tolist())
+    return np.union1d(few_levels(data.dvfs_ghz, _GRID_FREQUENCIES), between.clip(low, high))
 
 
 def predict_grid(fit: Fit, sla_us: float) -> pd.DataFrame:

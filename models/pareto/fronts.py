@@ -1,10 +1,12 @@
 """Pareto fronts in two dimensions, lower being better in both."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from models.arrays import Mask
 
 
-def on_front(x: ArrayLike, y: ArrayLike) -> NDArray[np.bool_]:
+def on_front(x: ArrayLike, y: ArrayLike) -> Mask:
     """Which points no other point matches in both and beats in one.
 
     Equal points share the front. A point with a NaN is never on it and displaces nothing.

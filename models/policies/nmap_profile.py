@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import median, median_low
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from models.arrays import Array, Floats
 from models.policies.nmap import Thresholds
 
 EARLY_INTERRUPTS = 100
@@ -55,7 +55,7 @@ def find_burst(packets: ArrayLike) -> Burst | None:
     return Burst(int(firsts[largest]), int(ends[largest]), stands_out=True)
 
 
-def polled_per_interrupt(events: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
+def polled_per_interrupt(events: Mapping[str, Array]) -> Floats:
     """From one core's events in order. Later polls belong to the interrupt before them.
 
     A virtual interface has no interrupts, so there a first poll stands for one.

@@ -1,11 +1,13 @@
 """A core's history, from which its counters and energy are derived."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from models.arrays import Floats
+from models.simulator.recipe import Machine
+from models.simulator.sleep import AWAKE
 
 
 class Batches(NamedTuple):
@@ -56,6 +58,16 @@ class Meter:
         if idling is not None:
             totals += np.cumsum(idling)[self.row] - idling[self.row] * self._idle_left
         return totals
+
+
+def closing_batch(
+    machine: Machine, free_ns: float, to_ns: int, ghz: float, sleep_state: Callable[[float], int]
+) -> tuple[float, ...]:
+    """An empty batch past the window's end, which gives the last idle period a state."""
+    end_ns = max(free_ns, to_ns) + 1
+    state = sleep_state(end_ns - free_ns)
+    start_ns = end_ns + (0 if state == AWAKE else machine.sleep_states[state].exit_us * 1e3)
+    return end_ns, state, start_ns, start_ns, ghz, 0, 0
 
 
 def _share(part_ns: Floats, whole_ns: Floats) -> Floats:

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from math import inf
 
-from models.simulator.batches import Batches, History, columns_of
+from models.simulator.batches import Batches, History, closing_batch, columns_of
 from models.simulator.governor import UtilisationGovernor
 from models.simulator.plan import RunPlan
-from models.simulator.sleep import AWAKE, Sleeper
-from models.simulator.throttle import adaptive_delay_ns
+from models.simulator.recipe import AdaptiveItr
+from models.simulator.sleep import AWAKE, Sleeper, stay_awake
 
 # Arrival in ns, instructions, LLC misses, bytes, and the packets and bytes of the reply that
 # handling it sends (0 for none). Plain tuples, since a demo makes millions.
@@ -23,6 +23,7 @@ class Core:
         recipe, stack = plan.recipe, plan.stack
         machine, link = recipe.machine, recipe.machine.link
         self.free_ns = 0.0
+        self._machine = machine
         self._polling = plan.modes.itr_mode == "poll"
         self._adaptive = recipe.adaptive_itr if plan.modes.itr_mode == "adaptive" else None
         self._governor = None if plan.dvfs_ghz else UtilisationGovernor(recipe.governor, machine)
@@ -130,11 +131,14 @@ class Core:
         return sent_ns
 
     def finish(self, window_ns: int) -> History:
-        """What the core did, closed by an empty batch past the window for the last idle period."""
-        end_ns = max(self.free_ns, window_ns) + 1
-        state = AWAKE if self._polling else self._sleeper.state(end_ns - self.free_ns)
-        start_ns = end_ns + (0 if self._polling else self._wakes[state][0])
-        self._rows += (0, 0, 0, 0, 0, end_ns, state, start_ns, start_ns, self._ghz, 0, 0)
+        sleep_state = stay_awake if self._polling else self._sleeper.state
+        self._rows += [0] * len(_TRAFFIC)
+        self._rows += closing_batch(self._machine, self.free_ns, window_ns, self._ghz, sleep_state)
         table = columns_of(self._rows, len(_TRAFFIC) + len(Batches._fields))
         batches = Batches(*table[len(_TRAFFIC) :])
         return History(batches, {"t_ns": batches.t_ns} | dict(zip(_TRAFFIC, table, strict=False)))
+
+
+def adaptive_delay_ns(rule: AdaptiveItr, batch_bytes: float) -> float:
+    """Treat large batches as bulk traffic, which is assumed to care less about latency."""
+    return 1e3 * min(rule.max_us, rule.min_us + rule.us_per_kib * batch_bytes / 1024)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.simulator.batches import Batches, Floats, Meter
+from models.arrays import Floats
+from models.simulator.batches import Batches, Meter
 from models.simulator.recipe import Machine
 
 

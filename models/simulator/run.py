@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from models.arrays import Columns
+from models.runs import Run
 from models.simulator.plan import RunPlan
 from models.simulator.recipe import ClosedLoop, OpenLoop
-from models.simulator.tables import Columns, event_table, sample_tables
+from models.simulator.tables import event_table, sample_tables
 from models.simulator.traffic import Outcome, closed_loop, echo_loop, open_loop
-
-Fields = dict[str, float | int | str | None]
 
 _PERCENTILES = (50, 90, 99)
 
@@ -18,7 +18,7 @@ _PERCENTILES = (50, 90, 99)
 class SimulatedRun:
     """`fields` has only what a benchmark reports. Energy and counters are sums of the tables."""
 
-    fields: Fields
+    fields: Run
     window_ns: int
     events: Columns
     counters: Columns
@@ -48,7 +48,7 @@ def _drive(plan: RunPlan) -> Outcome:
     return echo_loop(plan, workload, plan.load)
 
 
-def _fields(plan: RunPlan, outcome: Outcome) -> Fields:
+def _fields(plan: RunPlan, outcome: Outcome) -> Run:
     is_open = isinstance(plan.recipe.workloads[plan.workload], OpenLoop)
     latencies_us = [None] * len(_PERCENTILES)
     if outcome.latencies_ns is not None and outcome.requests:

@@ -8,6 +8,11 @@ from models.simulator.recipe import Machine
 AWAKE = -1
 
 
+def stay_awake(idle_ns: float) -> int:
+    """The idle policy of a core that polls."""
+    return AWAKE
+
+
 class Sleeper:
     def __init__(self, machine: Machine, smoothing: float | None) -> None:
         """`smoothing` weighs the newest idle period in a prediction; None always sleeps deepest."""

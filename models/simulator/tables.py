@@ -1,19 +1,15 @@
 """Turn the cores' histories into the tables that a recording of a real machine would hold."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.simulator.batches import Batches, Floats, History, Meter
+from models.arrays import Array, Columns, Floats
+from models.simulator.batches import Batches, History, Meter
 from models.simulator.power import package_energy_j
 from models.simulator.recipe import Machine
 from models.simulator.sleep import AWAKE
-
-Columns = dict[str, NDArray[Any]]
-
-JOULES_PER_TICK = 2.0**-16
+from models.trace.energy_meter import JOULES_PER_TICK
 
 
 def event_table(cores: Sequence[History], window_ns: int, from_ns: int = 0) -> Columns:
@@ -22,7 +18,7 @@ def event_table(cores: Sequence[History], window_ns: int, from_ns: int = 0) -> C
     rows = np.argsort(t_ns, kind="stable")
     rows = rows[np.count_nonzero(t_ns < 0) : np.count_nonzero(t_ns <= window_ns)]
 
-    def column(name: str) -> NDArray[Any]:
+    def column(name: str) -> Array:
         values = np.concatenate([core.events[name] for core in cores])[rows]
         return values.astype(np.int8 if name == "polls" else np.int64)
 

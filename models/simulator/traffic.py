@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from models.simulator.batches import Floats
+from models.arrays import Floats
 from models.simulator.core import Core, Packet
 from models.simulator.plan import RunPlan
 from models.simulator.recipe import ClosedLoop, EchoLoop, OpenLoop

@@ -30,10 +30,6 @@ def run_totals(window: Window, end_ns: int) -> Totals:
     }
 
 
-def change_pct(value: float | None, reference: float | None) -> float | None:
-    return (value / reference - 1) * 100 if value is not None and reference else None
-
-
 def _events(found: Totals) -> str:
     polls = [count(found["polls"], "poll")] if found["polls"] else []
     has_interrupts = found["interrupts"] or not polls

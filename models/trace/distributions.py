@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.trace.series import Array
+from models.arrays import Array
 
 # The columns whose distribution is kept for each block of events.
 HISTOGRAM_COLUMNS = ("gap_ns", "rx_bytes")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.arrays import Array, Columns
 from models.trace import marks
 from models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
 from models.trace.marks import NO_CPU, Level
-from models.trace.series import Array, Columns
 from models.trace.window import MAX_SINGLE_EVENTS, Window
 
 # Each level's column in a table, and the divisor that gives that column's unit.

@@ -2,16 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from models.arrays import Array, Columns
 from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
-
-Array = NDArray[Any]
-# Equally long arrays by name. NaN in a float column means not measured.
-Columns = dict[str, Array]
 
 NS_PER_S = 1_000_000_000
 TRAFFIC = (

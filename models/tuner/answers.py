@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.labels import count, plain, quantity, setting_label
+from models.labels import count, plain, quantity, swept_label
 from models.tuner.goal import Goal
 from models.tuner.landscape import Landscape
 from models.tuner.replay import Replay
@@ -18,10 +18,7 @@ def goal_words(goal: Goal) -> str:
 
 
 def knob_words(landscape: Landscape, position: int) -> str:
-    """Only what the search varies; the sweep's title has the rest."""
-    row = landscape.settings.iloc[position]
-    knobs = {name: row[name] for name in ("itr_mode", "itr_us", "dvfs_mode", "dvfs_ghz")}
-    return setting_label(knobs | {"power_cap_w": None})
+    return swept_label(landscape.settings.iloc[position])
 
 
 def excess_words(value: float) -> str:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.arrays import Floats
 from models.tuner.goal import Goal, Results
 from models.tuner.prior import Prior, PriorName
 from models.tuner.process import UNKNOWN_LEVEL_SD, Belief, Inputs, Kernels, Posterior
-from models.tuner.space import Array, Space
+from models.tuner.space import Space
 
 _KNOWN_LEVEL_SD = 0.5
 # Penalised log costs this far above the lowest begin to be compressed.
@@ -19,7 +20,7 @@ class Outlook:
     """An entry per setting."""
 
     log_cost: Belief
-    sla_chance: Array
+    sla_chance: Floats
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Beliefs:
         self._p99: Posterior | None = None
         self._failure: Posterior | None = None
 
-    def learn(self, rows: Array, results: Results, failed_rows: Array) -> None:
+    def learn(self, rows: Floats, results: Results, failed_rows: Floats) -> None:
         """Replace what was learnt with these trials, of which at least one worked."""
         seen = self._describe(rows)
         self._cost = Posterior(self._kernels, seen.cost, self._log_costs(results))
@@ -52,7 +53,7 @@ class Beliefs:
             everywhere = self._without_prior(np.vstack([rows, failed_rows]))
             self._failure = Posterior(self._kernels, everywhere, has_failed)
 
-    def outlook(self, rows: Array, *, with_noise: bool) -> Outlook:
+    def outlook(self, rows: Floats, *, with_noise: bool) -> Outlook:
         assert self._cost
         inputs = (rows is self._space.rows and self._whole_space) or self._describe(rows)
         sla_chance = np.ones(len(rows))
@@ -61,12 +62,12 @@ class Beliefs:
             sla_chance = log_p99.chance_below(np.log(self._goal.sla_us))
         return Outlook(self._cost.at(inputs.cost, with_noise=with_noise), sla_chance)
 
-    def working_chance(self, rows: Array) -> Array:
+    def working_chance(self, rows: Floats) -> Floats:
         if not self._failure:
             return np.ones(len(rows))
         return self._failure.at(self._without_prior(rows), with_noise=True).chance_below(0.5)
 
-    def _log_costs(self, results: Results) -> Array:
+    def _log_costs(self, results: Results) -> Floats:
         if not (self._goal.penalty and self._goal.has_sla):
             return np.asarray(np.log(self._goal.cost(results)))
         # A hundredfold cliff would drown the few percent that matter. This keeps the order.
@@ -74,7 +75,7 @@ class Beliefs:
         above = np.log1p((logs - logs.min()) / _PENALTY_KNEE)
         return np.asarray(logs.min() + _PENALTY_KNEE * above)
 
-    def _describe(self, rows: Array) -> _Described:
+    def _describe(self, rows: Floats) -> _Described:
         unit, imagined = self._space.unit(rows), self._prior.results(rows)
         cost = Inputs.from_draws(unit, np.log(self._goal.cost(imagined)), UNKNOWN_LEVEL_SD)
         if self._goal.penalty or not self._goal.has_sla:
@@ -82,5 +83,5 @@ class Beliefs:
         level_sd = _KNOWN_LEVEL_SD if self._prior.knows_p99_scale else UNKNOWN_LEVEL_SD
         return _Described(cost, Inputs.from_draws(unit, np.log(imagined["p99_us"]), level_sd))
 
-    def _without_prior(self, rows: Array) -> Inputs:
+    def _without_prior(self, rows: Floats) -> Inputs:
         return Inputs.from_draws(self._space.unit(rows), np.zeros((len(rows), 1)), _KNOWN_LEVEL_SD)

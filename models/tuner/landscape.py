@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from models.arrays import Floats
 from models.errors import UserError
 from models.pareto.points import DEFAULT_SLA_US
 from models.sweeps import Sweep
 from models.tuner.goal import DEFAULT_OBJECTIVE, RESULT_FIELDS, Goal, Objective
-from models.tuner.space import Array, Space
+from models.tuner.space import Space
 
 # What a search scores while it has found no setting that meets the SLA.
 NOTHING_FOUND_PCT = 100.0
@@ -83,7 +84,7 @@ class Landscape:
         repeats = runs[runs.setting == self.settings.setting.iloc[position]].sort_values("run_id")
         return dict(repeats[list(RESULT_FIELDS)].iloc[rng.integers(len(repeats))])
 
-    def random_excess_pct(self, trials: int) -> Array:
+    def random_excess_pct(self, trials: int) -> Floats:
         """Random search's mean excess after each trial, exactly, over all orders of trying."""
         excess_pct = np.sort(self.settings.excess_pct.to_numpy())  # Nulls go last.
         size = len(excess_pct)

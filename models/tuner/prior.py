@@ -8,9 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from models.arrays import Floats
 from models.repeats import Loop
 from models.tuner.goal import RESULT_FIELDS
-from models.tuner.space import Array, Space
+from models.tuner.space import Space
 
 PriorName = Literal["model", "quadratic"]
 PRIORS: tuple[PriorName, ...] = ("model", "quadratic")
@@ -55,7 +56,7 @@ class Prior:
         terms = self._quadratic_terms(np.zeros((1, len(space.knobs)))).shape[1]
         self._trends = {key: rng.normal(0, _TREND_SD, (terms, SERVERS)) for key in RESULT_FIELDS}
 
-    def results(self, rows: Array) -> dict[str, Array]:
+    def results(self, rows: Floats) -> dict[str, Floats]:
         """A row per setting and a column per server. Energy and time have no particular unit."""
         terms = self._quadratic_terms(self._space.unit(rows))
         results = {key: np.exp(terms @ trend) for key, trend in self._trends.items()}
@@ -64,14 +65,14 @@ class Prior:
                 results[key] *= values
         return results
 
-    def _quadratic_terms(self, unit: Array) -> Array:
+    def _quadratic_terms(self, unit: Floats) -> Floats:
         centred = 2 * unit - 1
         first, second = np.triu_indices(len(self._is_other))
         is_used = self._is_other[first] | self._is_other[second]
         products = centred[:, first[is_used]] * centred[:, second[is_used]]
         return np.hstack([centred[:, self._is_other], products / 2])
 
-    def _physical(self, rows: Array) -> dict[str, Array]:
+    def _physical(self, rows: Floats) -> dict[str, Floats]:
         knobs, drawn = self._space.knobs, self._drawn
         itr_us, speed = np.zeros((len(rows), 1)), np.ones((len(rows), 1))
         if "itr_us" in knobs:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from models.tuner.space import Array
+from models.arrays import Floats
 
 _DRAWN_KERNELS = 128
 # Predictions use only the likeliest; the rest carry little weight and most of the cost.
@@ -28,12 +28,12 @@ UNKNOWN_LEVEL_SD = 30.0
 class Inputs:
     """Settings, with the prior at each: its covariance is `spread @ spread.T`."""
 
-    unit: Array
-    mean: Array
-    spread: Array
+    unit: Floats
+    mean: Floats
+    spread: Floats
 
     @classmethod
-    def from_draws(cls, unit: Array, draws: Array, level_sd: float) -> "Inputs":
+    def from_draws(cls, unit: Floats, draws: Floats, level_sd: float) -> "Inputs":
         mean = draws.mean(axis=1)
         spread = (draws - mean[:, None]) / np.sqrt(draws.shape[1])
         return cls(unit, mean, np.column_stack([spread, np.full(len(unit), level_sd)]))
@@ -43,17 +43,17 @@ class Inputs:
 class Belief:
     """A mixture of normal distributions per setting: a row per kernel, a column per setting."""
 
-    weights: Array
-    means: Array
-    sds: Array
+    weights: Floats
+    means: Floats
+    sds: Floats
 
-    def mean(self) -> Array:
+    def mean(self) -> Floats:
         return self.weights @ self.means
 
-    def chance_below(self, limit: float) -> Array:
+    def chance_below(self, limit: float) -> Floats:
         return np.asarray(self.weights @ ndtr((limit - self.means) / self.sds))
 
-    def expected_improvement(self, best: float) -> Array:
+    def expected_improvement(self, best: float) -> Floats:
         z = (best - self.means) / self.sds
         gains = self.sds * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
         return np.asarray(self.weights @ gains)
@@ -66,7 +66,7 @@ class Kernels:
     """
 
     def __init__(self, rng: np.random.Generator, knobs: tuple[str, ...]) -> None:
-        def draw(median: float, log_sd: float) -> Array:
+        def draw(median: float, log_sd: float) -> Floats:
             return median * np.exp(log_sd * rng.standard_normal(_DRAWN_KERNELS))
 
         self._itr = knobs.index("itr_us") if "itr_us" in knobs else None
@@ -78,7 +78,7 @@ class Kernels:
         self.variance = self._smooth + self._steps
         self.noise_variance = draw(*_NOISE_SIZE) ** 2
 
-    def covariance(self, a: Inputs, b: Inputs, kept: slice | NDArray[np.intp]) -> Array:
+    def covariance(self, a: Inputs, b: Inputs, kept: slice | NDArray[np.intp]) -> Floats:
         gaps = np.abs(a.unit[:, None] - b.unit[None])
         distance = np.sqrt(3 * np.tensordot(self._lengths[kept] ** -2, gaps**2, (1, 2)))
         total = self._smooth[kept, None, None] * (1 + distance) * np.exp(-distance)
@@ -89,7 +89,7 @@ class Kernels:
 
 
 class Posterior:
-    def __init__(self, kernels: Kernels, seen: Inputs, values: Array) -> None:
+    def __init__(self, kernels: Kernels, seen: Inputs, values: Floats) -> None:
         noise = kernels.noise_variance[:, None, None] * np.eye(len(values))
         covariance = kernels.covariance(seen, seen, slice(None)) + noise
         whiten = np.linalg.inv(np.linalg.cholesky(covariance))

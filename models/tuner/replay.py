@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from models.arrays import Floats
 from models.tuner.goal import RESULT_FIELDS
 from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
 from models.tuner.prior import PriorName
 from models.tuner.search import Tuner
-from models.tuner.space import Array
 
 DEFAULT_TRIALS = 12
 MOST_TRIALS = 100
@@ -42,12 +42,12 @@ class Replay:
     # Fewer than planned if the settings ran out.
     steps: tuple[Step, ...]
 
-    def excess_pct(self) -> Array:
+    def excess_pct(self) -> Floats:
         """Of each step's choice, by its medians. Null if there is none, or it breaks the SLA."""
         known = self.landscape.settings.excess_pct.to_numpy()
         return np.array([np.nan if s.chosen is None else known[s.chosen] for s in self.steps])
 
-    def scores_pct(self) -> Array:
+    def scores_pct(self) -> Floats:
         """The excess after every planned trial, in a form that can be averaged."""
         scores = np.nan_to_num(self.excess_pct(), nan=NOTHING_FOUND_PCT)
         return np.pad(scores, (0, self.plan.trials - len(scores)), mode="edge")

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.arrays import Floats
 from models.blas import use_one_thread
 from models.runs import is_missing
 from models.tuner.beliefs import Beliefs
 from models.tuner.goal import RESULT_FIELDS, Goal, Results
 from models.tuner.prior import PriorName
-from models.tuner.space import Array, Setting, Space
+from models.tuner.space import Setting, Space
 
 # In a space too large to score: settings scored per round, and rounds that close in on the leader.
 _SAMPLED = 512
@@ -116,7 +117,7 @@ class Tuner:
             self._learnt_trials = len(self.trials)
         return self._beliefs
 
-    def _worth(self, rows: Array, best: Best) -> Array:
+    def _worth(self, rows: Floats, best: Best) -> Floats:
         """Expected improvement × the chance of meeting the SLA × the chance of working."""
         beliefs = self._learnt()
         outlook = beliefs.outlook(rows, with_noise=not self._noisy)
@@ -134,25 +135,25 @@ class Tuner:
             return float(outlook.log_cost.mean()[0])
         return float(np.log(self.goal.penalised_cost(best.results)))
 
-    def _novelty(self, rng: np.random.Generator, rows: Array) -> Array:
+    def _novelty(self, rng: np.random.Generator, rows: Floats) -> Floats:
         """With nothing to go on: any setting first, then as far as can be from the failures."""
         if not self.trials:
             return rng.random(len(rows))
         gaps = self.space.unit(rows)[:, None] - self.space.unit(_rows(self.space, self.trials))
         return np.where(self._is_open(rows), (gaps**2).sum(axis=2).min(axis=1), -np.inf)
 
-    def _is_open(self, rows: Array) -> Array:
+    def _is_open(self, rows: Floats) -> Floats:
         closed = [trial for trial in self.trials if trial.fault or not self._noisy]
         return np.asarray(~(rows[:, None] == _rows(self.space, closed)).all(axis=2).any(axis=1))
 
-    def _highest(self, rows: Array, scores: Array) -> Setting | None:
+    def _highest(self, rows: Floats, scores: Floats) -> Setting | None:
         return self.space.setting(rows[scores.argmax()]) if scores.max() > -np.inf else None
 
 
-def _rows(space: Space, tried: list[Trial] | list[Best]) -> Array:
+def _rows(space: Space, tried: list[Trial] | list[Best]) -> Floats:
     return np.array([list(one.setting.values()) for one in tried]).reshape(-1, len(space.knobs))
 
 
-def _columns(trials: list[Trial]) -> dict[str, Array]:
+def _columns(trials: list[Trial]) -> dict[str, Floats]:
     shared = [key for key in RESULT_FIELDS if all(key in trial.results for trial in trials)]
     return {key: np.array([trial.results[key] for trial in trials]) for key in shared}

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
+from models.arrays import Floats
 from models.errors import UserError
 
-Array = NDArray[np.float64]
 Setting = dict[str, float]
 
 # Up to this size every setting is scored at every trial. Larger spaces are sampled.
@@ -22,7 +21,7 @@ _OVERSHOOT = 0.1
 class Space:
     """Numeric knobs by name. As arrays, settings are rows with a column per knob."""
 
-    def __init__(self, levels: Mapping[str, Iterable[float]], rows: Array | None = None) -> None:
+    def __init__(self, levels: Mapping[str, Iterable[float]], rows: Floats | None = None) -> None:
         self.knobs = tuple(levels)
         self.levels = [np.unique(np.fromiter(values, float)) for values in levels.values()]
         if not self.knobs:
@@ -52,10 +51,10 @@ class Space:
         rows = np.unique(np.column_stack(list(values.values())), axis=0) if values else None
         return cls(values, rows)
 
-    def setting(self, row: Array) -> Setting:
+    def setting(self, row: Floats) -> Setting:
         return dict(zip(self.knobs, row.tolist(), strict=True))
 
-    def row(self, setting: Mapping[str, float]) -> Array:
+    def row(self, setting: Mapping[str, float]) -> Floats:
         row = np.array([setting.get(name, np.nan) for name in self.knobs], float)
         if self._listed is None:
             is_inside = all(v in levels for v, levels in zip(row, self.levels, strict=True))
@@ -65,16 +64,16 @@ class Space:
             raise UserError(f"{self.setting(row)} is not among the settings to search.")
         return row
 
-    def unit(self, rows: Array) -> Array:
+    def unit(self, rows: Floats) -> Floats:
         """Each knob on a scale from 0 to 1, along which results change about evenly."""
         return np.column_stack([self._unit(k, column) for k, column in enumerate(rows.T)])
 
-    def sample(self, rng: np.random.Generator, count: int) -> Array:
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
         if self._listed is not None:
             return rng.choice(self._listed, count)
         return self._snap(rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (count, len(self.knobs))))
 
-    def around(self, rng: np.random.Generator, row: Array, count: int) -> Array:
+    def around(self, rng: np.random.Generator, row: Floats, count: int) -> Floats:
         """Neighbours; in a grid, from a single step away to a third of the range."""
         if self._listed is not None:
             distances = ((self.unit(self._listed) - self.unit(row[None])) ** 2).sum(axis=1)
@@ -83,7 +82,7 @@ class Space:
         steps = rng.standard_normal(shape) * np.exp(rng.uniform(np.log(1e-3), np.log(0.3), shape))
         return self._snap(self.unit(row[None]) + steps)
 
-    def _unit(self, knob: int, values: Array) -> Array:
+    def _unit(self, knob: int, values: Floats) -> Floats:
         low, high = self.levels[knob][[0, -1]]
         if low == high:
             return np.zeros(len(values))
@@ -92,7 +91,7 @@ class Space:
             low, high, values = (np.log(delay + offset_us) for delay in (low, high, values))
         return (values - low) / (high - low)
 
-    def _snap(self, unit: Array) -> Array:
+    def _snap(self, unit: Floats) -> Floats:
         columns = []
         for knob, levels in enumerate(self.levels):
             places = self._unit(knob, levels)

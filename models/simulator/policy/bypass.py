@@ -5,12 +5,13 @@ from math import inf
 
 import numpy as np
 
+from models.arrays import Floats
 from models.policies.metronome import Metronome, MetronomeRule
-from models.simulator.batches import Batches, Floats, History, columns_of
+from models.simulator.batches import History, columns_of
 from models.simulator.policy.clock import Marker
-from models.simulator.policy.history import closed, with_traffic
+from models.simulator.policy.history import batches_of, with_traffic
 from models.simulator.policy.plan import PolicyPlan
-from models.simulator.sleep import AWAKE, Sleeper
+from models.simulator.sleep import AWAKE, Sleeper, stay_awake
 from models.trace.markers import METRONOME_SLEEP_US
 
 # T_S moves a little after every busy period. It is marked once it has moved by this share.
@@ -28,11 +29,10 @@ class Thread:
 
     def history(self, plan: PolicyPlan, spins: bool = False) -> History:
         machine = plan.recipe.machine
-        sleep_state = (lambda _: AWAKE) if spins else Sleeper(machine, None).state_until_timer
-        rows = closed(plan, self.rows, machine.max_ghz, sleep_state)
+        sleep_state = stay_awake if spins else Sleeper(machine, None).state_until_timer
+        batches = batches_of(plan, self.rows, machine.max_ghz, sleep_state)
         t_ns, packets = columns_of(self.polls, 2)
         events = {"t_ns": t_ns, "polls": np.ones(len(t_ns)), "rx_packets": packets}
-        batches = Batches(*columns_of(rows, len(Batches._fields)))
         return History(batches, with_traffic(plan, events, self.replies_ns))
 
 

@@ -4,22 +4,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from models.simulator.batches import Batches, Floats
+from models.arrays import Floats
+from models.simulator.batches import Batches, closing_batch, columns_of
 from models.simulator.policy.plan import PolicyPlan
-from models.simulator.sleep import AWAKE
 
 _END_FROM_LAST = Batches._fields.index("end_ns") - len(Batches._fields)
 
 
-def closed(
+def batches_of(
     plan: PolicyPlan, rows: list[float], ghz: float, sleep_state: Callable[[float], int]
-) -> list[float]:
-    """With an empty batch past the window, which gives the last idle period a state."""
+) -> Batches:
     free_ns = rows[_END_FROM_LAST] if rows else 0.0
-    end_ns = max(free_ns, plan.to_ns) + 1
-    state = sleep_state(end_ns - free_ns)
-    exit_ns = 0 if state == AWAKE else plan.recipe.machine.sleep_states[state].exit_us * 1e3
-    return [*rows, end_ns, state, end_ns + exit_ns, end_ns + exit_ns, ghz, 0, 0]
+    last = closing_batch(plan.recipe.machine, free_ns, plan.to_ns, ghz, sleep_state)
+    return Batches(*columns_of([*rows, *last], len(Batches._fields)))
 
 
 def with_traffic(

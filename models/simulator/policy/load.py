@@ -5,8 +5,8 @@ from math import ceil
 
 import numpy as np
 
+from models.arrays import Floats
 from models.errors import UserError
-from models.simulator.batches import Floats
 from models.simulator.policy.plan import PolicyPlan
 from models.simulator.traffic import around_one
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from math import inf
 
-from models.simulator.batches import Batches, Floats, History, columns_of
+from models.arrays import Floats
+from models.simulator.batches import History, columns_of
 from models.simulator.policy.clock import Clock
-from models.simulator.policy.history import closed, with_traffic
+from models.simulator.policy.history import batches_of, with_traffic
 from models.simulator.policy.plan import PolicyPlan
 from models.simulator.sleep import AWAKE, Sleeper
 
@@ -39,8 +40,7 @@ class NapiCore:
         next(self._steps, None)
         events = dict(zip(_EVENT, columns_of(self._events, len(_EVENT)), strict=True))
         events["rx_packets"] = events["first_poll_packets"] + events["later_poll_packets"]
-        rows = closed(self._plan, self._rows, self._clock.ghz, self._sleep_state)
-        batches = Batches(*columns_of(rows, len(Batches._fields)))
+        batches = batches_of(self._plan, self._rows, self._clock.ghz, self._sleep_state)
         return History(batches, with_traffic(self._plan, events, self.replies_ns))
 
     def _sleep_state(self, idle_ns: float) -> int:

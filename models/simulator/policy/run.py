@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from models.arrays import Columns
 from models.errors import UserError
 from models.metrics import LATENCY_PERCENTILES
 from models.policies.nmap import Thresholds
@@ -16,12 +17,13 @@ from models.policies.nmap_profile import (
     median_thresholds,
     polled_per_interrupt,
 )
+from models.runs import Run
 from models.simulator.policy.clock import Marker
 from models.simulator.policy.plan import PolicyPlan
 from models.simulator.policy.recipe import PolicyRecipe
 from models.simulator.policy.servers import Served, serve
-from models.simulator.run import Fields, SimulatedRun
-from models.simulator.tables import Columns, event_table, sample_tables
+from models.simulator.run import SimulatedRun
+from models.simulator.tables import event_table, sample_tables
 from models.trace.markers import LEVELS
 from models.trace.series import select
 
@@ -77,7 +79,7 @@ def _of_burst(events: Columns, burst: Burst) -> Thresholds | None:
     return derive_thresholds(polled_per_interrupt(own), first, later)
 
 
-def _fields(plan: PolicyPlan, served: Served, latencies: Columns) -> Fields:
+def _fields(plan: PolicyPlan, served: Served, latencies: Columns) -> Run:
     latencies_us = latencies["latency_ns"] / 1e3
     ranked_us = np.percentile(latencies_us, LATENCY_PERCENTILES).round(1).tolist()
     requests = int(((served.replies_ns >= plan.from_ns) & (served.replies_ns < plan.to_ns)).sum())

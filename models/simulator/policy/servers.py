@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from models.arrays import Floats
 from models.policies.carb import Action, Carb, CarbRule
 from models.policies.nmap import Thresholds
-from models.simulator.batches import Floats, History, columns_of
+from models.simulator.batches import History, columns_of
 from models.simulator.policy.bypass import Queue, Thread
 from models.simulator.policy.clock import (
     NONE,
