@@ -20,7 +20,7 @@ from benchmarks.measure import report
 from collector.host import Host
 from collector.recording import Recorder, recover, save_run
 from loaders.importing.importer import import_paths
-from loaders.store import upkeep
+from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.loaders.store.traces import write_logs
@@ -36,7 +36,7 @@ def _runs(store: Store) -> Runs:
     """Once every file has passed `store verify`."""
     if not store.exists():
         return {}
-    assert (faults := list(upkeep.verify(store))) == [], faults
+    assert (faults := list(verifying.verify(store))) == [], faults
     columns = "run_id, status, has_trace, interrupts, rx_bytes, rx_packets, energy_j"
     rows = Catalog(store).query(f"SELECT {columns} FROM runs").to_pylist()
     return {row["run_id"]: tuple(row.values()) for row in rows}
@@ -44,7 +44,7 @@ def _runs(store: Store) -> Runs:
 
 def _import(store: Store, logs: Path) -> None:
     # A commit for each run, so that many kills fall inside one.
-    with patch("loaders.importing.importer._COMMIT_EVERY_S", 0):
+    with patch("loaders.importing.committer._COMMIT_EVERY_S", 0):
         import_paths(store, [logs])
 
 

@@ -18,10 +18,10 @@ def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None
     import pandas as pd
 
     from cli.output import print_rows, progress_bar, remark
-    from loaders.store import upkeep
+    from loaders.store import verifying
 
     with progress_bar("Verifying") as progress:
-        faults = list(upkeep.verify(existing_store(store), progress))
+        faults = list(verifying.verify(existing_store(store), progress))
     if faults or form is not Format.table:
         print_rows(pd.DataFrame(map(asdict, faults), columns=["run_id", "problem"]), form)
     if faults:

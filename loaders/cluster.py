@@ -16,7 +16,7 @@ from loaders.locations import Location
 from loaders.parallel import Result, as_finished
 from loaders.resources import ROOT
 from loaders.settings import LIMITS, limit, override, setting
-from loaders.store.files import unique_name, write_durably
+from loaders.store.files import draft_name, write_durably
 from loaders.store.store import Store
 from models.errors import UserError
 
@@ -64,7 +64,7 @@ def _check_access(job: _Job) -> None:
     if not job.token.is_file():
         raise UserError(f"does not see the same store at {job.store_root}.")
     try:
-        write_durably(own := job.token.parent / f".{unique_name()}.draft", b"")
+        write_durably(own := job.token.parent / draft_name(), b"")
         own.unlink()
     except OSError as error:
         raise UserError(f"cannot write to {job.store_root}: {error.strerror}.") from error
@@ -182,7 +182,7 @@ def connect(address: str, store: Store, inputs: Sequence[Location]) -> Iterator[
     with ExitStack() as undo:
         undo.callback(client.close)
         store.create()
-        write_durably(token := store.path(f"catalog/.{unique_name()}.draft"), b"")
+        write_durably(token := store.path(f"catalog/{draft_name()}"), b"")
         undo.callback(_withdraw, token)
         sizes = tuple((path, path.stat().st_size) for path in inputs)
         limits = tuple((name, setting(name)) for name in LIMITS)

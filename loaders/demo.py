@@ -1,15 +1,12 @@
 """Build the simulated demo in a store."""
 
-from collections.abc import Callable
-
 from loaders.importing.report import Report
+from loaders.progress import Progress, unreported
 from loaders.simulating import BUILT_IN, built_in_path, read_simulation, store_simulations
 from loaders.store.store import Store
 
 
-def build_demo(
-    store: Store, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Report:
+def build_demo(store: Store, progress: Progress = unreported) -> Report:
     """Simulate whichever of the demo's runs the store lacks."""
     simulations = [read_simulation(built_in_path(name)) for name in BUILT_IN]
     return store_simulations(store, simulations, progress)

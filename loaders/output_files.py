@@ -1,16 +1,16 @@
-"""Write the file that a command was asked for."""
+"""Write a local file whole, or not at all."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-from loaders.store.files import unique_name
+from loaders.store.files import draft_name
 from models.errors import UserError
 
 
 def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
     """A failure leaves the old file, or none: make would take half a file for a finished one."""
     target = path.resolve()
-    draft = target.with_name(f".{unique_name()}.draft")
+    draft = target.with_name(draft_name())
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

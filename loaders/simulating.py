@@ -2,16 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from loaders.formats.problems import printable
 from loaders.formats.toml_files import TomlFile, did_you_mean
-from loaders.importing.importer import Committer
+from loaders.importing.committer import Committer
 from loaders.importing.report import Report
 from loaders.parallel import run_tasks
+from loaders.progress import Progress, unreported
 from loaders.resources import DATA
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
@@ -87,7 +88,7 @@ def outdated_runs(store: Store, simulation: Simulation) -> list[str]:
 def store_simulations(
     store: Store,
     simulations: Sequence[Simulation],
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = unreported,
     jobs: int | None = None,
 ) -> Report:
     """Simulate whichever of the runs the store lacks."""

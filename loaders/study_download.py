@@ -5,14 +5,14 @@ import http.client
 import tomllib
 import urllib.error
 import urllib.request
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from loaders.formats.problems import Problem
+from loaders.output_files import write_whole
+from loaders.progress import Progress, unreported
 from loaders.resources import DATA
-from loaders.store.files import unique_name
 from models.errors import UserError
 
 _TIMEOUT_S = 30
@@ -52,7 +52,7 @@ def study_files(base_url: str | None = None) -> list[StudyFile]:
 def download(
     files: list[StudyFile],
     folder: Path,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = unreported,
 ) -> list[Problem]:
     """Fetch what `folder` lacks, a subfolder per campaign. One bad file costs only itself."""
     problems, done_bytes = [], 0
@@ -89,9 +89,7 @@ def _fetch(file: StudyFile, path: Path) -> str | None:
             cause = f"the download broke off: {error}"
         else:
             if file.matches(content):
-                draft = path.with_name(f".{unique_name()}")
-                draft.write_bytes(content)
-                draft.replace(path)
+                write_whole(path, [content])
                 return None
             cause = "its checksum is not the pinned one, so it was not kept"
     return cause

@@ -15,6 +15,8 @@ KNOB_FIELDS = ("itr_mode", "itr_us", "dvfs_mode", "dvfs_ghz", "power_cap_w")
 KEY_FIELDS = ("campaign", "workload", "system", "load", *KNOB_FIELDS)
 KNOB_PREFIX = "knob_"
 UNSPECIFIED = "unspecified"
+# No CPU comes near it, but a frequency in MHz or a register's value does.
+MOST_GHZ = 20
 
 RUN_FIELDS = (
     "run_id",

@@ -14,8 +14,9 @@ from models.fit.curves import Knob
 from models.fit.fitting import DEFAULT_MODEL, MODELS, Fit
 from models.fit.scenario import Scenario
 from models.fit.whatif import choose, predict_grid
+from models.runs import MOST_GHZ
 
-_SETTING_RANGES: dict[Knob, tuple[float, float]] = {"itr_us": (0, 1e6), "dvfs_ghz": (0.1, 20)}
+_SETTING_RANGES: dict[Knob, tuple[float, float]] = {"itr_us": (0, 1e6), "dvfs_ghz": (0.1, MOST_GHZ)}
 
 
 def read_model(query: Query) -> str:

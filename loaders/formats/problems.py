@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from loaders.locations import Location, normalised
+from models.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ class Problems:
         if self._counts[file] <= self.LISTED_PER_FILE:
             self._listed.append(Problem(file, line, cause))
 
-    def add_error(self, path: Location, error: FormatError | OSError) -> None:
-        if isinstance(error, FormatError):
-            self.add(path, error.line, str(error))
-        else:
+    def add_error(self, path: Location, error: FormatError | OSError | UserError) -> None:
+        if isinstance(error, OSError):
             self.add(path, None, f"cannot be read: {error.strerror or error}")
+        else:
+            self.add(path, error.line if isinstance(error, FormatError) else None, str(error))
 
     def all(self) -> list[Problem]:
         unlisted = {file: count - self.LISTED_PER_FILE for file, count in self._counts.items()}

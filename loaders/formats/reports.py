@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from loaders.formats.problems import FormatError, quoted
-from loaders.formats.results import parse_mutilate, parse_netpipe_client, parse_wrk, unwrap
+from loaders.formats.results import NUMBER, parse_mutilate, parse_netpipe_client, parse_wrk, unwrap
 from loaders.store.segments import INTERNAL_FIELDS
 from models.metrics import CATALOGUE
 from models.quality import add_note
@@ -16,7 +16,7 @@ from models.runs import KEY_FIELDS, KNOB_PREFIX, TEXT_FIELDS, Run
 
 Kind = Literal["auto", "mutilate", "wrk", "memtier", "sockperf", "netpipe", "json", "none"]
 
-_NUMBER = r"([0-9]+(?:\.[0-9]*)?)"
+_NUMBER = f"({NUMBER})"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # These describe a run, so a workload may not set them.
 _RESERVED = frozenset({*KEY_FIELDS, *TEXT_FIELDS, *INTERNAL_FIELDS, "repeat", "has_trace"})

@@ -15,9 +15,9 @@ RESULT_FIELDS = (
     *("bench_energy_j", "other_package_energy_j"),
 )
 
-_NUMBER = r"[0-9]+(?:\.[0-9]*)?"
+NUMBER = r"[0-9]+(?:\.[0-9]*)?"
 _MICROSECONDS = {"us": 1, "ms": 1e3, "s": 1e6, "m": 60e6, "h": 3600e6}
-_DURATION = rf"({_NUMBER})(us|ms|s|m|h)\b"
+_DURATION = rf"({NUMBER})(us|ms|s|m|h)\b"
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ def parse_mutilate(text: str) -> Output | None:
     if not header:
         return None
     read = re.search(r"^[ \t]*read[ \t]+(.*)", text, re.MULTILINE)
-    total = re.search(rf"Total QPS = ({_NUMBER}|-?nan) \(([0-9]+) / ({_NUMBER})s\)", text)
+    total = re.search(rf"Total QPS = ({NUMBER}|-?nan) \(([0-9]+) / ({NUMBER})s\)", text)
     if not read or not total:
         raise FormatError("mutilate's output lacks its read row or Total QPS", _line_of(header))
     names, cells = header[1].split(), read[1].split()
-    if len(names) != len(cells) or not all(re.fullmatch(rf"{_NUMBER}|-?nan", c) for c in cells):
+    if len(names) != len(cells) or not all(re.fullmatch(rf"{NUMBER}|-?nan", c) for c in cells):
         raise FormatError(
             f"the read row does not fit its header: {quoted(read[1])}", _line_of(read)
         )
@@ -92,7 +92,7 @@ def parse_wrk(text: str) -> Output | None:
         "requests": int(total[1]),
         "bench_time_s": float(total[2]) * _MICROSECONDS[total[3]] / 1e6,
     }
-    for percent, value, unit in re.findall(rf"^\s*({_NUMBER})%\s+{_DURATION}", text, re.MULTILINE):
+    for percent, value, unit in re.findall(rf"^\s*({NUMBER})%\s+{_DURATION}", text, re.MULTILINE):
         if (name := f"p{float(percent):g}_us") in CATALOGUE:
             results[name] = round(float(value) * _MICROSECONDS[unit], 6)
     if mean := re.search(rf"Latency\s+{_DURATION}", text):
@@ -120,7 +120,7 @@ def _netpipe_server(text: str) -> Output | None:
     if not labelled:
         return None
     last = labelled[-1]
-    values = re.fullmatch(rf"([0-9]+)\s+([0-9]+)\s+(-?{_NUMBER})\s+(-?{_NUMBER})\s*", last[1])
+    values = re.fullmatch(rf"([0-9]+)\s+([0-9]+)\s+(-?{NUMBER})\s+(-?{NUMBER})\s*", last[1])
     if not values:
         raise FormatError("expected a start, an end and two energies", _line_of(last))
     _refuse_if_cut(text, values[4], values[3])
@@ -131,7 +131,7 @@ def _netpipe_ebbrt(text: str) -> Output | None:
     # Three lines of a memcached window also make twelve numbers.
     if "\n" in text.strip():
         return None
-    number = rf"\s+(-?{_NUMBER})"
+    number = rf"\s+(-?{NUMBER})"
     values = re.fullmatch(
         rf"\s*(?:[0-9]+\s+){{3}}(?:0[xX][0-9a-fA-F]+|[0-9]+)(?:\s+[0-9]+){{2}}{number * 4}"
         r"\s+([0-9]{6,})\s+([0-9]+)\s*",

@@ -10,10 +10,9 @@ from loaders.formats.cells import NumberReader
 from loaders.formats.problems import FormatError
 from loaders.formats.text import read_text
 from models.errors import UserError
+from models.runs import MOST_GHZ
 
 COLUMNS = ("itr_us", "dvfs_ghz")
-# No CPU comes near it, but a frequency in MHz or a register's value does.
-_MOST_GHZ = 20
 
 
 def read_settings(path: Path) -> pd.DataFrame:
@@ -48,6 +47,6 @@ def read_settings(path: Path) -> pd.DataFrame:
 def _setting(itr_us: float | None, dvfs_ghz: float | None) -> tuple[float, float]:
     if itr_us is not None and itr_us < 0:
         raise FormatError("itr_us must not be negative")
-    if dvfs_ghz is None or not 0 < dvfs_ghz <= _MOST_GHZ:
-        raise FormatError(f"dvfs_ghz must be in GHz, above 0 and at most {_MOST_GHZ}")
+    if dvfs_ghz is None or not 0 < dvfs_ghz <= MOST_GHZ:
+        raise FormatError(f"dvfs_ghz must be in GHz, above 0 and at most {MOST_GHZ}")
     return np.nan if itr_us is None else itr_us, dvfs_ghz

@@ -13,7 +13,7 @@ from loaders.locations import Location
 from loaders.settings import limit
 from models.filters import MODE_OF
 from models.quality import assess
-from models.runs import UNSPECIFIED, Run, digest
+from models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
 
 _HEAD_CHARS = 50_000
 _NOT_IDENTITY = ("status", "notes", "source")
@@ -115,5 +115,5 @@ def _settle_modes(run: Run) -> None:
                 raise FormatError(f"{mode} is fixed but {knob} is empty")
         elif run.setdefault(mode, "fixed") != "fixed":
             run[knob] = None
-        elif run[knob] < 0 or (knob == "dvfs_ghz" and not 0 < run[knob] < 20):
+        elif run[knob] < 0 or (knob == "dvfs_ghz" and not 0 < run[knob] < MOST_GHZ):
             raise FormatError(f"{knob} is {run[knob]:g}, which is not possible in that unit")

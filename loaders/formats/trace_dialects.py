@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from loaders.formats.problems import FormatError
+from models.metrics import CPU_COUNTERS
 from models.runs import digest
 
 KERNEL_PREFIX = re.compile(rb"^\[[^\]\n]*\] ?", re.MULTILINE)
 SEPARATORS = re.compile(r"[\s,;]+")
 
-_LEADING = ("index", "rx_desc", "rx_bytes", "tx_desc", "tx_bytes")
-_COUNTERS = ("instructions", "cycles", "ref_cycles", "llc_miss")
+AMOUNTS = ("rx_desc", "rx_bytes", "tx_desc", "tx_bytes")
 _SLEEP_BY_WIDTH = {
     14: ("c3", "c6", "c7"),
     16: ("c1", "c1e", "c3", "c6", "c7"),
@@ -91,8 +91,9 @@ def sniff_trace(head: str) -> TraceDialect | None:
             raise FormatError(f"rows of {width} numbers; a per-interrupt log has 14, 16 or 17")
         return None
     columns: tuple[str, ...] = (
-        *_LEADING,
-        *_COUNTERS,
+        "index",
+        *AMOUNTS,
+        *CPU_COUNTERS,
         *_SLEEP_BY_WIDTH[width],
         "joules",
         "timestamp",

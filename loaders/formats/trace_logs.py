@@ -9,6 +9,7 @@ import pyarrow.csv as csv
 from loaders.formats.problems import FormatError, Problems, quoted
 from loaders.formats.text import decode, line_chunks
 from loaders.formats.trace_dialects import (
+    AMOUNTS,
     KERNEL_PREFIX,
     TraceDialect,
     cells_of,
@@ -25,7 +26,6 @@ DRIVER_ROW_LIMIT = 1_000_000
 _INT64_MAX = 2**63 - 1
 # A hostile or corrupt amount must not overflow the sums.
 _MAX_AMOUNT = 2**40
-_AMOUNTS = ("rx_desc", "rx_bytes", "tx_desc", "tx_bytes")
 # Below this size, a chunk with a bad line is read line by line and not halved again.
 _SMALL_CHUNK_BYTES = 4096
 
@@ -130,7 +130,7 @@ class CoreLog:
         if not len(following):
             return
         ticks = rows["timestamp"]
-        combined = np.bitwise_or.reduce([rows[name] for name in _AMOUNTS])
+        combined = np.bitwise_or.reduce([rows[name] for name in AMOUNTS])
         bad = (combined < 0) | (combined >= _MAX_AMOUNT) | (rows["joules"] < 0)
         for line in rows["line"][bad].tolist():
             self._reject(line, "holds a negative or impossibly large amount")

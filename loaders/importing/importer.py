@@ -1,83 +1,34 @@
 """Import files and folders: plan, convert each part, and commit as the parts finish."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
 from loaders.cluster import connect
 from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problem, Problems, printable
+from loaders.formats.problems import FormatError, Problems, printable
 from loaders.formats.summaries import read_summary
 from loaders.formats.text import read_head
-from loaders.importing.log_runs import Converted, convert_logs
+from loaders.importing.committer import Committer
+from loaders.importing.converted import Converted
+from loaders.importing.log_runs import convert_logs
 from loaders.importing.other_store import copy_tasks
-from loaders.importing.plan import Plan, Planner, files_under
-from loaders.importing.reconcile import Verdict, reconcile, stored_log_runs
+from loaders.importing.plan import Plan, Planner
+from loaders.importing.reconcile import stored_log_runs
 from loaders.importing.report import Report, save_report
+from loaders.importing.walking import files_under
 from loaders.locations import Location
 from loaders.parallel import run_tasks
+from loaders.progress import Progress, unreported
 from loaders.s3.client import RefusedError
 from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.files import delete
 from loaders.store.store import Store
-from models.runs import Run, digest
+from models.runs import digest
 
-# What an interruption can cost, against a manifest and a segment per commit.
-_COMMIT_EVERY_S = 2.0
-
-# Called with the input bytes done so far, and in all.
-Progress = Callable[[int, int], None]
 # Gives each task's position and result, as they finish.
 Runner = Callable[[Sequence[Callable[[], Converted]]], Iterator[tuple[int, Converted]]]
-
-
-class Committer:
-    """Gathers converted runs, commits them now and then, and keeps the report's counts."""
-
-    def __init__(self, store: Store, report: Report, clock_was_given: bool = False) -> None:
-        self._store = store
-        self._report = report
-        self._clock_was_given = clock_was_given
-        self._waiting: list[Run] = []
-        self._committed_at = time.monotonic()
-
-    def add(self, runs: Sequence[Run]) -> None:
-        self._waiting += runs
-        if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S:
-            self.flush()
-
-    def flush(self) -> None:
-        runs, self._waiting = self._waiting, []
-        if not runs:
-            return
-        verdict = Verdict()
-
-        def decide(catalog: Catalog) -> Change:
-            nonlocal verdict
-            verdict = reconcile(catalog, runs, self._clock_was_given)
-            return verdict.change()
-
-        stored = commit(self._store, decide).add
-        self._committed_at = time.monotonic()
-        for run in (*verdict.present, *verdict.conflicting):
-            if run.get("trace_path"):
-                with suppress(OSError):
-                    delete(self._store.path(run["trace_path"]))
-        report = self._report
-        report.added += len(verdict.added)
-        report.replaced += len(verdict.replaced)
-        report.already_present += len(verdict.present)
-        report.with_trace += sum(run["has_trace"] for run in stored)
-        report.suspect += sum(run["status"] == "suspect" for run in stored)
-        report.failed += sum(run["status"] == "failed" for run in stored)
-        for run in verdict.conflicting:
-            file, _, line = run["source"].rpartition(":")
-            cause = f"run_id {run['run_id']!r} is taken by a different run, which is kept"
-            report.problems.append(Problem(file, int(line) if line.isdigit() else None, cause))
 
 
 def import_paths(
@@ -85,7 +36,7 @@ def import_paths(
     paths: Sequence[Location],
     options: ImportOptions | None = None,
     jobs: int = 1,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unreported,
     scheduler: str | None = None,
 ) -> Report:
     """Convert in `jobs` processes here, or on the workers of a Dask scheduler."""

@@ -1,13 +1,14 @@
 """Turn one run's logs, window and result into a stored trace and a catalog row."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from loaders.formats import study
 from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problem, Problems, source_of
+from loaders.formats.problems import FormatError, Problems, source_of
 from loaders.formats.results import RESULT_FIELDS, parse_output
 from loaders.formats.text import read_text
 from loaders.formats.windows import WindowLog
+from loaders.importing.converted import Converted
 from loaders.importing.identity import LogIdentity
 from loaders.importing.log_traces import write_trace
 from loaders.importing.plan import LogSet
@@ -15,14 +16,6 @@ from loaders.locations import Location
 from loaders.store.store import Store
 from models.quality import add_note, assess
 from models.runs import Run, digest
-
-
-@dataclass(frozen=True)
-class Converted:
-    runs: list[Run] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    # Runs that the store already has from these very files, which were therefore not read.
-    unchanged: int = 0
 
 
 def convert_logs(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from loaders.formats.problems import Problems
+from loaders.formats.trace_dialects import AMOUNTS
 from loaders.formats.trace_logs import DRIVER_ROW_LIMIT, CoreLog
 from loaders.importing.plan import LogSet
 from loaders.store.store import Store
@@ -19,7 +20,6 @@ from models.trace.energy_meter import EnergyMeter
 from models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20
-_AMOUNTS = ("rx_bytes", "tx_bytes", "rx_desc", "tx_desc")
 # The study's servers number their cores alternately across two packages.
 _PACKAGES = 2
 
@@ -78,7 +78,7 @@ class _Converter:
             event = {"t_ns": t_ns, "cpu": np.full(len(t_ns), core, dtype=np.int16)}
             if self._is_polling:
                 event["polls"] = np.ones(len(t_ns), dtype=np.int64)
-            events.append(event | {name: rows[name] for name in _AMOUNTS})
+            events.append(event | {name: rows[name] for name in AMOUNTS})
             counters.append(self._counter_intervals(core, rows, t_ns))
             sampled = np.flatnonzero(rows["joules"])
             readings[core % _PACKAGES].append(

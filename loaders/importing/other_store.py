@@ -6,7 +6,7 @@ from functools import partial
 
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import Problem, Problems, printable
-from loaders.importing.log_runs import Converted
+from loaders.importing.converted import Converted
 from loaders.importing.reconcile import reconcile
 from loaders.locations import Location, files_in, relative_name
 from loaders.store.catalog import Catalog
@@ -51,13 +51,13 @@ def _read_runs(source: Store, problems: Problems) -> list[Run]:
     try:
         segments = source.latest().segments
     except UserError as error:
-        problems.add(source.root, None, str(error))
+        problems.add_error(source.root, error)
         return []
     for segment in segments:
         try:
             rows = read_segment(source, segment).to_pylist()
         except UserError as error:
-            problems.add(source.root, None, str(error))
+            problems.add_error(source.root, error)
         else:
             runs += ({name: v for name, v in row.items() if v is not None} for row in rows)
     return runs

@@ -1,24 +1,23 @@
 """Recognise each file by its content, and gather the files of each run."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loaders.formats.log_names import LogName, home_of, is_part_folder, parse_name, unnamed
+from loaders.formats.log_names import LogName, home_of, parse_name, unnamed
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problems
 from loaders.formats.results import Output, parse_output
 from loaders.formats.summaries import is_summary
 from loaders.formats.text import read_head
 from loaders.formats.trace_dialects import TraceDialect, sniff_trace
-from loaders.locations import Location, normalised, relative_name
+from loaders.importing.walking import entries_of, marks_a_store, neighbourhood
+from loaders.locations import Location, normalised
 from loaders.s3.client import RefusedError
 from loaders.s3.paths import S3Path
 from models.runs import Run, digest
 
-_STORE_MARKER = "format.json"
 _HEADS_AT_ONCE = 16
 _HEADS_AHEAD = 256
 
@@ -62,72 +61,6 @@ class Plan:
     stores: list[Location] = field(default_factory=list)
 
 
-def _marks_a_store(path: Location) -> bool:
-    try:
-        return path.name == _STORE_MARKER and path.is_file() and '"jouletrace"' in read_head(path)
-    except (FormatError, OSError):
-        return False
-
-
-def files_under(path: Location, skip: Location, problems: Problems) -> Iterator[Location]:
-    """In a stable order, without hidden files or the store that is being written.
-
-    Another store yields only its marker.
-    """
-    if not path.is_dir():
-        yield path
-        return
-    if path.resolve() == skip.resolve():
-        problems.add(path, None, "is the store itself; give --store another folder")
-    if isinstance(path, S3Path):
-        yield from _objects_under(path, skip)
-        return
-    visited = {skip.resolve()}
-
-    def unreadable(error: OSError) -> None:
-        problems.add_error(Path(error.filename), error)
-
-    for folder, subfolders, names in os.walk(path, onerror=unreadable, followlinks=True):
-        if Path(folder).resolve() in visited:
-            subfolders.clear()
-            continue
-        visited.add(Path(folder).resolve())
-        if _marks_a_store(Path(folder, _STORE_MARKER)):
-            subfolders[:], names = [], [_STORE_MARKER]
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-
-
-def _objects_under(prefix: S3Path, skip: Location) -> Iterator[Location]:
-    """One listing for the whole tree, put in the order of a walk through folders."""
-
-    def parts(file: S3Path) -> list[str]:
-        return relative_name(file, prefix).split("/")
-
-    files = [f for f in prefix.files() if not any(part.startswith(".") for part in parts(f))]
-    stores = {file.parent for file in files if _marks_a_store(file)}
-    for file in sorted(files, key=lambda file: (parts(file)[:-1], file.name)):
-        folders = set(file.parents[: len(parts(file))])
-        is_marker = file.name == _STORE_MARKER and folders & stores == {file.parent}
-        if skip not in folders and (is_marker or not folders & stores):
-            yield file
-
-
-def _entries(folder: Location) -> list[Location]:
-    if isinstance(folder, S3Path):
-        return sorted(folder.iterdir())
-    return sorted(folder.iterdir()) if os.access(folder, os.R_OK) and folder.is_dir() else []
-
-
-def _neighbourhood(named: Sequence[Location]) -> list[Location]:
-    """The folders that can hold other files of the runs named."""
-    absolute = [normalised(path) for path in named]
-    folders = {path.parent for path in absolute if not path.is_dir()}
-    for home in {path.parent for path in (*absolute, *folders) if is_part_folder(path)}:
-        folders.update(filter(is_part_folder, _entries(home)))
-    return sorted(folders, key=str)
-
-
 class Planner:
     def __init__(self, options: ImportOptions, problems: Problems) -> None:
         self._options = options
@@ -156,7 +89,7 @@ class Planner:
         if normalised(path) in self._seen:
             return
         self._seen.add(normalised(path))
-        if _marks_a_store(path):
+        if marks_a_store(path):
             self._stores.append(path)
             return
         try:
@@ -165,17 +98,14 @@ class Planner:
                 self._summaries.append(path)
             else:
                 self._add_to_set(path, content)
-        except (FormatError, OSError) as error:
+        except (FormatError, OSError, RefusedError) as error:
             self._problems.add_error(path, error)
-            self._note_lost_window(path)
-        except RefusedError as error:
-            self._problems.add(path, None, str(error))
             self._note_lost_window(path)
 
     def add_companions(self, named: Sequence[Location]) -> None:
         """A log named by itself still needs the window and the result that lie beside it."""
-        for folder in _neighbourhood(named) if self._sets else ():
-            for path in _entries(folder):
+        for folder in neighbourhood(named) if self._sets else ():
+            for path in entries_of(folder):
                 try:
                     name = parse_name(path, self._options)
                     wanted = name and self._is_wanted(path, name.fields)

@@ -66,6 +66,11 @@ class Catalog:
         sql = f"SELECT {names} FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
         return list(self.query(sql, [list(run_ids)]).to_pylist())
 
+    def in_order(self, run_ids: Sequence[str]) -> pd.DataFrame:
+        """These runs with their derived metrics, in the order given."""
+        place = "list_position(?::VARCHAR[], run_id)"
+        return self.frame(f"WHERE {place} > 0 ORDER BY {place}", [list(run_ids)] * 2)
+
     def run(self, run_id: str) -> Run:
         """One stored row. A zoom asks on every request, so the answer is remembered."""
         return dict(_find_run(self, run_id))

@@ -13,6 +13,11 @@ def unique_name() -> str:
     return uuid.uuid4().hex
 
 
+def draft_name() -> str:
+    """Imports pass over such a file, and `compact` clears one that was left in the catalog."""
+    return f".{unique_name()}.draft"
+
+
 def sync(path: Path) -> None:
     """Flush a file, or a folder's list of names, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -53,7 +58,7 @@ def create_exclusively(path: Location, text: str) -> bool:
     """Make `path` appear whole, unless it exists. Of racing writers exactly one gets True."""
     if not isinstance(path, Path):
         return put_if_absent(path, text.encode())
-    draft = path.with_name(f".{unique_name()}.draft")
+    draft = path.with_name(draft_name())
     try:
         draft.write_text(text, encoding="utf-8")
         sync(draft)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from loaders.s3.copies import forget_copy, local_copy
 from loaders.store.files import unique_name, write_durably
-from loaders.store.store import DamagedFileError, Store
+from loaders.store.store import DamagedFileError, Manifest, Store
 from models.labels import plain
 from models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
@@ -121,3 +121,19 @@ def read_segment(store: Store, relative: str, columns: list[str] | None = None) 
             return segment.read(columns)
     except (OSError, pa.ArrowException) as error:
         raise DamagedFileError(store.path(relative), error) from error
+
+
+def read_generation(
+    store: Store, columns: list[str], damage: list[str] | None = None
+) -> tuple[Manifest, dict[str, pa.Table], dict[str, DamagedFileError]]:
+    """One generation: its readable segments and its damaged ones."""
+    while True:
+        manifest, tables, damaged = store.latest(damage), {}, {}
+        for segment in manifest.segments:
+            try:
+                tables[segment] = read_segment(store, segment, columns)
+            except DamagedFileError as error:
+                damaged[segment] = error
+        # A segment that another compaction swept away meanwhile is no damage.
+        if not damaged or store.latest([]).generation == manifest.generation:
+            return manifest, tables, damaged

@@ -14,6 +14,7 @@ from loaders.store.files import create_exclusively, make_folder
 from models.errors import UserError
 
 FORMAT_VERSION = 1
+FORMAT_FILE = "format.json"
 
 
 class DamagedFileError(UserError):
@@ -55,7 +56,7 @@ class Store:
 
     def exists(self) -> bool:
         """Whether there is a store here. One that this release cannot read is an error."""
-        marker = self.root / "format.json"
+        marker = self.root / FORMAT_FILE
         try:
             version = json.loads(marker.read_bytes())["version"]
         except (FileNotFoundError, NotADirectoryError):
@@ -80,14 +81,14 @@ class Store:
                     f"'{theirs[0]}'. Give --store a new folder."
                 )
             marker = {"format": "jouletrace", "version": FORMAT_VERSION}
-            create_exclusively(self.root / "format.json", json.dumps(marker) + "\n")
+            create_exclusively(self.root / FORMAT_FILE, json.dumps(marker) + "\n")
         make_folder(self.root / "catalog")
 
     def prepare_to_write(self) -> None:
         """Find out before any long work whether S3 will take this process's changes."""
         if isinstance(self.root, S3Path):
             self.create()
-            writer_of(self.root / "format.json").claim()
+            writer_of(self.root / FORMAT_FILE).claim()
 
     def latest(self, damage: list[str] | None = None) -> Manifest:
         """Given `damage`, an unreadable manifest is named there and the one before it is used."""
@@ -123,7 +124,7 @@ class Store:
         text = json.dumps(asdict(manifest), indent=1) + "\n"
         path = self._manifest_path(manifest.generation)
         if isinstance(path, S3Path):
-            return writer_of(path.parent.parent / "format.json").publish(path, text.encode())
+            return writer_of(path.parent.parent / FORMAT_FILE).publish(path, text.encode())
         return create_exclusively(path, text)
 
     def _manifest_path(self, generation: int) -> Location:

@@ -16,7 +16,7 @@ from loaders.importing.importer import import_paths
 from loaders.resources import DATA
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from models.errors import UserError
 from tests.loaders.formats import samples
 from tests.loaders.formats.test_saved_files import HEADER, as_workbook

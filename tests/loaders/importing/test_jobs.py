@@ -6,12 +6,12 @@ from functools import partial
 
 import pytest
 
-from loaders.importing import importer, log_runs
+from loaders.importing import committer, log_runs
 from loaders.importing.importer import import_paths
 from loaders.parallel import run_tasks
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from models.errors import UserError
 from tests.loaders.store.traces import python, write_logs
 
@@ -81,7 +81,7 @@ def test_a_killed_import_resumes_without_reading_finished_logs(logs, serial, tmp
 
 
 def test_ctrl_c_keeps_the_runs_that_were_waiting_to_be_committed(logs, tmp_path, monkeypatch):
-    monkeypatch.setattr(importer, "_COMMIT_EVERY_S", 3600)
+    monkeypatch.setattr(committer, "_COMMIT_EVERY_S", 3600)
     steps = []
 
     def interrupt(done, total):

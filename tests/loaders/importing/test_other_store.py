@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, as_text, log_rows
 
 RESULT = {"linux.mcd.out.0_8_0xd00_135_100000": MUTILATE}

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from loaders.store import upkeep
+from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
 from loaders.store.store import Store
@@ -65,7 +65,7 @@ def test_two_processes_that_create_and_write_a_store_at_once_lose_nothing(store)
     assert one.returncode == other.returncode == 0
     assert run_ids(store) == [f"{name}{number:02}" for name in "ab" for number in range(25)]
     assert store.latest().generation == 50
-    assert not list(upkeep.verify(store))
+    assert not list(verifying.verify(store))
 
 
 def test_the_loser_of_a_race_decides_again_and_leaves_no_segment_behind(store):
@@ -90,7 +90,7 @@ def test_a_writer_killed_at_any_step_leaves_all_of_its_run_or_none(store):
         for step in range(50):
             print(step, file=writer.stdin, flush=True)
             exit_code = int(writer.stdout.readline())
-            assert not list(upkeep.verify(store))
+            assert not list(verifying.verify(store))
             if exit_code != -signal.SIGKILL:
                 break
             shown.append(f"run{step}" in run_ids(store))
@@ -105,7 +105,7 @@ def test_a_writer_killed_at_any_step_leaves_all_of_its_run_or_none(store):
     upkeep.compact(store, grace_s=0)
     assert len(list(store.root.glob("runs/*/*"))) == 2
     assert len([p for p in store.root.glob("catalog/*") if "manifest" not in p.name]) == 1
-    assert len(run_ids(store)) == 3 and not list(upkeep.verify(store))
+    assert len(run_ids(store)) == 3 and not list(verifying.verify(store))
 
 
 def test_a_trace_that_fails_part_way_is_erased(store):
@@ -139,7 +139,7 @@ def test_many_small_commits_keep_the_catalog_in_few_files(store):
         TraceWriter,
         lambda store: add_runs(store, summary_run("new")),
         lambda store: upkeep.compact(store, 0),
-        lambda store: list(upkeep.verify(store)),
+        lambda store: list(verifying.verify(store)),
     ],
 )
 def test_a_newer_format_is_refused_and_left_untouched(store, action):

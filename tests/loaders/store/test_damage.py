@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loaders.store import upkeep
+from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.store import DamagedFileError
 from loaders.store.trace_files import Layout
@@ -50,7 +50,7 @@ def test_a_damaged_segment_costs_only_its_runs(jouletrace, store, segment, how):
     listed = jouletrace("runs", "--store", store.root, "--format", "json")
     assert [run["run_id"] for run in json.loads(listed.stdout)] == ["second"]
     assert listed.exit_code == 1 and str(segment) in listed.stderr
-    [fault] = upkeep.verify(store)
+    [fault] = verifying.verify(store)
     assert str(segment) in fault.problem
 
 
@@ -62,7 +62,7 @@ def test_a_damaged_segment_outlasts_other_changes_and_can_be_restored(store, seg
     with pytest.raises(UserError, match="Nothing was deleted"):
         upkeep.compact(store, grace_s=0)
     segment.write_bytes(backup)
-    assert len(run_ids(store)) == 12 and not list(upkeep.verify(store))
+    assert len(run_ids(store)) == 12 and not list(verifying.verify(store))
 
 
 def test_a_damaged_segment_can_be_given_up(jouletrace, store, segment):
@@ -71,7 +71,7 @@ def test_a_damaged_segment_can_be_given_up(jouletrace, store, segment):
     assert "--drop-damaged" in jouletrace(*compact).stderr
     assert jouletrace(*compact, "--drop-damaged").exit_code == 0
     assert run_ids(store) == ["second"]
-    assert not segment.exists() and not list(upkeep.verify(store))
+    assert not segment.exists() and not list(verifying.verify(store))
 
 
 @pytest.mark.parametrize("how", MANIFEST_DAMAGE)
@@ -81,7 +81,7 @@ def test_a_damaged_manifest_shows_the_one_before_and_stops_writers(store, segmen
     catalog = Catalog(store)
     assert list(catalog.runs().run_id) == ["first"]
     assert str(manifest) in catalog.damage[0]
-    assert [fault.problem for fault in upkeep.verify(store)] == catalog.damage
+    assert [fault.problem for fault in verifying.verify(store)] == catalog.damage
     with pytest.raises(DamagedFileError, match="Deleting it undoes its change"):
         add_runs(store, summary_run("third"))
     manifest.unlink()
@@ -116,10 +116,10 @@ def test_verify_finds_a_flipped_bit_in_the_pages_or_footer_of_any_file(store):
     for path in files:
         for at in (None, -40):
             flip_a_bit(path, at)
-            [fault] = upkeep.verify(store)
+            [fault] = verifying.verify(store)
             assert fault.run_id == "run" and str(path) in fault.problem
             flip_a_bit(path, at)
-    assert not list(upkeep.verify(store))
+    assert not list(verifying.verify(store))
 
 
 def test_an_index_whose_footer_still_parses_is_not_believed(store):
@@ -131,7 +131,7 @@ def test_an_index_whose_footer_still_parses_is_not_believed(store):
 
 def test_verify_compares_a_trace_with_its_run(store):
     add_traced(store, "run", ROWS, interrupts=901)
-    [fault] = upkeep.verify(store)
+    [fault] = verifying.verify(store)
     assert "interrupts sum to 900" in fault.problem
 
 

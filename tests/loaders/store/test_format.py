@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from loaders.resources import ROOT
-from loaders.store import catalog, segments, upkeep
+from loaders.store import catalog, segments, upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
 from loaders.timelines import open_timeline
@@ -33,7 +33,7 @@ def released(store):
 
 @pytest.mark.parametrize("buckets", [3, 600])
 def test_a_store_of_the_first_release_gives_the_answers_of_its_rows(released, buckets):
-    assert run_ids(released) == ["summary", "traced"] and not list(upkeep.verify(released))
+    assert run_ids(released) == ["summary", "traced"] and not list(verifying.verify(released))
     folder = released.path(Catalog(released).run("traced")["trace_path"])
     events, samples = (
         pq.read_table(folder / f"{n}.parquet").to_pandas() for n in ("events", "samples")
@@ -53,7 +53,9 @@ def test_a_store_of_the_first_release_gives_the_answers_of_its_rows(released, bu
 def test_a_store_of_the_first_release_can_be_added_to_and_compacted(released):
     add_runs(released, summary_run("new"))
     upkeep.compact(released, grace_s=0)
-    assert run_ids(released) == ["new", "summary", "traced"] and not list(upkeep.verify(released))
+    assert run_ids(released) == ["new", "summary", "traced"] and not list(
+        verifying.verify(released)
+    )
     assert Catalog(released).run("summary")["knob_threads"] == 4
 
 

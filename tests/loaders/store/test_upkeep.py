@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from loaders.store import upkeep
+from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.loaders.store.traces import (
@@ -72,14 +72,14 @@ def test_upkeep_while_one_process_reads_and_another_imports(store, tmp_path):
             print(log, file=importer.stdin, flush=True)
             assert upkeep.remove(store, [f"doomed{number}"]) == 1
             upkeep.compact(store, grace_s=3600)
-            assert not list(upkeep.verify(store))
+            assert not list(verifying.verify(store))
             assert importer.stdout.readline() == "done\n"
         importer.communicate()
         assert int(reader.communicate()[0]) > 1
     assert reader.returncode == importer.returncode == 0
     upkeep.compact(store, grace_s=0)
     assert len(run_ids(store)) == traces(store) == 10
-    assert not list(upkeep.verify(store))
+    assert not list(verifying.verify(store))
 
 
 def test_compacting_with_no_grace_never_harms_an_import(store, tmp_path):
@@ -96,14 +96,14 @@ def test_compacting_with_no_grace_never_harms_an_import(store, tmp_path):
             except subprocess.TimeoutExpired:
                 continue
     assert importer.returncode == 0
-    assert len(run_ids(store)) == 13 and not list(upkeep.verify(store))
+    assert len(run_ids(store)) == 13 and not list(verifying.verify(store))
 
 
 def test_a_trace_that_is_written_but_not_yet_committed_survives_compaction(store):
     fields = write(store, ROWS)
     upkeep.compact(store, grace_s=0)
     add_runs(store, summary_run("late", **fields))
-    assert not list(upkeep.verify(store))
+    assert not list(verifying.verify(store))
 
 
 def test_a_run_swept_away_during_verify_is_no_fault(at, store):
@@ -111,7 +111,7 @@ def test_a_run_swept_away_during_verify_is_no_fault(at, store):
         upkeep.remove(Store(store.root), ["kept", "doomed"])
         upkeep.compact(Store(store.root), grace_s=0)
 
-    assert not list(upkeep.verify(store, sweep_the_rest))
+    assert not list(verifying.verify(store, sweep_the_rest))
     assert traces(store) == 0
 
 

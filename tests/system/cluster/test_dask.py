@@ -8,12 +8,12 @@ from importlib.util import find_spec
 
 import pytest
 
-from loaders.importing import importer
+from loaders.importing import committer
 from loaders.importing.importer import import_paths
 from loaders.resources import ROOT
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from models.errors import UserError
 from tests.dask_cluster import DaskCluster
 from tests.loaders.formats.samples import OWN_TABLE
@@ -84,7 +84,7 @@ def test_an_import_that_loses_its_cluster_resumes(
     cluster, logs, local, tmp_path, monkeypatch, lost
 ):
     monkeypatch.setenv("JOULETRACE_MAX_RETRY_S", "3")
-    monkeypatch.setattr(importer, "_COMMIT_EVERY_S", 3600)
+    monkeypatch.setattr(committer, "_COMMIT_EVERY_S", 3600)
     cluster.add_workers("one")
     store, victim = Store(tmp_path), cluster.workers["one"]
 

@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 import pytest
 
-from loaders.importing import importer
+from loaders.importing import committer
 from loaders.locations import files_in, locate
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
 from loaders.store.store import Store
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from tests.loaders.store.traces import add_runs, python, run_ids, summary_run, write_logs
 from tests.needs import COMMAND
 from tests.s3_server import BUCKET, KEY_ID, SECRET, Seaweed, relay_to, use_s3
@@ -163,7 +163,7 @@ def test_a_server_stopped_mid_request(
     jouletrace, seaweed, logs, local, tmp_path, monkeypatch, new_tab
 ):
     monkeypatch.setenv("JOULETRACE_MAX_RETRY_S", "3")
-    monkeypatch.setattr(importer, "_COMMIT_EVERY_S", 0)
+    monkeypatch.setattr(committer, "_COMMIT_EVERY_S", 0)
     url, uploads = f"s3://{BUCKET}/store", itertools.count(1)
     with Seaweed(tmp_path) as server, relay_to(server.port) as relay:
         use_s3(monkeypatch, relay.server_port)

@@ -9,7 +9,7 @@ import pytest
 
 from collector.recording import spool_folder
 from loaders.store.store import Store
-from loaders.store.upkeep import verify
+from loaders.store.verifying import verify
 from tests.kernel.conftest import link, namespaces  # noqa: F401
 from tests.kernel.recorders import record, record_command, send, tracing  # noqa: F401
 from tests.s3_server import BUCKET, relay_to, use_s3

@@ -1,0 +1,60 @@
+"""Check every live file of a store. It is safe while others read and import."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loaders.locations import Location
+from loaders.progress import Progress, unreported
+from loaders.store.catalog import Catalog
+from loaders.store.checksums import checked_files
+from loaders.store.segments import read_generation
+from loaders.store.store import DamagedFileError, Store
+from loaders.store.trace_reader import Trace
+from loaders.store.zoom import Zoom
+from models.runs import Run
+from models.trace.window import totals
+
+_CHECKED_SUMS = ("interrupts", "rx_bytes", "tx_bytes", "energy_j")
+
+
+@dataclass(frozen=True)
+class Fault:
+    run_id: str | None
+    problem: str
+
+
+def verify(store: Store, progress: Progress = unreported) -> Iterator[Fault]:
+    """Read every live file against its checksums, and every trace against its run's summary."""
+    seen: set[str] = set()
+    damage: list[str] = []
+    columns = ["run_id", "trace_path", *_CHECKED_SUMS]
+    manifest, tables, damaged = read_generation(store, columns, damage)
+    yield from (Fault(None, str(error)) for error in (*damage, *damaged.values()))
+    for segment, table in tables.items():
+        if len(table) != (expected := manifest.segments[segment]):
+            yield Fault(None, f"{store.path(segment)} has {len(table)} runs, not {expected}")
+    runs = [run for table in tables.values() for run in table.to_pylist()]
+    for done, run in enumerate(runs, 1):
+        if run["run_id"] in seen:
+            yield Fault(run["run_id"], "the catalog lists this run twice")
+        seen.add(run["run_id"])
+        try:
+            if run["trace_path"]:
+                _verify_trace(store.path(run["trace_path"]), run)
+        except DamagedFileError as error:
+            # A run removed and swept away since this check began is no fault.
+            current = Catalog(store).records([run["run_id"]], ["trace_path"])
+            if current == [{"trace_path": run["trace_path"]}]:
+                yield Fault(run["run_id"], str(error))
+        progress(done, len(runs))
+
+
+def _verify_trace(folder: Location, run: Run) -> None:
+    checked_files(folder)
+    trace = Trace(folder)
+    sums = totals(Zoom(trace, 0, trace.end_ns).window())
+    for name in _CHECKED_SUMS:
+        found = sums[name]
+        if found is not None and run[name] is not None and not math.isclose(found, run[name]):
+            raise DamagedFileError(folder, f"its {name} sum to {found}, not {run[name]}")
