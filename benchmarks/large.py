@@ -47,7 +47,8 @@ def _query(store: Store, condition: str) -> tuple[float, int]:
     """Its time and the rows that it read. The answer must agree with the catalog."""
     catalog = Catalog(store)
     parts: list[pd.DataFrame] = []
-    timing = timed(lambda: parts.extend(run_sql(catalog, _PER_RUN.format(condition), Filters())))
+    sql = _PER_RUN.format(condition)
+    timing = timed(lambda: parts.extend(run_sql(catalog, sql, Filters(), print)))
     found = pd.concat(parts).set_index("run_id")
     expected = catalog.runs(where=condition).set_index("run_id")
     for name in ("interrupts", "rx_bytes"):

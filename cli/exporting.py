@@ -37,7 +37,7 @@ def export(
 ) -> None:
     """Save a view's figure or data, from a copied link, with no server running."""
     from callbacks.copied_links import view_of
-    from cli.output import remark
+    from cli.output import warn
     from loaders.figure_files import FORMATS
     from loaders.output_files import write_whole
     from loaders.store.catalog import Catalog
@@ -59,7 +59,7 @@ def export(
         finally:
             for notice in query.notices:
                 if notice not in catalog.damage:
-                    remark(f"warning: {notice}")
+                    warn(notice)
         if catalog.damage:
             raise UserError("\n".join(catalog.damage))
         if strict and query.notices:

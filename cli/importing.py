@@ -86,14 +86,14 @@ def _print_report(report: "Report", form: Format) -> None:
 
     import pandas as pd
 
-    from cli.output import print_rows, remark
+    from cli.output import print_rows, remark, warn
 
     for file, group in groupby(report.problems, key=lambda problem: problem.file):
         problems = list(group)
         for problem in problems[:_PROBLEMS_SHOWN_PER_FILE]:
-            remark(f"warning: {problem}")
+            warn(str(problem))
         if more := sum(problem.count for problem in problems[_PROBLEMS_SHOWN_PER_FILE:]):
-            remark(f"warning: {file}: {more:,} more; --format csv gives a longer list")
+            warn(f"{file}: {more:,} more; --format csv gives a longer list")
     for path in report.fruitless_paths:
         remark(f"error: {path}: nothing in it could be imported")
     counts = {name: value for name, value in asdict(report).items() if isinstance(value, int)}

@@ -28,6 +28,10 @@ def remark(text: str) -> None:
     print(tame(text), file=sys.stderr)
 
 
+def warn(text: str) -> None:
+    remark(f"warning: {text}")
+
+
 def print_rows(
     frames: pd.DataFrame | Iterable[pd.DataFrame], form: Format, brief: Sequence[str] = ()
 ) -> None:

@@ -146,7 +146,7 @@ def sql(
     form: FormatOption = Format.table,
 ) -> None:
     """Query the store. Only the traces that the filters and the WHERE clause select are opened."""
-    from cli.output import print_rows
+    from cli.output import print_rows, warn
     from loaders.store.sql import run_sql
 
-    print_rows(run_sql(open_catalog(context, store), query, filters_of(context)), form)
+    print_rows(run_sql(open_catalog(context, store), query, filters_of(context), warn), form)

@@ -50,6 +50,7 @@ SETTINGS = {
         Setting("max_compared_runs", 4, "The most runs on one timeline."),
         Setting("max_grid_cells", 250_000, "The most cells of a heat map, or trials of a sweep."),
         Setting("max_query_s", 300, "The longest that one DuckDB query may take."),
+        Setting("max_checked_mb", 4096, "The most trace data that sql checks before it answers."),
         Setting("max_retry_s", 20, "The longest to wait for S3 or a Dask cluster to answer."),
         Setting("ring_mb", 64, "The kernel's buffer for a recording's events."),
         Setting("host_root", "", "A tree that stands in for /sys and /proc. Runs are simulated."),

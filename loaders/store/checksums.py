@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,12 +58,22 @@ def checked_files(folder: Location) -> list[Location]:
     return [folder / name for name in (CHECKSUMS_FILE, *crcs)]
 
 
-def checked_content(folder: Location, name: str) -> bytes:
-    """One small file, read once. A trace that has lost its checksums still opens."""
-    with _naming(folder / name):
-        content = (folder / name).read_bytes()
+def _check(folder: Location, name: str, crc: Callable[[], str]) -> None:
+    """A trace that has lost its checksums still opens."""
     if (folder / CHECKSUMS_FILE).is_file():
         crcs = _listed(folder)
         with _naming(folder / (name if name in crcs else CHECKSUMS_FILE)):
-            _compare(f"{zlib.crc32(content):08x}", crcs[name])
+            _compare(crc(), crcs[name])
+
+
+def check_file(path: Location) -> None:
+    """A file at the top of its trace's folder."""
+    _check(path.parent, path.name, lambda: _crc32(path))
+
+
+def checked_content(folder: Location, name: str) -> bytes:
+    """One small file, read once."""
+    with _naming(folder / name):
+        content = (folder / name).read_bytes()
+    _check(folder, name, lambda: f"{zlib.crc32(content):08x}")
     return content

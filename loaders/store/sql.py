@@ -1,7 +1,9 @@
 """Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -11,7 +13,9 @@ from loaders.extras import from_cluster_extra
 from loaders.locations import Location
 from loaders.s3.client import StorageError
 from loaders.s3.paths import S3Path
+from loaders.settings import limit
 from loaders.store.catalog import Catalog, filter_condition
+from loaders.store.checksums import check_file
 from loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
 from loaders.store.store import DamagedFileError
@@ -22,10 +26,13 @@ from models.filters import Filters
 from models.runs import KEY_FIELDS
 
 _SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
+_CHECKED_AT_ONCE = 4
 _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
 
 
-def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFrame]:
+def run_sql(
+    catalog: Catalog, sql: str, filters: Filters, warn: Callable[[str], None]
+) -> Iterator[pd.DataFrame]:
     """The result in pieces; at least one, so that an empty result still has its columns."""
     condition, parameters = filter_condition(filters)
     traced = catalog.query(
@@ -40,11 +47,11 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters) -> Iterator[pd.DataFra
         try:
             with within_limits(database):
                 touched = runs_touched(database, sql)
-                selected = {}
-                for view in _SCHEMAS:
-                    selected[view] = _files_of(catalog, view, traced, touched.get(view, set()))
-                paths = [path for files in selected.values() for path in files.values()]
-                _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
+            selected = {v: _files_of(catalog, v, traced, touched.get(v, set())) for v in _SCHEMAS}
+            paths = [path for files in selected.values() for path in files.values()]
+            _check_files([path for path in paths if isinstance(path, Path)], warn)
+            _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
+            with within_limits(database):
                 for view in _SCHEMAS:
                     _create_view(database, view, traced, selected[view])
                 result = database.sql(sql)
@@ -98,6 +105,19 @@ def _files_of(
         if run_ids is None or run_id in run_ids
     }
     return {position: path for position, path in paths.items() if _has_rows(path)}
+
+
+def _check_files(paths: list[Path], warn: Callable[[str], None]) -> None:
+    """DuckDB ignores Parquet's checksums, and takes most flipped bits for data.
+
+    There is a limit because a query with a LIMIT reads little of the terabytes that it selects.
+    """
+    size_mb, most = sum(path.stat().st_size for path in paths) / 2**20, limit("max_checked_mb")
+    if size_mb > most.most:
+        warn(most.refusal(f"The {size_mb:,.0f} MB of traces are not checked for damage") + ".")
+        return
+    with ThreadPoolExecutor(_CHECKED_AT_ONCE) as pool:
+        list(pool.map(check_file, paths))
 
 
 def _open_objects(database: duckdb.DuckDBPyConnection, objects: list[S3Path]) -> None:

@@ -25,7 +25,7 @@ SHORT_OF_FILES = """
     catalog = Catalog(Store(sys.argv[1]))
     for number in range(40):
         open_timeline(catalog, [f"traced{number}"]).windows()
-    *_, counted = run_sql(catalog, "SELECT count(rx_bytes) AS n FROM events", Filters())
+    *_, counted = run_sql(catalog, "SELECT count(rx_bytes) AS n FROM events", Filters(), print)
     print(json.dumps([int(catalog.overview().runs.sum()), int(counted.n[0]), catalog.damage]))
 """
 FORKING = """

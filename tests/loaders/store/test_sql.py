@@ -8,7 +8,15 @@ import pytest
 
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from tests.loaders.store.traces import Rows, add_runs, add_traced, make_rows, summary_run
+from loaders.store.trace_files import Layout
+from tests.loaders.store.traces import (
+    Rows,
+    add_runs,
+    add_traced,
+    flip_a_bit,
+    make_rows,
+    summary_run,
+)
 
 ITRS_US = {"a": 10, "b": 20, "c": 30}
 ROWS = {
@@ -148,3 +156,21 @@ def test_a_bad_query_gets_its_cause(sql, query, said):
 def test_the_views_can_be_described(sql):
     types = {row["column_name"]: row["column_type"] for row in sql("DESCRIBE events").rows}
     assert (types["t_ns"], types["kind"], types["itr_us"]) == ("BIGINT", "VARCHAR", "DOUBLE")
+
+
+@pytest.mark.parametrize("view", ["events", "samples"])
+def test_a_flipped_bit_is_named_and_never_summed(sql, store, view):
+    path = add_traced(store, "bad", ROWS["a"]) / f"{view}.parquet"
+    add_traced(store, "good", ROWS["b"])
+    flip_a_bit(path, 100)
+    answer = sql(f"SELECT sum(t_ns) FROM {view}", at=store.root)
+    assert answer.exit_code == 1 and str(path) in answer.stderr and not answer.stdout
+    assert sql(f"SELECT sum(t_ns) FROM {view} WHERE run_id = 'good'", at=store.root).rows
+
+
+def test_traces_too_large_to_check_are_queried_with_a_warning(sql, store, monkeypatch):
+    add_traced(store, "large", make_rows(count=600_000), Layout())
+    assert not sql("FROM events LIMIT 1", at=store.root).stderr
+    monkeypatch.setenv("JOULETRACE_MAX_CHECKED_MB", "1")
+    answer = sql("FROM events LIMIT 1", at=store.root)
+    assert len(answer.rows) == 1 and "--max-checked-mb" in answer.stderr
