@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask
-from werkzeug.wrappers import Request, Response
+from flask import Flask, Response
+from werkzeug.wrappers import Request
 
+from callbacks.responses import plain_text
 from loaders.settings import password, setting
 from models.errors import UserError
 
@@ -92,11 +93,11 @@ class Access:
         host = match and (match[1] or match[2])
         if not host or not self._is_known(host):
             advice = "add the name to --allowed-hosts (JOULETRACE_ALLOWED_HOSTS)"
-            return _plain(400, f"This server does not go by that name. To use it, {advice}.")
+            return plain_text(400, f"This server does not go by that name. To use it, {advice}.")
         if self.is_local_only and not all(map(is_loopback, [host, *self._addresses(request)])):
-            return _plain(403, f"This server may answer only on loopback. {_ADVICE}")
+            return plain_text(403, f"This server may answer only on loopback. {_ADVICE}")
         if self.password_digest and not self._has_password(request, self.password_digest):
-            response = _plain(401, "This server needs its password. Any user name will do.")
+            response = plain_text(401, "This server needs its password. Any user name will do.")
             response.headers["WWW-Authenticate"] = 'Basic realm="jouletrace", charset="UTF-8"'
             return response
         return None
@@ -127,8 +128,9 @@ class Access:
         return hmac.compare_digest(_digest(given.password or ""), digest)
 
 
-def _plain(status: int, words: str) -> Response:
-    return Response(f"{words}\n", status, _HEADERS, mimetype="text/plain")
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
 
 
 def guard(server: Flask, access: Access) -> None:
@@ -138,11 +140,7 @@ def guard(server: Flask, access: Access) -> None:
     def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         is_open = environ.get("PATH_INFO") == _OPEN_PATH
         refusal = None if is_open else access.refusal(Request(environ, shallow=True))
-        return (refusal or inner)(environ, start_response)
+        return (_with_headers(refusal) if refusal else inner)(environ, start_response)
 
-    def add_headers(response: Response) -> Response:
-        response.headers.update(_HEADERS)
-        return response
-
-    server.after_request(add_headers)
+    server.after_request(_with_headers)
     server.wsgi_app = guarded  # type: ignore[method-assign]

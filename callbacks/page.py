@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from dash import Dash
 
 from callbacks.query import Query
 from layouts.controls import Control
@@ -39,8 +38,6 @@ class Page:
     details: Callable[[Catalog, Query], View] | None = None
     # Parameters that have no control.
     other_parameters: Sequence[str] = ()
-    # Adds callbacks of the page's own.
-    wire: Callable[[Dash], None] | None = None
     # Views that are quick and seldom repeated would only crowd the cache.
     is_cached: bool = True
 

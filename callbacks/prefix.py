@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from string import punctuation
-from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
-from werkzeug.wrappers import Response
 
 from callbacks.pages import PAGES
+from callbacks.responses import moved_to
 from loaders.settings import setting
 from models.errors import UserError
 
@@ -35,9 +33,8 @@ def mount(server: Flask, prefix: str) -> None:
         path = environ.get("PATH_INFO", "")
         if path == prefix:
             # The pages' links are relative, so the front page needs its slash.
-            search = quote(environ.get("QUERY_STRING", ""), punctuation, "latin-1")
-            target = {"Location": f"{prefix}/?{search}".removesuffix("?")}
-            return Response(status=308, headers=target)(environ, start_response)
+            query_string = environ.get("QUERY_STRING", "").encode("latin-1")
+            return moved_to(f"{prefix}/", query_string)(environ, start_response)
         if path.startswith(f"{prefix}/"):
             environ["PATH_INFO"] = path.removeprefix(prefix)
         environ["SCRIPT_NAME"] = prefix

@@ -1,7 +1,6 @@
 """Routes beside the pages: exports, and the health check."""
 
 from itertools import chain
-from string import punctuation
 from urllib.parse import quote
 
 from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
@@ -11,6 +10,7 @@ from callbacks.page import Page
 from callbacks.pages import PAGES, page_at
 from callbacks.query import Query
 from callbacks.render import current_catalog, print_figure
+from callbacks.responses import moved_to, plain_text
 from layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
 from loaders.formats.tables import csv_text
 from loaders.s3.client import StorageError
@@ -26,9 +26,7 @@ def _view_asked_for(name: str) -> tuple[Page, Query]:
 
 @routes.errorhandler(UserError)
 def _explain(error: UserError) -> Response:
-    return Response(
-        f"{error}\n", 503 if isinstance(error, StorageError) else 400, mimetype="text/plain"
-    )
+    return plain_text(503 if isinstance(error, StorageError) else 400, error)
 
 
 @routes.before_app_request
@@ -38,10 +36,9 @@ def _only_pages_get_the_app() -> Response | None:
     if "/" not in path:
         return None
     if page_at(name := path.removesuffix("/")):
-        search = quote(request.query_string, safe=punctuation)
-        return Response(status=308, headers={"Location": f"../{name}?{search}".removesuffix("?")})
+        return moved_to(f"../{name}", request.query_string)
     advice = "Behind a reverse proxy, start the server with --prefix (JOULETRACE_PREFIX)."
-    return Response(f"There is no such page. {advice}\n", 404, mimetype="text/plain")
+    return plain_text(404, f"There is no such page. {advice}")
 
 
 @routes.get("/healthz")

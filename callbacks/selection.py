@@ -1,7 +1,8 @@
-"""Choose a campaign, a workload and the filters within it, from the URL."""
+"""Choose a campaign, a workload and the runs within it, from the URL."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import cast
 
 import pandas as pd
 
@@ -13,8 +14,11 @@ from models import parsing
 from models.errors import UserError
 from models.filters import FILTER_NAMES, Filters, menu_values
 from models.labels import load_label, plain
-from models.pareto.points import DEFAULT_SLA_US
+from models.nearest import nearest
+from models.pareto.points import DEFAULT_SLA_US, Per
 from models.repeats import has_simulated, loop_of, usable
+
+_NEAREST_TRACES = 4
 
 
 @dataclass(frozen=True)
@@ -84,3 +88,14 @@ def read_sla_us(selection: Selection, query: Query) -> float:
     if selection.runs.p99_us.isna().all():
         del query.shown["sla_us"]
     return sla_us
+
+
+def read_per(query: Query) -> Per:
+    return cast(Per, query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting"))
+
+
+def nearest_traces(catalog: Catalog, chosen: pd.DataFrame) -> pd.DataFrame:
+    """The traced runs most like the first of these; none if any of these has a trace itself."""
+    if not len(chosen) or chosen.has_trace.any():
+        return chosen.iloc[:0]
+    return nearest(catalog.runs(where="has_trace"), chosen.iloc[0], _NEAREST_TRACES)

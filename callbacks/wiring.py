@@ -7,7 +7,7 @@ from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx
 from dash.exceptions import PreventUpdate
 
 from callbacks.page import Page, View
-from callbacks.pages import PAGES, page_at
+from callbacks.pages import page_at
 from callbacks.query import Query
 from callbacks.render import current_catalog, render
 from layouts import shell
@@ -44,9 +44,6 @@ def wire(app: Dash) -> None:
     app.callback(*_view_outputs("late"), Input("details", "data"), prevent_initial_call=True)(
         _show_details
     )
-    for page in PAGES:
-        if page.wire:
-            page.wire(app)
 
 
 def _show_shell(path: str | None) -> Any:

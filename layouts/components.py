@@ -1,6 +1,6 @@
 """The pieces that pages are made of."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from dash import dcc, html
@@ -56,10 +56,35 @@ def card(title: Any, *children: Any, class_name: str = "") -> html.Section:
     return html.Section([html.Header(html.H3(title)), *children], className=f"card {class_name}")
 
 
+def drawer(title: str, closed: str, *children: Any, class_name: str = "") -> html.Aside:
+    """`closed` is the address of the same view without it."""
+    header = html.Header([html.H3(title), html.A("Close", href=closed, className="button close")])
+    return html.Aside([header, *children], className=f"drawer {class_name}".rstrip())
+
+
+def link_button(label: str, address: str | None) -> html.A | html.Span:
+    """Without an address it is faint, and does nothing."""
+    if address is None:
+        return html.Span(label, className="button off")
+    return html.A(label, href=address, className="button")
+
+
+def page_steps(page: int, pages: int, address: Callable[[int], str]) -> list[Any]:
+    steps = {"First": 1, "‹ Previous": page - 1, "Next ›": page + 1, "Last": pages}
+    return [
+        link_button(label, address(to) if to != page and 1 <= to <= pages else None)
+        for label, to in steps.items()
+    ]
+
+
+def stressed(pieces: Sequence[str]) -> list[Any]:
+    """Every second piece is."""
+    return [html.Strong(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
 def headline(pieces: Sequence[str], remarks: Iterable[str] = ()) -> list[Any]:
-    """The page's answer. Every second piece is stressed."""
-    words = [html.Strong(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
-    return [html.H1(words), note(" · ".join(remarks))]
+    """The page's answer."""
+    return [html.H1(stressed(pieces)), note(" · ".join(remarks))]
 
 
 def note(words: Any) -> html.P:

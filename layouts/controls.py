@@ -76,6 +76,8 @@ def widget_value(control: Control, texts: list[str]) -> Any:
 _BELOW_WORKLOAD = ("load", "system", "itr_us", "dvfs_ghz", "power_cap_w", "baseline", "point")
 CAMPAIGN = Control("campaign", "Campaign", section="Data", resets=("workload", *_BELOW_WORKLOAD))
 WORKLOAD = Control("workload", "Workload", resets=_BELOW_WORKLOAD)
+SLA = Control("sla_us", "SLA: p99 (µs)", "field", "500, or off")
+HIDE_SUSPECT = Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True)
 FILTERS = (
     CAMPAIGN,
     WORKLOAD,

@@ -53,6 +53,11 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
     }
 
 
+def log_scale(decades: float = 0) -> dict[str, Any]:
+    """Options of an axis. Left alone, plotly labels every digit of a narrow range."""
+    return {"type": "log", "minorloglabels": "complete", "dtick": "D2" if decades < 3.5 else 1}
+
+
 def padded_range(values: ArrayLike, is_log: bool = False, share: float = 0.07) -> list[float]:
     """An axis range around the values, in plotly's units: exponents for a log axis."""
     array = np.asarray(values, dtype=float)
@@ -124,6 +129,27 @@ def panel_title(panel: int, markup: str) -> dict[str, Any]:
     }
 
 
+def guide_line(panel: int, along: str, value: float) -> dict[str, Any]:
+    """A dotted shape across a panel, at a value of its x or y axis."""
+    across = "y" if along == "x" else "x"
+    return {
+        "type": "line",
+        f"{along}ref": f"{along}{suffix(panel)}",
+        f"{along}0": value,
+        f"{along}1": value,
+        f"{across}ref": f"{across}{suffix(panel)} domain",
+        f"{across}0": 0,
+        f"{across}1": 1,
+        "line": {"color": MUTED, "width": 1, "dash": "dot"},
+        "layer": "below",
+    }
+
+
+def with_legend_above(drawn: Figure, **options: Any) -> Figure:
+    drawn["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"} | options
+    return drawn
+
+
 def legend_entry(group: str, name: str, **style: Any) -> Trace:
     """A line in the legend, under the title `group`, with no points of its own."""
     return {
@@ -138,3 +164,7 @@ def legend_entry(group: str, name: str, **style: Any) -> Trace:
         "hoverinfo": "skip",
         **style,
     }
+
+
+def legend_dot(group: str, name: str, **marker: Any) -> Trace:
+    return legend_entry(group, name, marker={"size": 9, "color": MUTED} | marker)

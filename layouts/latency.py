@@ -36,9 +36,7 @@ def cdf_figure(curves: Sequence[tuple[str, str, Cdf]], height_px: int = 280) -> 
     limits = figures.padded_range(np.concatenate([cdf.latencies_us for *_, cdf in curves]), True)
     decades = limits[1] - limits[0]
     # Under a decade, a log axis might have no label at all.
-    scale: dict[str, Any] = {"rangemode": "tozero"}
-    if decades > 1:
-        scale = {"type": "log", "minorloglabels": "complete", "dtick": "D2" if decades < 3.5 else 1}
+    scale = figures.log_scale(decades) if decades > 1 else {"rangemode": "tozero"}
     drawing = figures.figure(
         traces,
         height_px,
@@ -46,8 +44,7 @@ def cdf_figure(curves: Sequence[tuple[str, str, Cdf]], height_px: int = 280) -> 
         yaxis=axis("Requests within it (%)", range=[0, 104], dtick=25),
         showlegend=True,
     )
-    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
-    return drawing
+    return figures.with_legend_above(drawing)
 
 
 def percentiles_plot(runs: Sequence[Run]) -> list[Any]:

@@ -18,9 +18,13 @@ _SMALL_PANEL_PX = 240
 _LABEL_PX = 18
 
 
+def print_width_px(size: str) -> int:
+    return round(WIDTHS_IN[size] * PX_PER_INCH)
+
+
 def for_print(figure: Figure, size: str, is_simulated: bool) -> Figure:
     layout = dict(figure["layout"])
-    layout["width"] = round(WIDTHS_IN[size] * PX_PER_INCH)
+    layout["width"] = print_width_px(size)
     layout["font"] = layout["font"] | {"family": PRINT_FONT}
     if "grid" in layout:
         layout |= _regridded(layout, size)

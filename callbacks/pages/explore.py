@@ -8,7 +8,7 @@ from callbacks.cache import cached
 from callbacks.page import Page, View
 from callbacks.pages.explore_query import NONE, read_plot
 from callbacks.query import Query
-from callbacks.selection import colours, select_workload
+from callbacks.selection import colours, nearest_traces, select_workload
 from layouts.components import headline
 from layouts.explore import page as layout
 from layouts.explore import picked
@@ -23,9 +23,7 @@ from models.explore.heatmap import HeatMap
 from models.explore.lines import Lines
 from models.explore.plot import Plot, remarks, table
 from models.explore.scatter import Scatter
-from models.nearest import nearest
 
-_NEAREST_TRACES = 4
 _DRAG_MODES = {"box": "select", "lasso": "lasso", "zoom": "zoom", "rotate": False}
 
 
@@ -95,14 +93,11 @@ def _selection(catalog: Catalog, query: Query, plot: Plot) -> tuple[list[Trace],
     runs = picking.listed_runs(plot, points)
     asked = query.choose_many("open", [NONE, *runs.run_id[runs.has_trace]])
     ticked = [text for text in asked if text != NONE] if asked else picking.for_timeline(runs)
-    others = runs.iloc[:0]
-    if len(runs) and not runs.has_trace.any():
-        others = nearest(catalog.runs(where="has_trace"), runs.iloc[0], _NEAREST_TRACES)
     drawer = picked.runs_drawer(
         plot,
         runs,
         ticked[: picking.MOST_ON_TIMELINE],
-        others,
+        nearest_traces(catalog, runs),
         colours(catalog),
         (query.parameters, query.carried),
     )

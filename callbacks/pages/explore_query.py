@@ -7,7 +7,7 @@ from typing import cast
 import pandas as pd
 
 from callbacks.query import Query
-from callbacks.selection import Selection, read_filters, read_sla_us
+from callbacks.selection import Selection, read_filters, read_per, read_sla_us
 from layouts.explore.page import PLOTS
 from loaders.settings import limit
 from models.errors import UserError
@@ -80,7 +80,7 @@ def _varying(runs: pd.DataFrame, *names: str) -> str | None:
 
 
 def _scatter(runs: pd.DataFrame, query: Query, scope: Narrow) -> Scatter:
-    per_run = query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting") == "run"
+    per_run = read_per(query) == "run"
     metrics = metric_names(runs)
     names = ["system", *knob_names(runs), *metrics, "status", *per_run_names(runs) * per_run]
     y = query.choose("y", _titles(names), _first(metrics, "energy_j"))

@@ -7,19 +7,24 @@ import pandas as pd
 from callbacks.page import Page, View
 from callbacks.pages.model_fits import predicted_fronts
 from callbacks.query import Query
-from callbacks.selection import Selection, colours, read_filters, read_sla_us, select_workload
+from callbacks.selection import (
+    Selection,
+    colours,
+    nearest_traces,
+    read_filters,
+    read_per,
+    read_sla_us,
+    select_workload,
+)
 from layouts.pareto import page as layout
 from layouts.pareto.drawer import point_drawer
 from layouts.pareto.figure import fronts_figure
 from loaders.store.catalog import Catalog
 from models.errors import UserError
 from models.filters import menu_values
-from models.nearest import nearest
 from models.pareto import answers, best
-from models.pareto.points import Pareto, ParetoQuery, Per, compute
+from models.pareto.points import Pareto, ParetoQuery, compute
 from models.repeats import Loop, loop_of, usable
-
-_NEAREST_TRACES = 4
 
 
 def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:
@@ -30,7 +35,7 @@ def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:
         loop = query.choose("loop", {"open": "p99", "closed": "Time"}, loop_of(runs))
     asked = ParetoQuery(
         read_filters(selection, query),
-        cast(Per, query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting")),
+        read_per(query),
         read_sla_us(selection, query),
         query.switch("hide_suspect"),
         query.choose("baseline", map(str, menu_values(runs, "system")), None),
@@ -74,9 +79,7 @@ def _chosen_runs(pareto: Pareto, query: Query) -> pd.DataFrame:
 
 
 def _drawer(catalog: Catalog, query: Query, pareto: Pareto, chosen: pd.DataFrame) -> Any:
-    others = chosen.iloc[:0]
-    if not chosen.has_trace.any():
-        others = nearest(catalog.runs(where="has_trace"), chosen.iloc[0], _NEAREST_TRACES)
+    others = nearest_traces(catalog, chosen)
     return point_drawer(pareto, chosen, others, query.parameters, query.carried)
 
 

@@ -103,9 +103,7 @@ def _rows(timeline: Timeline, names: list[str], query: Query) -> Any:
     run_id = query.choose("rows_run", runs, next(iter(runs)))
     zoom = timeline.zooms[list(runs).index(run_id)]
     total = int(sum(zoom.window(1).cells["events"].get("rows", ())))
-    page = min(
-        query.one("rows_page", whole(1, 10**15), 1), max(1, -(-total // tables.ROWS_PER_PAGE))
-    )
+    page = min(query.one("rows_page", whole(1, 10**15), 1), tables.page_count(total))
     events = event_rows(zoom.page((page - 1) * tables.ROWS_PER_PAGE, tables.ROWS_PER_PAGE))
     return tables.rows_card(events, page, total, runs, run_id, query.parameters)
 

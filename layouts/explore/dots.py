@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts.explore.sheet import colour_bar
-from layouts.figures import Trace, legend_entry, numbers
-from layouts.theme import FADED, MUTED, PALETTE, SEQUENTIAL, SUSPECT
+from layouts.explore.axes import colour_bar
+from layouts.figures import Trace, legend_dot, numbers
+from layouts.theme import FADED, PALETTE, SEQUENTIAL, SUSPECT
 from models.arrays import Array
 from models.errors import UserError
 from models.explore.fields import (
@@ -110,17 +110,21 @@ class Dots:
         if colour and colour.categories:
             hues = zip(colour.categories, self._category_colours(colour), strict=True)
             title = field(colour.name).label
-            entries += [_dot(title, self._label(colour, value), color=hue) for value, hue in hues]
-        entries += [_dot("System", name, symbol=symbol) for name, symbol in self._symbols.items()]
+            entries += [
+                legend_dot(title, self._label(colour, value), color=hue) for value, hue in hues
+            ]
+        entries += [
+            legend_dot("System", name, symbol=symbol) for name, symbol in self._symbols.items()
+        ]
         if size:
             entries += self._size_legend(size)
         if colour and np.isnan(colour.place(points)).any():
-            entries.append(_dot("Marks", f"colour {NOT_SET}", color=FADED))
+            entries.append(legend_dot("Marks", f"colour {NOT_SET}", color=FADED))
         if not points.within_sla.all():
-            entries.append(_dot("Marks", "over the SLA", opacity=_VIOLATOR_OPACITY))
+            entries.append(legend_dot("Marks", "over the SLA", opacity=_VIOLATOR_OPACITY))
         if (points.status == "suspect").any():
             ring = {"color": SUSPECT, "width": 1.8}
-            entries.append(_dot("Marks", "suspect", color="#fff", line=ring))
+            entries.append(legend_dot("Marks", "suspect", color="#fff", line=ring))
         return entries
 
     def _label(self, scale: Scale, value: str | float) -> str:
@@ -134,11 +138,9 @@ class Dots:
             known = known[[0, len(known) // 2, -1]]
         labels = [self._label(scale, value) for value in scale.categories] or map(short, known)
         sizes_px = self._sizes_px(scale, known).tolist()
-        entries = [_dot(title, name, size=px) for name, px in zip(labels, sizes_px, strict=True)]
+        entries = [
+            legend_dot(title, name, size=px) for name, px in zip(labels, sizes_px, strict=True)
+        ]
         if np.isnan(places).any():
-            entries.append(_dot(title, NOT_SET, symbol="circle-open", line={"width": 1.8}))
+            entries.append(legend_dot(title, NOT_SET, symbol="circle-open", line={"width": 1.8}))
         return entries
-
-
-def _dot(group: str, name: str, **marker: Any) -> Trace:
-    return legend_entry(group, name, marker={"size": 9, "color": MUTED} | marker)

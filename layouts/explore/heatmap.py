@@ -4,9 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from layouts.explore.axes import category_axis, colour_bar
 from layouts.explore.hover import descriptions
-from layouts.explore.sheet import Sheet, category_axis, colour_bar, flowing
-from layouts.figures import Figure, Trace, legend_entry, numbers, on_panel, suffix
+from layouts.explore.sheet import Sheet, flowing
+from layouts.figures import (
+    Figure,
+    Trace,
+    legend_entry,
+    numbers,
+    on_panel,
+    suffix,
+    with_legend_above,
+)
 from layouts.theme import DIVERGING, INK, MUTED, SEQUENTIAL
 from models.arrays import Array
 from models.explore.fields import Scale, field, short
@@ -58,9 +67,7 @@ def heat_figure(plot: HeatMap, print_size: str | None) -> Figure:
         showlegend=True,
         margin={} if print_size else {"t": 52},
     )
-    figure["layout"]["legend"] |= {"orientation": "h", "x": 0}
-    figure["layout"]["legend"] |= {"y": 1 + 22 / sheet.inner_height_px, "yanchor": "bottom"}
-    return figure
+    return with_legend_above(figure, y=1 + 22 / sheet.inner_height_px)
 
 
 def _axis(scale: Scale, room_px: float = np.inf) -> dict[str, Any]:

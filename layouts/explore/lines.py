@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from layouts.explore.axes import all_places, scale_axis, sla_lines
 from layouts.explore.hover import hover
-from layouts.explore.sheet import Sheet, all_places, flowing, scale_axis, sla_lines, width_px
+from layouts.explore.sheet import Sheet, flowing, width_px
 from layouts.figures import Figure, Trace, legend_entry, numbers, on_panel
 from layouts.theme import MUTED, SUSPECT, translucent
 from models.arrays import Array

@@ -6,7 +6,7 @@ from typing import Any
 from dash import html
 
 from layouts.components import graph, note, slot
-from layouts.controls import FILTERS, Control
+from layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
 from layouts.links import Parameters, href
 from models.explore.presets import Preset
 
@@ -37,9 +37,9 @@ _MOVING = (
     Control("knob", "Own knobs", "multi"),
     Control("per", "A dot for each of the", "radio", section="View", keeps_zoom=True),
     Control("best", "The best cell is the", "radio", keeps_zoom=True),
-    Control("sla_us", "SLA: p99 (µs)", "field", "500, or off"),
+    SLA,
     Control("hide_violators", "Hide points over the SLA", "switch"),
-    Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True),
+    HIDE_SUSPECT,
     Control("same_axes", "Same axes in all panels", "switch"),
 )
 # An outline is a place on the axes, so it lasts as long as a zoom does.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from layouts.components import caution, note, swatch, table
+from layouts.components import caution, drawer, note, swatch, table
 from layouts.figures import Trace, numbers, on_panel
 from layouts.links import Parameters, href
-from layouts.pareto.drawer import trace_suggestions
+from layouts.nearest_traces import trace_suggestions
 from layouts.theme import INK, translucent
 from models.explore.fields import field, short
 from models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
@@ -56,10 +56,9 @@ def runs_drawer(
     """`links` holds this view's parameters, and those that carry to other pages."""
     parameters, carried = links
     closed = href("explore", parameters, select=(), point=(), open=())
-    title = html.H3(f"{count(len(runs), 'run')} selected")
-    header = html.Header([title, html.A("Close", href=closed, className="button close")])
+    title = f"{count(len(runs), 'run')} selected"
     if not len(runs):
-        return html.Aside([header, note("No point lies within the outline.")], className="drawer")
+        return drawer(title, closed, note("No point lies within the outline."))
     # Ticked runs are always listed, so that they can be unticked.
     is_listed = (np.arange(len(runs)) < _MOST_ROWS) | runs.run_id.isin(ticked)
     records, measured = runs[is_listed].to_dict("records"), listed_metrics(plot)
@@ -71,7 +70,7 @@ def runs_drawer(
         ]
         for run in records
     ]
-    parts: list[Any] = [header]
+    parts: list[Any] = []
     if runs.has_trace.any():
         parts += _timeline_button(ticked, runs.has_trace.sum(), carried)
     headings = ["", "Run", *(field(name).title for name in measured)]
@@ -82,7 +81,7 @@ def runs_drawer(
         others = trace_suggestions(nearest_traces, records[0], carried)
         summary = html.Summary("None has a trace. Show the nearest runs that do")
         parts.append(html.Details([summary, *others[-1:]]))
-    return html.Aside([*parts, *listing], className="drawer picked")
+    return drawer(title, closed, *parts, *listing, class_name="picked")
 
 
 def _cell(value: Any) -> str:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from layouts.explore import cube
+from layouts.explore.axes import all_places, scale_axis, sla_lines
 from layouts.explore.dots import Dots
 from layouts.explore.hover import hover
-from layouts.explore.sheet import Sheet, all_places, flowing, scale_axis, sla_lines, width_px
+from layouts.explore.sheet import Sheet, flowing, width_px
 from layouts.figures import Figure, numbers, on_panel, scatter_type
 from models.explore.scatter import CubePanel, Scatter
 

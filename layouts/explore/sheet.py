@@ -1,21 +1,13 @@
-"""Where a figure's panels stand, on the screen or at a print width, and their axes."""
+"""Where a figure's panels stand, on the screen or at a print width."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from layouts import figures
-from layouts.figures import Figure, Trace, axis, padded_range, suffix, text
-from layouts.printing import PX_PER_INCH, WIDTHS_IN
-from layouts.theme import MUTED
-from models.arrays import Array
-from models.explore.cube import round_values
-from models.explore.fields import Scale, field, short
-from models.explore.plot import Panel, Plot
-from models.labels import plain
+from layouts.figures import Figure, Trace, suffix, text
+from layouts.printing import print_width_px
 
 # What a 1280 × 720 window leaves for the panels. Larger windows stretch them.
 _SCREEN_WIDTH_PX, _SCREEN_HEIGHT_PX = 860, 490
@@ -23,7 +15,7 @@ _MARGIN_PX = {"l": 58, "r": 14, "t": 26, "b": 44}
 
 
 def width_px(print_size: str | None) -> int:
-    return round(WIDTHS_IN[print_size] * PX_PER_INCH) if print_size else _SCREEN_WIDTH_PX
+    return print_width_px(print_size) if print_size else _SCREEN_WIDTH_PX
 
 
 @dataclass(frozen=True)
@@ -102,68 +94,3 @@ def flowing(groups: Sequence[int], most_columns: int) -> list[tuple[int, int]]:
         first_row = places[-1][0] + 1 if places else 0
         places += [(first_row + at // columns, at % columns) for at in range(panels)]
     return places
-
-
-def category_axis(scale: Scale, labels: Sequence[str] | None = None) -> dict[str, Any]:
-    return axis(
-        field(scale.name).title,
-        range=[-0.5, len(scale.categories) - 0.5],
-        tickvals=list(range(len(scale.categories))),
-        ticktext=[text(label) for label in labels or map(plain, scale.categories)],
-        showgrid=False,
-    )
-
-
-def scale_axis(plot: Plot, scale: Scale, places: Array) -> dict[str, Any]:
-    if scale.categories:
-        return category_axis(scale)
-    title, limits = field(scale.name).title, padded_range(places, scale.is_log)
-    if scale.name == "load" and plot.scope.runs.workload.iloc[0] == "netpipe":
-        title = "Message size (B)"
-    elif scale.name == "load" and plot.scope.is_rate:
-        title = "Load (requests/s)"
-    if not scale.is_log:
-        return axis(title, range=limits, type="linear", tickangle=0)
-    # Left alone, plotly labels the ticks between powers of ten with their first digit only.
-    values = round_values(limits[0], limits[1], is_log=True).tolist()
-    labels = [short(value, 5) for value in values]
-    return axis(title, range=limits, type="log", tickvals=values, ticktext=labels, tickangle=0)
-
-
-def sla_lines(plot: Plot) -> list[dict[str, Any]]:
-    """A dotted line at the SLA, across every axis that shows p99."""
-    return [
-        {
-            "type": "line",
-            f"{along}ref": f"{along}{suffix(at)}",
-            f"{across}ref": f"{across}{suffix(at)} domain",
-            f"{along}0": plot.scope.sla_us,
-            f"{along}1": plot.scope.sla_us,
-            f"{across}0": 0,
-            f"{across}1": 1,
-            "line": {"color": MUTED, "width": 1, "dash": "dot"},
-            "layer": "below",
-        }
-        for at, panel in enumerate(plot.panels)
-        for along, across, scale in (("x", "y", panel.x), ("y", "x", panel.y))
-        if scale.name == "p99_us" and plot.scope.has_sla
-    ]
-
-
-def all_places(panels: Sequence[Panel]) -> tuple[Array, Array]:
-    return np.concatenate([p.xs for p in panels]), np.concatenate([p.ys for p in panels])
-
-
-def colour_bar(title: str, low: float, high: float, is_log: bool) -> dict[str, Any]:
-    """The limits are exponents if `is_log`."""
-    values = round_values(low, high, is_log)
-    return {
-        "title": {"text": text(title), "side": "right", "font": {"size": 11, "color": MUTED}},
-        "tickvals": (np.log10(values) if is_log else values).tolist(),
-        "ticktext": [short(value, 5) for value in values],
-        "tickfont": {"size": 10, "color": MUTED},
-        "thickness": 9,
-        "outlinewidth": 0,
-        "xpad": 6,
-        "ypad": 0,
-    }

@@ -1,13 +1,13 @@
 """How well the fit meets the measurements: side by side, and as residuals over ITR × DVFS."""
 
-import numpy as np
 import pandas as pd
 
 from layouts.figures import Figure, Trace, axis, numbers, on_panel
+from layouts.knob_grid import CELLS, KnobGrid
 from layouts.model import panels
 from layouts.theme import DIVERGING, MUTED, RULE, translucent
 from models.fit.scenario import Scenario
-from models.labels import KNOB_TITLES, plain, swept_label
+from models.labels import KNOB_TITLES, swept_label
 
 # Settings drawn at random lie on no grid, and would leave a heat map nearly empty.
 _MOST_CELLS = 4000
@@ -33,23 +33,13 @@ def agreement_figure(scenario: Scenario, colour: str) -> Figure:
 
 
 def _cells(rows: pd.DataFrame, residuals_pct: pd.Series) -> Trace:
-    x, y = (np.unique(rows[knob], return_inverse=True)[1] for knob in ("itr_us", "dvfs_ghz"))
-    shades = np.full((y.max() + 1, x.max() + 1), np.nan)
-    shades[y, x] = residuals_pct
-    keys, words = np.full(shades.shape, None), np.full(shades.shape, None)
-    settings = zip(y, x, panels.setting_keys(rows), rows.to_dict("records"), strict=True)
-    for row, column, key, setting in settings:
-        keys[row, column], words[row, column] = key, swept_label(setting)
-    return {
-        "type": "heatmap",
-        "z": numbers(shades),
+    grid = KnobGrid(rows)
+    return CELLS | {
+        "z": numbers(grid.shades(residuals_pct)),
         "coloraxis": "coloraxis",
-        "xgap": 1,
-        "ygap": 1,
-        "customdata": keys.tolist(),
-        "text": words.tolist(),
+        "customdata": grid.labels(panels.setting_keys(rows)),
+        "text": grid.labels(list(map(swept_label, rows.to_dict("records")))),
         "hovertemplate": "<b>%{text}</b><br>%{z:+.1f}%<extra></extra>",
-        "hoverongaps": False,
     }
 
 
@@ -64,21 +54,13 @@ def _dots(rows: pd.DataFrame, residuals_pct: pd.Series) -> Trace:
     }
 
 
-def _level_axis(knob: str, values: pd.Series) -> panels.Axis:
-    names = ["polling" if np.isnan(level) else plain(level) for level in np.unique(values)]
-    step = -(-len(names) // 18)
-    ticks = {"tickvals": list(range(0, len(names), step)), "ticktext": names[::step]}
-    return axis(KNOB_TITLES[knob], showgrid=False, showline=False, **ticks)
-
-
 def residuals_figure(scenario: Scenario) -> Figure:
     rows, results = scenario.measured, panels.results(scenario)
     residuals_pct = [rows[f"{result.name}_residual_pct"] for result in results]
     is_grid = rows.itr_us.nunique() * rows.dvfs_ghz.nunique() <= _MOST_CELLS
     draw = _cells if is_grid else _dots
     x, y = (
-        _level_axis(knob, rows[knob]) if is_grid else axis(title)
-        for knob, title in KNOB_TITLES.items()
+        KnobGrid(rows).axis(knob) if is_grid else axis(title) for knob, title in KNOB_TITLES.items()
     )
     # One outlier must not bleach the rest.
     reach_pct = max(float(pd.concat(residuals_pct).abs().quantile(0.97)), 1)

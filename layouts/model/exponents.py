@@ -1,11 +1,10 @@
 """α and β with their intervals, by load and system."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from layouts.figures import Figure, Trace, axis, legend_entry, on_panel, suffix, text
+from layouts.figures import Figure, Trace, axis, guide_line, legend_entry, on_panel, text
 from layouts.model import panels
-from layouts.theme import INK, MUTED, translucent
+from layouts.theme import INK, translucent
 from models.fit.comparison import Exponents, exponent
 from models.fit.estimates import Estimate
 from models.labels import load_label
@@ -37,16 +36,6 @@ def _point(each: Exponents, estimate: Estimate, x: float, colour: str) -> Trace:
         "hovertext": f"<b>{text(each.sweep.title)}</b><br>{value}<br>{estimate.note}",
         "hoverinfo": "text",
     }
-
-
-def _landmark(panel: int, value: float) -> dict[str, Any]:
-    return {
-        "type": "line",
-        "xref": f"x{suffix(panel)} domain", "x0": 0, "x1": 1,
-        "yref": f"y{suffix(panel)}", "y0": value, "y1": value,
-        "layer": "below",
-        "line": {"color": MUTED, "width": 1, "dash": "dot"},
-    }  # fmt: skip
 
 
 def _places(found: Sequence[Exponents], loads: list[float | None]) -> list[float]:
@@ -84,6 +73,6 @@ def exponents_figure(
     x_axis = axis(title, range=[-0.5, len(loads) - 0.5], showgrid=False, **ticks)
     both = _ALPHA, _INTERRUPT_BETA if model == "interrupt" else _BETA
     headings = [heading for heading, _ in both]
-    shapes = [_landmark(at, value) for at, (_, values) in enumerate(both) for value in values]
+    shapes = [guide_line(at, "y", value) for at, (_, values) in enumerate(both) for value in values]
     axes = [(x_axis, axis("α")), (x_axis, axis("β"))]
     return panels.side_by_side(f"{workload} · {model}", traces, axes, 380, headings, shapes=shapes)

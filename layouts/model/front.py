@@ -5,12 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from layouts.figures import Figure, Trace, axis, legend_entry, numbers, padded_range
+from layouts.figures import Figure, Trace, axis, guide_line, numbers, padded_range
 from layouts.model import panels
-from layouts.theme import CAUTION, FADED, INK, MUTED, mix, translucent
+from layouts.theme import CAUTION, FADED, INK, mix, translucent
 from models.fit.scenario import Scenario
 from models.metrics import metric
-from models.sweeps import Sweep
 
 
 def _front(grid: pd.DataFrame, x: str) -> pd.DataFrame:
@@ -91,26 +90,5 @@ def front_figure(scenario: Scenario, changed_grid: pd.DataFrame | None, colour: 
     layout["legend"] |= {"orientation": "h", "x": 0, "y": 0, "yref": "container"}
     layout["legend"] |= {"yanchor": "bottom", "xref": "container"}
     if math.isfinite(scenario.sla_us):
-        place = {"x0": scenario.sla_us, "x1": scenario.sla_us, "y0": 0, "y1": 1, "yref": "y domain"}
-        rule = {"color": MUTED, "width": 1, "dash": "dot"}
-        layout["shapes"] = [{"type": "line", "line": rule, **place}]
+        layout["shapes"] = [guide_line(0, "x", scenario.sla_us)]
     return figure
-
-
-def overlay(sweep: Sweep, front: pd.DataFrame, colour: str) -> Trace:
-    """For the Pareto page. It runs through measured points, and must leave them their clicks."""
-    ink = mix(colour, "#000000", 0.3)
-    return {
-        "x": numbers(front[sweep.performance]),
-        "y": numbers(front.energy_j),
-        "mode": "lines" if len(front) > 1 else "markers",
-        "line": {"color": ink, "width": 2, "dash": "4px,3px"},
-        "marker": {"color": ink, "symbol": "diamond-open", "size": 9},
-        "hoverinfo": "skip",
-        "meta": "predicted",
-    }
-
-
-def overlay_legend() -> Trace:
-    line = {"color": INK, "width": 2, "dash": "4px,3px"}
-    return legend_entry("Model", "predicted front", line=line)

@@ -6,8 +6,8 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import empty_state, graph, headline, note, slot
-from layouts.controls import SWEEP, Control
+from layouts.components import empty_state, graph, headline, note, slot, stressed
+from layouts.controls import SLA, SWEEP, Control
 from layouts.links import Parameters, href
 from models.fit import comparison as exponents
 from models.fit import scenario as scenarios
@@ -50,7 +50,7 @@ CONTROLS = (
     SLIDERS[1],
     Control("at_itr_us", "At ITR (µs)", "field", narrow=True, keeps_zoom=True),
     Control("at_dvfs_ghz", "At DVFS (GHz)", "field", narrow=True, keeps_zoom=True),
-    Control("sla_us", "SLA: p99 (µs)", "field", "500, or off", narrow=True),
+    replace(SLA, narrow=True),
     Control("against", "Curves along", "radio", narrow=True),
     Control("rows", "The CSV holds", keeps_zoom=True),
 )
@@ -108,8 +108,7 @@ def sliders_note(scenario: Scenario, parameters: Parameters) -> html.P:
 
 
 def meaning(own: Exponents, model: str) -> html.P:
-    pieces = exponents.meaning(own, model)
-    return html.P([html.Strong(piece) if at % 2 else piece for at, piece in enumerate(pieces)])
+    return html.P(stressed(exponents.meaning(own, model)))
 
 
 def comparison(found: Sequence[Exponents], sweeps: int, most: int, model: str) -> list[Any]:

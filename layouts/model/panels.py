@@ -26,7 +26,7 @@ def results(scenario: Scenario) -> tuple[Metric, Metric]:
 
 def result_axis(title: str, values: pd.Series) -> Axis:
     is_log = bool(values.max() > _LOG_ABOVE_RATIO * values.min())
-    scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if is_log else {}
+    scale = figures.log_scale() if is_log else {}
     return figures.axis(title, range=figures.padded_range(values, is_log), **scale)
 
 

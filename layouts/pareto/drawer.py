@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from layouts.components import caution, note, table
+from layouts.components import caution, drawer, note, table
 from layouts.latency import percentiles_plot
 from layouts.links import Parameters, href
+from layouts.nearest_traces import trace_suggestions
 from models.labels import count, number, run_label
 from models.metrics import metric
-from models.nearest import differences
 from models.pareto.points import Pareto
 from models.repeats import CUT_SHORT_NOTE
 from models.runs import Run, is_missing
@@ -21,12 +21,11 @@ _MOST_ROWS = 100
 def point_drawer(
     pareto: Pareto,
     runs: pd.DataFrame,
-    nearest_traces: pd.DataFrame,
+    nearest: pd.DataFrame,
     parameters: Parameters,
     carried: Parameters,
 ) -> html.Aside:
     records = runs.head(_MOST_ROWS).to_dict("records")
-    close = html.A("Close", href=href("", parameters, point=()), className="button close")
     headings = ["Repeat", metric(pareto.x).title, metric(pareto.y).title, "Run"]
     rows = [
         [number(run["repeat"]), number(run[pareto.x], 5), number(run[pareto.y], 5), _about(run)]
@@ -34,19 +33,14 @@ def point_drawer(
     ]
     shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""
     traced = runs[runs.has_trace].head(_MOST_ROWS).to_dict("records")
-    return html.Aside(
-        [
-            html.Header([html.H3(run_label(records[0])), close]),
-            *(
-                _own(traced, carried)
-                if traced
-                else trace_suggestions(nearest_traces, records[0], carried)
-            ),
-            html.H4(count(len(runs), "run") + shown),
-            table(headings, rows, (0, 1, 2)),
-            *percentiles_plot(records),
-        ],
-        className="drawer",
+    ways = _own(traced, carried) if traced else trace_suggestions(nearest, records[0], carried)
+    return drawer(
+        run_label(records[0]),
+        href("", parameters, point=()),
+        *ways,
+        html.H4(count(len(runs), "run") + shown),
+        table(headings, rows, (0, 1, 2)),
+        *percentiles_plot(records),
     )
 
 
@@ -66,19 +60,3 @@ def _own(traced: list[Run], carried: Parameters) -> list[Any]:
         return html.A(f"Open the timeline{which}", href=address, className="button primary")
 
     return [html.Div([link(run) for run in traced], className="actions")]
-
-
-def trace_suggestions(others: pd.DataFrame, run: Run, carried: Parameters) -> list[Any]:
-    if not len(others):
-        return [note("No run in this store has a trace. Import per-interrupt logs to get one.")]
-
-    def item(other: Run) -> html.Li:
-        link = html.A(run_label(other), href=href("timeline", carried, run=other["run_id"]))
-        differing = ", ".join(differences(other, run)) or "nothing"
-        simulated = ", simulated" if other["origin"] == "simulated" else ""
-        return html.Li(
-            [link, note(f"From {other['campaign']}{simulated}. Differs in {differing}.")]
-        )
-
-    items = [item(other) for other in others.to_dict("records")]
-    return [html.H4("This setting has no trace. The nearest that do:"), html.Ul(items)]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from layouts import figures
 from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range, suffix, text
-from layouts.model.front import overlay, overlay_legend
 from layouts.pareto.marks import GOAL_SYMBOLS, Marks
+from layouts.pareto.overlay import overlay, overlay_legend
 from layouts.theme import CAUTION, INK, MUTED, mix, translucent
 from models.labels import count, percent, quantity, setting_label
 from models.metrics import metric
@@ -48,7 +48,7 @@ def fronts_figure(
         layout[f"yaxis{suffix(at)}"] = axis(metric(pareto.y).title, range=y_range, type=kind)
         layout["annotations"].append(figures.panel_title(at, _title(pareto, panel, colours)))
         if pareto.has_sla and pareto.loop == "open":
-            layout["shapes"].append(_sla_line(at, pareto.query.sla_us))
+            layout["shapes"].append(figures.guide_line(at, "x", pareto.query.sla_us))
     grid = figures.panel_grid(len(panels))
     keys = marks.legend(pareto, colours) + [overlay_legend()] * bool(predicted)
     # A legend that is taller than its figure scrolls, and hides its last keys.
@@ -89,20 +89,6 @@ def _ranges(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> tuple[list[fl
     if pareto.loop == "open" and not points.within_sla.all():
         xs = np.append(xs, pareto.query.sla_us)
     return padded_range(xs, is_log), padded_range(framed[pareto.y], is_log)
-
-
-def _sla_line(panel: int, sla_us: float) -> dict[str, Any]:
-    return {
-        "type": "line",
-        "xref": f"x{suffix(panel)}",
-        "x0": sla_us,
-        "x1": sla_us,
-        "yref": f"y{suffix(panel)} domain",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": MUTED, "width": 1, "dash": "dot"},
-        "layer": "below",
-    }
 
 
 def _at(pareto: Pareto, points: pd.DataFrame) -> Trace:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts.figures import Trace, legend_entry, numbers
+from layouts.figures import Trace, legend_dot, numbers
 from layouts.theme import FADED, INK, MUTED, SUSPECT, shades
 from models.arrays import Array, few_levels
 from models.pareto.points import BEST, Pareto
@@ -91,32 +91,30 @@ class Marks:
 
     def legend(self, pareto: Pareto, colours: dict[str, str]) -> list[Trace]:
         points = pareto.points
-
-        def dot(group: str, name: str, **marker: Any) -> Trace:
-            return legend_entry(group, name, marker={"size": 9, "color": MUTED} | marker)
-
         systems = sorted(points.system.unique())
         entries = [
-            dot("System and front", name, color=colours[name])
+            legend_dot("System and front", name, color=colours[name])
             | {"mode": "lines+markers", "line": {"color": colours[name], "width": 1.5}}
             for name in systems
         ]
         for delay_us in few_levels(self.delays_us, 3):
             size_px = float(self.sizes_px(np.array([delay_us]))[0])
-            entries.append(dot("Size: ITR", f"{delay_us:g} µs", size=size_px))
+            entries.append(legend_dot("Size: ITR", f"{delay_us:g} µs", size=size_px))
         for ghz in few_levels(self.frequencies_ghz, 3):
             entries.append(
-                dot("Shade: DVFS", f"{ghz:g} GHz", **self._shading(np.array([ghz]), MUTED))
+                legend_dot("Shade: DVFS", f"{ghz:g} GHz", **self._shading(np.array([ghz]), MUTED))
             )
         for mode in np.unique(_mode_numbers(points)).tolist():
             if mode:
-                entries.append(dot("Symbol", _MODES[mode][0], symbol=_MODES[mode][1]))
+                entries.append(legend_dot("Symbol", _MODES[mode][0], symbol=_MODES[mode][1]))
         if is_suspect(points).any():
             ring = {"color": SUSPECT, "width": 2}
-            entries.append(dot("Symbol", "suspect", color="#fff", line=ring))
+            entries.append(legend_dot("Symbol", "suspect", color="#fff", line=ring))
         if not points.within_sla.all():
-            entries.append(dot("Symbol", "over the SLA", color=FADED))
+            entries.append(legend_dot("Symbol", "over the SLA", color=FADED))
         return entries + [
-            dot("Best of a system", name, symbol=GOAL_SYMBOLS[goal], color=INK, line={"width": 1.5})
+            legend_dot(
+                "Best of a system", name, symbol=GOAL_SYMBOLS[goal], color=INK, line={"width": 1.5}
+            )
             for goal, name in goal_names(pareto).items()
         ]

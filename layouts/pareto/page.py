@@ -1,11 +1,12 @@
 """The Pareto page's controls, its answer and its table of best points."""
 
+from dataclasses import replace
 from typing import Any
 
 from dash import html
 
 from layouts.components import card, caution, graph, headline, note, slot, swatch, table
-from layouts.controls import FILTERS, Control
+from layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
 from layouts.links import Parameters, href
 from layouts.pareto.marks import GOAL_SIGNS, goal_names
 from models.labels import number, percent, setting_label
@@ -18,10 +19,10 @@ from models.runs import Run, is_missing
 CONTROLS = (
     *FILTERS,
     Control("per", "A point for each of the", "radio", section="View", keeps_zoom=True),
-    Control("sla_us", "SLA: p99 (µs)", "field", "500, or off", narrow=True),
+    replace(SLA, narrow=True),
     Control("loop", "Energy against", "radio", narrow=True),
     Control("baseline", "Compare with", keeps_zoom=True),
-    Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True),
+    HIDE_SUSPECT,
     Control("predicted", "Overlay predicted fronts", "switch", keeps_zoom=True),
     Control("log", "Log axes", "switch"),
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import note, table
+from layouts.components import drawer, note, table
 from layouts.latency import percentiles_plot
 from layouts.links import Parameters, href
 from layouts.runs.grid import cell_text
@@ -16,10 +16,8 @@ from models.repeats import CUT_SHORT_NOTE
 from models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
 
 
-def drawer(title: str, parameters: Parameters, *children: Any) -> html.Aside:
-    address = href("runs", parameters, run=(), report=())
-    close = html.A("Close", href=address, className="button close")
-    return html.Aside([html.Header([html.H3(title), close]), *children], className="drawer")
+def closed(parameters: Parameters) -> str:
+    return href("runs", parameters, run=(), report=())
 
 
 def run_drawer(
@@ -43,7 +41,7 @@ def run_drawer(
     ]
     return drawer(
         run_label(run),
-        parameters,
+        closed(parameters),
         html.Div(_links(run, carried), className="actions"),
         html.Dl([part for name, value in about for part in (html.Dt(name), html.Dd(value))]),
         *percentiles_plot([run]),

@@ -7,9 +7,9 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, caution, note, table
+from layouts.components import card, caution, drawer, link_button, note, table
 from layouts.links import Parameters, href
-from layouts.runs.drawer import drawer
+from layouts.runs.drawer import closed
 from models.labels import count
 
 Report = Mapping[str, Any]
@@ -49,8 +49,8 @@ def imports_card(
             caution(f"{unread:,}") if unread else "0",
         ]
 
-    def step(label: str, start: str | tuple[()]) -> html.A:
-        return html.A(label, href=href("runs", parameters, reports_from=start), className="button")
+    def step(label: str, start: str | tuple[()]) -> Any:
+        return link_button(label, href("runs", parameters, reports_from=start))
 
     if not total:
         return None
@@ -71,7 +71,7 @@ def report_drawer(report: Report, parameters: Parameters) -> html.Aside:
     counts = [[label, f"{report[name]:,}"] for name, label in _COUNTS.items()]
     return drawer(
         f"Import of {_when(report)}",
-        parameters,
+        closed(parameters),
         table(["Runs", "Count"], counts, (1,)),
         html.H4(count(len(report["paths"]), "path")),
         html.Ul(paths),

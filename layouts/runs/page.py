@@ -7,7 +7,7 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, headline, note, slot, table
+from layouts.components import card, headline, note, page_steps, slot, table
 from layouts.controls import FILTERS, Control
 from layouts.links import Parameters, href
 from layouts.runs.grid import grid
@@ -59,19 +59,10 @@ def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
 
 
 def pager(page: int, pages: int, rows: int, runs: int, parameters: Parameters) -> list[Any]:
-    def step(label: str, to: int) -> Any:
-        if to == page or not 1 <= to <= pages:
-            return html.Span(label, className="button off")
-        address = href("runs", parameters, page=str(to) if to > 1 else ())
-        return html.A(label, href=address, className="button")
-
     hint = "Click a heading to sort; Shift adds one. Filter with 100..200, <500, text or !text."
     where = f"{(page - 1) * rows + 1:,}–{min(page * rows, runs):,} of {runs:,}" if runs else ""
-    steps = [step("First", 1), step("‹ Previous", page - 1), step("Next ›", page + 1)]
-    return [
-        note(hint),
-        html.Nav([html.Span(where), *steps, step("Last", pages)], className="tools"),
-    ]
+    steps = page_steps(page, pages, lambda n: href("runs", parameters, page=[str(n)] * (n > 1)))
+    return [note(hint), html.Nav([html.Span(where), *steps], className="tools")]
 
 
 def status_mark(status: str) -> html.Span:

@@ -71,21 +71,14 @@ def histogram_figure(
                 "showlegend": False,
             },
         ]
-    # Left to itself, plotly labels every digit of a narrow range, and the labels collide.
     drawn = [x for outline in traces[::2] for x in outline["x"] if x]
     decades = np.ptp(np.log10(drawn or [1]))
     drawing = figures.figure(
         traces,
         240,
-        xaxis=axis(
-            f"{title} ({unit})",
-            type="log",
-            minorloglabels="complete",
-            dtick="D2" if decades < 3.5 else 1,
-        ),
+        xaxis=axis(f"{title} ({unit})", **figures.log_scale(decades)),
         yaxis=axis("Events", rangemode="tozero"),
         showlegend=True,
         hovermode="x",
     )
-    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
-    return drawing
+    return figures.with_legend_above(drawing)

@@ -1,11 +1,12 @@
 """The timeline's tables: totals, the events worth a jump, and the window's rows."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from dash import html
 
-from layouts.components import card, note, swatch, table
+from layouts.components import card, link_button, note, page_steps, swatch, table
 from layouts.links import Parameters, href
 from layouts.timeline.lanes import Lane
 from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
@@ -93,6 +94,10 @@ def event_fields(events: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
+def page_count(rows: int) -> int:
+    return max(1, -(-rows // ROWS_PER_PAGE))
+
+
 def rows_card(
     events: pd.DataFrame,
     page: int,
@@ -102,23 +107,13 @@ def rows_card(
     parameters: Parameters,
 ) -> html.Section:
     """`runs` holds names by id; the rows are those of `run_id`."""
-    last = max(1, -(-total // ROWS_PER_PAGE))
-
-    def link(label: str, is_here: bool, **changes: Any) -> Any:
-        if is_here:
-            return html.Span(label, className="button here")
-        return html.A(label, href=href("timeline", parameters, **changes), className="button")
-
-    steps = {
-        "First": 1,
-        "‹ Previous": max(1, page - 1),
-        "Next ›": min(last, page + 1),
-        "Last": last,
-    }
+    last, address = page_count(total), partial(href, "timeline", parameters)
     tools = [
-        link(n, i == run_id, rows_run=i, rows_page=()) for i, n in runs.items() if len(runs) > 1
+        link_button(name, None if other == run_id else address(rows_run=other, rows_page=()))
+        for other, name in runs.items()
+        if len(runs) > 1
     ]
-    tools += [link(label, to == page, rows_page=str(to)) for label, to in steps.items()]
+    tools += page_steps(page, last, lambda to: address(rows_page=str(to)))
     everything = href("export/timeline.csv", parameters, raw="true")
     tools.append(html.A("All rows as CSV", href=everything, download="", className="button"))
     fields = event_fields(events)

@@ -81,8 +81,7 @@ def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
         showlegend=len(lanes) > 1,
         **layout,
     )
-    drawing["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
-    return drawing
+    return figures.with_legend_above(drawing)
 
 
 def _title(label: str, *remarks: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from dash import html
 
 from layouts.components import card, caution, graph, headline, note, slot, table
-from layouts.controls import SWEEP, Control
+from layouts.controls import SLA, SWEEP, Control
 from layouts.links import Parameters, href
 from models.arrays import Floats
 from models.labels import NOT_MEASURED, count, number
@@ -19,7 +19,7 @@ from models.tuner.replay import Replay
 CONTROLS = (
     *SWEEP,
     Control("objective", "Minimise", "radio", section="Search"),
-    Control("sla_us", "SLA: p99 (µs)", "field", "500, or off"),
+    SLA,
     Control("trials", "Trials", "field", narrow=True),
     Control("seed", "Seed", "field", narrow=True),
     Control("prior", "Prior", "radio"),

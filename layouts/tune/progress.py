@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from layouts.figures import Figure, Trace, axis, figure, numbers
+from layouts.figures import Figure, Trace, axis, figure, numbers, with_legend_above
 from layouts.theme import MUTED, PALETTE
 from models.arrays import Floats
 from models.tuner.answers import cost_words
@@ -43,5 +43,4 @@ def progress_figure(replay: Replay) -> Figure:
         yaxis=axis(f"Excess {cost_words(replay.landscape.goal)} (%)", rangemode="tozero"),
         hovermode="x unified",
     )
-    drawn["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"}
-    return drawn
+    return with_legend_above(drawn, y=1.01)

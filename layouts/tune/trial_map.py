@@ -4,19 +4,25 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from layouts.figures import Figure, Trace, axis, figure, legend_entry, numbers, text
+from layouts.figures import (
+    Figure,
+    Trace,
+    figure,
+    legend_entry,
+    numbers,
+    text,
+    with_legend_above,
+)
+from layouts.knob_grid import CELLS, KnobGrid
 from layouts.theme import FADED, INK, PALETTE
-from models.arrays import Array
-from models.labels import plain, quantity
+from models.labels import quantity
 from models.tuner.answers import cost_words, excess_words, knob_words
 from models.tuner.landscape import Landscape
 from models.tuner.replay import Replay
 
 _SHADES = [[0, "#08457e"], [0.35, "#3d8fc4"], [0.7, "#a9d0e6"], [1, "#eaf3f9"]]
 _TICKS_PCT = (0, 1, 3, 10, 30, 100, 300, 1000)
-_MOST_TICKS = 16
 _TRIAL = {"size": 17, "color": "#fff", "line": {"color": INK, "width": 1}}
 _CHOICE = {"symbol": "circle-open", "size": 23, "color": PALETTE[1], "line": {"width": 3}}
 _BEST = {"symbol": "square-open", "size": 29, "color": PALETTE[4], "line": {"width": 2.5}}
@@ -32,16 +38,13 @@ def _words(landscape: Landscape, position: int) -> str:
     return "<br>".join(lines)
 
 
-def _cells(landscape: Landscape, x: Array, y: Array) -> list[Trace]:
+def _cells(landscape: Landscape, grid: KnobGrid) -> list[Trace]:
     """Shaded by the logarithm, since the last few percent are what a search is after."""
-    settings, shape = landscape.settings, (y.max() + 1, x.max() + 1)
-    shades, barred = np.full(shape, np.nan), np.full(shape, np.nan)
-    words = np.full(shape, "", object)
-    shades[y, x] = np.log1p(settings.excess_pct)
-    barred[y, x] = np.where(settings.meets_sla, np.nan, 1)
-    words[y, x] = [_words(landscape, position) for position in range(len(settings))]
-    shared = {"type": "heatmap", "xgap": 1, "ygap": 1, "hoverongaps": False, "hoverinfo": "text"}
-    shared["hovertext"] = words.tolist()
+    settings = landscape.settings
+    shades = grid.shades(np.log1p(settings.excess_pct))
+    barred = grid.shades(np.where(settings.meets_sla, np.nan, 1))
+    words = grid.labels([_words(landscape, position) for position in range(len(settings))])
+    shared = CELLS | {"hoverinfo": "text", "hovertext": words}
     bar = {
         "title": {"text": text(f"Excess {cost_words(landscape.goal)} (%)"), "side": "right"},
         "tickvals": np.log1p(_TICKS_PCT).tolist(),
@@ -58,27 +61,19 @@ def _cells(landscape: Landscape, x: Array, y: Array) -> list[Trace]:
     ]
 
 
-def _level_axis(title: str, values: pd.Series) -> dict[str, Any]:
-    names = ["polling" if np.isnan(level) else plain(level) for level in np.unique(values)]
-    step = -(-len(names) // _MOST_TICKS)
-    ticks = {"tickvals": list(range(0, len(names), step)), "ticktext": names[::step]}
-    return axis(title, showgrid=False, showline=False, range=[-0.5, len(names) - 0.5], **ticks)
-
-
 def trial_map(replay: Replay) -> Figure:
     landscape = replay.landscape
-    settings = landscape.settings
-    x, y = (np.unique(settings[knob], return_inverse=True)[1] for knob in ("itr_us", "dvfs_ghz"))
+    grid = KnobGrid(landscape.settings)
 
     def marks(name: str, positions: list[int], marker: dict[str, Any]) -> Trace:
-        places = {"x": x[positions].tolist(), "y": y[positions].tolist()}
+        places = {"x": grid.columns[positions].tolist(), "y": grid.rows[positions].tolist()}
         style = {"mode": "markers", "marker": marker, "cliponaxis": False, "hoverinfo": "skip"}
         return {"name": name, **places, **style}
 
     trials_at: dict[int, list[str]] = defaultdict(list)
     for trial, step in enumerate(replay.steps, 1):
         trials_at[step.tried].append(str(trial))
-    traces = _cells(landscape, x, y)
+    traces = _cells(landscape, grid)
     traces.append(
         marks("Trials, in order", list(trials_at), _TRIAL)
         | {"mode": "markers+text", "text": [trials[0] for trials in trials_at.values()]}
@@ -96,16 +91,9 @@ def trial_map(replay: Replay) -> Figure:
     ):
         if position is not None:
             traces.append(marks(name, [position], marker))
-    if not settings.meets_sla.all():
+    if not landscape.settings.meets_sla.all():
         name = "Over the SLA" if landscape.goal.has_sla else "Not measured"
         traces.append(legend_entry("", name, marker={"symbol": "square", "color": FADED}))
-    drawn = figure(
-        traces,
-        430,
-        xaxis=_level_axis("ITR (µs)", settings.itr_us),
-        yaxis=_level_axis("DVFS (GHz)", settings.dvfs_ghz),
-        showlegend=True,
-    )
-    drawn["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"}
-    drawn["layout"]["legend"]["itemsizing"] = "constant"
-    return drawn
+    x_axis, y_axis = grid.axis("itr_us"), grid.axis("dvfs_ghz")
+    drawn = figure(traces, 430, xaxis=x_axis, yaxis=y_axis, showlegend=True)
+    return with_legend_above(drawn, y=1.01, itemsizing="constant")

@@ -1,0 +1,26 @@
+"""Predicted fronts, drawn over the measured ones."""
+
+import pandas as pd
+
+from layouts.figures import Trace, legend_entry, numbers
+from layouts.theme import INK, mix
+from models.sweeps import Sweep
+
+
+def overlay(sweep: Sweep, front: pd.DataFrame, colour: str) -> Trace:
+    """For the Pareto page. It runs through measured points, and must leave them their clicks."""
+    ink = mix(colour, "#000000", 0.3)
+    return {
+        "x": numbers(front[sweep.performance]),
+        "y": numbers(front.energy_j),
+        "mode": "lines" if len(front) > 1 else "markers",
+        "line": {"color": ink, "width": 2, "dash": "4px,3px"},
+        "marker": {"color": ink, "symbol": "diamond-open", "size": 9},
+        "hoverinfo": "skip",
+        "meta": "predicted",
+    }
+
+
+def overlay_legend() -> Trace:
+    line = {"color": INK, "width": 2, "dash": "4px,3px"}
+    return legend_entry("Model", "predicted front", line=line)
