@@ -18,7 +18,8 @@ from unittest.mock import patch
 
 from benchmarks.measure import report
 from collector.host import Host
-from collector.recording import Recorder, recover, save_run
+from collector.recording import Recorder
+from collector.saving import recover, save_run
 from loaders.importing.importer import import_paths
 from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog

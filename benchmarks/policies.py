@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import report
+from collector.commands import started
 from collector.echo.building import NAME, build_echo, find_compiler
-from collector.sweeps.commands import started
 from collector.testbed.link import Link, run, veth_link
 from collector.tracing.compiling import find_clang
 from models.trace.markers import NMAP_INTENSIVE

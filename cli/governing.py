@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from cli.machine import MACHINE_SETTINGS, check_duration, open_host
 from cli.options import Format, FormatOption, with_settings
-from cli.sweeping import MACHINE_SETTINGS, open_host
+from loaders.settings import flag_of
 from models.errors import UserError
 
 if TYPE_CHECKING:
@@ -42,8 +43,7 @@ def _spec(model: type[Spec], context: typer.Context, **more: Any) -> Spec:
         return model.model_validate({n: v for n, v in given.items() if v is not None})
     except ValidationError as error:
         faults = [
-            "".join(f"--{name}: ".replace("_", "-") for name in each["loc"][:1])
-            + cause_of(model, each)
+            "".join(f"{flag_of(str(name))}: " for name in each["loc"][:1]) + cause_of(model, each)
             for each in error.errors()
         ]
         raise UserError("\n".join(faults)) from error
@@ -53,8 +53,7 @@ def _orders(interface: str, duration_s: float | None, decisions: Path | None) ->
     from cli.output import remark
     from collector.governing.alone import Orders
 
-    if duration_s is not None and not 0 < duration_s < float("inf"):
-        raise UserError(f"--duration-s must be above 0, not {duration_s:g}.")
+    check_duration(duration_s)
     return Orders(open_host(), interface, duration_s, decisions, remark)
 
 
@@ -85,7 +84,7 @@ def nmap(
 ) -> None:
     """Hold a core at its top frequency while NAPI polls heavily on it."""
     from collector.governing.alone import govern_nmap
-    from collector.sweeps.spec import NmapSpec
+    from collector.governing.spec import NmapSpec
 
     spec, orders = _spec(NmapSpec, context), _orders(interface, duration_s, decisions)
     _print(govern_nmap(spec, governor or "governor", orders), form)
@@ -121,7 +120,7 @@ def carb(
 ) -> None:
     """Keep a process on the number of cores that gives the lowest tail latency."""
     from collector.governing.alone import govern_carb
-    from collector.sweeps.spec import CarbSpec
+    from collector.governing.spec import CarbSpec
 
     if bool(command) == bool(latency_file):
         raise UserError("Give one latency feed: --latency-file, or a command after --.")

@@ -6,12 +6,14 @@ from pathlib import Path
 import pandas as pd
 import typer
 
+from cli.machine import RESULT_COLUMNS, exiting_on_signal, open_host
 from cli.options import Format, Value, filters_of, open_store, parsed
 from cli.output import print_rows, remark
-from cli.sweeping import RESULT_COLUMNS, exiting_on_signal, open_host, stored_runs
-from collector.sweeps.search import Request
+from collector.sweeps.judge import Request
 from collector.sweeps.sweep_file import SweepFile
 from collector.sweeps.tuning import Orders, tune_live
+from loaders.settings import flag_of
+from loaders.store.catalog import Catalog
 from models import parsing
 from models.errors import UserError
 from models.filters import Filters
@@ -25,7 +27,7 @@ _VERDICTS = ("meets_sla", "is_best")
 def _checked_filters(context: typer.Context) -> Filters:
     filters = filters_of(context)
     for name, values in filters.active().items():
-        flag = "--" + name.replace("_", "-")
+        flag = flag_of(name)
         if name not in ("campaign", "system", "load"):
             raise UserError(f"{flag} is for --replay. Here the sweep file says what to search.")
         if name != "load" and len(values) > 1:
@@ -48,7 +50,7 @@ def tune_machine(
 
     def flag(name: str, parse: Callable[[str], Value]) -> Value | None:
         text = given[name]
-        return None if text is None else parsed("--" + name.replace("_", "-"), text, parse)
+        return None if text is None else parsed(flag_of(name), text, parse)
 
     file = SweepFile(path, *map(str, filters.campaign))
     flags = {
@@ -74,7 +76,7 @@ def tune_machine(
         # A watch usually ends by a signal, and its rows are still wanted.
         if rows:
             judged = pd.DataFrame(rows, columns=["trial", *_VERDICTS])
-            runs = stored_runs(opened, [row["run_id"] for row in rows])
+            runs = Catalog(opened).in_order([row["run_id"] for row in rows])
             runs = runs.drop(columns=judged.columns, errors="ignore")
             table = pd.concat([judged[["trial"]], runs, judged[list(_VERDICTS)]], axis=1)
             brief = ["trial", *own_knobs(table.columns), *RESULT_COLUMNS, *_VERDICTS]

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from cli import (
+    doctor,
     exporting,
     fitting,
     governing,
@@ -49,7 +50,7 @@ app.command()(queries.timeline)
 app.command()(fitting.fit)
 app.command()(tuning.tune)
 app.command()(exporting.export)
-app.command()(sweeping.doctor)
+app.command()(doctor.doctor)
 app.command()(recording.record)
 app.command()(sweeping.sweep)
 app.add_typer(governing.govern_app, name="govern")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from loaders.settings import SETTINGS, override
+from loaders.settings import SETTINGS, flag_of, override
 from models.errors import UserError
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def filters_of(context: typer.Context) -> "Filters":
     from models.parsing import filter_value
 
     def values(name: str) -> tuple[str | float, ...]:
-        flag, texts = "--" + name.replace("_", "-"), context.params.get(name) or ()
+        flag, texts = flag_of(name), context.params.get(name) or ()
         return tuple(parsed(flag, text, filter_value(name)) for text in texts)
 
     return Filters(**{name: values(name) for name in FILTER_NAMES})

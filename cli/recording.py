@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from cli.machine import check_duration
 from cli.options import Format, FormatOption, StoreOption, open_store, with_settings
 from models.errors import UserError
 
@@ -37,11 +38,10 @@ def record(
         raise UserError("--recover takes no interface and no command.")
     if not (recover or interface):
         raise UserError("Name the interface to trace with --interface.")
-    if duration_s is not None and not 0 < duration_s < float("inf"):
-        raise UserError(f"--duration-s must be above 0, not {duration_s:g}.")
+    check_duration(duration_s)
 
     from cli.output import print_rows, remark
-    from collector import recording
+    from collector import saving
     from collector.one_run import record_run
     from loaders.store.catalog import Catalog
 
@@ -50,8 +50,8 @@ def record(
         about = {"campaign": campaign, "workload": workload, "system": system, "load": load}
         run_ids = [record_run(opened, interface, about, duration_s, command or [], remark)]
     else:
-        run_ids = list(recording.recover(opened))
-    runs = Catalog(opened).frame("WHERE list_contains(?::VARCHAR[], run_id)", [run_ids])
+        run_ids = list(saving.recover(opened))
+    runs = Catalog(opened).in_order(run_ids)
     for run in runs[runs.notes.notna()].itertuples():
         remark(f"{run.run_id}: {run.notes}")
     print_rows(runs, form, _BRIEF)

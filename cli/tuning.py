@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cli import options as shared
+from cli.machine import MACHINE_SETTINGS
 from cli.options import (
     Format,
     FormatOption,
@@ -15,7 +16,6 @@ from cli.options import (
     parsed,
     with_settings,
 )
-from cli.sweeping import MACHINE_SETTINGS
 from models.errors import UserError
 
 

@@ -3,7 +3,8 @@
 import os
 
 from collector.energy import Powercap, energy_events
-from collector.host import Finding, Host
+from collector.findings import Finding, is_virtual
+from collector.host import Host, HostError
 from collector.interface import Interface
 from collector.machine import idle_states
 from collector.tracing import perf
@@ -44,7 +45,8 @@ def _energy(host: Host, is_in_kernel: bool) -> Finding:
     try:
         Powercap(host)
     except UserError as error:
-        fix = _AS_ROOT if getattr(error, "is_forbidden", False) else "modprobe intel_rapl_msr"
+        fix = "" if is_virtual(host) else "modprobe intel_rapl_msr"
+        fix = _AS_ROOT if isinstance(error, HostError) and error.is_forbidden else fix
         return Finding("measure", "energy", False, str(error), fix)
     detail = "RAPL through powercap, which wakes a core of each package every millisecond"
     return Finding("measure", "energy", True, detail, "modprobe rapl, on Linux 6.7 or later")

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator
 
 from collector.abilities import measuring_findings
-from collector.host import CPU_FOLDER, Finding, Host
-from collector.knobs.control import Say
-from collector.knobs.delay import NET_FOLDER, Delay
+from collector.findings import Finding, is_virtual
+from collector.host import CPU_FOLDER, NET_FOLDER, Host
+from collector.knobs.delay import Delay
 from collector.knobs.frequency import Frequency
 from collector.knobs.journal import StateFolder
 from collector.knobs.knob import Knob
 from collector.knobs.power_cap import PowerCap
 from collector.knobs.sleep_limit import SleepLimit
+from loaders.progress import Say
 from models.errors import UserError
 
 # By process name, which the kernel cuts to 15 characters: its service, and what it does.
@@ -77,9 +78,8 @@ def _knob(knob: Knob, name: str) -> Finding:
         for argument in (knob.host.read_optional("/proc/cmdline") or "").split():
             if argument in arguments.split():
                 return Finding("set", name, False, str(error), f"boot without {argument}")
-        is_hopeless = " hypervisor" in cpus or (
-            knob.name == PowerCap.name and "AuthenticAMD" in cpus
-        )
+        is_amd_cap = knob.name == PowerCap.name and "AuthenticAMD" in cpus
+        is_hopeless = is_virtual(knob.host) or is_amd_cap
         return Finding("set", name, False, str(error), "" if is_hopeless else fix)
 
 

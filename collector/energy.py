@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from collector.host import CPU_FOLDER, Host, HostError, cpu_list
+from collector.host import CPU_FOLDER, POWERCAP_FOLDER, Host, HostError, cpu_list
 from collector.tracing.perf import PerfEvent
 from models.errors import UserError
 
 _PMU = "/sys/bus/event_source/devices/power"
-_POWERCAP = "/sys/class/powercap"
 
 
 @dataclass(frozen=True)
@@ -57,12 +56,12 @@ class Powercap:
         self._host = host
         self._zones = []
         # AMD's zones have Intel's names. psys and the MMIO zones would count packages twice.
-        for folder in host.glob(_POWERCAP, "intel-rapl:*"):
+        for folder in host.glob(POWERCAP_FOLDER, "intel-rapl:*"):
             if named := re.fullmatch(r"package-(\d+)(-die-\d+)?", host.read(f"{folder}/name")):
                 path, range_uj = f"{folder}/energy_uj", host.read(f"{folder}/max_energy_range_uj")
                 self._zones.append(_Zone(int(named[1]), path, int(range_uj), int(host.read(path))))
         if not self._zones:
-            raise UserError(f"{_POWERCAP} has no RAPL package zone")
+            raise UserError(f"{POWERCAP_FOLDER} has no RAPL package zone")
         self._totals_uj = dict.fromkeys((zone.package for zone in self._zones), 0)
 
     def totals_uj(self) -> dict[int, int]:

@@ -2,12 +2,14 @@
 
 import errno
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from loaders.settings import setting
 from models.errors import UserError
 
 CPU_FOLDER = "/sys/devices/system/cpu"
+NET_FOLDER = "/sys/class/net"
+POWERCAP_FOLDER = "/sys/class/powercap"
 
 
 class HostError(UserError):
@@ -19,24 +21,18 @@ class HostError(UserError):
         super().__init__(f"Cannot {action} {path}: {error.strerror}.{advice}")
 
 
-@dataclass(frozen=True)
-class Finding:
-    """One line of `jouletrace doctor`."""
-
-    # measure, set or disturb.
-    topic: str
-    name: str
-    is_fine: bool
-    detail: str
-    # The command that closes the gap, if one does.
-    fix: str = ""
-
-
 class Host:
     """Paths are written as on a real machine, whatever the root."""
 
     def __init__(self, root: Path = Path("/")) -> None:
         self.root = root
+
+    @classmethod
+    def from_settings(cls) -> "Host":
+        root = Path(setting("host_root") or "/").expanduser().absolute()
+        if not root.is_dir():
+            raise UserError(f"--host-root {root} is not a folder.")
+        return cls(root)
 
     @property
     def is_stand_in(self) -> bool:
@@ -76,6 +72,10 @@ class Host:
                 os.close(descriptor)
         except OSError as error:
             raise HostError(f"write {value} to", name, error) from error
+
+    def driver_of(self, interface: str) -> str | None:
+        link = self.path(f"{NET_FOLDER}/{interface}/device/driver")
+        return link.resolve().name if link.exists() else None
 
     def online_cpus(self) -> list[int]:
         return cpu_list(self.read(f"{CPU_FOLDER}/online"))

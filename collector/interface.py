@@ -5,7 +5,7 @@ import re
 import socket
 from dataclasses import dataclass
 
-from collector.host import Host
+from collector.host import NET_FOLDER, Host
 from models.errors import UserError
 
 COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
@@ -41,9 +41,10 @@ class Interface:
                 return {n: int(fields[at]) for n, at in zip(COUNTED, (1, 0, 9, 8), strict=True)}
         return {}
 
-    def driver(self, host: Host) -> str | None:
-        link = host.path(f"{self._folder}/device/driver")
-        return link.resolve().name if link.exists() else None
+    def received_packets(self) -> int:
+        if not (counters := self.counters()):
+            raise UserError(f"The interface {self.name} is gone.")
+        return counters["rx_packets"]
 
     def interrupts(self, host: Host) -> dict[int, int | None]:
         """Each of the device's interrupts, with the queue that its name gives."""
@@ -51,7 +52,7 @@ class Interface:
             return {}
         # A virtio interface's interrupts belong to the PCI device above it.
         folders = [f"{self._folder}/device", f"{self._folder}/device/.."]
-        folders = folders if self.driver(host) == "virtio_net" else folders[:1]
+        folders = folders if host.driver_of(self.name) == "virtio_net" else folders[:1]
         numbers = [
             int(path.rpartition("/")[2]) for at in folders for path in host.glob(at, "msi_irqs/*")
         ] or [int(host.read_optional(f"{at}/irq") or 0) for at in folders]
@@ -72,4 +73,4 @@ class Interface:
 
     @property
     def _folder(self) -> str:
-        return f"/sys/class/net/{self.name}"
+        return f"{NET_FOLDER}/{self.name}"

@@ -40,7 +40,7 @@ def describe(host: Host, interface: Interface, cpus: list[int]) -> dict[str, Any
         "idle_states": idle_states(host),
         "cpufreq_driver": host.read_optional(f"{CPU_FOLDER}/cpu0/cpufreq/scaling_driver"),
         "interface": interface.name,
-        "driver": interface.driver(real),
+        "driver": real.driver_of(interface.name),
         "queue_of_irq": interface.interrupts(real),
         "is_stand_in": host.is_stand_in,
     }

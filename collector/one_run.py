@@ -4,17 +4,17 @@ import math
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
+from collector.commands import GRACE_S, has_ended
 from collector.host import Host
 from collector.knobs import current_setting
-from collector.recording import Recorder, save_run, spool_folder
+from collector.recording import Recorder
+from collector.saving import save_run, spool_folder
 from collector.stopping import Signals, Stopped, stopping_cleanly
-from collector.sweeps.commands import GRACE_S, has_ended
 from collector.tracing.spool import Spool
-from loaders.settings import setting
+from loaders.progress import Say
 from loaders.store.store import Store
 from models.errors import UserError
 from models.labels import count
@@ -31,14 +31,14 @@ def record_run(
     about: Run,
     duration_s: float | None,
     command: Sequence[str],
-    say: Callable[[str], None],
+    say: Say,
 ) -> str:
     """Returns the run's id. A signal ends the recording early, and the run is kept."""
     if command and not shutil.which(command[0]):
         raise UserError(f"There is no command {command[0]!r}.")
-    if left := sum(1 for _ in Spool.abandoned(spool_folder(store))):
+    if left := sum(spool.has_started for spool in Spool.abandoned(spool_folder(store))):
         say(f"`jouletrace record --recover` would save {count(left, 'cut-off recording')}.")
-    host = Host(Path(setting("host_root") or "/"))
+    host = Host.from_settings()
     about = current_setting(host, interface) | about
     with Recorder(store, interface, host, about) as recorder:
         with suppress(Stopped), stopping_cleanly(is_shielded=True) as signals:

@@ -1,11 +1,10 @@
-"""Record one run: trace into a spool, then encode it into the store."""
+"""Record one run: trace into a spool, then encode it as a trace."""
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,30 +13,20 @@ from collector.energy import Powercap, energy_events
 from collector.host import Host
 from collector.interface import Interface
 from collector.machine import describe
+from collector.saving import spool_folder
 from collector.tracing import perf
 from collector.tracing.encoding import encode
 from collector.tracing.records import HEADER_BYTES, STREAMS
 from collector.tracing.spool import Spool
 from collector.tracing.tracer import Tracer
 from loaders.s3.client import StorageError
-from loaders.settings import user_folder
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
 from loaders.store.files import unique_name
 from loaders.store.store import Store
 from models.errors import UserError
-from models.quality import assess
-from models.runs import UNSPECIFIED, Run, digest
+from models.runs import Run
 
 _DRAIN_EVERY_S = 0.1
 _POWERCAP_EVERY_S = 0.001
-
-
-def spool_folder(store: Store) -> Path:
-    """Always local: a recording must not load the network that it measures."""
-    if isinstance(store.root, Path):
-        return store.root / "spool"
-    return user_folder("spool") / digest({"store": str(store.root)})
 
 
 class Recorder:
@@ -84,7 +73,7 @@ class Recorder:
     def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
         with self._undo:
             self.stop()
-            if not isinstance(error, Exception) or not self._spool.description("start"):
+            if not isinstance(error, Exception) or not self._spool.has_started:
                 self._spool.remove()
             elif isinstance(error, StorageError):
                 raise UserError(
@@ -181,23 +170,3 @@ class Recorder:
                     self._tracer.drain(self._spool.append)
         except OSError as error:
             self.failure = error
-
-
-def save_run(store: Store, fields: Run) -> str:
-    """Commit a run, in place of any with its id. A running dashboard shows it at once."""
-    defaults = dict.fromkeys(("campaign", "workload", "system"), UNSPECIFIED)
-    defaults |= {"run_id": unique_name()[:16], "origin": "recorded"}
-    given = {name: value for name, value in fields.items() if value is not None}
-    run = assess({"has_trace": False} | defaults | given)
-    commit(store, lambda _: Change([run], {run["run_id"]}))
-    return str(run["run_id"])
-
-
-def recover(store: Store) -> Iterator[str]:
-    """Save the recordings that a crash or a full disk left behind. Yields their runs' ids."""
-    for spool in Spool.abandoned(spool_folder(store)):
-        start = spool.description("start")
-        # The crash may have come between the commit and the removal of the spool.
-        if start and not Catalog(store).records([start["about"]["run_id"]], ["run_id"]):
-            yield save_run(store, encode(store, spool))
-        spool.remove()

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 # Called with the amount done so far, and the amount in all.
 Progress = Callable[[int, int], None]
+# Called with a line for the user.
+Say = Callable[[str], None]
 
 
 def unreported(done: int, total: int) -> None:

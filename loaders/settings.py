@@ -11,6 +11,10 @@ from models.errors import UserError
 from models.limits import Limit
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 @dataclass(frozen=True)
 class Setting:
     name: str
@@ -23,7 +27,7 @@ class Setting:
 
     @property
     def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return flag_of(self.name)
 
 
 SETTINGS = {

@@ -13,14 +13,15 @@ from collector.governing.agent import Agent
 from collector.governing.carb import carb_running, named_pid
 from collector.governing.decisions import Decision, Log, Tally
 from collector.governing.nmap import nmap_running
+from collector.governing.spec import CarbSpec, NmapSpec
 from collector.host import Host
 from collector.interface import Interface
-from collector.knobs.control import Control, Say, take_control
+from collector.knobs.control import Control, take_control
 from collector.knobs.frequency import Frequency
 from collector.knobs.knob import Knob
 from collector.stopping import Stopped
-from collector.sweeps.spec import CarbSpec, NmapSpec
 from loaders.formats.problems import printable
+from loaders.progress import Say
 from models.errors import UserError
 from models.runs import Run
 from models.trace.series import NS_PER_S

@@ -10,11 +10,11 @@ import numpy as np
 from collector.governing.agent import Agent
 from collector.governing.decisions import Decision, Log
 from collector.governing.latency_feed import Feed, FileFeed, command_feed
+from collector.governing.spec import MOST_PID, CarbSpec
 from collector.host import Host
 from collector.interface import Interface
 from collector.knobs.affinity import Affinity
 from collector.knobs.control import Control
-from collector.sweeps.spec import MOST_PID, CarbSpec
 from loaders.formats.problems import printable, quoted
 from models.errors import UserError
 from models.policies.carb import Carb, CarbRule
@@ -92,12 +92,6 @@ def carb_running(
     """The feed's file and command are found from `folder`."""
     interface, affinity = Interface.find(interface_name), Affinity(host, pid, spec.cpus)
     affinity.check(spec.min_cores)
-
-    def packets() -> int:
-        if not (counters := interface.counters()):
-            raise UserError(f"The interface {interface.name} is gone.")
-        return counters["rx_packets"]
-
     with ExitStack() as stack:
         feed: Feed
         if spec.latency_file:
@@ -105,7 +99,7 @@ def carb_running(
         else:
             feed = stack.enter_context(command_feed(spec.latency_command, folder))
         stack.enter_context(control.holding(affinity))
-        arbiter = Arbiter(spec, affinity, packets, feed, log)
+        arbiter = Arbiter(spec, affinity, interface.received_packets, feed, log)
         arbiter.start(time.monotonic_ns())
         with Agent().running(arbiter.run) as agent:
             yield agent

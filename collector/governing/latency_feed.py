@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from collector.sweeps.commands import CommandError, started
+from collector.commands import CommandError, started
 from loaders.formats.problems import Problem, printable, quoted
 from models.errors import UserError
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from collector.governing.agent import Agent
 from collector.governing.decisions import Decision, Log
+from collector.governing.spec import NmapSpec
 from collector.host import Host
 from collector.interface import Interface
 from collector.knobs.floors import Floors
-from collector.sweeps.spec import NmapSpec
 from collector.tracing.modes import ModeMonitor, Modes, Notice
 from models.policies.nmap import Nmap, Thresholds
 from models.policies.utilisation import Ondemand

@@ -1,15 +1,14 @@
 """Take sole control of some knobs, and give them back however the work ends."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from collector.host import Host
 from collector.knobs.journal import Entry, Journal, StateFolder
 from collector.knobs.knob import Knob, Level
 from collector.stopping import Signals, stopping_cleanly
+from loaders.progress import Say
 from models.errors import UserError
-
-Say = Callable[[str], None]
 
 
 class Control:

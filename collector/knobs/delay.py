@@ -4,7 +4,7 @@ import errno
 from functools import partial
 from typing import Literal
 
-from collector.host import Host
+from collector.host import NET_FOLDER, Host
 from collector.knobs import ethtool
 from collector.knobs.ethtool import Coalescing
 from collector.knobs.knob import Knob, KnobError, Level, State, try_all, wait_until, write_checked
@@ -12,7 +12,6 @@ from models.runs import Run
 
 Method = Literal["auto", "nic", "software"]
 
-NET_FOLDER = "/sys/class/net"
 _TIMEOUT, _DEFERRALS = "gro_flush_timeout", "napi_defer_hard_irqs"
 # Empty polls before interrupts come back on. With few, a short lull would end the delay.
 _DEFERRED_POLLS = 100
@@ -42,8 +41,7 @@ class Delay(Knob):
         super().__init__(host)
         self.interface, self._method = interface, method
         self._folder = f"{NET_FOLDER}/{interface}"
-        link = host.path(f"{self._folder}/device/driver")
-        self.driver = link.resolve().name if link.exists() else ""
+        self.driver = host.driver_of(interface) or ""
 
     @property
     def uses_nic(self) -> bool:

@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 
-from collector.host import Host
+from collector.host import NET_FOLDER, Host
 
 _SIOCETHTOOL = 0x8946
 _GET, _SET = 0x0E, 0x0F
@@ -36,7 +36,7 @@ def write_coalescing(host: Host, interface: str, values: Coalescing) -> None:
 
 def _call(host: Host, interface: str, command: int, values: Coalescing) -> Coalescing:
     # An interface that exists only in a stand-in tree must not reach a real one of its name.
-    if not host.path(f"/sys/class/net/{interface}").resolve().is_relative_to("/sys"):
+    if not host.path(f"{NET_FOLDER}/{interface}").resolve().is_relative_to("/sys"):
         raise OSError(errno.EOPNOTSUPP, os.strerror(errno.EOPNOTSUPP))
     words = array.array("I", [command, *(values[name] for name in FIELDS)])
     request = struct.pack("16sP", os.fsencode(interface), words.buffer_info()[0])

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from collector.host import Host
+from collector.host import NET_FOLDER, Host
 from collector.knobs import knobs_of
 from collector.knobs.affinity import Affinity
-from collector.knobs.delay import NET_FOLDER, Delay
+from collector.knobs.delay import Delay
 from collector.knobs.knob import Knob, State
 from loaders.output_files import write_whole
 from loaders.settings import setting

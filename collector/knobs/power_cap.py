@@ -3,11 +3,10 @@
 import os
 from functools import partial
 
-from collector.host import HostError
+from collector.host import POWERCAP_FOLDER, HostError
 from collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
 from models.runs import Run
 
-_FOLDER = "/sys/class/powercap"
 # The register counts in steps of 1/8 W on most processors, and drops the bits that do not fit.
 _ROUNDING_UW = 1_000_000
 
@@ -18,7 +17,7 @@ class PowerCap(Knob):
     def limits(self) -> list[str]:
         """The limit's file in each package. AMD's zones have none that can be read."""
         found = []
-        for name in self.host.glob(_FOLDER, "intel-rapl:*/constraint_*_name"):
+        for name in self.host.glob(POWERCAP_FOLDER, "intel-rapl:*/constraint_*_name"):
             zone, limit = name.rpartition("/")[0], name.removesuffix("name") + "power_limit_uw"
             if (
                 (self.host.read_optional(f"{zone}/name") or "").startswith("package")

@@ -5,18 +5,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from collector.commands import CommandError, run_to_end, started
 from collector.host import Host
 from collector.knobs import fields_of, knobs_of, sleep_limit
-from collector.knobs.control import Control, Say, take_control
+from collector.knobs.control import Control, take_control
 from collector.knobs.frequency import Frequency
 from collector.knobs.knob import Knob
-from collector.recording import Recorder, save_run
+from collector.recording import Recorder
+from collector.saving import save_run
 from collector.sweeps.beside import Beside
-from collector.sweeps.commands import CommandError, run_to_end, started
 from collector.sweeps.plan import ASKED, Trial
 from collector.sweeps.sweep_file import SweepFile
 from loaders.formats.problems import FormatError, printable
 from loaders.formats.reports import parse_report
+from loaders.progress import Say
 from loaders.store.store import Store
 from models.errors import UserError
 from models.labels import setting_label

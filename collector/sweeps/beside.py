@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from collector.commands import CommandError, Process, started
 from collector.governing.agent import Agent
 from collector.governing.carb import carb_running, named_pid
 from collector.governing.decisions import Decision, Tally, within
@@ -13,7 +14,6 @@ from collector.governing.nmap import nmap_running
 from collector.host import Host
 from collector.knobs.control import Control
 from collector.recording import Recorder
-from collector.sweeps.commands import CommandError, Process, started
 from collector.sweeps.plan import Trial
 from collector.sweeps.sweep_file import SweepFile
 from models.errors import UserError

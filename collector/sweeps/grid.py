@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from collector.doctor import warn_of_disturbances
 from collector.host import Host
-from collector.knobs.control import Say
 from collector.sweeps.bench import open_bench
-from collector.sweeps.plan import Trial, plan_trials, stored_trials, sweep_key
+from collector.sweeps.plan import Trial, plan_trials
 from collector.sweeps.progress import result_words, time_words
+from collector.sweeps.resuming import stored_trials, sweep_key
 from collector.sweeps.sweep_file import SweepFile
+from loaders.progress import Say
 from loaders.store.store import Store
 from models.labels import count
 from models.runs import Run

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
+from collector.host import NET_FOLDER
 from collector.knobs.affinity import Affinity
 from collector.knobs.floors import STATIC_GOVERNORS
 from collector.knobs.knob import Knob
-from collector.sweeps.commands import placeholders
+from collector.sweeps.placeholders import placeholders
 from collector.sweeps.spec import KnobName, Levels, Spec, System
 from loaders.formats.problems import printable
 from loaders.formats.toml_files import Keys, TomlFile, did_you_mean
@@ -137,7 +138,7 @@ class SweepFile:
                 yield keys, f"no command has {{{option}}}."
 
     def _machine_faults(self, knobs: Mapping[str, Knob]) -> Iterator[Fault]:
-        has_interface = knobs["itr_us"].host.exists(f"/sys/class/net/{self.spec.interface}")
+        has_interface = knobs["itr_us"].host.exists(f"{NET_FOLDER}/{self.spec.interface}")
         if not has_interface:
             yield from _caught(("interface",), knobs["itr_us"], None)
         for name in self.spec.systems:

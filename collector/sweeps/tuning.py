@@ -9,12 +9,14 @@ from functools import partial
 
 from collector.doctor import warn_of_disturbances
 from collector.host import Host
-from collector.knobs.control import Say
 from collector.sweeps.bench import Bench, open_bench
+from collector.sweeps.judge import Request
 from collector.sweeps.plan import Trial
-from collector.sweeps.search import Request, Searched, search
+from collector.sweeps.search import search
+from collector.sweeps.searched import Searched
 from collector.sweeps.sweep_file import SweepFile
 from collector.sweeps.watch import packet_rate, wait_for_reason
+from loaders.progress import Say
 from loaders.store.store import Store
 from models.errors import UserError
 from models.runs import Run

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from collector.interface import Interface
 from collector.sweeps.progress import time_words
 from collector.sweeps.spec import Tuning
-from models.errors import UserError
 
 # On a link this quiet, a stray broadcast would count as a large shift.
 _QUIET_PER_S = 100
@@ -18,11 +17,9 @@ _WINDOWS_IN_A_ROW = 2
 def packet_rate(interface: str, window_s: float) -> float:
     """Packets received per second, over the coming window."""
     found = Interface.find(interface)
-    before, started_s = found.counters(), time.monotonic()
+    before, started_s = found.received_packets(), time.monotonic()
     time.sleep(window_s)
-    if not (after := found.counters()):
-        raise UserError(f"The interface {interface} is gone.")
-    return max(0, after["rx_packets"] - before["rx_packets"]) / (time.monotonic() - started_s)
+    return max(0, found.received_packets() - before) / (time.monotonic() - started_s)
 
 
 def wait_for_reason(tuning: Tuning, tuned_at_per_s: float, rate: Callable[[float], float]) -> str:

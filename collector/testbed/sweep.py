@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from collector.commands import started
 from collector.echo.building import NAME, build_echo
 from collector.knobs.knob import wait_until
-from collector.sweeps.commands import started
 from collector.testbed.link import PROGRAMS, End, run, veth_link
 from loaders.resources import DATA
 from models.errors import UserError

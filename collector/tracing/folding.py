@@ -16,6 +16,7 @@ from collector.tracing.records import (
 )
 from models.arrays import Array, Columns
 from models.metrics import CPU_COUNTERS
+from models.trace.markers import FREQUENCY_KHZ
 from models.trace.series import concatenate, length, run_starts, select
 
 # A poll bears its interrupt's time, so records arrive out of order by up to 100 ms.
@@ -140,7 +141,7 @@ def energy_rows(
 
 
 def marker_rows(markers: Array, origin_ns: int) -> Columns:
-    is_frequency = markers["kind"] == MARKER_KINDS.index("frequency_khz")
+    is_frequency = markers["kind"] == MARKER_KINDS.index(FREQUENCY_KHZ)
     return {
         "t_ns": markers["t_ns"] - origin_ns,
         "cpu": markers["lane"],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from models.metrics import CPU_COUNTERS
+from models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
 
 IDLE_STATES = 10
 NOT_COUNTED = 2**64 - 1
@@ -27,7 +28,7 @@ class Kind(IntEnum):
     LEFTOVER = 3
 
 
-MARKER_KINDS = ("frequency_khz", "ksoftirqd_wakeup")
+MARKER_KINDS = (FREQUENCY_KHZ, KSOFTIRQD_WAKEUP)
 
 
 def _record(*fields: Any) -> np.dtype[np.void]:

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from models.errors import UserError
 # Raise it when a record's layout changes, and keep a reader for the old one.
 SPOOL_VERSION = 1
 _RECORDS_PER_CHUNK = 1 << 18
+_NEW_FOR_S = 60
 
 
 class Spool:
@@ -45,15 +47,23 @@ class Spool:
 
     @classmethod
     def abandoned(cls, parent: Path) -> Iterator["Spool"]:
-        for start in sorted(parent.glob("*/start.json")):
+        for folder in sorted(parent.glob("*/")):
             try:
-                spool = cls(start.parent)
+                # A new spool is unlocked for an instant, between being made and being taken.
+                is_new = time.time() - folder.stat().st_mtime < _NEW_FOR_S
+                if is_new and not (folder / "start.json").exists():
+                    continue
+                spool = cls(folder)
             except (BlockingIOError, FileNotFoundError):
                 continue
             try:
                 yield spool
             finally:
                 spool.close()
+
+    @property
+    def has_started(self) -> bool:
+        return (self.folder / "start.json").exists()
 
     def append(self, stream: str, data: memoryview) -> None:
         while data:

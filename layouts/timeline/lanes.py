@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from layouts.theme import PALETTE
 from models.labels import load_label, setting_label
@@ -37,6 +38,7 @@ def _short_names(runs: Sequence[Run]) -> list[str]:
 def names_and_colours(runs: Sequence[Run], colours: dict[str, str]) -> list[tuple[str, str]]:
     """A system's first run has the system's colour; its others take spare ones."""
     own = [colours[run["system"]] for run in runs]
-    spare = (colour for colour in reversed(PALETTE[:7]) if colour not in own)
+    others = (*reversed(PALETTE[:7]), *PALETTE[7:])
+    spare = cycle([colour for colour in others if colour not in own] or others)
     chosen = [next(spare) if colour in own[:at] else colour for at, colour in enumerate(own)]
     return list(zip(_short_names(runs), chosen, strict=True))

@@ -10,7 +10,7 @@ from layouts.controls import Control
 _WINDOW = ("from_s", "to_s", "rows_page")
 CONTROLS = (
     Control(
-        "run", "Up to four", "multi", "Choose", section="Runs", resets=(*_WINDOW, "cpu", "rows_run")
+        "run", "To compare", "multi", "Choose", section="Runs", resets=(*_WINDOW, "cpu", "rows_run")
     ),
     Control("from_s", "From (s)", "field", section="View", narrow=True, resets=("rows_page",)),
     Control("to_s", "To (s)", "field", narrow=True, resets=("rows_page",)),

@@ -1,7 +1,7 @@
 """Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from loaders.extras import from_cluster_extra
 from loaders.locations import Location
+from loaders.progress import Say
 from loaders.s3.client import StorageError
 from loaders.s3.paths import S3Path
 from loaders.settings import limit
@@ -30,9 +31,7 @@ _CHECKED_AT_ONCE = 4
 _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
 
 
-def run_sql(
-    catalog: Catalog, sql: str, filters: Filters, warn: Callable[[str], None]
-) -> Iterator[pd.DataFrame]:
+def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator[pd.DataFrame]:
     """The result in pieces; at least one, so that an empty result still has its columns."""
     condition, parameters = filter_condition(filters)
     traced = catalog.query(
@@ -107,7 +106,7 @@ def _files_of(
     return {position: path for position, path in paths.items() if _has_rows(path)}
 
 
-def _check_files(paths: list[Path], warn: Callable[[str], None]) -> None:
+def _check_files(paths: list[Path], warn: Say) -> None:
     """DuckDB ignores Parquet's checksums, and takes most flipped bits for data.
 
     There is a limit because a query with a LIMIT reads little of the terabytes that it selects.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from collector.abilities import measuring_findings
 from collector.host import CPU_FOLDER, Host
 from tests.collector.knobs.machines import contents, put, server
 
@@ -56,3 +57,12 @@ def test_absent_knobs_point_to_a_module_or_a_kernel_argument(gaps, tmp_path):
     assert found["sleep_limit_us"] == "boot without idle=poll"
     assert found["power_cap_w"] == "modprobe intel_rapl_msr"
     assert found["dvfs_ghz"].startswith("modprobe acpi-cpufreq")
+
+
+@pytest.mark.parametrize(
+    ("flags", "fix"), [("fpu", "modprobe intel_rapl_msr"), ("fpu hypervisor", "")]
+)
+def test_a_virtual_machine_is_not_told_to_load_a_module_for_its_energy(tmp_path, flags, fix):
+    put(host := Host(tmp_path), {"/proc/cpuinfo": f"flags\t: {flags}"})
+    [energy] = (found for found in measuring_findings(host, None) if found.name == "energy")
+    assert (energy.is_fine, energy.fix) == (False, fix)

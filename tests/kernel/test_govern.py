@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager
 import pandas as pd
 import pytest
 
+from collector.commands import started
 from collector.echo.building import find_compiler
 from collector.interface import Interface
 from collector.knobs.knob import wait_until
-from collector.sweeps.commands import started
 from collector.testbed.link import run
 from collector.tracing.modes import ModeMonitor
 from loaders.resources import DATA

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from collector.commands import started
 from collector.knobs.knob import wait_until
-from collector.sweeps.commands import started
 from collector.testbed.link import run
 from tests.collector.knobs.machines import contents, server
 from tests.needs import COMMAND, need

@@ -69,3 +69,13 @@ def test_a_track_without_data_says_so(stored):
     figure, traces = drawn(stored[1], "run=long&track=llc_miss")
     assert traces == []
     assert "not measured" in figure["layout"]["annotations"][0]["text"]
+
+
+def test_more_runs_of_a_system_than_there_are_colours_can_be_compared(tmp_path, monkeypatch):
+    monkeypatch.setenv("JOULETRACE_MAX_COMPARED_RUNS", "12")
+    for number in range(12):
+        add_traced(Store(tmp_path), f"run{number}", make_rows(number, 50), tsc_khz=1e6)
+    search = "&".join(f"run=run{number}" for number in range(12))
+    figure, _ = drawn(Catalog(Store(tmp_path)), f"{search}&track=interrupts")
+    colours = [trace["line"]["color"] for trace in figure["data"] if "name" in trace]
+    assert len(colours) == 12 and len(set(colours)) == 10

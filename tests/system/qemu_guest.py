@@ -8,7 +8,8 @@ from pathlib import Path
 
 from collector.host import Host
 from collector.knobs import current_setting, knobs_of
-from collector.recording import Recorder, save_run
+from collector.recording import Recorder
+from collector.saving import save_run
 from loaders.store.store import Store
 
 PACKETS = 3000

@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 
 from collector.governing.carb import Arbiter
+from collector.governing.spec import CarbSpec
 from collector.knobs.affinity import Affinity
 from collector.knobs.journal import Entry, StateFolder
 from collector.knobs.knob import KnobError
-from collector.sweeps.spec import CarbSpec
 from tests.collector.knobs.machines import server
 from tests.needs import need
 

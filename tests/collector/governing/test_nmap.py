@@ -4,10 +4,10 @@ import pytest
 
 from collector.governing.decisions import Decision, Tally, within
 from collector.governing.nmap import Engine
+from collector.governing.spec import NmapSpec
 from collector.knobs import floors as floors_module
 from collector.knobs.floors import Floors
 from collector.knobs.knob import KnobError
-from collector.sweeps.spec import NmapSpec
 from collector.tracing.modes import Modes, Notice
 from tests.collector.knobs.machines import POLICY, Kernel, contents, put, server
 

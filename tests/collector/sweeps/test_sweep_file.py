@@ -3,7 +3,7 @@
 import pytest
 
 from collector.sweeps.plan import plan_trials
-from collector.sweeps.search import Searched
+from collector.sweeps.searched import Searched
 from collector.sweeps.sweep_file import SweepFile
 from loaders.resources import DATA
 

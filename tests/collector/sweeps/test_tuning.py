@@ -6,7 +6,7 @@ import math
 import pytest
 
 from collector.knobs import current_setting
-from collector.sweeps.search import Judge
+from collector.sweeps.judge import Judge
 from collector.sweeps.spec import Tuning
 from collector.sweeps.watch import wait_for_reason
 from models.tuner.goal import Goal

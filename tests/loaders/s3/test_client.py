@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from callbacks.application import create_app
-from collector.recording import spool_folder
+from collector.saving import spool_folder
 from loaders.locations import locate
 from loaders.s3.client import StorageError
 from loaders.s3.reading import RangeReader

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collector.recording import spool_folder
+from collector.saving import spool_folder
 from loaders.store.store import Store
 from loaders.store.verifying import verify
 from tests.kernel.conftest import link, namespaces  # noqa: F401

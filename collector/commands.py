@@ -1,23 +1,19 @@
-"""Users' commands: placeholders filled in, a time limit, and nothing left running."""
+"""Run users' commands with a time limit, and leave nothing of them running."""
 
 import ctypes
 import os
-import re
 import select
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from loaders.formats.problems import quoted
-from models.labels import plain
 
-# Other braces, as in JSON, awk or ${HOME}, are left alone.
-_PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _KEPT_OUTPUT_BYTES = 4 << 20
 GRACE_S = 2
 _PR_SET_PDEATHSIG = 1
@@ -26,14 +22,6 @@ _prctl = ctypes.CDLL(None).prctl
 
 class CommandError(Exception):
     """It fails one trial, not the sweep."""
-
-
-def placeholders(command: Sequence[str]) -> list[str]:
-    return [match[2] for word in command for match in _PLACEHOLDER.finditer(word) if match[2]]
-
-
-def filled(command: Sequence[str], values: Mapping[str, float | str]) -> list[str]:
-    return [_PLACEHOLDER.sub(lambda m: m[1] or plain(values[m[2]]), word) for word in command]
 
 
 def has_ended(child: subprocess.Popen[bytes], limit_s: float) -> bool:
