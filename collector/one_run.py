@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from collector.commands import GRACE_S, has_ended
 from collector.host import Host
@@ -64,12 +65,11 @@ def _wait(
         while not (recorder.failure or signals.received):
             if (wait_s := min(deadline_s - time.monotonic(), _CHECK_SPOOL_EVERY_S)) <= 0:
                 break
-            with signals.cutting_short():
-                if not child:
-                    time.sleep(wait_s)
-                # Ctrl-C reaches the command too, and is then no failure of it.
-                elif has_ended(child, wait_s) and not signals.received:
-                    return child.wait()
+            wait = partial(has_ended, child) if child else time.sleep
+            signals.cutting_short(partial(wait, wait_s))
+            # Ctrl-C reaches the command too, and is then no failure of it.
+            if child and child.poll() is not None and not signals.received:
+                return child.returncode
         return None
     finally:
         recorder.stop()

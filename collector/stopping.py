@@ -1,7 +1,7 @@
 """Turn the signals that end a process into one exception, so that clean-up always runs."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -25,13 +25,16 @@ class Signals:
         if self.received:
             raise Stopped(self.received)
 
-    @contextmanager
-    def cutting_short(self) -> Iterator[None]:
-        """Within shielded work, a wait that a signal ends quietly. Look at `received` after."""
+    def cutting_short(self, wait: Callable[[], object]) -> None:
+        """Within shielded work, a wait that a signal ends quietly. Look at `received` after.
+
+        Not a context manager: a signal could land in its own code, outside the `try`.
+        """
         with suppress(Stopped):
             try:
                 self.is_shielded = False
-                yield
+                self.check()
+                wait()
             finally:
                 self.is_shielded = True
 

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from collector.governing.agent import Agent
@@ -88,8 +89,8 @@ def _govern(name: str, knobs: list[Knob], start: Start, orders: Orders) -> Run:
             orders.say(f"Governing {orders.interface} with {name.upper()} (Ctrl-C stops)")
             end_s = time.monotonic() + (orders.duration_s or math.inf)
             while not (agent.failure or control.signals.received) and time.monotonic() < end_s:
-                with control.signals.cutting_short():
-                    agent.has_ended.wait(min(_WRITE_EVERY_S, end_s - time.monotonic()))
+                wait_s = min(_WRITE_EVERY_S, end_s - time.monotonic())
+                control.signals.cutting_short(partial(agent.has_ended.wait, wait_s))
                 collect()
         end_ns = time.monotonic_ns()
         collect()

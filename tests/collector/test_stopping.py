@@ -1,0 +1,39 @@
+"""A signal ends a shielded wait quietly, wherever it lands."""
+
+import signal
+import sys
+
+import pytest
+
+from collector.stopping import Signals
+
+
+def wait_with_signal_at(step):
+    """Run the handler before the step-th bytecode, as Python may. False if there are fewer."""
+    signals, steps = Signals(is_shielded=True), iter(range(step, -1, -1))
+
+    def trace(frame, event, _):
+        frame.f_trace_opcodes = True
+        if event == "opcode" and next(steps, None) == 0:
+            signals.handle(signal.SIGINT, frame)
+        return trace
+
+    earlier = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        signals.cutting_short(lambda: None)
+    finally:
+        sys.settrace(earlier)
+    return signals.received == signal.SIGINT
+
+
+def test_no_moment_of_a_wait_lets_the_signal_escape():
+    landed = [wait_with_signal_at(step) for step in range(200)]
+    assert sum(landed) > 20 and not landed[-1]
+
+
+def test_a_signal_from_before_the_wait_ends_it_at_once():
+    signals = Signals(is_shielded=True)
+    signals.handle(signal.SIGTERM, None)
+    signals.cutting_short(lambda: pytest.fail("it waited"))
+    assert signals.is_shielded and signals.received == signal.SIGTERM
