@@ -1,4 +1,4 @@
-"""The manual names every setting, route, page and command."""
+"""The manual names every setting, route, page, command and metric."""
 
 import re
 
@@ -10,6 +10,7 @@ from callbacks.pages import PAGES
 from cli.main import app
 from loaders.resources import ROOT
 from loaders.settings import SETTINGS
+from models.metrics import CATALOGUE
 
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -81,3 +82,8 @@ def test_every_command_is_documented(name):
 def test_links_lead_to_files(path):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_the_manual_lists_the_catalogue():
+    rows = [f"| `{m.name}` | {m.title} | {m.meaning} |" for m in CATALOGUE.values()]
+    assert "\n".join(rows) in document("metrics")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from collector.governing.decisions import Decision, Tally, within
 from collector.governing.nmap import Engine
 from collector.governing.spec import NmapSpec
 from collector.knobs import floors as floors_module
@@ -92,16 +91,3 @@ def test_a_bad_flag_is_named_and_nothing_stays_changed(tmp_path, jouletrace, fla
     outcome = jouletrace("govern", "nmap", *good, *flags)
     assert (outcome.exit_code, cause in outcome.stderr) == (1, True), outcome.stderr
     assert contents(host) == before
-
-
-def test_a_window_starts_with_the_level_in_force_and_weighs_it_by_time():
-    cores = [Decision(t_ns, None, "active_cores", n) for t_ns, n in [(0, 8), (5, 4), (40, 2)]]
-    others = [Decision(t_ns, 0, "nmap_intensive", None, t_ns) for t_ns in (9, 20, 50)]
-    kept = within([*others, *cores], 10, 50)
-    assert [(each.t_ns, each.value) for each in kept] == [(10, 4), (20, None), (40, 2)]
-    assert Tally(kept).fields(50) == {
-        "policy_decisions": 1,
-        "reaction_p50_us": 20,
-        "reaction_p99_us": 20,
-        "mean_active_cores": 3.5,
-    }

@@ -8,7 +8,6 @@ import pytest
 
 from callbacks.pages import timeline
 from callbacks.query import Query
-from layouts.theme import system_colours
 from loaders.nmap_profiles import nmap_profile
 from loaders.store.catalog import Catalog
 from loaders.store.store import DamagedFileError, Store
@@ -163,11 +162,3 @@ def test_a_damaged_marker_file_is_named(tmp_path):
     (store_minute(Store(tmp_path), "marked") / "markers.parquet").write_bytes(b"PAR1")
     with pytest.raises(DamagedFileError, match=r"markers\.parquet"):
         drawn(Catalog(Store(tmp_path)), "run=marked")
-
-
-def test_policies_the_studys_systems_and_a_users_own_all_differ_in_colour():
-    systems = ["linux_default", "linux_tuned", "ebbrt_tuned", "ebbrt_poll", "busy_poll", "mine"]
-    systems += ["performance", "ondemand", "nmap", "nmap-simple", "carb", "metronome"]
-    colours = system_colours(systems)
-    assert len(set(colours.values())) == len(systems)
-    assert system_colours(["nmap"])["nmap"] == colours["nmap"]

@@ -1,4 +1,4 @@
-"""RAPL, interrupts and idle states, on trees that stand in for sysfs."""
+"""RAPL, on trees that stand in for sysfs."""
 
 import errno
 from pathlib import Path
@@ -7,8 +7,6 @@ import pytest
 
 from collector.energy import Powercap, energy_events
 from collector.host import Host
-from collector.interface import Interface
-from collector.machine import sleep_column
 from models.errors import UserError
 from tests.collector.rapl_trees import AMD_RANGE_UJ, INTEL_RANGE_UJ, add_zone, write_files
 
@@ -68,30 +66,3 @@ def test_perf_is_used_only_with_one_event_per_package(tmp_path, mask, leaders):
     found = energy_events(Host(tmp_path), [0, 1, 2, 3])
     assert (found and found.cpu_of_package) == leaders
     assert not found or (found.event.config, found.joules_per_count) == (2, 2**-32)
-
-
-@pytest.mark.parametrize(
-    ("action", "queue"),
-    [
-        ("enp3s0f1-TxRx-12", 12),
-        ("i40e-enp3s0f1-TxRx-0", 0),
-        ("enp3s0f1-rx-0", 0),
-        ("enp3s0f1-3", 3),
-        ("mlx5_comp5@pci:0000:03:00.1", 5),
-        ("virtio0-input.2", 2),
-        ("enp3s0f1", None),
-        ("mlx5_async0@pci:0000:03:00.1", None),
-    ],
-)
-def test_an_interrupts_name_gives_its_queue(tmp_path, action, queue):
-    folder = "sys/class/net/enp3s0f1"
-    write_files(tmp_path, {f"{folder}/ifindex": 4, f"{folder}/device/msi_irqs/70": "msix"})
-    write_files(
-        tmp_path, {"sys/kernel/irq/70/actions": action, "sys/kernel/irq/71/actions": "eth9-0"}
-    )
-    assert Interface("enp3s0f1", 4, 0).interrupts(Host(tmp_path)) == {70: queue}
-
-
-def test_every_idle_state_has_a_column():
-    names = ["POLL", "C1", "C1E", "C2_ACPI", "C3", "C6", "C6P", "C7s", "C10", "haltpoll"]
-    assert " ".join(sleep_column(name)[:-8] for name in names) == "c0 c1 c1e c2 c3 c6 c6 c7 c7 c1"

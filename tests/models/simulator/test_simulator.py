@@ -3,26 +3,24 @@ import tomllib
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from models.simulator import Recipe, RunPlan, SimulatedRun, plan_runs, simulate
+from loaders.simulating import built_in_path
+from models.simulator import Recipe, plan_runs, simulate
 
-TEXT = (Path(__file__).parents[2] / "data" / "demo.toml").read_text(encoding="utf-8")
+TEXT = built_in_path("demo").read_text("utf-8")
 RECIPE = Recipe.model_validate(tomllib.loads(TEXT))
 PLANS = plan_runs(RECIPE)
 SLA_US = 500
 
-# Workload, system, load, delay, frequency.
-Key = tuple[str, str, int | None, float | None, float | None]
-FIRST_REPEATS: dict[Key, RunPlan] = {
+# By workload, system, load, delay and frequency.
+FIRST_REPEATS = {
     (p.workload, p.system, p.load, p.itr_us, p.dvfs_ghz): p for p in PLANS if p.repeat == 0
 }
-VARIED: list[Key] = [
+VARIED = [
     ("memcached", "linux_default", 100_000, None, None),
     ("memcached", "linux_tuned", 150_000, 2, 1.3),
     ("memcached", "ebbrt_tuned", 50_000, 450, 2.9),
@@ -35,33 +33,33 @@ VARIED: list[Key] = [
 
 
 @cache
-def run_of(*key: Any) -> SimulatedRun:
+def run_of(*key):
     return simulate(FIRST_REPEATS[key])
 
 
-def field(run: SimulatedRun, name: str) -> float:
+def field(run, name):
     value = run.fields[name]
     assert isinstance(value, int | float)
     return value
 
 
-def joules(run: SimulatedRun) -> float:
+def joules(run):
     return float(run.energy["energy_j"].sum())
 
 
-def watts(run: SimulatedRun) -> float:
+def watts(run):
     return joules(run) * 1e9 / run.window_ns
 
 
-def busy_ns(run: SimulatedRun) -> Any:
+def busy_ns(run):
     return run.counters["ref_cycles"] * 1e6 / RECIPE.machine.tsc_khz
 
 
-def interrupts(run: SimulatedRun) -> int:
+def interrupts(run):
     return int(np.count_nonzero(run.events["polls"] == 0))
 
 
-def by_system(workload: str, load: int | None) -> dict[str, list[SimulatedRun]]:
+def by_system(workload, load):
     runs = defaultdict(list)
     for key in FIRST_REPEATS:
         if (key[0], key[2]) == (workload, load):
@@ -69,13 +67,13 @@ def by_system(workload: str, load: int | None) -> dict[str, list[SimulatedRun]]:
     return runs
 
 
-def edited(old: str, new: str) -> Recipe:
+def edited(old, new):
     assert old in TEXT
     return Recipe.model_validate(tomllib.loads(TEXT.replace(old, new, 1)))
 
 
 @pytest.mark.parametrize("key", VARIED, ids=str)
-def test_a_plan_gives_the_same_run_after_pickling_and_another_seed_does_not(key: Key) -> None:
+def test_a_plan_gives_the_same_run_after_pickling_and_another_seed_does_not(key):
     plan, run = FIRST_REPEATS[key], run_of(*key)
     again = simulate(pickle.loads(pickle.dumps(plan)))
     assert again.fields == run.fields
@@ -85,7 +83,7 @@ def test_a_plan_gives_the_same_run_after_pickling_and_another_seed_does_not(key:
     assert not np.array_equal(other.events["t_ns"], run.events["t_ns"])
 
 
-def test_seeds_are_distinct_and_survive_a_larger_grid() -> None:
+def test_seeds_are_distinct_and_survive_a_larger_grid():
     seeds = {plan.seed for plan in PLANS}
     assert len(seeds) == len(PLANS)
     assert seeds < {plan.seed for plan in plan_runs(edited("itr_us = [2,", "itr_us = [0, 2,"))}
@@ -93,7 +91,7 @@ def test_seeds_are_distinct_and_survive_a_larger_grid() -> None:
 
 
 @pytest.mark.parametrize("key", VARIED, ids=str)
-def test_tables_are_ordered_and_fill_the_window(key: Key) -> None:
+def test_tables_are_ordered_and_fill_the_window(key):
     run = run_of(*key)
     for table in (run.events, run.counters, run.energy):
         assert len({len(column) for column in table.values()}) == 1
@@ -108,7 +106,7 @@ def test_tables_are_ordered_and_fill_the_window(key: Key) -> None:
 
 
 @pytest.mark.parametrize("key", [key for key in VARIED if key[0] == "netpipe"], ids=str)
-def test_a_closed_loop_conserves_packets_and_bytes(key: Key) -> None:
+def test_a_closed_loop_conserves_packets_and_bytes(key):
     run, link = run_of(*key), RECIPE.machine.link
     message_bytes, trips = field(run, "load"), field(run, "requests")
     packets = trips * np.ceil(message_bytes / link.payload_bytes)
@@ -118,7 +116,7 @@ def test_a_closed_loop_conserves_packets_and_bytes(key: Key) -> None:
     assert run.window_ns > 2 * wire_bytes * 8 / link.gbit_per_s
 
 
-def test_an_open_loop_answers_all_but_the_requests_in_flight() -> None:
+def test_an_open_loop_answers_all_but_the_requests_in_flight():
     for run in by_system("memcached", 50_000)["linux_tuned"]:
         offered = 50_000 * run.window_ns / 1e9
         received = run.events["rx_packets"].sum()
@@ -127,7 +125,7 @@ def test_an_open_loop_answers_all_but_the_requests_in_flight() -> None:
         assert run.events["rx_bytes"].sum() == received * (70 + RECIPE.machine.link.header_bytes)
 
 
-def test_only_a_saturated_server_misses_its_load() -> None:
+def test_only_a_saturated_server_misses_its_load():
     runs = [run for runs in by_system("memcached", 150_000).values() for run in runs]
     short = [run for run in runs if field(run, "achieved_rps") < 0.95 * 150_000]
     assert short
@@ -137,7 +135,7 @@ def test_only_a_saturated_server_misses_its_load() -> None:
 
 
 @pytest.mark.parametrize("system", ["linux_tuned", "ebbrt_tuned"])
-def test_a_longer_delay_spaces_interrupts_batches_packets_and_saves_energy(system: str) -> None:
+def test_a_longer_delay_spaces_interrupts_batches_packets_and_saves_energy(system):
     delays_us = [2, 50, 100, 450]
     runs = [run_of("memcached", system, 100_000, us, 2.9) for us in delays_us]
     for us, run in zip(delays_us, runs, strict=True):
@@ -151,7 +149,7 @@ def test_a_longer_delay_spaces_interrupts_batches_packets_and_saves_energy(syste
     assert min(joules(runs[0]), joules(runs[1])) > joules(runs[2]) > joules(runs[3])
 
 
-def test_a_lower_frequency_draws_less_and_slows_linux_more_than_the_library_os() -> None:
+def test_a_lower_frequency_draws_less_and_slows_linux_more_than_the_library_os():
     slowdowns = {}
     for system in ("linux_tuned", "ebbrt_tuned"):
         runs = [run_of("memcached", system, 100_000, 20, ghz) for ghz in (2.9, 2.1, 1.3)]
@@ -164,13 +162,13 @@ def test_a_lower_frequency_draws_less_and_slows_linux_more_than_the_library_os()
     assert slowdowns["ebbrt_tuned"] < 1.25 < 1.75 < slowdowns["linux_tuned"]
 
 
-def test_the_governor_speeds_up_with_load() -> None:
+def test_the_governor_speeds_up_with_load():
     runs = [run_of("memcached", "linux_default", rps, None, None) for rps in (50_000, 150_000)]
     light, heavy = (run.counters["cycles"].sum() / busy_ns(run).sum() for run in runs)
     assert RECIPE.machine.min_ghz < light < heavy - 0.3 < RECIPE.machine.max_ghz
 
 
-def test_a_polling_core_never_sleeps_and_draws_the_power_of_the_formula() -> None:
+def test_a_polling_core_never_sleeps_and_draws_the_power_of_the_formula():
     recipe = edited("spin_fraction = 0.9", "spin_fraction = 1.0")
     run = simulate(replace(FIRST_REPEATS["netpipe", "ebbrt_poll", 64, None, 2.9], recipe=recipe))
     assert interrupts(run) == 0
@@ -182,19 +180,19 @@ def test_a_polling_core_never_sleeps_and_draws_the_power_of_the_formula() -> Non
     assert watts(run) == pytest.approx(power.package_w + uncore_w + core_w, rel=1e-3)
 
 
-def test_longer_idle_periods_reach_deeper_sleep() -> None:
+def test_longer_idle_periods_reach_deeper_sleep():
     brief, long = (run_of("memcached", "linux_tuned", 50_000, us, 2.9) for us in (2, 250))
     assert brief.counters["c1_entries"].sum() > 3 * brief.counters["c3_entries"].sum()
     assert long.counters["c3_entries"].sum() > 3 * long.counters["c1_entries"].sum()
 
 
-def test_a_slowed_library_os_stays_busy_and_skips_interrupts() -> None:
+def test_a_slowed_library_os_stays_busy_and_skips_interrupts():
     slow, fast = (run_of("nodejs", "ebbrt_tuned", None, 2, ghz) for ghz in (1.3, 2.9))
     assert interrupts(slow) < 0.1 * interrupts(fast)
 
 
 @pytest.mark.parametrize("load", [50_000, 100_000, 150_000])
-def test_memcached_fronts_rank_the_systems_as_on_real_hardware(load: int) -> None:
+def test_memcached_fronts_rank_the_systems_as_on_real_hardware(load):
     runs = by_system("memcached", load)
     least_j = {
         system: min(joules(run) for run in own if field(run, "p99_us") <= SLA_US)
@@ -210,13 +208,13 @@ def test_memcached_fronts_rank_the_systems_as_on_real_hardware(load: int) -> Non
 @pytest.mark.parametrize(
     ("workload", "load"), [("netpipe", 64), ("netpipe", 8192), ("nodejs", None)]
 )
-def test_closed_loops_rank_the_systems_as_on_real_hardware(workload: str, load: int | None) -> None:
+def test_closed_loops_rank_the_systems_as_on_real_hardware(workload, load):
     runs = by_system(workload, load)
     ranked = sorted(runs, key=lambda s: min(joules(run) * run.window_ns for run in runs[s]))
     assert ranked == ["ebbrt_poll", "ebbrt_tuned", "linux_tuned", "linux_default"]
 
 
-def test_large_messages_are_best_served_with_some_delay() -> None:
+def test_large_messages_are_best_served_with_some_delay():
     runs = by_system("netpipe", 65_536)["linux_tuned"]
     assert field(min(runs, key=lambda run: joules(run) * run.window_ns), "itr_us") in (10, 20)
 
@@ -232,6 +230,6 @@ def test_large_messages_are_best_served_with_some_delay() -> None:
         ("entry_us = 14", "entry_us = 500", "shallowest first"),
     ],
 )
-def test_a_faulty_recipe_is_refused_with_its_reason(old: str, new: str, message: str) -> None:
+def test_a_faulty_recipe_is_refused_with_its_reason(old, new, message):
     with pytest.raises(ValidationError, match=message):
         edited(old, new)
