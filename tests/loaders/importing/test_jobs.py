@@ -20,10 +20,11 @@ RUNS = 12
 STALLING_IMPORT = """
     import multiprocessing, sys
     from pathlib import Path
-    from loaders.importing import importer
+    from unittest.mock import patch
+    from loaders.importing import committer, importer
     from loaders.store.catalog import Catalog
     from loaders.store.store import Store
-    importer._COMMIT_EVERY_S = 0
+    patch.object(committer, "_COMMIT_EVERY_S", 0).start()
     store = Store(sys.argv[1])
     def stall(done, total):
         if len(Catalog(store)) >= 3:
