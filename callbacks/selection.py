@@ -16,7 +16,7 @@ from models.filters import FILTER_NAMES, Filters, menu_values
 from models.labels import load_label, plain
 from models.nearest import nearest
 from models.pareto.points import DEFAULT_SLA_US, Per
-from models.repeats import has_simulated, loop_of, usable
+from models.repeats import for_analysis, has_simulated, loop_of, usable
 
 _NEAREST_TRACES = 4
 
@@ -45,7 +45,7 @@ def colours(catalog: Catalog) -> dict[str, str]:
 def _workload_runs(
     catalog: Catalog, campaign: str, workload: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    return catalog.runs(Filters((campaign,), (workload,))), catalog.damage
+    return for_analysis(catalog.runs(Filters((campaign,), (workload,)))), catalog.damage
 
 
 def select_workload(catalog: Catalog, query: Query) -> Selection:

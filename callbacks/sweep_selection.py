@@ -9,7 +9,7 @@ from loaders.store.catalog import Catalog
 from models.errors import UserError
 from models.filters import Filters
 from models.labels import own_knob_labels, plain
-from models.sweeps import Sweep, find_sweeps
+from models.sweeps import Sweep, find_sweeps, why_no_sweep
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,7 @@ def select_sweep(catalog: Catalog, query: Query) -> ChosenSweep:
     selection = select_workload(catalog, query)
     highest, every = _sweeps(catalog, selection)
     if not every:
-        raise UserError(
-            "This workload has no sweep. Measure its energy, and its time or p99, at fixed "
-            "frequencies with a fixed delay or polling: adaptive and governor runs stay out."
-        )
+        raise UserError(f"This workload has no sweep. {why_no_sweep(selection.runs)}")
     own = _narrowed(query, every, "load", filter_options(selection, "load"))
     for name in ("system", "variant", "power_cap_w"):
         own = _narrowed(query, own, name, {})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, filters_of, open_catalog
+from cli.options import Format, FormatOption, StoreOption, filters_of, workload_runs
 from models.errors import UserError
 
 if TYPE_CHECKING:
@@ -42,28 +42,24 @@ def fit(
     """Fit the α/β models to each sweep, or predict untried settings."""
     import pandas as pd
 
-    from cli.output import print_rows, progress_bar, remark
+    from cli.output import print_rows, progress_bar, remark, warn
     from loaders.formats.settings_list import read_settings
-    from models.filters import Filters
     from models.fit.adequacy import cautions, shortfall
     from models.fit.fitting import DEFAULT_MODEL, MODELS
     from models.fit.observations import observe
     from models.fit.rows import with_keys
-    from models.sweeps import find_sweeps
+    from models.sweeps import find_sweeps, why_no_sweep
 
     if predict and validate:
         raise UserError(
             "--validate adds to the rows of parameters, so it cannot go with --predict."
         )
-    settings, filters = read_settings(predict) if predict else None, filters_of(context)
+    settings, filters = read_settings(predict, warn) if predict else None, filters_of(context)
     models = [*dict.fromkeys(map(str, model or ()))] or ([DEFAULT_MODEL] if predict else [*MODELS])
-    runs = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
+    runs = workload_runs(context, store)
     sweeps, tables = find_sweeps(runs, filters), []
     if not sweeps:
-        raise UserError(
-            "No sweep matches. A fit needs runs with a fixed frequency, and a fixed delay or "
-            "polling; `jouletrace runs` lists what the store has."
-        )
+        raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(runs))}")
     with progress_bar("Fitting") as advance:
         for done, sweep in enumerate(sweeps):
             advance(done, len(sweeps))

@@ -1,8 +1,8 @@
 """The jouletrace command."""
 
 import io
-import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -33,9 +33,24 @@ app = typer.Typer(
 )
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("jouletrace", version("jouletrace"))
+        raise typer.Exit
+
+
 @app.callback()
 @with_settings(*LIMITS)
-def _limits() -> None:
+def _limits(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print it and exit."
+        ),
+    ] = False,
+) -> None:
     """These hold for any verb, so they come before it."""
 
 
@@ -65,9 +80,6 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
-    except BrokenPipeError:
-        # The reader has what it wanted, as `head` does. Python would complain again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
         from cli.output import remark
 

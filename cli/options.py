@@ -12,6 +12,8 @@ from loaders.settings import SETTINGS, flag_of, override
 from models.errors import UserError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from loaders.store.catalog import Catalog
     from loaders.store.store import Store
     from models.filters import Filters
@@ -116,6 +118,17 @@ def existing_store(folder: str | None) -> "Store":
             "`jouletrace fetch-study`, or name another with --store."
         )
     return store
+
+
+def workload_runs(context: typer.Context, folder: str | None) -> "pd.DataFrame":
+    """Every run of the campaigns and workloads asked for: the other filters only choose points."""
+    from models.filters import Filters
+    from models.repeats import for_analysis
+
+    filters = filters_of(context)
+    return for_analysis(
+        open_catalog(context, folder).runs(Filters(filters.campaign, filters.workload))
+    )
 
 
 def open_catalog(context: typer.Context, folder: str | None) -> "Catalog":

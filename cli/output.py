@@ -1,5 +1,6 @@
 """Rows go to standard output; progress and remarks go to standard error."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,9 +41,19 @@ def print_rows(
     # Asking for the first piece now lets a failure come before any output.
     frames = chain([next(frames)], frames)
     if form is Format.table:
-        sys.stdout.writelines(_table_lines(frames, brief))
+        print_text(_table_lines(frames, brief))
     else:
-        sys.stdout.writelines((csv_text if form is Format.csv else json_text)(frames))
+        print_text((csv_text if form is Format.csv else json_text)(frames))
+
+
+def print_text(pieces: Iterable[str]) -> None:
+    """A reader that leaves early, as `head` does, has what it wanted, and fails nothing."""
+    try:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _cell(name: str, value: object) -> str:

@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 
 from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, filters_of, open_catalog, parsed
+from cli.options import (
+    Format,
+    FormatOption,
+    StoreOption,
+    filters_of,
+    open_catalog,
+    parsed,
+    workload_runs,
+)
 
 _SETTING = (
     "campaign",
@@ -73,7 +81,6 @@ def pareto(
     from cli.output import print_rows, remark
     from models import parsing
     from models.errors import UserError
-    from models.filters import Filters
     from models.pareto import answers, best
     from models.pareto.points import ParetoQuery, compute
     from models.repeats import by_workload
@@ -83,7 +90,7 @@ def pareto(
     query = ParetoQuery(
         filters, per.value, sla, hide_suspect, baseline, loop.value if loop else None
     )
-    found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
+    found = workload_runs(context, store)
     if baseline and len(found) and baseline not in set(found.system):
         raise UserError(f"--baseline {baseline!r}: the systems are {sorted(set(found.system))}.")
     tables = []

@@ -12,9 +12,9 @@ from cli.options import (
     FormatOption,
     StoreOption,
     filters_of,
-    open_catalog,
     parsed,
     with_settings,
+    workload_runs,
 )
 from models.errors import UserError
 
@@ -79,9 +79,8 @@ def tune(
 
     from cli.output import print_rows, remark
     from models import parsing
-    from models.filters import Filters
     from models.runs import own_knobs
-    from models.sweeps import SWEEP_FIELDS, find_sweeps
+    from models.sweeps import SWEEP_FIELDS, find_sweeps, why_no_sweep
     from models.tuner import answers
     from models.tuner import replay as replays
     from models.tuner.goal import OBJECTIVES
@@ -104,13 +103,10 @@ def tune(
 
         tune_machine(context, path, plan, aim, sla, form)
         return
-    found = open_catalog(context, store).runs(Filters(filters.campaign, filters.workload))
+    found = workload_runs(context, store)
     sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.setting_count > 1]
     if not sweeps:
-        raise UserError(
-            "No sweep matches. A replay needs two or more settings with a fixed frequency, a "
-            "fixed delay or polling, an energy, and a p99 or time. See `jouletrace runs`."
-        )
+        raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(found))}")
     tables = []
     for sweep in sweeps:
         goal = goal_for(sweep, aim, sla, penalty)
@@ -119,6 +115,8 @@ def tune(
         if sla is not None and sla != goal.sla_us:
             remark("  It has no p99, so the SLA does not apply.")
         remark("  " + " ".join(answers.answer(result)))
+        for caution in sweep.cautions:
+            remark(f"  Caution: {caution}.")
         tables.append(result.rows())
     table = pd.concat(tables, ignore_index=True)
     keys = [*SWEEP_FIELDS, *own_knobs(table.columns)]

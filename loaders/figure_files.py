@@ -36,8 +36,8 @@ def _draw(figure: dict[str, Any], options: dict[str, Any]) -> bytes:
         from choreographer.browsers import Chromium
     except ImportError as error:
         raise UserError(
-            "Saving a figure needs the `figures` extra, which holds kaleido. In jouletrace's "
-            'folder run `pip install ".[figures]"`, or use the PNG and SVG buttons on the page.'
+            "Saving a figure needs the `figures` extra, which holds kaleido. Install jouletrace "
+            'again with it, as in: uv tool install ".[figures]". Or use the page\'s buttons.'
         ) from error
 
     class OfflineChromium(Chromium):

@@ -10,6 +10,9 @@ import platformdirs
 from models.errors import UserError
 from models.limits import Limit
 
+# People type a row of nines for "no limit", which would overflow timers and DuckDB.
+_AS_GOOD_AS_NO_LIMIT = 10**9
+
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
@@ -74,9 +77,9 @@ def setting(name: str) -> Any:
         if text.lower() not in ("1", "true", "yes", "0", "false", "no"):
             raise UserError(f"{entry.variable} must be true or false, not {text!r}.")
         return text.lower() in ("1", "true", "yes")
-    if not text.isdecimal() or int(text) < 1:
+    if not text.isdecimal() or float(text) < 1:
         raise UserError(f"{entry.flag} ({entry.variable}) must be 1 or more, not {text!r}.")
-    return int(text)
+    return int(min(float(text), _AS_GOOD_AS_NO_LIMIT))
 
 
 def limit(name: str) -> Limit:

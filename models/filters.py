@@ -1,5 +1,6 @@
 """The filters that commands and pages share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import pandas as pd
@@ -35,6 +36,11 @@ class Filters:
 
 
 FILTER_NAMES = tuple(field.name for field in fields(Filters))
+
+
+def with_modes(names: Sequence[str]) -> list[str]:
+    """A null knob means nothing without its mode."""
+    return list(dict.fromkeys([*names, *(MODE_OF[name] for name in names if name in MODE_OF)]))
 
 
 def menu_values(runs: pd.DataFrame, name: str) -> list[str | float]:

@@ -77,20 +77,21 @@ def own_knob_labels(run: Mapping[str, Any], separator: str = " ") -> list[str]:
 
 
 def setting_label(run: Mapping[str, Any]) -> str:
-    """Of the knobs that the run names."""
+    """Of the knobs that the run names. A fixed knob has no value where points average over it."""
     knobs = {name: value for name in KNOB_FIELDS if not is_missing(value := run.get(name))}
     parts = []
     if "itr_us" in knobs:
         parts.append(f"ITR {knobs['itr_us']:g} µs")
-    elif "itr_mode" in knobs:
+    elif knobs.get("itr_mode") in ("poll", "adaptive"):
         parts.append("polling" if knobs["itr_mode"] == "poll" else "adaptive ITR")
     if "dvfs_ghz" in knobs:
         parts.append(f"{knobs['dvfs_ghz']:g} GHz")
-    elif "dvfs_mode" in knobs:
+    elif knobs.get("dvfs_mode") == "governor":
         parts.append("governor")
     if "power_cap_w" in knobs:
         parts.append(f"{knobs['power_cap_w']:g} W cap")
-    return ", ".join([*parts, *own_knob_labels(run)]) or "unknown setting"
+    otherwise = "several settings" if "fixed" in knobs.values() else "unknown setting"
+    return ", ".join([*parts, *own_knob_labels(run)]) or otherwise
 
 
 def swept_label(setting: Mapping[str, Any]) -> str:

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from models.labels import number
 from models.metrics import DERIVED, MEASURED, with_derived
-from models.runs import PANEL_FIELDS, setting_fields
+from models.runs import PANEL_FIELDS, own_name, setting_fields
 
 Loop = Literal["open", "closed"]
 
@@ -17,10 +18,24 @@ PERFORMANCE: dict[Loop, str] = {"open": "p99_us", "closed": "time_s"}
 CUT_SHORT_NOTE = "over 5% fewer instructions than one of its repeats: it may be cut short"
 
 _CLOSED_WORKLOADS = ("netpipe", "nodejs")
+# What this module and the plots say of runs and points. A user's column may have such a name.
+BOOKKEEPING = (
+    *("setting", "cut_short", "scaled_from_requests", "example_run_id"),
+    *("repeats", "suspect_repeats", "sla_violations", "within_sla"),
+)
 
 
 def usable(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs.status != "failed"]
+
+
+def for_analysis(runs: pd.DataFrame) -> pd.DataFrame:
+    """Stored runs, with an energy where only a power was given, and no name that we would reuse."""
+    runs = runs.rename(columns={name: own_name(name) for name in BOOKKEEPING if name in runs})
+    energy_j = (runs.power_w * runs.time_s).where(runs.energy_j.isna() & (runs.power_w > 0))
+    if energy_j.isna().all():
+        return runs
+    return with_derived(runs.assign(energy_j=runs.energy_j.fillna(energy_j)))
 
 
 def _varies(values: pd.Series) -> bool:
@@ -84,6 +99,15 @@ def scaled_counts(runs: pd.DataFrame) -> list[float]:
     return sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
 
 
+def uneven_lengths(runs: pd.DataFrame, loop: Loop) -> str | None:
+    """An open loop's totals grow with a length that the user chose, and are shown as measured."""
+    for _, times_s in runs.time_s.groupby(runs.load, dropna=False) if loop == "open" else ():
+        if _varies(times_s):
+            span = f"{number(times_s.min(), 3)} to {number(times_s.max(), 3)} s"
+            return f"runs last from {span}, so their energies are not comparable"
+    return None
+
+
 def has_simulated(runs: pd.DataFrame) -> bool:
     return bool((runs.origin == "simulated").any())
 
@@ -96,7 +120,7 @@ def per_setting(runs: pd.DataFrame, statistic: str = "mean") -> pd.DataFrame:
     """A row per setting of prepared runs. Derived metrics are computed from the folded ones."""
     keys = setting_fields(runs.columns)
     numeric = runs.select_dtypes("number").columns.difference(
-        [*keys, "repeat", "setting", "repeats", "suspect_repeats"], sort=False
+        [*keys, "repeat", "setting"], sort=False
     )
     groups = runs.groupby("setting", sort=True)
     first = runs.drop_duplicates("setting").set_index("setting").sort_index()

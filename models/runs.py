@@ -45,6 +45,11 @@ def own_knobs(columns: Iterable[str]) -> list[str]:
     return sorted(name for name in columns if name.startswith(KNOB_PREFIX))
 
 
+def own_name(name: str) -> str:
+    """For a user's column whose name is one that we use for something else."""
+    return f"own_{name}"
+
+
 def setting_fields(columns: Iterable[str]) -> list[str]:
     """Runs that agree on these fields are repeats of one another."""
     return [*KEY_FIELDS, *own_knobs(columns)]

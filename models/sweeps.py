@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from models.filters import Filters
+from models.filters import MODE_OF, Filters
 from models.labels import load_label, own_knob_labels
 from models.repeats import (
     PERFORMANCE,
@@ -15,6 +15,7 @@ from models.repeats import (
     loop_of,
     per_setting,
     prepare,
+    uneven_lengths,
     usable,
 )
 from models.runs import is_missing, own_knobs
@@ -60,9 +61,18 @@ class Sweep:
     def setting_count(self) -> int:
         return int(self.runs.setting.nunique())
 
+    @property
+    def cautions(self) -> list[str]:
+        """For whatever compares its runs' totals. A fit is per second, and needs none."""
+        return list(filter(None, [uneven_lengths(self.runs, self.loop)]))
+
     def medians(self) -> pd.DataFrame:
         """A row per setting, with `repeats`."""
         return per_setting(self.runs, "median")
+
+
+def _is_fixed(runs: pd.DataFrame) -> pd.Series:
+    return runs.dvfs_ghz.notna() & (runs.itr_us.notna() | (runs.itr_mode == "poll"))
 
 
 def find_sweeps(all_runs: pd.DataFrame, filters: Filters) -> list[Sweep]:
@@ -74,8 +84,7 @@ def find_sweeps(all_runs: pd.DataFrame, filters: Filters) -> list[Sweep]:
     for workload_runs in by_workload(all_runs):
         loop = loop_of(usable(workload_runs))
         runs = filters.apply(prepare(workload_runs, loop))
-        is_fixed = runs.dvfs_ghz.notna() & (runs.itr_us.notna() | (runs.itr_mode == "poll"))
-        runs = runs[is_fixed & runs.energy_j.notna() & runs[PERFORMANCE[loop]].notna()]
+        runs = runs[_is_fixed(runs) & runs.energy_j.notna() & runs[PERFORMANCE[loop]].notna()]
         names = [*SWEEP_FIELDS, "itr_mode", *own_knobs(runs.columns)]
         if not filters.power_cap_w:
             others = [runs[name] for name in names if name != "power_cap_w"]
@@ -85,3 +94,20 @@ def find_sweeps(all_runs: pd.DataFrame, filters: Filters) -> list[Sweep]:
             keys = {n: None if is_missing(v) else v for n, v in zip(names, values, strict=True)}
             found.append(Sweep(keys, loop, own))
     return found
+
+
+def why_no_sweep(runs: pd.DataFrame) -> str:
+    """What runs that form no sweep lack, and what to do about it."""
+    if not len(runs := usable(runs)):
+        return "No usable run passes the filters."
+    for knob, mode in MODE_OF.items():
+        if runs[mode].isna().all():
+            return (
+                f"These runs have no {knob}. If it was held at one value, import them with a "
+                "column that gives it."
+            )
+    if not len(runs := runs[_is_fixed(runs)]):
+        return "Adaptive and governor runs stay out: measure at fixed settings, or with polling."
+    if runs.energy_j.isna().all():
+        return "These runs have no energy."
+    return "It takes runs with both an energy and a p99 or time, at two or more fixed settings."

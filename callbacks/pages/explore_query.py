@@ -20,12 +20,14 @@ from models.explore.scatter import Scatter, ScatterQuery, scatter
 from models.explore.scope import Scope, knob_values, narrow
 from models.labels import KNOB_WORDS, plain
 from models.parsing import between
-from models.repeats import PERFORMANCE, loop_of, usable
-from models.runs import own_knobs
+from models.repeats import BOOKKEEPING, PERFORMANCE, loop_of, usable
+from models.runs import own_knobs, own_name
 
 NONE = "none"
 _LOG_LABELS = {"x": "X", "y": "Y", "z": "Third axis", "colour": "Colour", "size": "Size"}
 _MOST_DEFAULT_FACETS = 6
+# The first that was measured is plotted by default.
+_COSTS = ("energy_j", "cpu_busy_s", "p99_us")
 
 # Called last: every control must be filled before a plot can fail.
 Narrow = Callable[..., Scope]
@@ -33,6 +35,7 @@ Narrow = Callable[..., Scope]
 
 def read_plot(selection: Selection, query: Query) -> Plot:
     runs = usable(selection.runs)
+    _accept_stored_names(runs, query)
     kind = query.choose("plot", PLOTS, "scatter")
     filters, sla_us = read_filters(selection, query), read_sla_us(selection, query)
     own = knob_values(runs)
@@ -54,6 +57,13 @@ def read_plot(selection: Selection, query: Query) -> Plot:
     if len(caps_w) == 1 and runs.power_cap_w.nunique() > 1 and pd.notna(caps_w[0]):
         query.shown["power_cap_w"] = query.shown["power_cap_w"] or [plain(caps_w[0])]
     return plot
+
+
+def _accept_stored_names(runs: pd.DataFrame, query: Query) -> None:
+    """A link may call a user's column by its stored name, where the plots have renamed it."""
+    renamed = {name: own_name(name) for name in BOOKKEEPING if own_name(name) in runs}
+    for role in query.given.keys() & {*_LOG_LABELS, "facet", "metric"}:
+        query.given[role] = [renamed.get(text, text) for text in query.given[role]]
 
 
 def _titles(names: Iterable[str]) -> dict[str, str]:
@@ -83,7 +93,7 @@ def _scatter(runs: pd.DataFrame, query: Query, scope: Narrow) -> Scatter:
     per_run = read_per(query) == "run"
     metrics = metric_names(runs)
     names = ["system", *knob_names(runs), *metrics, "status", *per_run_names(runs) * per_run]
-    y = query.choose("y", _titles(names), _first(metrics, "energy_j"))
+    y = query.choose("y", _titles(names), _first(metrics, *_COSTS))
     default_x = _first(names, "instructions", PERFORMANCE[loop_of(runs)], "time_s", "dvfs_ghz")
     x = query.choose("x", _titles(names), default_x)
     z, camera = query.choose("z", _titles(names), None), Camera()
@@ -115,7 +125,7 @@ def _heat_map(runs: pd.DataFrame, query: Query, scope: Narrow) -> HeatMap:
     x = query.choose("x", _titles(knobs), _first(knobs, "itr_us", *own_knobs(knobs)))
     others = [name for name in knobs if name != x]
     y = query.choose("y", _titles(others), _first(others, "dvfs_ghz", "itr_us", *own_knobs(knobs)))
-    metric = query.choose("colour", _titles(metrics), _first(metrics, "energy_j"))
+    metric = query.choose("colour", _titles(metrics), _first(metrics, *_COSTS))
     systems = sorted(runs.system.unique())
     versus = query.choose("versus", systems if len(systems) > 1 else [], None)
     is_highest = query.choose("best", {"lowest": "Lowest", "highest": "Highest"}, "lowest")
@@ -133,7 +143,7 @@ def _lines(runs: pd.DataFrame, query: Query, scope: Narrow, kind: str) -> Lines:
     knobs, offered = knob_names(runs), metric_names(runs)
     if not knobs or (kind == "load" and "load" not in knobs):
         raise UserError(f"These runs have no {kind} to plot against. Try another plot or workload.")
-    x, defaults = "load", [_first(offered, "energy_j")]
+    x, defaults = "load", [_first(offered, *_COSTS)]
     if kind == "load":
         defaults.append(_first(offered, PERFORMANCE[loop_of(runs)]))
     else:

@@ -21,6 +21,8 @@ from models.sweeps import Sweep
 # Enough for the legend.
 _LEAST_HEIGHT_PX = 500
 _KEY_PX, _GROUP_PX = 19, 30
+# Times the nearest miss.
+_FAR_MISS = 4
 
 
 def fronts_figure(
@@ -84,7 +86,9 @@ def _ranges(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> tuple[list[fl
     """Violators do not stretch the axes, beyond a glimpse past the SLA's line."""
     framed = points[points.within_sla]
     if not len(framed):
-        framed = points.nsmallest(5, "p99_us")
+        # A queue that collapsed would press the near misses flat.
+        fifth_us = points.p99_us.nsmallest(5).max()
+        framed = points[points.p99_us <= max(fifth_us, _FAR_MISS * points.p99_us.min())]
     xs = framed[pareto.x].to_numpy()
     if pareto.loop == "open" and not points.within_sla.all():
         xs = np.append(xs, pareto.query.sla_us)

@@ -14,6 +14,7 @@ from models.metrics import metric
 from models.pareto import answers
 from models.pareto.best import PERCENT_RULE, BestPoint, Panel
 from models.pareto.points import Pareto
+from models.repeats import uneven_lengths
 from models.runs import Run, is_missing
 
 CONTROLS = (
@@ -35,6 +36,11 @@ def body() -> list[Any]:
 
 def answer(pareto: Pareto, panels: list[Panel]) -> list[Any]:
     remarks = [f"Caution: {'; '.join(found)}" for found in [panels[0].winner_cautions] if found]
+    remarks += [
+        f"At {panel.title}, {caution}"
+        for panel in panels[1:]
+        if (caution := uneven_lengths(pareto.runs_of(panel.points), pareto.loop))
+    ]
     changes = [p.cost_change_pct for p in panels if p.cost_change_pct is not None]
     if len(changes) > 1:
         remarks.append(

@@ -8,6 +8,7 @@ import numpy as np
 
 from layouts import figures
 from layouts.figures import Figure, Trace, axis, suffix, text
+from layouts.print_text import width_px
 from layouts.theme import MUTED, PALETTE, mix
 from layouts.timeline.decisions import decision_keys, decision_marks
 from layouts.timeline.lanes import Lane
@@ -22,6 +23,8 @@ from models.trace.tracks import Track
 
 MARGIN = {"l": 58, "r": 14, "t": 4, "b": 42}
 _TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX = 22, 62, 7, 22
+# Of a legend's symbol, and of the plot in a window of 1280 px or on a page.
+_KEY_PX, _LEAST_WIDTH_PX = 46, 770
 _DASHES = ("solid", "dot", "dash", "dashdot", "longdash", "longdashdot")
 # A log axis has no place for two events in the same nanosecond.
 _LEAST_ON_LOG_AXIS = 1e-3
@@ -64,7 +67,7 @@ def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
         # Without a trace, plotly would drop the row's axis.
         drawn = row.traces or [{"type": "scatter", "x": [None], "y": [None]}]
         traces += [trace | {"yaxis": f"y{suffix(at)}", "showlegend": False} for trace in drawn]
-    window, margin = lanes[0].window, MARGIN | {"t": _LEGEND_PX if len(lanes) > 1 else MARGIN["t"]}
+    window, margin = lanes[0].window, MARGIN | {"t": _legend_px(lanes) or MARGIN["t"]}
     scale = f"buckets of {duration(window.width_ns)}; bands span the least to the greatest value"
     title = f"Time (s) · {'every event is drawn' if shows_single_events(lanes) else scale}"
     layout["xaxis"] = time_axis(window.from_ns, window.to_ns, title)
@@ -82,6 +85,15 @@ def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
         **layout,
     )
     return figures.with_legend_above(drawing)
+
+
+def _legend_px(lanes: list[Lane]) -> int:
+    """Long names wrap to several rows, in columns as wide as the longest."""
+    if len(lanes) < 2:
+        return 0
+    widths_px = [_KEY_PX + width_px(text(lane.name), 11) for lane in lanes]
+    per_row = len(lanes) if sum(widths_px) <= _LEAST_WIDTH_PX else _LEAST_WIDTH_PX // max(widths_px)
+    return _LEGEND_PX * math.ceil(len(lanes) / max(per_row, 1))
 
 
 def _title(label: str, *remarks: str) -> str:

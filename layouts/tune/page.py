@@ -38,7 +38,7 @@ def body() -> list[Any]:
 def answer(replay: Replay) -> list[Any]:
     first, second = answers.answer(replay)
     aim = f"{replay.landscape.sweep.title}: {answers.goal_words(replay.landscape.goal)}"
-    return headline(["", first, " " + second], [aim])
+    return headline(["", first, " " + second], [aim, *replay.landscape.sweep.cautions])
 
 
 def _excess(value: float) -> str:

@@ -8,14 +8,17 @@ import pandas as pd
 from loaders.formats import delimited
 from loaders.formats.cells import NumberReader
 from loaders.formats.problems import FormatError
+from loaders.formats.summary_columns import fold
 from loaders.formats.text import read_text
+from loaders.progress import Say
 from models.errors import UserError
-from models.runs import MOST_GHZ
+from models.runs import KNOB_PREFIX, MOST_GHZ
+from models.sweeps import SWEEP_FIELDS
 
 COLUMNS = ("itr_us", "dvfs_ghz")
 
 
-def read_settings(path: Path) -> pd.DataFrame:
+def read_settings(path: Path, warn: Say) -> pd.DataFrame:
     """In the file's order. The delay is NaN where it is blank or has no column, as for polling."""
 
     def reject(line: int, reason: object) -> None:
@@ -25,10 +28,18 @@ def read_settings(path: Path) -> pd.DataFrame:
         lines = delimited.split_lines(read_text(path))
     except FormatError as error:
         raise UserError(f"{path}: {error}.") from error
-    header = delimited.find_header(lines, lambda names: sum(n.lower() in COLUMNS for n in names))
-    names = [name.lower() for name in header.names] if header else []
+    header = delimited.find_header(lines, lambda names: sum(fold(n) in COLUMNS for n in names))
+    names = list(map(fold, header.names)) if header else []
     if not header or "dvfs_ghz" not in names:
         raise UserError(f"{path}: expected a header with the columns {' and '.join(COLUMNS)}.")
+    for name in COLUMNS:
+        if names.count(name) > 1:
+            reject(header.line, f"two columns both give {name}; remove or rename one")
+    if unused := [n for n in names if n in SWEEP_FIELDS or n.startswith(KNOB_PREFIX)]:
+        warn(
+            f"{path}:{header.line}: {', '.join(unused)} not read. Every row is predicted for each "
+            "sweep that the filters choose."
+        )
     rows = [
         (line, [dict(zip(names, cells, strict=True)).get(name, "") for name in COLUMNS])
         for line, cells in delimited.rows(lines, header, reject)
@@ -47,6 +58,8 @@ def read_settings(path: Path) -> pd.DataFrame:
 def _setting(itr_us: float | None, dvfs_ghz: float | None) -> tuple[float, float]:
     if itr_us is not None and itr_us < 0:
         raise FormatError("itr_us must not be negative")
-    if dvfs_ghz is None or not 0 < dvfs_ghz <= MOST_GHZ:
+    if dvfs_ghz is None:
+        raise FormatError("dvfs_ghz is empty")
+    if not 0 < dvfs_ghz <= MOST_GHZ:
         raise FormatError(f"dvfs_ghz must be in GHz, above 0 and at most {MOST_GHZ}")
     return np.nan if itr_us is None else itr_us, dvfs_ghz

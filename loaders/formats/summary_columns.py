@@ -6,7 +6,7 @@ from loaders.formats.cells import restore
 from loaders.formats.problems import FormatError
 from loaders.store.segments import INTERNAL_FIELDS
 from models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
-from models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS
+from models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS, own_name
 
 _FORMER_NAMES = {
     "system": ("sys",),
@@ -81,7 +81,7 @@ def field_names(names: list[str], knobs: tuple[str, ...], line: int) -> list[str
         if not name and position:  # An unnamed first column is a row number.
             field = f"column_{position + 1}"
         if field in INTERNAL_FIELDS:
-            field = f"own_{field}"
+            field = own_name(field)
         if field and field in fields:
             raise FormatError(f"two columns both give {field}; remove or rename one", line)
         fields.append("" if field in ignored else field)

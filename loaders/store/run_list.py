@@ -12,7 +12,7 @@ from loaders.store.database import identifier
 from loaders.store.formulas import derived_sql
 from loaders.store.segments import INTERNAL_FIELDS
 from models.column_filters import ColumnFilter
-from models.filters import MODE_OF, Filters
+from models.filters import MODE_OF, Filters, with_modes
 from models.metrics import DERIVED
 from models.quality import NOTE_SEPARATOR
 from models.repeats import by_workload, loop_of, prepare, usable
@@ -57,7 +57,7 @@ def columns_of(catalog: Catalog) -> dict[str, Column]:
 
 def filter_values(catalog: Catalog, scope: Filters, names: Sequence[str]) -> dict[str, list[Any]]:
     """What each filter can choose among the runs in scope, failed ones included."""
-    fields = [*names, *(MODE_OF[name] for name in names if name in MODE_OF)]
+    fields = with_modes(names)
     lists = ", ".join(f"list(DISTINCT {field}) AS {field}" for field in fields)
     where, parameters = filter_condition(scope)
     [found] = catalog.query(f"SELECT {lists} FROM runs WHERE {where}", parameters).to_pylist()

@@ -55,7 +55,11 @@ def scatter_answer(plot: Scatter) -> list[str]:
         return _by_category(plot, *((y, x) if is_numeric(points[x]) else (x, y)))
     found = correlations(plot) if is_numeric(points[x]) else []
     if not found:
-        return ["", f"{field(y).label} against {noun(x)}", ": too few values to tell a trend."]
+        return [
+            "",
+            f"{field(y).label} against {noun(x)}",
+            ": too few distinct values to tell a trend.",
+        ]
     middle, low, high = float(np.median(found)), min(found), max(found)
     verb = "rises with" if middle > 0 else "falls with"
     if low < -_WEAK and high > _WEAK:
@@ -90,7 +94,8 @@ def heat_answer(plot: HeatMap) -> list[str]:
         title = _label(plot, "load", cells.load.iloc[0])
     if query.versus:
         return _ratio_answer(plot, cells[cells.system == cells.system.iloc[0]], title)
-    within = cells[cells.within_sla].sort_values(query.metric, ascending=not query.highest_is_best)
+    within = cells[plot.scope.eligible(cells)]
+    within = within.sort_values(query.metric, ascending=not query.highest_is_best, kind="stable")
     if not len(within):
         return _nearest_miss(plot, cells)
     best, worst = within.iloc[0], within.iloc[-1]
@@ -107,6 +112,8 @@ def heat_answer(plot: HeatMap) -> list[str]:
 
 
 def _nearest_miss(plot: Plot, points: pd.DataFrame) -> list[str]:
+    if points.p99_us.isna().all():
+        return ["", "No p99 was measured here", ", so the SLA cannot be tested. Turn it off."]
     miss = points.loc[points.p99_us.idxmin()]
     where = "" if pd.isna(miss.load) else f" at {_label(plot, 'load', miss.load)}"
     who = f"{miss.system} with {setting_label(miss)}"
@@ -141,9 +148,9 @@ def lines_answer(plot: Lines) -> list[str]:
         systems = points.groupby("load").system.nunique()
         load = systems.index[systems == systems.max()][-1]
         points, title = points[points.load == load], _label(plot, "load", load)
-    if not points.within_sla.any():
+    ranked = points[plot.scope.eligible(points)].sort_values(name)
+    if not len(ranked):
         return _nearest_miss(plot, points)
-    ranked = points[points.within_sla].sort_values(name)
     low, high = ranked.iloc[0], ranked.iloc[-1]
     detail = f": {amount(name, low[name])}"
     if len(ranked) > 1:

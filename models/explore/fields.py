@@ -10,12 +10,12 @@ from models.arrays import Array
 from models.filters import MODE_OF
 from models.labels import load_label, number, plain
 from models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
+from models.repeats import BOOKKEEPING
 from models.runs import KNOB_PREFIX, RUN_FIELDS, own_knobs
 
 NOT_SET = "not set"
 MOST_LEVELS = 24
 
-_BOOKKEEPING = ("setting", "cut_short", "scaled_from_requests")
 _LABELS = {"system": "System", "status": "Status", "repeat": "Repeat"}
 _QUARTILES = 4
 
@@ -40,7 +40,7 @@ def _present(runs: pd.DataFrame, names: Iterable[str]) -> list[str]:
 
 
 def _own_columns(runs: pd.DataFrame) -> list[str]:
-    known = {*RUN_FIELDS, *CATALOGUE, *_BOOKKEEPING, *own_knobs(runs.columns)}
+    known = {*RUN_FIELDS, *CATALOGUE, *BOOKKEEPING, *own_knobs(runs.columns)}
     return _present(runs, sorted(set(runs.columns) - known))
 
 
@@ -101,6 +101,8 @@ def _quartiles(values: pd.Series, unit: str) -> tuple[Array, list[str]]:
 
 def short(value: float, digits: int = 3) -> str:
     """For ticks and cells, where there is room for few characters."""
+    if abs(value) >= 1e15:
+        return f"{value:.{digits}g}"
     for prefix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(value) >= max(size, 1e4):
             return f"{float(f'{value / size:.{digits}g}'):g}{prefix}"

@@ -64,7 +64,7 @@ def heat_map(
     for title, all_cells in tested.items():
         own = cells[cells.setting.isin(all_cells.setting)]
         if len(own):
-            own = own.assign(is_best=_is_best(own, value, query.highest_is_best))
+            own = own.assign(is_best=_is_best(own[value].where(scope.eligible(own)), query))
             panels.append(placed(title, own, x, y))
             masks.append(_occupied(placed(title, all_cells, x, y)))
     return HeatMap(scope, panels, [*shown, "is_best"], query, value, masks)
@@ -116,11 +116,12 @@ def _divided(
     return scope.keeping(scope.runs, *remarks), cells
 
 
-def _is_best(cells: pd.DataFrame, value: str, highest: bool) -> np.ndarray:
-    eligible = cells[value][cells.within_sla]
-    if not len(eligible):
-        return np.zeros(len(cells), dtype=bool)
-    return np.asarray(cells.index == (eligible.idxmax() if highest else eligible.idxmin()))
+def _is_best(values: pd.Series, query: HeatQuery) -> np.ndarray:
+    if values.isna().all():
+        return np.zeros(len(values), dtype=bool)
+    return np.asarray(
+        values.index == (values.idxmax() if query.highest_is_best else values.idxmin())
+    )
 
 
 def grid(panel: Panel, values: np.ndarray, empty: object = np.nan) -> np.ndarray:

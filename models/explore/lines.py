@@ -10,7 +10,7 @@ from models.errors import UserError
 from models.explore.fields import Scale, noun
 from models.explore.plot import Panel, Plot, facets, placeable, placed
 from models.explore.scope import Scope, at_one_cap, fold, without_hidden
-from models.filters import MODE_OF
+from models.filters import with_modes
 from models.labels import count
 
 # What a point stands for, of the many settings that share its x.
@@ -45,7 +45,7 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
     line_keys = ["system", *split]
     if query.through == "best":
         scope, points = fold(scope, None, query.metrics)
-        points = _least_energy(points, [*line_keys, query.x, *filter(None, [MODE_OF.get(query.x)])])
+        points = _least_energy(scope, points, [*line_keys, *with_modes([query.x])])
     else:
         scope = at_one_cap(scope, [query.x, query.facet])
         scope = _passing(scope) if query.through == "passing" else scope
@@ -90,9 +90,9 @@ def _passing(scope: Scope) -> Scope:
     return scope.keeping(scope.runs[~is_over], *remarks)
 
 
-def _least_energy(points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def _least_energy(scope: Scope, points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Within the SLA; where nothing meets it, the nearest miss."""
-    miss_us = points.p99_us.where(~points.within_sla, 0)
+    miss_us = points.p99_us.where(~scope.eligible(points), 0)
     order = np.lexsort((points.energy_j, miss_us, points.energy_j.isna()))
     return points.iloc[order].drop_duplicates(keys)
 

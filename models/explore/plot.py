@@ -90,6 +90,8 @@ def _title(name: str, label: str) -> str:
 def table(plot: Plot) -> pd.DataFrame:
     """A row per mark of the picture, panel by panel."""
     points = plot.points
+    if (is_unjudged := plot.scope.is_unjudged(points)).any():
+        points["within_sla"] = points.within_sla.astype("boolean").mask(is_unjudged)
     shown = [f"{name}{end}" for name in plot.shown for end in ("", "_sd", "_runs")]
     names = dict.fromkeys([*setting_fields(points.columns), *shown, *_ABOUT])
     rows = points[[name for name in names if name in points]]
@@ -106,6 +108,8 @@ def remarks(plot: Plot) -> list[str]:
         found[0] += f" in {count(len(points), 'point')}"
     if violators := (~points.within_sla).sum():
         found.append(f"{violators:,} over the SLA")
+    if unjudged := plot.scope.is_unjudged(points).sum():
+        found.append(f"{unjudged:,} with no p99 to test")
     if suspects := is_suspect(runs).sum():
         found.append(count(suspects, "suspect run"))
     return [*found, *plot.scope.remarks]

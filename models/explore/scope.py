@@ -9,9 +9,18 @@ import pandas as pd
 
 from models.errors import UserError
 from models.explore.fields import is_numeric, knob_names, level_values, noun
-from models.filters import MODE_OF, Filters
+from models.filters import Filters, with_modes
 from models.labels import count, plain
-from models.repeats import Loop, is_suspect, loop_of, per_setting, prepare, scaled_counts, usable
+from models.repeats import (
+    Loop,
+    is_suspect,
+    loop_of,
+    per_setting,
+    prepare,
+    scaled_counts,
+    uneven_lengths,
+    usable,
+)
 from models.runs import KNOB_PREFIX, own_knobs, setting_fields
 
 # One of a user's own knobs, and a value of it.
@@ -36,6 +45,14 @@ class Scope:
     @property
     def has_sla(self) -> bool:
         return math.isfinite(self.sla_us)
+
+    def is_unjudged(self, points: pd.DataFrame) -> pd.Series:
+        """An open loop's point with no p99 is neither over the SLA nor within it."""
+        return points.p99_us.isna() & (self.has_sla and self.is_rate)
+
+    def eligible(self, points: pd.DataFrame) -> pd.Series:
+        """Which points may be called best."""
+        return points.within_sla & ~self.is_unjudged(points)
 
     def keeping(self, runs: pd.DataFrame, *remarks: str) -> "Scope":
         return replace(self, runs=runs, remarks=(*self.remarks, *remarks))
@@ -79,6 +96,8 @@ def narrow(
         raise UserError("No usable run passes these filters. Clear one, or see the Runs page.")
     if targets := scaled_counts(runs):
         remarks.append(f"scaled to {' or '.join(count(t, 'request') for t in targets)}")
+    if caution := uneven_lengths(runs, loop):
+        remarks.append(f"{caution}: plot power in their place")
     sla_us = sla_us if runs.p99_us.notna().any() else math.inf
     return Scope(runs, loop, sla_us, hide_violators, bool(filters.power_cap_w), tuple(remarks))
 
@@ -105,7 +124,7 @@ def fold(
     """
     runs, remarks = scope.runs, []
     if by is not None:
-        keys = list(dict.fromkeys([*by, *(MODE_OF[name] for name in by if name in MODE_OF)]))
+        keys = with_modes(by)
         runs = runs.assign(setting=runs.groupby(keys, dropna=False).ngroup())
     groups, points = runs.groupby("setting"), per_setting(runs)
     names = setting_fields(runs.columns)

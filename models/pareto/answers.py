@@ -40,7 +40,7 @@ def remarks(pareto: Pareto) -> list[str]:
     if pareto.query.per == "setting":
         found[0] += f" in {count(len(points), 'setting')}"
     for amount, what in (
-        (int((~points.within_sla).sum()), "over the SLA, in grey"),
+        (int((~points.within_sla).sum()), "over the SLA"),
         (int(is_suspect(runs).sum()), "suspect"),
         (pareto.hidden_runs, "suspect and hidden"),
         (pareto.failed_runs, "failed and left out"),
@@ -52,7 +52,7 @@ def remarks(pareto: Pareto) -> list[str]:
         if amount:
             found.append(f"{amount:,} {what}")
     if pareto.y != "energy_j":
-        found.append("no energy was measured, so CPU busy time is plotted in its place")
+        found.append("no energy was measured, so CPU busy time stands in for it")
     if shown := " or ".join(f"{target:,.0f}" for target in scaled_counts(runs)):
         found.append(f"request counts differ, so runs are scaled to {shown} requests")
     return found

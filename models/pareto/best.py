@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.labels import load_label
+from models.labels import load_label, setting_label
 from models.metrics import change_pct
 from models.pareto.points import BEST, Pareto, point_ids
+from models.repeats import uneven_lengths
 from models.runs import Run
 
 PERCENT_RULE = "(value ÷ baseline − 1) × 100, so −40% means 40% less than the baseline"
@@ -85,6 +86,8 @@ class _Contest:
             found.append("a run may be cut short")
         elif best["status"] == "suspect":
             found.append("has a suspect run")
+        if self._pareto.has_sla and math.isnan(best["p99_us"]):
+            found.append("its p99 was not measured")
         if best["within_sla"] and best["sla_violations"]:
             found.append(f"{best['sla_violations']} of {best['repeats']} repeats broke the SLA")
         return found
@@ -140,12 +143,23 @@ def panels(pareto: Pareto) -> list[Panel]:
                 pareto.points.iloc[members],
                 best,
                 winner,
-                tuple(everyone.cautions("least_energy")),
+                (*_length_cautions(pareto, members), *everyone.cautions("least_energy")),
                 baseline.best("least_energy") if baseline else None,
                 pareto.y,
             )
         )
     return result
+
+
+def _length_cautions(pareto: Pareto, members: np.ndarray) -> list[str]:
+    points = pareto.points.iloc[members]
+    if not (caution := uneven_lengths(pareto.runs_of(points), pareto.loop)):
+        return []
+    rates = (points[pareto.y] / points.time_s)[points.within_sla].dropna()
+    if not len(rates):
+        return [caution]
+    least = points.loc[rates.idxmin()]
+    return [f"{caution}: per second, {least.system} with {setting_label(least)} uses the least"]
 
 
 def _best_points(system: _Contest, baseline: _Contest | None, pareto: Pareto) -> list[BestPoint]:

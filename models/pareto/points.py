@@ -59,6 +59,9 @@ class Pareto:
     def cost_words(self) -> str:
         return "energy" if self.y == "energy_j" else "CPU busy time"
 
+    def runs_of(self, points: pd.DataFrame) -> pd.DataFrame:
+        return self.runs[self.runs.setting.isin(points.setting)]
+
     def cost_text(self, value: float, digits: int = 4) -> str:
         return quantity(value, metric(self.y).unit, digits)
 
