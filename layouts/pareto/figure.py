@@ -9,6 +9,7 @@ import pandas as pd
 from layouts import figures
 from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range, suffix, text
 from layouts.pareto.marks import GOAL_SYMBOLS, Marks
+from layouts.pareto.naming import free_sides, named_ring
 from layouts.pareto.overlay import overlay, overlay_legend
 from layouts.theme import CAUTION, INK, MUTED, mix, translucent
 from models.labels import count, percent, quantity, setting_label
@@ -37,7 +38,8 @@ def fronts_figure(
     marks, traces = Marks.of(pareto.points), []
     layout: dict[str, Any] = {"annotations": [], "shapes": []}
     for at, panel in enumerate(panels):
-        drawn = _panel_traces(pareto, panel, marks, colours) + _selection(pareto, panel, chosen)
+        drawn = _panel_traces(pareto, panel, marks, colours, is_log)
+        drawn += _selection(pareto, panel, chosen)
         drawn += [
             overlay(sweep, front, colours[sweep.keys["system"]])
             for sweep, front in predicted
@@ -106,12 +108,12 @@ def _at(pareto: Pareto, points: pd.DataFrame) -> Trace:
 
 
 def _panel_traces(
-    pareto: Pareto, panel: Panel, marks: Marks, colours: dict[str, str]
+    pareto: Pareto, panel: Panel, marks: Marks, colours: dict[str, str], is_log: bool
 ) -> list[Trace]:
     # Small dots go on top of large ones.
     points = panel.points.sort_values("itr_us", ascending=False, kind="stable")
     under, dots, over = [], [], []
-    labelled = _label_positions(pareto, points)
+    sides = _name_sides(pareto, points, is_log)
     for (system, is_within), own in points.groupby(["system", "within_sla"]):
         colour = colours[system]
         trace = _at(pareto, own) | _hover(pareto, own, system)
@@ -123,40 +125,24 @@ def _panel_traces(
         front = own[own.on_front].sort_values(pareto.x)
         line = _at(pareto, front) | {"mode": "lines", "line": {"color": colour, "width": 1.8}}
         over.append(line | _spread(pareto, front, colour))
-        if system in labelled:
-            over.append(_at(pareto, own) | _label(system, colour, labelled[system]))
+        if system in sides:
+            over.append(_at(pareto, own) | named_ring(system, colour, sides[system]))
         else:
             over += _best_marks(pareto, own, colour)
     return under + dots + over
 
 
-def _label_positions(pareto: Pareto, points: pd.DataFrame) -> dict[str, str]:
+def _name_sides(pareto: Pareto, points: pd.DataFrame, is_log: bool) -> dict[str, str]:
     """Policies have one point each, which three best marks would only hide, so they are named."""
-    lone = points.drop_duplicates("system", keep=False).sort_values(pareto.y)
+    lone = points.drop_duplicates("system", keep=False)
     if len(lone) < 2:
         return {}
     lone = lone[lone.within_sla]
-    heights = points[pareto.y][points.within_sla]
-    # Neighbours take different sides, since policies that never act coincide.
-    is_apart = lone[pareto.y].diff() > 0.06 * (heights.max() - heights.min())
-    positions: dict[str, str] = {}
-    for _, near in lone.system.groupby(is_apart.cumsum()):
-        sides = ["middle right"] * len(near)
-        if len(near) > 1:
-            sides[0], sides[-1] = "bottom center", "top center"
-        positions |= zip(near, sides, strict=True)
-    return positions
-
-
-def _label(system: str, colour: str, position: str) -> Trace:
-    return {
-        "mode": "markers+text",
-        "marker": {"symbol": "circle-open", "size": 13, "color": colour, "line": {"width": 2.5}},
-        "text": [text(system)],
-        "textposition": position,
-        "textfont": {"size": 10, "color": mix(colour, "#000000", 0.25)},
-        "cliponaxis": False,
-    }
+    places = lone[[pareto.x, pareto.y]].to_numpy(dtype=float)
+    if is_log:
+        places = np.log10(places.clip(np.finfo(float).tiny))
+    low, high = np.transpose(_ranges(pareto, points, is_log))
+    return free_sides(lone.system.tolist(), (places - low) / (high - low))
 
 
 def _best_marks(pareto: Pareto, points: pd.DataFrame, colour: str) -> list[Trace]:
