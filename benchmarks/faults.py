@@ -1,6 +1,5 @@
 """Kill import, compaction and recording at random moments, and check the store after each."""
 
-import ctypes
 import multiprocessing
 import os
 import random
@@ -25,9 +24,9 @@ from loaders.store import upkeep, verifying
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.loaders.store.traces import write_logs
+from tests.netns import enter_new_namespace
 
 KILLS = {"import": 80, "compact": 60, "record": 60}
-_NEW_NETWORK_NAMESPACE = 0x40000000
 _PACKETS = 500
 
 Runs = dict[str, tuple[Any, ...]]
@@ -55,7 +54,7 @@ def _compact(store: Store, logs: Path) -> None:
 
 def _record(store: Store, logs: Path) -> None:
     """On the loopback of a namespace of its own. Each saved run's id is acknowledged in a file."""
-    assert ctypes.CDLL(None).unshare(_NEW_NETWORK_NAMESPACE) == 0
+    enter_new_namespace()
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     with socket.socket(type=socket.SOCK_DGRAM) as link, Recorder(store, "lo", Host()) as recorder:
         link.bind(("127.0.0.1", 0))

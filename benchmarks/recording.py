@@ -3,7 +3,6 @@
 It needs root. All traffic stays on a veth pair between two namespaces of its own.
 """
 
-import ctypes
 import json
 import os
 import shutil
@@ -22,6 +21,8 @@ from collector.recording import Recorder
 from collector.testbed.link import Link, run, veth_link
 from collector.tracing.compiling import find_clang
 from loaders.store.store import Store
+from tests.needs import COMMAND
+from tests.netns import inside
 
 PACKETS, ROUNDS = 300_000, 9
 FLOOD_PER_S, FLOOD_S, _RECORDS_PER_FLOOD = 2_200_000, 10, 2000
@@ -51,7 +52,7 @@ _WITH_TRACEFS = "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing && exec "
 def _commands(link: Link, folder: Path) -> dict[str, list[str]]:
     (script := folder / "sender.py").write_text(_SENDER)
     sender = sys.executable, str(script), link.server.address, str(PACKETS), str(folder / "took")
-    ours = Path(sys.executable).with_name("jouletrace"), "record", "--interface", "server0"
+    ours = COMMAND, "record", "--interface", "server0"
     flags = "--store", folder / "store", "--format", "json", "--"
     probes = "-e", "napi:napi_poll", "-e", "net:net_dev_start_xmit", "-o", folder / "perf.data"
     peers = {
@@ -89,11 +90,10 @@ def _overhead(link: Link, folder: Path) -> None:
 
 def _flood(namespace: str, folder: Path) -> tuple[float, int, int]:
     """Records per second, how many were made, and how many the stored trace holds."""
-    with open(f"/run/netns/{namespace}") as own:
-        assert ctypes.CDLL(None).setns(own.fileno(), 0) == 0
     source = str(Path(__file__).with_name("flood.bpf.c"))
     run(str(find_clang()), "-target", "bpf", "-O2", "-g", "-c", source, "-o", str(folder / "o"))
     with (
+        inside(namespace),
         patch("collector.tracing.tracer.compiled_program", (folder / "o").read_bytes),
         Recorder(Store(folder / "flooded"), "server0", Host()) as recorder,
     ):

@@ -1,5 +1,6 @@
 """What tests need from outside this process."""
 
+import json
 import os
 import subprocess
 import sys
@@ -16,7 +17,16 @@ def need(is_present, what):
         (pytest.fail if os.environ.get("JOULETRACE_TEST_STRICT") else pytest.skip)(f"needs {what}")
 
 
-def run_command(*arguments):
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def run_program(*command, **options):
+    """What it printed. It must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def run_command(*arguments):
+    return run_program(COMMAND, *arguments)
+
+
+def command_rows(*arguments):
+    return json.loads(run_command(*arguments, "--format", "json"))

@@ -46,3 +46,7 @@ def running(command, port, health="/healthz", **options):
 def serving(store, workers=4):
     port = free_port()
     return running([COMMAND, "serve", "--store", store, "--port", port, "--workers", workers], port)
+
+
+def gunicorn_command(python, port):
+    return [python, "-m", "gunicorn", "-b", f"127.0.0.1:{port}", "app:server"]

@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 import pytest
 from plotly.io.json import to_json_plotly
 
-from callbacks.application import create_app
 from callbacks.pages import PAGES
 from callbacks.query import Query
 from callbacks.render import render
@@ -18,6 +17,7 @@ from loaders.store.store import Store
 from models.errors import UserError
 from tests.hostile import NAME, write_table
 from tests.needs import run_command
+from tests.views import app_client
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +68,9 @@ def test_an_export_imports_again_unchanged(jouletrace, store, tmp_path):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p.name != "timeline"], ids=lambda p: p.name)
-def test_downloads_have_fixed_names_and_no_formulas(store, monkeypatch, page):
-    monkeypatch.setenv("JOULETRACE_STORE", str(store))
+def test_downloads_have_fixed_names_and_no_formulas(store, page):
     search = urlencode({"system": NAME, NAME: NAME})
-    answer = create_app().server.test_client().get(f"/export/{page.name}.csv?{search}")
+    answer = app_client(store=store).get(f"/export/{page.name}.csv?{search}")
     assert answer.status_code == 200, answer.text
     assert answer.headers["Content-Disposition"].endswith(f'"jouletrace-{page.name}.csv"')
     assert all(value.isprintable() for _, value in answer.headers)

@@ -8,15 +8,15 @@ import zipfile
 
 import pytest
 
-from callbacks.application import create_app
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.loaders.formats import samples
+from tests.loaders.formats.samples import TRACE_NAME
 from tests.needs import COMMAND
 from tests.servers import fetch, serving
+from tests.views import app_client
 
 HEADER = samples.OWN_HEADER + "\n"
-LOG = "linux.mcd.dmesg.0_0_8_0xd00_135_100000"
 CAP_BYTES = 1500 << 20
 
 
@@ -38,9 +38,9 @@ def wide(columns):
 ROWS = samples.as_text(samples.log_rows())
 FILES = {
     "table bomb": ("a.gz", lambda p: bomb(p, HEADER, b"kv,a,1,2,1.2,8,3\n"), "max-unpack-ratio"),
-    "log bomb": (LOG, lambda p: bomb(p, ROWS, b"\n"), "max-unpack-ratio"),
+    "log bomb": (TRACE_NAME, lambda p: bomb(p, ROWS, b"\n"), "max-unpack-ratio"),
     "workbook": ("a.xlsx", large_workbook, "max-table-mb"),
-    "log line": (LOG, lambda p: p.write_text(ROWS + "1" * (30 << 20)), "max-line-kb"),
+    "log line": (TRACE_NAME, lambda p: p.write_text(ROWS + "1" * (30 << 20)), "max-line-kb"),
     "table line": ("a.csv", lambda p: p.write_text(HEADER + "," * (30 << 20)), "max-line-kb"),
     "columns": ("a.csv", lambda p: p.write_text(wide(5000)), "max-columns"),
 }
@@ -84,7 +84,7 @@ def test_a_heat_map_of_continuous_knobs(jouletrace, tmp_path):
     rows = "".join(f"kv,a,1,{n},{1 + n / 1000},80,{n + 1}\n" for n in range(600))
     (table := tmp_path / "a.csv").write_text(HEADER + rows)
     jouletrace("import", table, "--store", tmp_path / "store")
-    client = create_app().server.test_client()
+    client = app_client(store=tmp_path / "store")
     for path in ("/export/explore.csv?plot=heatmap", "/figure/tune/trials/page"):
         answer = client.get(path)
         assert answer.status_code == 400 and "--max-grid-cells" in answer.text

@@ -4,12 +4,11 @@ import re
 import shlex
 
 from loaders.resources import ROOT
-from tests.browser.driver import CHROMIUM
-from tests.needs import need
+from tests.browser.driver import need_chromium
 
 
 def test_its_commands_work(jouletrace, study_store, tmp_path, monkeypatch):
-    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
+    need_chromium()
     monkeypatch.chdir(tmp_path)
     lines = re.findall(r"^jouletrace (.*)", (ROOT / "docs/walkthrough.md").read_text(), re.M)
     assert lines[0] == "fetch-study"

@@ -1,35 +1,27 @@
 """The wheel, installed away from the checkout, in a folder that has a `models` of its own."""
 
 import site
-import subprocess
 import sys
 import venv
 
 import pytest
 
 from loaders.resources import ROOT
-from tests.servers import fetch, free_port, running
+from tests.needs import run_program
+from tests.servers import fetch, free_port, gunicorn_command, running
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """An environment with the wheel, which borrows only its dependencies from ours."""
     folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
-    subprocess.run(build, check=True, capture_output=True)
+    run_program(
+        sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT
+    )
     venv.create(folder / "env")
     python, (wheel,) = folder / "env/bin/python", folder.glob("*.whl")
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-deps",
-        "--no-index",
-    ]
-    subprocess.run([*install, wheel], check=True, capture_output=True)
+    pip = sys.executable, "-m", "pip", "--python", python
+    run_program(*pip, "install", "--no-deps", "--no-index", wheel)
     (packages,) = folder.glob("env/lib/*/site-packages")
     # A folder named in a .pth file has its own .pth files ignored, the checkout's among them.
     (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
@@ -45,14 +37,7 @@ def test_the_wheel_serves_pages_assets_and_exports(installed, demo_store, monkey
     command = {
         # This reads the demo's recipe from the wheel, and finds all of its runs present.
         "jouletrace": [programs / "jouletrace", "demo", "--store", demo_store, "--port", port],
-        "gunicorn": [
-            programs / "python",
-            "-m",
-            "gunicorn",
-            "-b",
-            f"127.0.0.1:{port}",
-            "app:server",
-        ],
+        "gunicorn": gunicorn_command(programs / "python", port),
     }[entry]
     with running(command, port, cwd=installed / "lab") as address:
         assert b"assets/address.js" in fetch(address + "/").read()

@@ -1,14 +1,13 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
-from tests.needs import need
+from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab, need_chromium
 from tests.servers import serving
 
 
 @pytest.fixture(scope="module")
 def browser():
-    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
+    need_chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
 

@@ -1,11 +1,11 @@
 """The PNG and SVG buttons."""
 
-import struct
 from xml.etree import ElementTree
 
 import pytest
 
 from callbacks.pages import PAGES
+from tests.outputs import png_width_and_dpi
 
 # Draws each printed figure of the view, and names the text that is cut off or under the legend.
 _MISPLACED = """async (size) => {
@@ -62,9 +62,7 @@ def test_saved_figures_are_whole_labelled_vectors_at_both_widths(demo, view):
 def test_the_buttons_save_at_the_chosen_width(demo):
     demo.open("/?load=100000").page.select_option("#print-size", "column")
     png = demo.download("[data-format=png]")
-    assert struct.unpack(">I", png[16:20]) == (3.5 * 600,)
-    (per_metre,) = struct.unpack_from(">I", png, png.index(b"pHYs") + 4)
-    assert round(per_metre * 0.0254) == 600
+    assert png_width_and_dpi(png) == (3.5 * 600, 600)
     demo.page.select_option("#print-size", "page")
     svg = ElementTree.fromstring(demo.download("[data-format=svg]"))
     assert svg.get("width") == "7in"

@@ -1,17 +1,14 @@
-import csv
-import io
-import json
-
 import pytest
 
-from tests.needs import run_command
+from tests.needs import command_rows, run_command
+from tests.outputs import csv_rows
 
 
 @pytest.fixture(scope="module")
 def traced(study_store):
     """Run ids by system, at 8 KB; and the run on 16 cores."""
     query = "SELECT * FROM runs WHERE has_trace AND load IS DISTINCT FROM 64"
-    rows = json.loads(run_command("sql", query, "--store", study_store, "--format", "json"))
+    rows = command_rows("sql", query, "--store", study_store)
     return {row["system"] if row["load"] else "many_cores": row["run_id"] for row in rows}
 
 
@@ -83,7 +80,7 @@ def test_jumps_rows_and_exports(real, traced, study_store):
     run_id = traced["linux_default"]
     real.open(f"/timeline?run={run_id}").click("Last")
     assert "10,030 rows, page 502 of 502" in real.text(".rows")
-    raw = list(csv.DictReader(io.StringIO(real.download(".rows a[download]").decode())))
+    raw = csv_rows(real.download(".rows a[download]"))
     assert sum(int(row["rx_bytes"]) for row in raw) == 43_226_862
     longest = max(raw[1:], key=lambda row: float(row["gap_us"]))
     real.click(f"{float(longest['gap_us']):.4g} µs")

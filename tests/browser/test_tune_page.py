@@ -1,13 +1,11 @@
-import json
-
-from tests.needs import run_command
+from tests.needs import command_rows
 
 
 def test_the_page_its_csv_and_the_command_agree(real, study_store):
     real.open("/tune?workload=memcached&load=400000&system=linux_tuned&sla_us=200&seed=3&trials=6")
     flags = "--campaign paper --workload memcached --load 400000 --system linux_tuned --sla-us 200"
-    flags += " --seed 3 --trials 6 --format json"
-    printed = json.loads(run_command("tune", "--replay", "--store", study_store, *flags.split()))
+    flags += " --seed 3 --trials 6"
+    printed = command_rows("tune", "--replay", "--store", study_store, *flags.split())
     saved = real.csv_rows()
     for name in ("itr_us", "dvfs_ghz", "energy_j"):
         assert [float(row[name]) for row in saved] == [row[name] for row in printed]

@@ -3,18 +3,19 @@
 import re
 import subprocess
 import sys
+from functools import partial
 from urllib.error import HTTPError
 from urllib.request import Request
 
 import pytest
 
 from callbacks import server as server_module
-from callbacks.application import create_app
 from callbacks.pages import PAGES
 from loaders.resources import ROOT
 from loaders.settings import override
 from models.errors import UserError
-from tests.servers import fetch, free_port, running
+from tests.servers import fetch, free_port, gunicorn_command, running
+from tests.views import app_client
 
 ELSEWHERE = "192.0.2.7"
 PASSWORD = "sésame: ouvre-toi"
@@ -22,11 +23,7 @@ PASSWORD = "sésame: ouvre-toi"
 
 @pytest.fixture
 def client(demo_store):
-    def build(**settings):
-        override(store=demo_store, **settings)
-        return create_app().server.test_client()
-
-    return build
+    return partial(app_client, store=demo_store)
 
 
 @pytest.fixture
@@ -169,8 +166,7 @@ def test_gunicorn_app_server_checks_the_host_and_the_password(demo_store):
 
     override(store=demo_store, password="b")
     port, a_colon_b = free_port(), "Basic YTpi"
-    command = [sys.executable, "-m", "gunicorn", "-b", f"127.0.0.1:{port}", "app:server"]
-    with running(command, port, cwd=ROOT) as address:
+    with running(gunicorn_command(sys.executable, port), port, cwd=ROOT) as address:
         assert status() == 401
         assert status(Authorization=a_colon_b) == 200
         assert status(Authorization=a_colon_b, Host="lab.example") == 400

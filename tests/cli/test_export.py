@@ -1,18 +1,15 @@
 import csv
-import io
 import re
-import struct
 import sys
 from xml.etree import ElementTree
 
 import pytest
 
-from callbacks.application import create_app
 from callbacks.copied_links import view_of
 from callbacks.pages import PAGES
-from loaders.settings import override
-from tests.browser.driver import CHROMIUM
-from tests.needs import need
+from tests.browser.driver import need_chromium
+from tests.outputs import csv_rows, png_width_and_dpi
+from tests.views import app_client
 
 HEAT_MAP = "https://lab.example/energy/explore?workload=memcached&plot=heatmap&load=100000"
 
@@ -27,7 +24,7 @@ def export(jouletrace, demo_store, tmp_path):
 
 @pytest.fixture
 def picture(export, tmp_path):
-    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
+    need_chromium()
 
     def draw(name, *flags):
         outcome = export(HEAT_MAP, name, *flags)
@@ -35,10 +32,6 @@ def picture(export, tmp_path):
         return (tmp_path / name).read_bytes()
 
     return draw
-
-
-def rows_of(path):
-    return list(csv.DictReader(io.StringIO(path.read_bytes().decode(), newline="")))
 
 
 @pytest.mark.parametrize(
@@ -60,17 +53,16 @@ def test_links_as_people_copy_them(link, name):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_csv_is_the_servers_and_says_that_it_is_simulated(export, demo_store, tmp_path, page):
     assert export(f"/{page.path}?workload=memcached", "view.csv").exit_code == 0
-    override(store=demo_store)
-    served = create_app().server.test_client().get(f"/export/{page.name}.csv?workload=memcached")
+    served = app_client(store=demo_store).get(f"/export/{page.name}.csv?workload=memcached")
     assert (tmp_path / "view.csv").read_bytes() == served.data
-    assert {row["origin"] for row in rows_of(tmp_path / "view.csv")} == {"simulated"}
+    assert {row["origin"] for row in csv_rows((tmp_path / "view.csv").read_bytes())} == {
+        "simulated"
+    }
 
 
 def test_a_png_is_a_column_wide_at_600_dpi(picture):
     png = picture("new/folder/figure.png", "--size", "column")
-    assert struct.unpack(">I", png[16:20]) == (3.5 * 600,)
-    (per_metre,) = struct.unpack_from(">I", png, png.index(b"pHYs") + 4)
-    assert round(per_metre * 0.0254) == 600
+    assert png_width_and_dpi(png) == (3.5 * 600, 600)
 
 
 def test_an_svg_is_vectors_in_inches_with_its_label_and_legend(picture):
@@ -108,7 +100,7 @@ def test_a_failure_says_why_and_keeps_the_old_file(export, tmp_path, link, name,
 def test_a_stale_parameter_is_a_warning(export, tmp_path):
     outcome = export("/?system=bsd", "view.csv")
     assert (outcome.exit_code, "warning: Ignored system=bsd" in outcome.stderr) == (0, True)
-    assert rows_of(tmp_path / "view.csv")
+    assert csv_rows((tmp_path / "view.csv").read_bytes())
 
 
 def test_what_a_figure_needs_is_named(export, monkeypatch, tmp_path):
@@ -128,7 +120,7 @@ def test_formulas_are_neutralised_and_come_back_unchanged(jouletrace, export, tm
     assert jouletrace("import", tmp_path / "own.csv", "--store", first).exit_code == 0
     for path in ("", "explore", "runs"):
         assert export(f"/{path}", "out.csv", store=first).exit_code == 0
-        rows = rows_of(tmp_path / "out.csv")
+        rows = csv_rows((tmp_path / "out.csv").read_bytes())
         cells = {cell for row in rows for pair in row.items() for cell in pair}
         assert "'=1+1" in cells
         assert not [cell for cell in cells if re.match(r"[=+@]|-(?!\d+$)", cell)]

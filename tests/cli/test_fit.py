@@ -1,10 +1,8 @@
-import csv
-import io
-
 import pandas as pd
 import pytest
 
 from tests.models.fit.generated import runs, truth
+from tests.outputs import csv_rows
 
 
 @pytest.fixture
@@ -39,7 +37,7 @@ def test_rows_name_the_sweep_the_model_and_each_parameter(fit, store_of):
     alphas = {row["model"]: row["value"] for row in rows if row["parameter"] == "alpha"}
     models = ("timeline", "interrupt", "extended", "corrected")
     assert alphas == pytest.approx(dict.fromkeys(models, -0.3), abs=0.02)
-    as_csv = list(csv.DictReader(io.StringIO(fit(store, form="csv").stdout)))
+    as_csv = csv_rows(fit(store, form="csv").stdout)
     assert [float(row["value"]) for row in as_csv] == [row["value"] for row in rows]
     scores = values(fit(store, "--model", "timeline", "--validate"))
     assert 0.05 < scores["cv_energy_error_pct"] < 0.5

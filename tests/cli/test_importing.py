@@ -1,11 +1,9 @@
 """The import command: its report, its exit status, and reading back what jouletrace exports."""
 
-import csv
-import io
-
 import pytest
 
 from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, as_text, log_rows, pick, write
+from tests.outputs import csv_rows
 
 MIXED = (
     "workload,system,load,itr_us,knob_threads,p99_us,achieved_rps,energy_j,fan_rpm,comment\n"
@@ -127,7 +125,7 @@ def test_exported_runs_come_back_the_same(at, export):
 
 
 def test_exported_text_cannot_run_as_a_formula(export):
-    rows = list(csv.DictReader(io.StringIO(export("runs").read_text())))
+    rows = csv_rows(export("runs").read_text())
     assert "'=cmd()" in {row["system"] for row in rows}
     assert {"'@home", "'+1 more"} <= {row["comment"] for row in rows}
     assert "-5" in {row["fan_rpm"] for row in rows}

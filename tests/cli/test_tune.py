@@ -1,8 +1,8 @@
-import csv
-import io
 import statistics
 
 import pytest
+
+from tests.outputs import csv_rows
 
 MEMCACHED = ("--workload", "memcached", "--system", "linux_tuned")
 
@@ -53,7 +53,7 @@ def test_the_seed_fixes_the_trials_and_more_trials_extend_them(tune):
 def test_csv_and_json_agree_and_simulated_data_says_so(tune):
     arguments = (*MEMCACHED, "--load", 50_000, "--objective", "latency", "--sla-us", "off")
     outcome = tune(*arguments)
-    table = list(csv.DictReader(io.StringIO(tune(*arguments, form="csv").stdout)))
+    table = csv_rows(tune(*arguments, form="csv").stdout)
     assert [list(row) for row in table] == [list(row) for row in outcome.rows]
     assert [float(row["p99_us"]) for row in table] == [row["p99_us"] for row in outcome.rows]
     assert {(row["origin"], row["sla_us"]) for row in outcome.rows} == {("simulated", None)}

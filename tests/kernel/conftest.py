@@ -2,10 +2,13 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from collector.testbed.link import PROGRAMS, veth_link
+from collector.tracing.compiling import find_clang
+from tests.collector.knobs.machines import server
 from tests.needs import need
 
 
@@ -13,6 +16,12 @@ from tests.needs import need
 def namespaces():
     need(os.geteuid() == 0, "root, to make network namespaces")
     need(all(map(shutil.which, PROGRAMS)), "ip and ethtool: apt install iproute2 ethtool")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tracing(namespaces):
+    need(find_clang(), "clang and libbpf: apt install clang libbpf1")
+    need(Path("/sys/kernel/btf/vmlinux").exists(), "a kernel built with BTF")
 
 
 @pytest.fixture
@@ -25,3 +34,13 @@ def link(namespaces):
 def threaded_link(namespaces):
     with veth_link(threaded=True) as made:
         yield made
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    """A stand-in for the processor, beside the link's real interface."""
+    host = server(tmp_path / "tree", "intel_pstate")
+    host.path("/sys/class/net/server0").symlink_to("/sys/class/net/server0")
+    monkeypatch.setenv("JOULETRACE_HOST_ROOT", str(host.root))
+    monkeypatch.setenv("JOULETRACE_STORE", str(tmp_path / "store"))
+    return host

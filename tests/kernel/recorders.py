@@ -6,19 +6,10 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
-from collector.tracing.compiling import find_clang
-from tests.needs import COMMAND, need
+from tests.needs import COMMAND
 
 TRAFFIC = sys.executable, Path(__file__).with_name("traffic.py")
 COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
-
-
-@pytest.fixture(autouse=True)
-def tracing(namespaces):
-    need(find_clang(), "clang and libbpf: apt install clang libbpf1")
-    need(Path("/sys/kernel/btf/vmlinux").exists(), "a kernel built with BTF")
 
 
 def counters(end):

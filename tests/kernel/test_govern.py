@@ -1,6 +1,5 @@
 """Live policies on real packets and processes, with a stand-in tree for cpufreq."""
 
-import csv
 import json
 import os
 import shutil
@@ -22,9 +21,10 @@ from loaders.resources import DATA
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from loaders.store.trace_reader import open_trace
-from tests.collector.knobs.machines import POLICY, contents, put, server
-from tests.kernel.recorders import TRAFFIC, tracing  # noqa: F401
+from tests.collector.knobs.machines import POLICY, contents, put
+from tests.kernel.recorders import TRAFFIC
 from tests.needs import COMMAND, need
+from tests.outputs import csv_rows
 
 CPUS = sorted(os.sched_getaffinity(0))
 LOW_KHZ, TOP_KHZ = "1200000", "2901000"
@@ -33,14 +33,10 @@ BURST_PACKETS = 192
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
-    host = server(tmp_path / "tree", "intel_pstate")
+def host(host):
     put(host, {f"{POLICY}1/affected_cpus": " ".join(map(str, range(1, os.cpu_count() + 1)))})
     # The stand-in's energy counter never moves.
     shutil.rmtree(host.path("/sys/class/powercap"))
-    host.path("/sys/class/net/server0").symlink_to("/sys/class/net/server0")
-    monkeypatch.setenv("JOULETRACE_HOST_ROOT", str(host.root))
-    monkeypatch.setenv("JOULETRACE_STORE", str(tmp_path / "store"))
     return host
 
 
@@ -152,7 +148,7 @@ def test_carb_takes_cores_from_memcached_and_gives_them_back(link, host, tmp_pat
     (row,) = json.loads(printed)
     assert row["policy_decisions"] == len(CPUS) - 1
     assert 1 < row["mean_active_cores"] < len(CPUS)
-    *_, move, level = csv.DictReader(log.read_text().splitlines())
+    *_, move, level = csv_rows(log.read_text())
     assert (move["kind"], level["kind"], level["value"]) == ("carb_down", "active_cores", "1")
     assert float(move["value"]) > 0
     assert not host.path("/run/jouletrace/journal.json").exists()
@@ -204,7 +200,7 @@ def test_a_sweep_stores_each_policys_decisions_as_markers(link, host, tmp_path):
     assert (cores.t_ns.iloc[0], cores.value.iloc[-1], cores.cpu.isna().all()) == (0, 1, True)
 
 
-def test_the_test_bed_sweeps_the_echo_servers_three_modes(namespaces, tmp_path, monkeypatch):
+def test_the_test_bed_sweeps_the_echo_servers_three_modes(tmp_path, monkeypatch):
     need(find_compiler(), "a C compiler: apt install gcc libc6-dev")
     text = (DATA / "sweeps" / "testbed-echo.toml").read_text()
     for old, new in [

@@ -7,7 +7,7 @@ from loaders.nmap_profiles import nmap_profile
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from loaders.timelines import open_timeline
-from tests.kernel.recorders import TRAFFIC, counters, record, tracing  # noqa: F401
+from tests.kernel.recorders import TRAFFIC, counters, record
 
 
 def test_a_recorded_burst_gives_the_thresholds_that_its_rows_do(threaded_link, tmp_path):

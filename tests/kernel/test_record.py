@@ -1,6 +1,5 @@
 """`record` against the real kernel's own counters."""
 
-import ctypes
 import json
 import os
 import signal
@@ -24,15 +23,15 @@ from tests.kernel.recorders import (
     recording,
     send,
     stop,
-    tracing,  # noqa: F401
 )
-from tests.needs import COMMAND, run_command
+from tests.needs import COMMAND, command_rows, run_command
+from tests.netns import inside
 
 CPU_CLOCK = PerfEvent(1, 0)
 
 
 def sql(store, query):
-    return json.loads(run_command("sql", query, "--store", store, "--format", "json"))
+    return command_rows("sql", query, "--store", store)
 
 
 def test_a_recording_equals_the_interfaces_counters(link, tmp_path):
@@ -51,9 +50,7 @@ def test_a_recording_equals_the_interfaces_counters(link, tmp_path):
     assert sql(tmp_path, f"SELECT kind, count(*) AS n, {sums} FROM events GROUP BY kind") == [
         {"kind": "poll", "n": found["polls"], **counted}
     ]
-    buckets = json.loads(
-        run_command("timeline", found["run_id"], "--store", tmp_path, "--format", "json")
-    )
+    buckets = command_rows("timeline", found["run_id"], "--store", tmp_path)
     assert sum(bucket["rx_bytes"] for bucket in buckets) == counted["rx_bytes"]
     run_command("store", "verify", "--store", tmp_path)
     assert not any((tmp_path / "spool").iterdir())
@@ -96,12 +93,12 @@ def test_a_failed_command_gives_a_failed_run_and_a_time_limit_does_not(link, tmp
     assert found["status"] == "ok" and found["time_s"] >= 0.2
 
 
-def test_busy_time_agrees_with_the_kernels_idle_time(link, own_namespace, tmp_path):
+def test_busy_time_agrees_with_the_kernels_idle_time(link, tmp_path):
     def idle_s():
         ticks = Host().read("/proc/stat").split()[4:6]
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
-    with Recorder(Store(tmp_path), "server0", Host()) as recorder:
+    with inside(link.server.namespace), Recorder(Store(tmp_path), "server0", Host()) as recorder:
         recorder.start()
         before_s = idle_s()
         time.sleep(1)
@@ -130,7 +127,7 @@ def test_events_that_overflow_the_ring_are_counted(link, tmp_path):
 
 
 def recover(store):
-    return json.loads(run_command("record", "--recover", "--store", store, "--format", "json"))
+    return command_rows("record", "--recover", "--store", store)
 
 
 def test_a_killed_recording_is_recovered_and_a_live_one_left_alone(link, tmp_path):
@@ -182,19 +179,7 @@ def test_energy_through_powercap_counts_three_wraps(link, tmp_path):
     assert found["origin"] == "simulated"
 
 
-@pytest.fixture
-def own_namespace(link):
-    """Moves this thread into the server's namespace."""
-    with (
-        open("/proc/thread-self/ns/net") as home,
-        open(f"/run/netns/{link.server.namespace}") as away,
-    ):
-        assert ctypes.CDLL(None).setns(away.fileno(), 0) == 0
-        yield
-        assert ctypes.CDLL(None).setns(home.fileno(), 0) == 0
-
-
-def test_perf_counters_and_energy_with_a_clock_standing_in(link, own_namespace, tmp_path):
+def test_perf_counters_and_energy_with_a_clock_standing_in(link, tmp_path):
     """cpu-clock counts nanoseconds, so each core is a package that draws exactly 2 W."""
     cpus, pmu = Host().online_cpus(), "sys/bus/event_source/devices/power"
     files = {f"sys/devices/system/cpu/cpu{n}/topology/physical_package_id": n for n in cpus[:64]}
@@ -202,7 +187,10 @@ def test_perf_counters_and_energy_with_a_clock_standing_in(link, own_namespace, 
     files |= {f"{pmu}/events/energy-pkg": "event=0x00", f"{pmu}/events/energy-pkg.scale": 2e-9}
     write_files(tree := tmp_path / "tree", files)
     stand_ins = {"cycles": CPU_CLOCK, "llc_miss": PerfEvent(1, 999)}
-    with Recorder(Store(tmp_path / "store"), "server0", Host(tree), counters=stand_ins) as recorder:
+    with (
+        inside(link.server.namespace),
+        Recorder(Store(tmp_path / "store"), "server0", Host(tree), counters=stand_ins) as recorder,
+    ):
         recorder.start()
         run(*send(link, 300, 0.001))
         found = recorder.finish()

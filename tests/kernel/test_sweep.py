@@ -6,25 +6,13 @@ import signal
 import subprocess
 import sys
 
-import pytest
-
 from collector.commands import started
 from collector.knobs.knob import wait_until
 from collector.testbed.link import run
-from tests.collector.knobs.machines import contents, server
+from tests.collector.knobs.machines import contents
 from tests.needs import COMMAND, need
 
 DELAY_FILES = ("gro_flush_timeout", "napi_defer_hard_irqs")
-
-
-@pytest.fixture
-def host(link, tmp_path, monkeypatch):
-    need(shutil.which("clang"), "clang")
-    host = server(tmp_path / "tree", "intel_pstate")
-    host.path("/sys/class/net/server0").symlink_to("/sys/class/net/server0")
-    monkeypatch.setenv("JOULETRACE_HOST_ROOT", str(host.root))
-    monkeypatch.setenv("JOULETRACE_STORE", str(tmp_path / "store"))
-    return host
 
 
 def sweep_file(folder, command, rest):
@@ -58,7 +46,7 @@ def test_restore_mends_a_killed_sweep_from_inside_its_namespace(link, host, tmp_
 
 
 def test_the_tuner_finds_that_one_connection_wants_no_delay(link, host, tmp_path):
-    need(shutil.which("wrk"), "wrk")
+    need(shutil.which("wrk"), "wrk: apt install wrk")
     # The stand-in's energy counter never moves.
     shutil.rmtree(host.path("/sys/class/powercap"))
     (tmp_path / "site").mkdir()

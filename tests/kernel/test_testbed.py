@@ -4,19 +4,18 @@ import io
 import os
 import re
 import shutil
-import subprocess
 import sys
 
 import pandas as pd
 import pytest
 
-from callbacks.application import create_app
 from collector.testbed.link import run
 from collector.testbed.sweep import TEMPLATE
 from loaders.resources import ROOT
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from tests.needs import need
+from tests.needs import need, run_program
+from tests.views import app_client
 
 # Far apart, since on a busy machine the scheduler adds milliseconds of its own.
 SHORT_US, LONG_US = 500, 40_000
@@ -24,22 +23,17 @@ SHORTER = {"repeats": "1\nbaseline = false", "loads": 2000, "duration_s": "1\nwa
 
 
 @pytest.fixture(scope="module")
-def folder(namespaces, tmp_path_factory):
-    need(shutil.which("sockperf") and shutil.which("clang"), "apt install sockperf clang")
+def folder(tmp_path_factory):
+    need(shutil.which("sockperf"), "sockperf: apt install sockperf")
     folder, text = tmp_path_factory.mktemp("testbed"), TEMPLATE.read_text()
     for key, value in (SHORTER | {"itr_us": [SHORT_US, LONG_US]}).items():
         text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", text)
     # The hook leaves the namespace's name, to check on its removal.
     hook = f'after = ["sh", "-c", "echo CLIENT_NAMESPACE > $0", "{folder}/namespace"]\noutput ='
     (folder / "short.toml").write_text(text.replace("output =", hook))
-    done = subprocess.run(
-        [sys.executable, "-m", "collector.testbed", folder / "store", folder / "short.toml"],
-        cwd=ROOT,
-        env={"PATH": os.environ["PATH"], "JOULETRACE_STATE_FOLDER": folder / "state"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    paths = folder / "store", folder / "short.toml"
+    variables = {"PATH": os.environ["PATH"], "JOULETRACE_STATE_FOLDER": folder / "state"}
+    run_program(sys.executable, "-m", "collector.testbed", *paths, cwd=ROOT, env=variables)
     return folder
 
 
@@ -65,9 +59,8 @@ def test_a_longer_delay_gives_fewer_polls_larger_batches_and_later_replies(runs)
     assert set(runs.itr_method) == {"software"}
 
 
-def test_the_dashboard_shows_the_sweep(folder, runs, monkeypatch):
-    monkeypatch.setenv("JOULETRACE_STORE", str(folder / "store"))
-    client = create_app().server.test_client()
+def test_the_dashboard_shows_the_sweep(folder, runs):
+    client = app_client(store=folder / "store")
 
     def table(address):
         reply = client.get(f"/export/{address}")

@@ -1,14 +1,9 @@
-import base64
-
 import numpy as np
 import pytest
 
 from layouts import figures
 from layouts.printing import PX_PER_INCH, for_print
-
-
-def values(array):
-    return np.frombuffer(base64.b64decode(array["bdata"])).tolist()
+from tests.outputs import values
 
 
 def test_webgl_and_the_selection_stay_off_the_paper():
@@ -30,9 +25,9 @@ def test_heat_map_cells_become_shapes_in_the_same_places(x, kind, lefts, widths)
     cells = {"type": "heatmap", "x": x, "z": figures.numbers([[1, 2], [np.nan, 4]]), "zmax": 9}
     printed = for_print(figures.figure([cells], xaxis={"type": kind}), "page", False)
     (bars,) = printed["data"]
-    assert values(bars["x"]) + values(bars["width"]) == pytest.approx(lefts + widths)
-    assert (bars["base"], values(bars["y"])) == ([-0.5, -0.5, 0.5], [1, 1, 1])
-    assert (values(bars["marker"]["color"]), bars["marker"]["cmax"]) == ([1, 2, 4], 9)
+    assert [*values(bars["x"]), *values(bars["width"])] == pytest.approx(lefts + widths)
+    assert (bars["base"], values(bars["y"]).tolist()) == ([-0.5, -0.5, 0.5], [1, 1, 1])
+    assert (values(bars["marker"]["color"]).tolist(), bars["marker"]["cmax"]) == ([1, 2, 4], 9)
     assert printed["layout"]["yaxis"]["range"] == [-0.5, 1.5]
 
 

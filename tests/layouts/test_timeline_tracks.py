@@ -1,17 +1,15 @@
 """What the timeline draws, checked against the rows that were stored."""
 
-import base64
-
 import numpy as np
 import pytest
 
 from callbacks.pages import timeline
-from callbacks.query import Query
-from callbacks.render import render
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from models.parsing import ns_to_seconds
 from tests.loaders.store.traces import add_traced, make_rows
+from tests.outputs import values
+from tests.views import rendered
 
 SPIKE_BYTES, SPIKE_ROW = 9_000_001, 2345
 
@@ -26,11 +24,7 @@ def stored(tmp_path_factory):
 
 
 def drawn(catalog, search):
-    figure = render(timeline.PAGE, catalog, Query(search)).figures["tracks"]
-
-    def values(array):
-        return np.frombuffer(base64.b64decode(array["bdata"]), array["dtype"])
-
+    figure = rendered(timeline.PAGE, catalog, search).figures["tracks"]
     traces = [trace for trace in figure["data"] if isinstance(trace["y"], dict)]
     return figure, [trace | {"x": values(trace["x"]), "y": values(trace["y"])} for trace in traces]
 

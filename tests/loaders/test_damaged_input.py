@@ -19,15 +19,18 @@ from loaders.store.store import Store
 from loaders.store.verifying import verify
 from models.errors import UserError
 from tests.loaders.formats import samples
-from tests.loaders.formats.test_saved_files import HEADER, as_workbook
-from tests.loaders.importing.test_log_runs import FAMILIES
+from tests.loaders.importing.families import FAMILIES
 
 STUDY_TABLE = "sys i itr dvfs rapl read_99th target_QPS time joules\n"
 STUDY_TABLE += "linux_tuned 0 50 0x1d00 135 90.5 200000 20.0 1500.25\n"
 TABLES = [
     {"runs.csv": samples.OWN_TABLE},
     {"mcd_combined.csv": STUDY_TABLE},
-    {"runs.xlsx": as_workbook([HEADER, ["kv", "a", 1, 2, 1.2, 80, 300]])},
+    {
+        "runs.xlsx": samples.as_workbook(
+            [samples.OWN_HEADER.split(","), ["kv", "a", 1, 2, 1.2, 80, 300]]
+        )
+    },
     {"runs.csv.gz": gzip.compress(samples.OWN_TABLE.encode(), mtime=0)},
 ]
 # Every digit counts in these, so that a number that is cut short reads as another.

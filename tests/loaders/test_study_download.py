@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from loaders import study_download
-from tests.loaders.formats.samples import MUTILATE, OWN_TABLE
+from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, RESULT_NAME
 
-FILES = {"runs.csv": OWN_TABLE.encode(), "linux.mcd.out.0_8_0xd00_135_100000": MUTILATE.encode()}
+FILES = {"runs.csv": OWN_TABLE.encode(), RESULT_NAME: MUTILATE.encode()}
 FOLDER = "/lab/data/c0ffee/results/"
 
 

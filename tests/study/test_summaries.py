@@ -1,18 +1,15 @@
 """The study's run summaries: every row accounted for, and every known trap avoided."""
 
-import json
-
 import pandas as pd
 import pytest
 
-from tests.needs import run_command
+from tests.needs import command_rows
 
 
 @pytest.fixture(scope="module")
 def files(study_store):
     """The paper's runs by file, indexed by line."""
-    text = run_command("runs", "--campaign", "paper", "--store", study_store, "--format", "json")
-    runs = pd.DataFrame(json.loads(text))
+    runs = pd.DataFrame(command_rows("runs", "--campaign", "paper", "--store", study_store))
     where = runs.source.str.extract(r"paper/(?P<file>\w+)\.csv:(?P<line>\d+)")
     runs.index = where.line.astype(int)
     return {name: group.sort_index() for name, group in runs.groupby(where.file.to_numpy())}

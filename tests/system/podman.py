@@ -11,15 +11,10 @@ from contextlib import contextmanager
 from hashlib import sha256
 
 from loaders.resources import ROOT
+from tests.needs import run_program
 
 # Its Python is 3.11, as in the Dockerfile's own base.
 _DEBIAN = "bookworm"
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout.strip()
 
 
 def wrapper(folder):
@@ -64,7 +59,7 @@ def base_archive(cache):
     archive = cache / f"{_DEBIAN}.tar"
     if not archive.exists():
         packages = "--include=python3-venv,python-is-python3"
-        run("mmdebstrap", "--variant=minbase", packages, _DEBIAN, cache / "draft.tar")
+        run_program("mmdebstrap", "--variant=minbase", packages, _DEBIAN, cache / "draft.tar")
         (cache / "draft.tar").rename(archive)
     return archive
 
@@ -76,7 +71,7 @@ def wheels(cache):
     folder = cache / sha256(repr(wanted).encode() + lock.read_bytes()).hexdigest()[:16]
     if not (folder / "pip.conf").exists():
         flags = ["--python-version", "3.11", "--only-binary", ":all:", "-c", lock, "-d", folder]
-        run(sys.executable, "-m", "pip", "download", *flags, *wanted)
+        run_program(sys.executable, "-m", "pip", "download", *flags, *wanted)
         (folder / "pip.conf").write_text("[global]\nno-index = true\nfind-links = /wheels\n")
     return folder
 
@@ -89,8 +84,8 @@ def build(podman, cache, name):
         "--change",
         f"ENV PATH={os.defpath}",
     ]
-    run(podman, "import", *changes, base_archive(cache), base)
+    run_program(podman, "import", *changes, base_archive(cache), base)
     # Only Docker's format holds a health check.
     flags = ["--format", "docker", "--network", "none", "--pull=never", "--layers=false"]
     flags += ["--volume", f"{wheels(cache)}:/wheels:ro", "--build-arg", f"BASE={base}"]
-    run(podman, "build", *flags, "--tag", name, ROOT)
+    run_program(podman, "build", *flags, "--tag", name, ROOT)

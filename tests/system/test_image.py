@@ -14,9 +14,9 @@ from urllib.request import Request
 import pytest
 
 from loaders.resources import ROOT
-from tests.needs import need, run_command
+from tests.needs import need, run_command, run_program
 from tests.servers import fetch, free_port
-from tests.system.podman import build, docker_api, run, wrapper
+from tests.system.podman import build, docker_api, wrapper
 
 pytestmark = pytest.mark.system
 
@@ -41,8 +41,8 @@ def podman(request):
             build(program, request.config.cache.mkdir("image"), IMAGE)
             yield program
         finally:
-            run(program, "rm", "--all", "--force")
-            run(program, "rmi", "--all", "--force")
+            run_program(program, "rm", "--all", "--force")
+            run_program(program, "rmi", "--all", "--force")
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def up(podman, tmp_path):
         (tmp_path / ".env").write_text(f"JOULETRACE_PORT={port}\n" + "".join(lines))
         environment = {"PATH": os.environ["PATH"], "DOCKER_HOST": engine}
         try:
-            run(*compose, "up", "--detach", "--no-build", env=environment)
+            run_program(*compose, "up", "--detach", "--no-build", env=environment)
             for _ in range(60):
                 check = [podman, "healthcheck", "run", CONTAINER]
                 if subprocess.run(check, capture_output=True).returncode == 0:
@@ -69,14 +69,14 @@ def up(podman, tmp_path):
             assert state["Health"]["Status"] == "healthy", state
             yield f"http://127.0.0.1:{port}"
         finally:
-            run(podman, "rm", "--force", "--ignore", CONTAINER)
+            run_program(podman, "rm", "--force", "--ignore", CONTAINER)
 
     with docker_api(podman) as engine:
         yield start
 
 
 def inspect(podman):
-    return json.loads(run(podman, "container", "inspect", CONTAINER))[0]
+    return json.loads(run_program(podman, "container", "inspect", CONTAINER))[0]
 
 
 def test_with_no_store_it_serves_the_demo_on_loopback_and_stops_cleanly(podman, up, new_tab):
@@ -88,8 +88,8 @@ def test_with_no_store_it_serves_the_demo_on_loopback_and_stops_cleanly(podman, 
         assert tab.click("Timeline").traces("tracks")
         with pytest.raises(HTTPError, match="400"):
             fetch(Request(address, headers={"Host": "lab.example"}))
-        assert run(podman, "exec", CONTAINER, "id", "-u") == "10001"
-        run(podman, "stop", "--time", 10, CONTAINER)
+        assert run_program(podman, "exec", CONTAINER, "id", "-u").strip() == "10001"
+        run_program(podman, "stop", "--time", 10, CONTAINER)
         # A container that had to be killed exits with 137.
         assert inspect(podman)["State"]["ExitCode"] == 0
 

@@ -1,13 +1,14 @@
 """Installed with its dependencies into a new environment, as a user would."""
 
 import json
-import subprocess
 import sys
 import venv
+from functools import partial
 
 import pytest
 
 from loaders.resources import ROOT
+from tests.needs import run_program
 from tests.servers import fetch, free_port, running
 
 pytestmark = pytest.mark.system
@@ -15,11 +16,7 @@ pytestmark = pytest.mark.system
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_serves_and_the_study_imports(tmp_path, study, source, monkeypatch):
-    def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
+    run = partial(run_program, cwd=tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     wanted = f"git+{ROOT.as_uri()}"
     if source == "wheel":

@@ -11,7 +11,7 @@ import pytest
 
 from collector.tracing.program import compiled_program
 from loaders.resources import ROOT
-from tests.needs import need, run_command
+from tests.needs import command_rows, need
 
 pytestmark = pytest.mark.system
 
@@ -92,7 +92,7 @@ def test_interrupts_equal_the_kernels_count_and_follow_rx_usecs(tmp_path, monkey
     assert (work / "outcome.json").exists(), console.stdout[-4000:] + console.stderr
 
     outcome = json.loads((work / "outcome.json").read_text())
-    listed = json.loads(run_command("runs", "--store", work / "store", "--format", "json"))
+    listed = command_rows("runs", "--store", work / "store")
     runs = {run["run_id"]: run for run in listed}
     short, long = (runs[result["run_id"]] for result in outcome["results"])
     assert outcome["is_restored"] and (short["itr_us"], long["itr_us"]) == (100, 5000)
@@ -105,5 +105,5 @@ def test_interrupts_equal_the_kernels_count_and_follow_rx_usecs(tmp_path, monkey
         ] == [0] * 4
     assert long["interrupts"] < short["interrupts"]
     query = "SELECT DISTINCT kind, queue FROM events WHERE first_poll_packets > 0"
-    found = json.loads(run_command("sql", query, "--store", work / "store", "--format", "json"))
+    found = command_rows("sql", query, "--store", work / "store")
     assert {"kind": "interrupt", "queue": 0} in found

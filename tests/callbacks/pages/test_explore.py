@@ -1,6 +1,5 @@
 """The Explore page's plots, from URL parameters to points, on a sweep small enough to check."""
 
-import base64
 from itertools import product
 from urllib.parse import urlencode
 
@@ -21,6 +20,8 @@ from models.explore import answers, picking
 from models.explore.fields import knob_names, metric_names
 from models.explore.plot import remarks, table
 from tests.needs import run_command
+from tests.outputs import values
+from tests.views import rendered
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +142,7 @@ def test_lines_run_through_the_fastest_and_slowest_of_the_other_knob(
 
 def test_the_slowest_line_is_dashed_and_the_sentence_gives_its_gap(sweep):
     search = "plot=knob&system=a&sla_us=off"
-    traces = render(PAGE, sweep, Query(search)).figures["explore"]["data"]
+    traces = rendered(PAGE, sweep, search).figures["explore"]["data"]
     dashes = {tuple(values(t["y"])): t["line"]["dash"] for t in traces if "error_y" in t}
     assert dashes[99, 199] == "solid" != dashes[50, 150]
     assert "".join(answers.lines_answer(plot_of(sweep, search))) == (
@@ -180,10 +181,6 @@ def test_a_bad_outline_is_named_and_the_plot_still_opens(sweep, text):
     assert query.notices[0].startswith(f"Ignored select={text}")
 
 
-def values(array):
-    return np.frombuffer(base64.b64decode(array["bdata"]), array["dtype"]).tolist()
-
-
 @pytest.mark.parametrize(
     ("search", "x", "y"),
     [
@@ -194,7 +191,7 @@ def values(array):
     ],
 )
 def test_the_csv_holds_exactly_the_plotted_points(sweep, search, x, y):
-    traces = render(PAGE, sweep, Query(search)).figures["explore"]["data"]
+    traces = rendered(PAGE, sweep, search).figures["explore"]["data"]
     drawn = [
         point
         for trace in traces
@@ -207,7 +204,7 @@ def test_the_csv_holds_exactly_the_plotted_points(sweep, search, x, y):
 
 
 def test_the_csv_holds_exactly_the_coloured_cells(sweep):
-    traces = render(PAGE, sweep, Query("plot=heatmap")).figures["explore"]["data"]
+    traces = rendered(PAGE, sweep, "plot=heatmap").figures["explore"]["data"]
     drawn = [z for trace in traces if "z" in trace for z in values(trace["z"]) if not np.isnan(z)]
     assert sorted(drawn) == sorted(PAGE.table(sweep, Query("plot=heatmap"))[0].energy_j)
 
@@ -233,9 +230,7 @@ def test_every_preset_opens_on_the_study_with_nothing_ignored(paper):
     searches = preset_searches(paper)
     assert {name[7] for name, _ in searches} == set("23456789")
     for path, search in searches.values():
-        query = Query(search)
-        assert render(page_at(path), paper, query).figures
-        assert not query.notices
+        assert rendered(page_at(path), paper, search).figures
 
 
 def test_presets_need_their_workload(sweep):

@@ -1,7 +1,5 @@
 """The timeline's policy tracks, thresholds and latencies, against what was stored."""
 
-import base64
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +16,8 @@ from models.policies.nmap import Thresholds
 from models.trace import markers as kinds
 from models.trace.series import EVENTS
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, summary_run
+from tests.outputs import values
+from tests.views import rendered
 
 MS = 1_000_000
 BURST_NS = 31_007 * MS
@@ -68,17 +68,17 @@ def catalog(tmp_path_factory):
     return Catalog(store)
 
 
-def values(array):
-    return np.frombuffer(base64.b64decode(array["bdata"]), array["dtype"])
-
-
 def drawn(catalog, search):
     """Each line or kind of mark by its label, as x and y."""
-    traces = timeline.PAGE.view(catalog, Query(search)).figures["tracks"]["data"]
+    traces = rendered(timeline.PAGE, catalog, search).figures["tracks"]["data"]
     labelled = (
         (t.get("meta", {}).get("label") or t.get("meta", {}).get("mark"), t) for t in traces
     )
     return {label: (values(t["x"]), values(t["y"])) for label, t in labelled if label}
+
+
+def details(catalog, search):
+    return rendered(timeline.PAGE, catalog, search, late=True)
 
 
 def exported(catalog, search):
@@ -132,8 +132,8 @@ def test_thresholds_come_from_the_first_100_interrupts_of_a_short_burst_in_a_lon
     profile = nmap_profile(open_timeline(catalog, ["marked"]).zooms[0])
     assert profile.thresholds == Thresholds(ni_packets=7, cu_ratio=0.5)
     assert (profile.from_ns, profile.to_ns, profile.cpus) == (BURST_NS, BURST_NS + 8 * MS, (0,))
-    assert "thresholds" in timeline.PAGE.details(catalog, Query("run=marked")).parts
-    assert "thresholds" not in timeline.PAGE.details(catalog, Query("run=plain")).parts
+    assert "thresholds" in details(catalog, "run=marked").parts
+    assert "thresholds" not in details(catalog, "run=plain").parts
 
 
 def test_steady_or_absent_traffic_is_not_called_a_burst(catalog):
@@ -147,13 +147,13 @@ def test_steady_or_absent_traffic_is_not_called_a_burst(catalog):
 
 def test_the_cdf_is_of_the_windows_requests_or_else_the_runs_percentiles(catalog):
     search = "run=marked&run=plain&to_s=0.101"
-    sampled, summary = timeline.PAGE.details(catalog, Query(search)).figures["latency"]["data"]
+    sampled, summary = details(catalog, search).figures["latency"]["data"]
     assert values(sampled["x"]) == pytest.approx(values(sampled["y"]) + 1)
     assert "p99 100 µs, 101 requests" in sampled["name"]
     assert (values(summary["x"]).tolist(), values(summary["y"]).tolist()) == ([40, 90], [50, 99])
     rows = exported(catalog, f"{search}&rows=latency")
     assert rows.latency_us.tolist() == [*values(sampled["x"]), 40, 90]
-    assert "latency" not in timeline.PAGE.details(catalog, Query("run=marked&from_s=9")).figures
+    assert "latency" not in details(catalog, "run=marked&from_s=9").figures
     with pytest.raises(UserError, match="No request's latency"):
         exported(catalog, "run=marked&from_s=9&rows=latency")
 

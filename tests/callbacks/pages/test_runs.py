@@ -9,6 +9,7 @@ from callbacks.render import render
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from tests.needs import run_command
+from tests.views import rendered
 
 TABLE = """run_id,system,itr_us,dvfs_ghz,load,achieved_rps,time_s,energy_j,p99_us,instructions,a:b
 plain,Linux,10,2,1000,1000,10,100,90,1000,5
@@ -30,14 +31,11 @@ def catalog(tmp_path_factory):
 
 
 def listed(catalog, search):
-    query = Query(search)
-    ids = [row["id"] for row in render(PAGE, catalog, query).facts["rows"]]
-    assert not query.notices
-    return ids
+    return [row["id"] for row in rendered(PAGE, catalog, search).facts["rows"]]
 
 
 def words(catalog, search, slot, late=False):
-    return to_json_plotly(render(PAGE, catalog, Query(search), late).parts[slot])
+    return to_json_plotly(rendered(PAGE, catalog, search, late).parts[slot])
 
 
 @pytest.mark.parametrize(

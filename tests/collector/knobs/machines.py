@@ -5,6 +5,7 @@ import os
 
 from collector.host import CPU_FOLDER, Host, HostError
 from collector.knobs import ethtool
+from tests.collector.rapl_trees import INTEL_RANGE_UJ, write_files
 
 POLICY = f"{CPU_FOLDER}/cpufreq/policy"
 ZONE = "/sys/class/powercap/intel-rapl"
@@ -21,9 +22,7 @@ DRIVERS = {
 
 
 def put(host, files):
-    for name, value in files.items():
-        host.path(name).parent.mkdir(parents=True, exist_ok=True)
-        host.path(name).write_text(f"{value}\n")
+    write_files(host.root, {name.lstrip("/"): value for name, value in files.items()})
 
 
 def contents(host):
@@ -52,7 +51,7 @@ def _policy(cpu, driver):
 
 def _zone(path, name, has_limits):
     files = {"name": name, "enabled": int(has_limits), "energy_uj": 5}
-    files["max_energy_range_uj"] = 262143328850
+    files["max_energy_range_uj"] = INTEL_RANGE_UJ
     for index, term in enumerate(("long_term", "short_term") if has_limits else ()):
         files[f"constraint_{index}_name"] = term
         files[f"constraint_{index}_power_limit_uw"] = (135000000, 162000000)[index]

@@ -43,8 +43,8 @@ def holder(host):
         yield process
 
 
-def control_of(host, said=None):
-    return take_control(host, list(knobs_of(host, "test0").values()), (said or []).append)
+def control_of(host, say=print):
+    return take_control(host, list(knobs_of(host, "test0").values()), say)
 
 
 def leave_as_if_killed(host):
@@ -102,9 +102,9 @@ def test_the_journal_comes_before_any_change_and_an_error_restores(host):
 
 
 def test_the_next_sweep_does_not_take_a_killed_ones_setting_for_the_original(host):
-    before, said = contents(host), [""]
+    before, said = contents(host), []
     leave_as_if_killed(host)
-    with control_of(host, said) as control:
+    with control_of(host, said.append) as control:
         control.set({"itr_us": 50.0})
     assert contents(host) == before
     assert "killed sweep" in said[-1]

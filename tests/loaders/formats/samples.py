@@ -1,6 +1,9 @@
 """Made-up files in the study's layouts, with figures that can be summed by hand."""
 
 import gzip
+import io
+
+from openpyxl import Workbook
 
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import Problems
@@ -46,6 +49,16 @@ Requests/sec:   9966.78
 NP_OUT = "      64 20.500000 0.00002400 0.240000\n"
 
 
+def trace_name(core):
+    return f"linux.mcd.dmesg.0_{core}_8_0xd00_135_100000"
+
+
+# The files of one run.
+TRACE_NAME = trace_name(0)
+WINDOW_NAME = "linux.mcd.rdtsc.0_8_0xd00_135_100000"
+RESULT_NAME = "linux.mcd.out.0_8_0xd00_135_100000"
+
+
 def np_server(start, end):
     return f"Using no perturbations\n\nSERVER_WORKLOAD_PERIOD: {start} {end} 0.125000 0.250000\n"
 
@@ -73,6 +86,17 @@ def as_text(rows, header=None):
 def as_kernel_log(rows, core=1):
     lines = [f"Core={core} itr_cnt={len(rows)}", *as_text(rows, SHORT_NAMES).splitlines()]
     return "".join(f"[  42.{number:06d}] {line}\n" for number, line in enumerate(lines))
+
+
+def as_workbook(*sheets):
+    book, saved = Workbook(), io.BytesIO()
+    book.active.append(["Notes on the sweep"])
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
 
 
 def write(folder, files):

@@ -9,12 +9,12 @@ from datetime import datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from openpyxl import Workbook
 
 from loaders.formats.options import ImportOptions
 from loaders.formats.problems import FormatError, Problems
 from loaders.formats.summaries import is_summary, read_summary
 from loaders.formats.text import read_head
+from tests.loaders.formats.samples import as_workbook
 
 HEADER = ["workload", "system", "load", "itr_us", "dvfs_ghz", "p99_us", "energy_j", "fan_rpm"]
 FIGURES = st.integers(1, 10**7).map(lambda hundredths: hundredths / 100)
@@ -45,17 +45,6 @@ def as_csv(rows, separator=",", ending="\n", quoting=csv.QUOTE_MINIMAL):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting).writerows(rows)
     return text.getvalue()
-
-
-def as_workbook(*sheets):
-    book, saved = Workbook(), io.BytesIO()
-    book.active.append(["Notes on the sweep"])
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(saved)
-    return saved.getvalue()
 
 
 @st.composite

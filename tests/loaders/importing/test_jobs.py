@@ -13,7 +13,7 @@ from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 from loaders.store.verifying import verify
 from models.errors import UserError
-from tests.loaders.store.traces import python, write_logs
+from tests.loaders.store.traces import python, runs_with_traces, write_logs
 
 RUNS = 12
 # Commits each run as it comes, and stops after the third until it is killed.
@@ -45,16 +45,7 @@ def logs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def serial(logs):
     store = Store(logs.with_name("serial"))
-    return import_paths(store, [logs]), contents(store)
-
-
-def contents(store):
-    """Each run, with its trace's bytes in place of the trace's random name."""
-    runs = Catalog(store).query("FROM runs ORDER BY run_id").to_pylist()
-    for run in runs:
-        files = store.path(run.pop("trace_path")).rglob("*.parquet")
-        run["files"] = {path.name: path.read_bytes() for path in files}
-    return runs
+    return import_paths(store, [logs]), runs_with_traces(store)
 
 
 def test_several_jobs_store_and_report_what_one_does(jouletrace, logs, serial, tmp_path):
@@ -63,7 +54,7 @@ def test_several_jobs_store_and_report_what_one_does(jouletrace, logs, serial, t
     [expected] = serial[0].problems
     assert counts["added"] == counts["with_trace"] == RUNS
     assert (problem["file"], problem["line"]) == (expected.file, 301)
-    assert contents(Store(tmp_path)) == serial[1]
+    assert runs_with_traces(Store(tmp_path)) == serial[1]
 
 
 def test_a_killed_import_resumes_without_reading_finished_logs(logs, serial, tmp_path, monkeypatch):
@@ -78,7 +69,7 @@ def test_a_killed_import_resumes_without_reading_finished_logs(logs, serial, tmp
     monkeypatch.setattr(log_runs, "write_trace", lambda *a: converted.append(a) or write_trace(*a))
     report = import_paths(store, [logs])
     assert (report.already_present, report.added, len(converted)) == (3, RUNS - 3, RUNS - 3)
-    assert contents(store) == serial[1]
+    assert runs_with_traces(store) == serial[1]
 
 
 def test_ctrl_c_keeps_the_runs_that_were_waiting_to_be_committed(logs, tmp_path, monkeypatch):

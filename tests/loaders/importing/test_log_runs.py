@@ -5,83 +5,22 @@ from itertools import pairwise
 
 import pytest
 
-from tests.loaders.formats import samples
 from tests.loaders.formats.samples import (
-    LONG_NAMES,
-    MS,
     MUTILATE,
     NP_OUT,
+    RESULT_NAME,
     START,
     STEP_J,
+    TRACE_NAME,
+    WINDOW_NAME,
     WRK,
     as_kernel_log,
     as_text,
     log_rows,
     pick,
+    trace_name,
 )
-
-S = 1000 * MS
-# A row a second, of which the window holds the 5th to the 25th, both included.
-ROWS = log_rows(31, step=S)
-FROM, TO = START + 5 * S, START + 25 * S
-PROCFS = as_text(log_rows(31, step=S, sleep=lambda n: (0,) * 5))
-EBBRT = "31 1 3\n" + as_text(ROWS)
-NP_SERVER, NODE_WINDOW = samples.np_server(FROM, TO), f"7 {START} {START + 9}\n8 {FROM} {TO}\n"
-TRACE = "linux.mcd.dmesg.0_{}_8_0xd00_135_100000"
-ONE_TRACE = TRACE.format(0)
-
-FAMILIES = {
-    "netpipe linux_tuned": {
-        "linux.np.log.0_1_64_5000_8_0xd00_135": PROCFS,
-        "linux.np.server.0_1_64_5000_8_0xd00_135": NP_SERVER,
-        "linux.np.client.0_1_64_5000_8_0xd00_135": NP_OUT,
-    },
-    "netpipe linux_default older": {
-        "dmesg_devicelog.0_64_5000_1_0xFFFF_135": as_kernel_log(ROWS),
-        "linux.dmesg.0_64_5000_1_0xFFFF_135.csv": as_text(ROWS[5:26], LONG_NAMES),
-        "np.server.0_64_5000_1_0xFFFF_135": NP_SERVER,
-        "np.out.0_64_5000_1_0xFFFF_135": NP_OUT,
-    },
-    "netpipe ebbrt_tuned": {
-        "ebbrt.dmesg.0_64_5000_6_0x1600_135": as_text(ROWS),
-        "ebbrt.np.out.0_64_5000_6_0x1600_135": samples.ebbrt_np_out(FROM, TO),
-    },
-    "nodejs linux_tuned": {
-        "linux.node.server.log.0_1_8_0xd00_135": PROCFS,
-        "linux.node.server.rdtsc.0_1_8_0xd00_135": NODE_WINDOW,
-        "linux.node.server.out.0_1_8_0xd00_135": WRK,
-    },
-    "nodejs linux_tuned older": {
-        "node_dmesg.0_1_8_0xd00_135": as_kernel_log(ROWS),
-        "node_rdtsc.0_1_8_0xd00_135": NODE_WINDOW,
-        "node_out.0_1_8_0xd00_135": WRK,
-    },
-    "nodejs ebbrt_tuned": {
-        "ebbrt_dmesg.0_1_8_0xd00_135.csv": EBBRT,
-        "ebbrt_rdtsc.0_8_0xd00_135": f"{FROM} {TO}",
-        "ebbrt_out.0_1_8_0xd00_135": WRK,
-    },
-    "memcached linux_tuned without a rate": {
-        "linux.mcd.dmesg.0_0_8_0xd00_135": as_text(log_rows(31, step=S, sleep=lambda n: (0,) * 6)),
-        "linux.mcd.rdtsc.0_8_0xd00_135_100000": f"0 9 {FROM} {TO}\n",
-        "linux.mcd.out.0_8_0xd00_135_100000": MUTILATE,
-    },
-    "memcached linux_tuned in sibling folders": {
-        "linux_mcd_dmesg_0_0xd00_135_100k/mcd_dmesg.0_0_8_0xd00_135_100000": as_kernel_log(ROWS, 0),
-        "linux_mcd_rdtsc_0_0xd00_135_100k/linux.mcd.rdtsc.0_8_0xd00_135_100000": f"0 9 {FROM} {TO}",
-        "linux_mcd_out_0_0xd00_135_100k/linux.mcd.out.0_8_0xd00_135_100000": MUTILATE,
-    },
-    "memcached-silo linux_tuned tagged": {
-        "linux.mcdsilo.dmesg.0_0_8_0xd00_135_100000_c7": PROCFS,
-        "linux.mcdsilo.rdtsc.0_8_0xd00_135_100000_c7": f"0 9 {FROM} 0\n1 8 {START} 0\n",
-        "linux.mcdsilo.out.0_8_0xd00_135_100000_c7": MUTILATE,
-    },
-    "memcached-silo ebbrt_tuned": {
-        "silo/ebbrt_dmesg.0_0_8_0xd00_135_100000.csv": EBBRT,
-        "silo/ebbrt_rdtsc.0_8_0xd00_135_100000": f"{FROM} {TO}",
-        "silo/ebbrt_out.0_8_0xd00_135_100000": MUTILATE,
-    },
-}
+from tests.loaders.importing.families import EBBRT, FAMILIES, FROM, NP_SERVER, PROCFS, TO, S
 
 
 def assert_windowed_with_a_result(run):
@@ -134,7 +73,7 @@ def test_a_trace_under_any_name_is_a_run_with_an_unknown_setting(lab):
 
 
 def test_a_result_without_a_trace_is_a_run(lab):
-    lab.add({"linux.mcd.out.0_8_0xd00_135_100000": MUTILATE})
+    lab.add({RESULT_NAME: MUTILATE})
     assert pick(lab.run, "p99_us time_s energy_j tx_bytes has_trace") == (
         (190.5, 20, None, None, False)
     )
@@ -147,7 +86,7 @@ def test_without_a_trace_netpipe_gives_its_own_energy_over_the_window(lab):
 
 def test_a_benchmark_that_got_no_reply_has_failed(lab):
     text = MUTILATE.replace("99900.5 (1998010", "-nan (0").replace("190.5", "-nan")
-    report = lab.add({"linux.mcd.out.0_8_0xd00_135_100000": text})
+    report = lab.add({RESULT_NAME: text})
     assert (report.failed, *pick(lab.run, "status p99_us")) == (1, "failed", None)
 
 
@@ -157,7 +96,7 @@ def test_energy_counts_once_per_package(lab):
             log_rows(start=START + 50 * core, energy=lambda n: 5000 + 1024 * n * (1 + core % 2))
         )
 
-    lab.add({TRACE.format(core): log(core) for core in range(16)})
+    lab.add({trace_name(core): log(core) for core in range(16)})
     assert pick(lab.run, "cores energy_packages interrupts") == (16, 2, 16 * 21)
     assert pick(lab.run, "package0_energy_j package1_energy_j energy_j") == (
         (20 * STEP_J, 40 * STEP_J, 60 * STEP_J)
@@ -167,14 +106,14 @@ def test_energy_counts_once_per_package(lab):
 def test_three_wraps_sum_exactly(lab):
     readings = [(2**32 - 7 + n * 2**23) % 2**32 for n in range(1200)]  # 128 W for 20 minutes.
     assert sum(after < before for before, after in pairwise(readings)) == 3
-    lab.add({ONE_TRACE: as_text(log_rows(1200, step=S, energy=readings.__getitem__))})
+    lab.add({TRACE_NAME: as_text(log_rows(1200, step=S, energy=readings.__getitem__))})
     assert lab.run["energy_j"] == 1199 * 128
 
 
 @pytest.mark.parametrize("glitch", [4000, 2**31 + 10**6])
 def test_a_glitch_is_not_a_wrap(lab, glitch):
     rows = log_rows(energy=lambda n: glitch if n == 9 else 5000 + 1024 * n)
-    lab.add({ONE_TRACE: as_text(rows)})
+    lab.add({TRACE_NAME: as_text(rows)})
     assert lab.run["energy_j"] == 20 * STEP_J
     assert "1 out-of-line energy reading" in lab.run["notes"]
 
@@ -185,17 +124,17 @@ def test_zeros_between_samples_are_not_readings(lab):
         if row[0] % 5:
             row[5:13] = [0] * 8
     rows[0][5:9] = [0] * 4  # Energy, but no counters yet.
-    lab.add({ONE_TRACE: as_text(rows)})
+    lab.add({TRACE_NAME: as_text(rows)})
     assert pick(lab.run, "energy_j instructions interrupts") == (20 * STEP_J, 15_000, 21)
 
 
 @pytest.mark.parametrize(
     ("name", "sleep", "c1_c7"),
     [
-        (ONE_TRACE, lambda n: (9 * n, 0, 10**6 * n), (None, None)),
-        (ONE_TRACE, lambda n: (1 + 2 * n, 0, 0, 0, 1 + 3 * n), (40, 60)),
-        (ONE_TRACE, lambda n: (9 * n, 1 + 2 * n, 0, 0, 0, 1 + 3 * n), (40, 60)),
-        (ONE_TRACE, lambda n: (0,) * 6, (None, None)),
+        (TRACE_NAME, lambda n: (9 * n, 0, 10**6 * n), (None, None)),
+        (TRACE_NAME, lambda n: (1 + 2 * n, 0, 0, 0, 1 + 3 * n), (40, 60)),
+        (TRACE_NAME, lambda n: (9 * n, 1 + 2 * n, 0, 0, 0, 1 + 3 * n), (40, 60)),
+        (TRACE_NAME, lambda n: (0,) * 6, (None, None)),
         ("ebbrt_dmesg.0_1_8_0xd00_135.csv", lambda n: (0, 0, 2), (None, 40)),
         ("ebbrt.dmesg.0_64_5000_8_0xd00_135", lambda n: (0, 0, 0), (None, None)),
     ],
@@ -225,8 +164,8 @@ def test_a_polling_systems_rows_are_not_interrupts(lab):
 def test_a_bad_row_costs_only_itself(lab, column, cell, cause):
     rows = log_rows()
     rows[9][column] = cell
-    [problem] = lab.add({ONE_TRACE: as_text(rows)}).problems
-    assert (problem.file, problem.line) == (str(lab.folder / ONE_TRACE), 10)
+    [problem] = lab.add({TRACE_NAME: as_text(rows)}).problems
+    assert (problem.file, problem.line) == (str(lab.folder / TRACE_NAME), 10)
     assert cause in problem.cause
     assert pick(lab.run, "interrupts energy_j lost_events status") == (
         20,
@@ -243,42 +182,40 @@ def test_a_closing_error_line_loses_no_event(lab):
 
 
 def test_a_dump_whose_start_the_kernel_overwrote_has_lost_events(lab):
-    lab.add({ONE_TRACE: as_kernel_log(log_rows()).split("\n", 2 + 8)[-1]})
+    lab.add({TRACE_NAME: as_kernel_log(log_rows()).split("\n", 2 + 8)[-1]})
     assert pick(lab.run, "interrupts lost_events status") == (13, 8, "suspect")
 
 
 def test_a_log_that_stops_at_the_drivers_limit_is_suspect(lab):
     rows = [[999_979 + row[0], *row[1:]] for row in log_rows()]
-    lab.add({ONE_TRACE: as_text(rows)})
+    lab.add({TRACE_NAME: as_text(rows)})
     assert lab.run["status"] == "suspect"
     assert "1,000,000 rows" in lab.run["notes"]
 
 
 def test_a_cut_off_gzip_keeps_the_rows_before_the_cut(lab):
     packed = gzip.compress(as_text(log_rows()).encode(), compresslevel=0)
-    [problem] = lab.add({ONE_TRACE: packed[: packed.index(b"\n15 1 100") + 20]}).problems
+    [problem] = lab.add({TRACE_NAME: packed[: packed.index(b"\n15 1 100") + 20]}).problems
     assert (problem.line, "cut off" in problem.cause) == (16, True)
     assert pick(lab.run, "interrupts status") == (15, "suspect")
 
 
 def test_an_unknown_width_is_refused_and_the_result_kept(lab):
     trace = as_text(log_rows(sleep=lambda n: (0,) * 4))
-    [problem] = lab.add({ONE_TRACE: trace, "linux.mcd.out.0_8_0xd00_135_100000": MUTILATE}).problems
+    [problem] = lab.add({TRACE_NAME: trace, RESULT_NAME: MUTILATE}).problems
     assert "rows of 15 numbers" in problem.cause
     assert pick(lab.run, "p99_us energy_j") == (190.5, None)
 
 
 @pytest.mark.parametrize("window", ["", "garbage\n", f"0 9 {TO} {FROM}\n"])
 def test_an_unreadable_window_makes_the_run_suspect(lab, window):
-    report = lab.add({ONE_TRACE: PROCFS, "linux.mcd.rdtsc.0_8_0xd00_135_100000": window})
+    report = lab.add({TRACE_NAME: PROCFS, WINDOW_NAME: window})
     assert ["rdtsc" in problem.file for problem in report.problems] == [True]
     assert pick(lab.run, "interrupts status") == (31, "suspect")
 
 
 def test_a_trace_outside_its_window_is_not_counted(lab):
     window = f"0 9 {9 * START} {9 * START + S}\n"
-    [problem] = lab.add(
-        {ONE_TRACE: PROCFS, "linux.mcd.rdtsc.0_8_0xd00_135_100000": window}
-    ).problems
+    [problem] = lab.add({TRACE_NAME: PROCFS, WINDOW_NAME: window}).problems
     assert "no row inside" in problem.cause
     assert not lab.runs

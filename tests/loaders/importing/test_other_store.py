@@ -3,16 +3,24 @@ import shutil
 import pytest
 
 from loaders.store.verifying import verify
-from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, as_text, log_rows
+from tests.loaders.formats.samples import (
+    MUTILATE,
+    OWN_TABLE,
+    RESULT_NAME,
+    TRACE_NAME,
+    as_text,
+    log_rows,
+)
+from tests.loaders.store.traces import trace_folders
 
-RESULT = {"linux.mcd.out.0_8_0xd00_135_100000": MUTILATE}
+RESULT = {RESULT_NAME: MUTILATE}
 
 
 @pytest.fixture
 def source(other_lab):
     other_lab.add(
         RESULT
-        | {"linux.mcd.dmesg.0_0_8_0xd00_135_100000": as_text(log_rows())}
+        | {TRACE_NAME: as_text(log_rows())}
         | {"own.csv": OWN_TABLE.replace("p99_us", "knob_threads")}
     )
     return other_lab
@@ -24,7 +32,7 @@ def test_runs_and_traces_are_copied_once(lab, source):
     assert (report.added, report.with_trace, report.problems) == (3, 1, [])
     again = lab.add(paths=[source.store.root])
     assert (again.added, again.replaced, again.already_present) == (0, 0, 3)
-    assert len(list(lab.store.root.glob("runs/*/*"))) == 1
+    assert len(trace_folders(lab.store)) == 1
     assert not list(verify(source.store))
     shutil.rmtree(source.store.root)
     assert [run | {"trace_path": None} for run in lab.runs] == expected
@@ -56,7 +64,7 @@ def test_a_damaged_trace_costs_only_its_run(lab, source, damage):
     damage(events)
     report = lab.add(paths=[source.store.root])
     assert (report.added, [problem.file for problem in report.problems]) == (2, [str(events)])
-    assert not list(lab.store.root.glob("runs/*/*"))
+    assert not trace_folders(lab.store)
 
 
 def test_a_newer_format_is_refused(lab, source):

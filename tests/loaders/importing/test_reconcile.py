@@ -11,29 +11,30 @@ from tests.loaders.formats.samples import (
     MS,
     MUTILATE,
     OWN_TABLE,
+    RESULT_NAME,
     START,
     STEP_J,
+    TRACE_NAME,
+    WINDOW_NAME,
     as_text,
     log_rows,
     pick,
+    trace_name,
     write,
 )
+from tests.loaders.store.traces import files_of, trace_folders
 from tests.needs import run_command
 
-TRACE = {"linux.mcd.dmesg.0_0_8_0xd00_135_100000": as_text(log_rows())}
-SECOND_CORE = {"linux.mcd.dmesg.0_1_8_0xd00_135_100000": as_text(log_rows(start=START + 9))}
-WINDOW = {"linux.mcd.rdtsc.0_8_0xd00_135_100000": f"0 9 {START} {START + 10 * MS}\n"}
-RESULT = {"linux.mcd.out.0_8_0xd00_135_100000": MUTILATE}
+TRACE = {TRACE_NAME: as_text(log_rows())}
+SECOND_CORE = {trace_name(1): as_text(log_rows(start=START + 9))}
+WINDOW = {WINDOW_NAME: f"0 9 {START} {START + 10 * MS}\n"}
+RESULT = {RESULT_NAME: MUTILATE}
 LOGS = TRACE | WINDOW | RESULT
 TABLE = {"runs.csv": OWN_TABLE}
 
 
 def counts(report):
     return report.added, report.replaced, report.already_present
-
-
-def files_of(store):
-    return {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("touched", [False, True])
@@ -150,5 +151,5 @@ def test_two_writers_at_once_store_each_run_once(lab):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda folder: run_command(*command, folder), folders))
     assert sorted(run["system"] for run in lab.runs) == ["linux_tuned", "one", "two"]
-    assert len(list(lab.store.root.glob("runs/*/*"))) == 1
+    assert len(trace_folders(lab.store)) == 1
     assert not list(verify(lab.store))

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from callbacks.application import create_app
 from collector.saving import spool_folder
 from loaders.locations import locate
 from loaders.s3.client import StorageError
@@ -17,6 +16,7 @@ from loaders.store.store import Store
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import python
 from tests.s3_server import KEY_ID, SECRET, relay_to, use_s3
+from tests.views import app_client
 
 URL = "s3://lab/store"
 WITHOUT_THE_EXTRA = """
@@ -68,11 +68,10 @@ def test_a_lasting_error_names_the_object_the_server_and_the_limit(server, joule
 def test_no_credential_reaches_a_page_or_a_traceback(server, monkeypatch, variable, value):
     server.meddle = lambda exchange: exchange.refuse(403, "AccessDenied", exchange.headers)
     monkeypatch.setenv(variable, value.replace("PORT", str(server.server_port)))
-    monkeypatch.setenv("JOULETRACE_STORE", URL)
     with pytest.raises(StorageError) as caught:
         Store(URL).exists()
     assert caught.value.__context__ is None and len(server.requests) <= 1
-    page = create_app().server.test_client().get("/export/runs.csv")
+    page = app_client(store=URL).get("/export/runs.csv")
     assert page.status_code == 503 and f"Could not read {URL}" in page.text
     for text in (page.text, "".join(traceback.format_exception(caught.value))):
         assert SECRET not in text and KEY_ID not in text

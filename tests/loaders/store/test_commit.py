@@ -18,10 +18,12 @@ from tests.loaders.store.traces import (
     add_runs,
     add_traced,
     columns_of,
+    files_of,
     make_rows,
     python,
     run_ids,
     summary_run,
+    trace_folders,
 )
 
 WRITER = """
@@ -51,10 +53,6 @@ KILLED_WRITER = """
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
-
-
-def snapshot(store):
-    return {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
 
 
 def test_two_processes_that_create_and_write_a_store_at_once_lose_nothing(store):
@@ -99,11 +97,11 @@ def test_a_writer_killed_at_any_step_leaves_all_of_its_run_or_none(store):
     assert len(shown) > 5 and shown == [False] * (len(shown) - 1) + [True]
 
     upkeep.compact(store, grace_s=0)
-    assert len(list(store.root.glob("runs/*/*"))) > 2, "they might still be being written"
+    assert len(trace_folders(store)) > 2, "they might still be being written"
     for path in store.root.rglob("*"):
         os.utime(path, (0, 0))
     upkeep.compact(store, grace_s=0)
-    assert len(list(store.root.glob("runs/*/*"))) == 2
+    assert len(trace_folders(store)) == 2
     assert len([p for p in store.root.glob("catalog/*") if "manifest" not in p.name]) == 1
     assert len(run_ids(store)) == 3 and not list(verifying.verify(store))
 
@@ -113,16 +111,16 @@ def test_a_trace_that_fails_part_way_is_erased(store):
     with pytest.raises(ValueError, match="not in time order"), TraceWriter(store, TINY) as writer:
         writer.add(EVENTS, columns_of(events[2000:]))
         writer.add(EVENTS, columns_of(events[:2000]))
-    assert not list(store.root.glob("runs/*/*"))
+    assert not trace_folders(store)
 
 
 def test_no_file_changes_once_written(store):
     add_traced(store, "first", make_rows(count=500))
-    before = snapshot(store)
+    before = files_of(store)
     add_runs(store, summary_run("second"))
     upkeep.remove(store, ["first"])
     upkeep.compact(store, grace_s=3600)
-    assert before.items() < snapshot(store).items()
+    assert before.items() < files_of(store).items()
 
 
 def test_many_small_commits_keep_the_catalog_in_few_files(store):
@@ -145,10 +143,10 @@ def test_many_small_commits_keep_the_catalog_in_few_files(store):
 def test_a_newer_format_is_refused_and_left_untouched(store, action):
     add_runs(store, summary_run("old"))
     (store.root / "format.json").write_text(json.dumps({"format": "jouletrace", "version": 2}))
-    before = snapshot(store)
+    before = files_of(store)
     with pytest.raises(UserError, match=r"store format 2.*Upgrade jouletrace"):
         action(Store(store.root))
-    assert snapshot(store) == before
+    assert files_of(store) == before
 
 
 def test_a_folder_with_someone_elses_runs_is_not_made_a_store(store):

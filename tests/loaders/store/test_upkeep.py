@@ -15,6 +15,7 @@ from tests.loaders.store.traces import (
     python,
     run_ids,
     summary_run,
+    trace_folders,
     write,
     write_logs,
 )
@@ -58,10 +59,6 @@ def at(jouletrace, store):
     return lambda *words: jouletrace("store", *words, "--store", store.root)
 
 
-def traces(store):
-    return len(list(store.root.glob("runs/*/*")))
-
-
 def test_upkeep_while_one_process_reads_and_another_imports(store, tmp_path):
     for name in ("kept", "also kept", *(f"doomed{number}" for number in range(8))):
         add_traced(store, name, ROWS)
@@ -78,7 +75,7 @@ def test_upkeep_while_one_process_reads_and_another_imports(store, tmp_path):
         assert int(reader.communicate()[0]) > 1
     assert reader.returncode == importer.returncode == 0
     upkeep.compact(store, grace_s=0)
-    assert len(run_ids(store)) == traces(store) == 10
+    assert len(run_ids(store)) == len(trace_folders(store)) == 10
     assert not list(verifying.verify(store))
 
 
@@ -112,14 +109,14 @@ def test_a_run_swept_away_during_verify_is_no_fault(at, store):
         upkeep.compact(Store(store.root), grace_s=0)
 
     assert not list(verifying.verify(store, sweep_the_rest))
-    assert traces(store) == 0
+    assert len(trace_folders(store)) == 0
 
 
 def test_a_removed_runs_files_go_after_the_grace_period(at, store):
     assert "Removed 2 runs" in at("remove", "--campaign", "b").stderr
     assert run_ids(store) == ["kept"]
-    assert at("compact").exit_code == 0 and traces(store) == 2
-    assert at("compact", "--grace-s", 0).exit_code == 0 and traces(store) == 1
+    assert at("compact").exit_code == 0 and len(trace_folders(store)) == 2
+    assert at("compact", "--grace-s", 0).exit_code == 0 and len(trace_folders(store)) == 1
     assert len(list(store.root.glob("catalog/segment-*"))) == 1
     assert "sound" in at("verify").stderr
 

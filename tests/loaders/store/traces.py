@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from loaders.locations import files_in, relative_name
 from loaders.resources import ROOT
 from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
@@ -126,6 +127,26 @@ def write_logs(folder, runs, rows=300):
 
 def run_ids(store):
     return sorted(Catalog(store).runs().run_id)
+
+
+def trace_folders(store):
+    """Those on the disk, whether or not a run refers to them."""
+    return list(store.root.glob("runs/*/*"))
+
+
+def files_of(store):
+    return {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
+
+
+def runs_with_traces(store):
+    """Each run, with its trace's bytes in place of the trace's random name."""
+    runs = Catalog(store).query("FROM runs ORDER BY run_id").to_pylist()
+    for run in runs:
+        if relative := run.pop("trace_path"):
+            folder = store.path(relative)
+            run["files"] = {relative_name(f, folder): f.read_bytes() for f in files_in(folder)}
+            assert run["files"]
+    return runs
 
 
 def flip_a_bit(path, at=None):

@@ -9,6 +9,7 @@ from models.metrics import with_derived
 from models.runs import RUN_FIELDS
 from models.sweeps import find_sweeps
 
+LOOPS = ("open", "closed")
 DELAYS_US = (2, 10, 20, 50, 100, 200)
 FREQUENCIES_GHZ = (1.2, 1.5, 1.8, 2.1, 2.4, 2.7, 3.0)
 PHI, WORK_US, STATIC_W, WORK_W = 0.8, 30.0, 20.0, 15.0

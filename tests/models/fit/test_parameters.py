@@ -6,9 +6,7 @@ from models.fit.estimation import solve
 from models.fit.fitting import FORMS
 from models.fit.observations import observe
 from tests.models.fit import generated
-from tests.models.fit.generated import observed, runs, sweep_of
-
-LOOPS = ("open", "closed")
+from tests.models.fit.generated import LOOPS, observed, runs, sweep_of
 
 
 def estimates(data, model="extended"):

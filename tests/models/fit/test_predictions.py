@@ -12,9 +12,8 @@ from models.fit.split import split
 from models.fit.validation import cross_validate
 from models.fit.whatif import choose, predict, predict_grid
 from tests.models.fit import generated
-from tests.models.fit.generated import observed, runs, sweep_of, truth
+from tests.models.fit.generated import LOOPS, observed, runs, sweep_of, truth
 
-LOOPS = ("open", "closed")
 UNTRIED = list(product((5, 35, 75, 150), (1.35, 1.95, 2.85)))
 
 

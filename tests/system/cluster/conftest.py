@@ -5,10 +5,8 @@ from importlib.util import find_spec
 import pytest
 
 from loaders.importing.importer import import_paths
-from loaders.locations import files_in, relative_name
-from loaders.store.catalog import Catalog
 from loaders.store.store import Store
-from tests.loaders.store.traces import write_logs
+from tests.loaders.store.traces import runs_with_traces, write_logs
 from tests.needs import need
 from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, relay_to, use_s3
 
@@ -49,11 +47,7 @@ def local(logs):
 
 def contents(store):
     """Each run with its trace's bytes, less what is random or depends on the inputs' dates."""
-    runs = Catalog(store).query("FROM runs ORDER BY run_id").to_pylist()
+    runs = runs_with_traces(store)
     for run in runs:
         run["log_identity"] = json.loads(run["log_identity"] or "{}") | {"stamp": None}
-        if relative := run.pop("trace_path"):
-            folder = store.path(relative)
-            run["files"] = {relative_name(f, folder): f.read_bytes() for f in files_in(folder)}
-            assert run["files"]
     return runs

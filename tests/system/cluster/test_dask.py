@@ -17,6 +17,7 @@ from loaders.store.verifying import verify
 from models.errors import UserError
 from tests.dask_cluster import DaskCluster
 from tests.loaders.formats.samples import OWN_TABLE
+from tests.loaders.store.traces import trace_folders
 from tests.needs import need
 from tests.s3_server import SECRET
 from tests.servers import free_port
@@ -74,7 +75,7 @@ def test_a_worker_killed_while_it_uploads_costs_nothing(seaweed, relay, url, clu
     )
     assert victim.wait(10) == -signal.SIGKILL and report.added == RUNS
     assert contents(store) == contents(local) and not list(verify(store))
-    assert len(list(store.root.glob("runs/*/*"))) == RUNS + 1, "its half trace awaits compact"
+    assert len(trace_folders(store)) == RUNS + 1, "its half trace awaits compact"
     assert len(steps) == RUNS + 1 and steps == sorted(steps) and steps[-1][0] == steps[-1][1]
     assert SECRET not in str(cluster.client.get_worker_logs())
 

@@ -13,7 +13,14 @@ from loaders.store.catalog import Catalog
 from loaders.store.commit import Change, commit
 from loaders.store.store import Store
 from loaders.store.verifying import verify
-from tests.loaders.store.traces import add_runs, python, run_ids, summary_run, write_logs
+from tests.loaders.store.traces import (
+    add_runs,
+    python,
+    run_ids,
+    summary_run,
+    trace_folders,
+    write_logs,
+)
 from tests.needs import COMMAND
 from tests.s3_server import BUCKET, KEY_ID, SECRET, Seaweed, relay_to, use_s3
 from tests.servers import fetch, serving
@@ -56,7 +63,7 @@ def test_two_imports_of_the_same_logs_store_each_run_once(logs, local, url):
     command = [COMMAND, "import", logs, "--store", url]
     assert [each.wait() for each in [subprocess.Popen(command) for _ in range(2)]] == [0, 0]
     assert contents(Store(url)) == contents(local)
-    assert len(list(locate(url).glob("runs/*/*"))) == RUNS
+    assert len(trace_folders(Store(url))) == RUNS
 
 
 def test_a_commit_whose_answer_is_lost_is_made_once(url, relay):

@@ -1,38 +1,27 @@
 """record, on a real kernel, into S3."""
 
-import ctypes
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from collector.saving import spool_folder
 from loaders.store.store import Store
 from loaders.store.verifying import verify
-from tests.kernel.conftest import link, namespaces  # noqa: F401
-from tests.kernel.recorders import record, record_command, send, tracing  # noqa: F401
+from tests.kernel.conftest import link, namespaces, tracing  # noqa: F401
+from tests.kernel.recorders import record, record_command, send
+from tests.netns import inside
 from tests.s3_server import BUCKET, relay_to, use_s3
 
 pytestmark = pytest.mark.system
 
 
-def socket_in(namespace):
-    """A socket stays in the namespace where it was made. Only the thread that makes it enters."""
-
-    def make():
-        with open(f"/run/netns/{namespace}") as handle:
-            assert ctypes.CDLL(None).setns(handle.fileno(), 0) == 0
-        return socket.socket()
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(make).result()
-
-
 def test_a_recording_outlasts_an_outage(link, seaweed, jouletrace, monkeypatch):  # noqa: F811
     monkeypatch.setenv("JOULETRACE_MAX_RETRY_S", "1")
     url = f"s3://{BUCKET}/recorded"
-    with relay_to(seaweed.port, socket_in(link.server.namespace)) as relay:
+    with inside(link.server.namespace):
+        listener = socket.socket()
+    with relay_to(seaweed.port, listener) as relay:
         use_s3(monkeypatch, relay.server_port)
         assert record(link.server, url, "--", *send(link, 100))["rx_packets"] == 100
         relay.meddle = lambda exchange: "/runs/" in exchange.path and exchange.hang_up()

@@ -6,7 +6,6 @@ import shutil
 import psutil
 import pytest
 
-from callbacks.application import create_app
 from callbacks.pages import PAGES
 from loaders.locations import files_in, locate
 from loaders.store.catalog import Catalog
@@ -17,6 +16,7 @@ from tests.needs import run_command
 from tests.s3_server import BUCKET, KEY_ID, SECRET, use_s3
 from tests.servers import fetch, serving
 from tests.system.cluster.conftest import RUNS, contents
+from tests.views import app_client
 
 pytestmark = pytest.mark.system
 JSON = ("--format", "json")
@@ -103,10 +103,9 @@ def test_models_and_exports_answer_as_on_a_folder(jouletrace, simulated, relay, 
     assert not [path for _, path, _ in relay.requests if "/runs/" in path]
 
 
-def test_every_page_is_served_by_forked_workers(simulated, relay, new_tab, monkeypatch):
+def test_every_page_is_served_by_forked_workers(simulated, relay, new_tab):
     url, folder = simulated
-    monkeypatch.setenv("JOULETRACE_STORE", str(folder))
-    local = create_app().server.test_client()
+    local = app_client(store=folder)
     with serving(url, workers=2) as address:
         tab = new_tab(address)
         for page in PAGES:
