@@ -34,6 +34,11 @@ def is_inert(cell):
     return not cell.startswith(tuple("=+-@\t\r"))
 
 
+def assert_inert(csv_text):
+    cells = [cell for row in csv.reader(io.StringIO(csv_text)) for cell in row]
+    assert "'" + NAME in cells and all(map(is_inert, cells))
+
+
 @pytest.mark.parametrize(
     "verb", ["runs", "pareto", "fit --model timeline", "tune --replay --trials 2"]
 )
@@ -42,12 +47,7 @@ def test_names_reach_the_terminal_and_csv_as_text(jouletrace, store, verb):
     assert {row["system"] for row in jouletrace(*arguments, "--format", "json").rows} == {NAME}
     shown = jouletrace(*arguments)
     assert "\x1b" not in shown.stdout + shown.stderr
-    cells = [
-        c
-        for row in csv.reader(io.StringIO(jouletrace(*arguments, "--format", "csv").stdout))
-        for c in row
-    ]
-    assert "'" + NAME in cells and all(map(is_inert, cells))
+    assert_inert(jouletrace(*arguments, "--format", "csv").stdout)
 
 
 def test_rows_are_utf_8_in_an_ascii_locale(store, monkeypatch):
@@ -74,7 +74,7 @@ def test_downloads_have_fixed_names_and_no_formulas(store, page):
     assert answer.status_code == 200, answer.text
     assert answer.headers["Content-Disposition"].endswith(f'"jouletrace-{page.name}.csv"')
     assert all(value.isprintable() for _, value in answer.headers)
-    assert all(is_inert(cell) for row in csv.reader(io.StringIO(answer.text)) for cell in row)
+    assert_inert(answer.text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -84,16 +84,17 @@ def test_downloads_have_fixed_names_and_no_formulas(store, page):
 def test_any_value_of_any_parameter_gives_a_view_or_advice(demo_store, monkeypatch, page, value):
     monkeypatch.setenv("JOULETRACE_MAX_URL_CHARS", "1000000")
     catalog = Catalog(Store(demo_store))
-    kinds = PLOTS if page.name == "explore" else (None,)
-    for kind in kinds:
-        # All at once, since each bad value falls back to its default and the rest are still read.
-        query = Query(
-            urlencode(dict.fromkeys(page.parameters, value) | ({"plot": kind} if kind else {}))
-        )
-        try:
-            assert "<img" not in to_json_plotly(render(page, catalog, query).figures).replace(
-                "\\u003c", "<"
-            )
-            assert query.notices
-        except UserError as error:
-            assert str(error)
+    # All at once, since each bad value falls back to its default and the rest are still read.
+    bad, variants = dict.fromkeys(page.parameters, value), [{}]
+    if page.name == "explore":
+        variants = [{"plot": kind} for kind in PLOTS]
+    if page.name == "timeline":
+        with pytest.raises(UserError, match="Choose a run"):
+            render(page, catalog, Query(urlencode(bad)))
+        # It reads the rest only once it has a run.
+        variants = [{"run": catalog.frame("WHERE has_trace LIMIT 1").run_id[0]}]
+    for variant in variants:
+        query = Query(urlencode(bad | variant))
+        figures = to_json_plotly(render(page, catalog, query).figures)
+        assert "<img" not in figures.replace("\\u003c", "<")
+        assert query.notices

@@ -3,6 +3,8 @@ from tests.needs import run_command
 from tests.servers import serving
 
 PATHS = ("/", "/explore", "/explore?plot=heatmap", "/explore?plot=knob", "/model", "/tune", "/runs")
+# No figure of these shows a name.
+UNLABELLED = ("/tune", "/runs")
 
 
 def test_names_stay_text_on_every_page(new_tab, tmp_path):
@@ -15,4 +17,6 @@ def test_names_stay_text_on_every_page(new_tab, tmp_path):
             assert main.locator("img, .empty").count() == 0, path
             # Markup that plotly had obeyed would be missing from its labels.
             labels = main.locator(".js-plotly-plot text").all_text_contents()
-            assert all("<b>x</b>" in label for label in labels if "<img src=z>" in label)
+            named = [label for label in labels if "<img src=z>" in label]
+            assert all("<b>x</b>" in label for label in named), path
+            assert bool(named) == (path not in UNLABELLED), path

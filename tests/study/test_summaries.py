@@ -37,7 +37,7 @@ def test_memcached(files):
     assert (runs.load[741], round(runs.achieved_rps[741], -3)) == (200_000, 294_000)
     assert (2123 in runs.index, 2851 in runs.index) == (True, False)
     polling = runs[runs.system == "ebbrt_poll"]
-    assert polling[["interrupts", "itr_us"]].isna().all(axis=None)
+    assert len(polling) and polling[["interrupts", "itr_us"]].isna().all(axis=None)
     assert polling.polls.notna().all()
 
 
@@ -66,7 +66,8 @@ def test_netpipe(files):
     later = runs.index[runs[["throughput_mibps", "rx_bytes"]].isna().all(axis=1)]
     assert later.tolist() == list(range(6154, 6866))
     linux = runs[runs.system.str.startswith("linux")]
-    assert linux.filter(like="_entries").isna().all(axis=None)
+    entries = linux.filter(like="_entries")
+    assert entries.size and entries.isna().all(axis=None)
     key = ["system", "load", "itr_us", "dvfs_ghz", "power_cap_w", "repeat"]
     assert runs.duplicated(key).sum() == 1065
     assert set(runs.requests) == {5000}

@@ -54,7 +54,7 @@ def test_the_default_is_the_drivers_own_even_if_a_delay_was_left_set(
     knob.apply(100, found)
     knob.apply("default", found)
     assert knob.current()["itr_mode"] == mode
-    assert knob.current().get("itr_us") in (None, 20)
+    assert knob.current().get("itr_us") == (20 if mode == "fixed" else None)
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,11 @@ def test_every_knob_is_set_for_its_trial_stored_as_asked_and_applied_and_restore
     runs = lab.stored()
     assert set(runs.campaign) == {"lab"}
     assert set(runs.achieved_ghz) == {1.8}
-    assert runs[runs.dvfs_ghz == 1.2].notes.str.contains("averaged 1.80 GHz").all()
-    assert runs[runs.dvfs_ghz == 1.8].notes.str.contains("dvfs_ghz 2, and .* took 1.8").all()
+    assert runs[runs.dvfs_ghz == 1.2].notes.str.contains("averaged 1.80 GHz").tolist() == [True] * 2
+    assert (
+        runs[runs.dvfs_ghz == 1.8].notes.str.contains("dvfs_ghz 2, and .* took 1.8").tolist()
+        == [True] * 2
+    )
     assert list(runs[runs.system == "linux_default"].governor) == ["ondemand"]
     assert contents(lab.host) == before
     assert len(lab.calls) == 1 + 5

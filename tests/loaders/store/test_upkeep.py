@@ -123,10 +123,10 @@ def test_a_removed_runs_files_go_after_the_grace_period(at, store):
 
 def test_compacting_changes_no_answer_and_only_once_the_generation(at, store):
     before = Catalog(store).runs().sort_values("run_id", ignore_index=True)
-    at("compact", "--grace-s", 0)
+    assert at("compact", "--grace-s", 0).exit_code == 0
     generation = store.latest().generation
     assert Catalog(store).runs().sort_values("run_id", ignore_index=True).equals(before)
-    at("compact")
+    assert at("compact").exit_code == 0
     assert store.latest().generation == generation
 
 

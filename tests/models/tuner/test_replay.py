@@ -97,7 +97,8 @@ def test_an_objective_that_was_never_measured_is_refused():
 def test_a_setting_that_lacks_a_result_is_a_failed_trial_and_never_the_best():
     runs = [FIVE[0], *(run | {"time_s": 20} for run in FIVE[1:])]
     rows = replay(landscape_of(runs, objective="edp"), Plan()).rows()
-    assert rows[rows.itr_us == 0][["energy_j", "meets_sla"]].isna().all(axis=None)
+    (failed,) = rows[rows.itr_us == 0][["energy_j", "meets_sla"]].isna().to_numpy()
+    assert failed.all()
     assert (rows.best_itr_us.iloc[-1], rows.excess_pct.iloc[-1]) in ((10, 0), (20, 0))
 
 

@@ -101,7 +101,8 @@ def test_without_conditional_put_there_is_one_writer(jouletrace, seaweed, relay,
         second = run_import()
         assert second.returncode == 1 and "lacks conditional PUT" in second.stderr
         assert "another is at work" in second.stderr and not files_in(locate(url) / "runs")
-        assert "a" in jouletrace("runs", "--store", url).stdout
+        listed = jouletrace("runs", "--store", url, "--format", "json").rows
+        assert [run["run_id"] for run in listed] == ["a"]
         assert first.communicate("b\n")[0] == "done\n"
     alone = run_import()
     assert alone.returncode == 0 and alone.stderr.count("lacks conditional PUT") == 1
