@@ -1,18 +1,30 @@
-"""Whole-file checksums of a trace. Parquet's own cover its pages, but not headers or footers."""
+"""Checksums of a trace's files and of their footers. Parquet's own cover only its pages."""
 
 import json
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from loaders.locations import Location
 from loaders.store.store import DamagedFileError
 
 CHECKSUMS_FILE = "checksums.json"
+# The footer's length, then the format's mark.
+_TAIL_BYTES = 8
+# Most footers come whole with this much of a file's end, which in S3 is one request.
+_FIRST_READ_BYTES = 1 << 16
 
 
-def _crc32(path: Location) -> str:
+def _crc32(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def _file_crc32(path: Location) -> str:
     crc = 0
     with path.open("rb") as file:
         while piece := file.read(1 << 20):
@@ -20,10 +32,28 @@ def _crc32(path: Location) -> str:
     return f"{crc:08x}"
 
 
+def _footer(source: pa.NativeFile) -> bytes:
+    size_bytes = source.size()
+    start = max(0, size_bytes - _FIRST_READ_BYTES)
+    end: bytes = source.read_at(size_bytes - start, start)
+    footer_bytes = int.from_bytes(end[-_TAIL_BYTES:-4], "little") + _TAIL_BYTES
+    if not end.endswith(b"PAR1") or footer_bytes > size_bytes:
+        raise ValueError("it does not end in a Parquet footer")
+    if footer_bytes > len(end):
+        end = source.read_at(footer_bytes - len(end), size_bytes - footer_bytes) + end
+    return end[-footer_bytes:]
+
+
 def write_checksums(folder: Path) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    crcs = {path.relative_to(folder).as_posix(): _crc32(path) for path in files}
-    (folder / CHECKSUMS_FILE).write_text(json.dumps({"crc32": crcs}) + "\n", encoding="utf-8")
+    crcs, footer_crcs = {}, {}
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        name = path.relative_to(folder).as_posix()
+        crcs[name] = _file_crc32(path)
+        if path.suffix == ".parquet":
+            with path.open("rb") as file:
+                footer_crcs[name] = _crc32(_footer(pa.PythonFile(file, "r")))
+    listing = json.dumps({"crc32": crcs, "footer_crc32": footer_crcs})
+    (folder / CHECKSUMS_FILE).write_text(listing + "\n", encoding="utf-8")
 
 
 @contextmanager
@@ -36,44 +66,58 @@ def _naming(path: Location) -> Iterator[None]:
         raise DamagedFileError(path, f"{error}.") from error
 
 
-def _listed(folder: Location) -> dict[str, str]:
-    with _naming(listing := folder / CHECKSUMS_FILE):
-        crcs = dict(json.loads(listing.read_bytes())["crc32"])
-        if not crcs or any(Path(name).is_absolute() or ".." in name for name in crcs):
-            raise ValueError("it does not list the trace's files")
-    return crcs
+@dataclass(frozen=True)
+class Checksums:
+    folder: Location
+    files: dict[str, str] = field(default_factory=dict)
+    footers: dict[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def read(cls, folder: Location) -> "Checksums":
+        with _naming(path := folder / CHECKSUMS_FILE):
+            listing = json.loads(path.read_bytes())
+            crcs = dict(listing["crc32"])
+            if not crcs or any(Path(name).is_absolute() or ".." in name for name in crcs):
+                raise ValueError("it does not list the trace's files")
+            return cls(folder, crcs, dict(listing.get("footer_crc32", {})))
 
-def _compare(found: str, listed: str) -> None:
-    if found != listed:
-        raise ValueError(f"it does not match its entry in {CHECKSUMS_FILE}")
+    @classmethod
+    def if_kept(cls, folder: Location) -> "Checksums":
+        """A trace that has lost its checksums still opens."""
+        return cls.read(folder) if (folder / CHECKSUMS_FILE).is_file() else cls(folder)
+
+    def check(self, name: str, content: bytes | None = None) -> None:
+        if not self.files:
+            return
+        with _naming(self.folder / (name if name in self.files else CHECKSUMS_FILE)):
+            found = _file_crc32(self.folder / name) if content is None else _crc32(content)
+            if found != self.files[name]:
+                raise ValueError(f"it does not match its entry in {CHECKSUMS_FILE}")
+
+    def content(self, name: str) -> bytes:
+        """One small file, read once."""
+        with _naming(self.folder / name):
+            content = (self.folder / name).read_bytes()
+        self.check(name, content)
+        return content
+
+    def metadata(self, name: str, source: pa.NativeFile) -> pq.FileMetaData:
+        """Checked before it is parsed: pyarrow aborts the process on some damaged footers."""
+        footer = _footer(source)
+        if name in self.footers and _crc32(footer) != self.footers[name]:
+            # This passes if only the listed sum is damaged.
+            self.check(name)
+        return pq.read_metadata(pa.BufferReader(footer))
 
 
 def checked_files(folder: Location) -> list[Location]:
     """Every file of a trace, once each is found to be as it was written."""
-    crcs = _listed(folder)
-    for name, crc in crcs.items():
-        with _naming(folder / name):
-            _compare(_crc32(folder / name), crc)
-    return [folder / name for name in (CHECKSUMS_FILE, *crcs)]
-
-
-def _check(folder: Location, name: str, crc: Callable[[], str]) -> None:
-    """A trace that has lost its checksums still opens."""
-    if (folder / CHECKSUMS_FILE).is_file():
-        crcs = _listed(folder)
-        with _naming(folder / (name if name in crcs else CHECKSUMS_FILE)):
-            _compare(crc(), crcs[name])
+    checksums = Checksums.read(folder)
+    for name in checksums.files:
+        checksums.check(name)
+    return [folder / name for name in (CHECKSUMS_FILE, *checksums.files)]
 
 
 def check_file(path: Location) -> None:
     """A file at the top of its trace's folder."""
-    _check(path.parent, path.name, lambda: _crc32(path))
-
-
-def checked_content(folder: Location, name: str) -> bytes:
-    """One small file, read once."""
-    with _naming(folder / name):
-        content = (folder / name).read_bytes()
-    _check(folder, name, lambda: f"{zlib.crc32(content):08x}")
-    return content
+    Checksums.if_kept(path.parent).check(path.name)

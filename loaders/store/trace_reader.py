@@ -19,7 +19,7 @@ from loaders.locations import Location
 from loaders.s3.paths import S3Path
 from loaders.store import trace_files as files
 from loaders.store.catalog import Catalog
-from loaders.store.checksums import checked_content
+from loaders.store.checksums import Checksums
 from loaders.store.store import DamagedFileError
 from models.arrays import Array, Columns
 from models.errors import UserError
@@ -38,8 +38,8 @@ class Trace:
         self._footers: dict[str, pq.FileMetaData] = {}
         self._block_ranges: dict[str, Array] = {}
         self._objects: dict[str, S3Path] = {}
-        # Every answer rests on the index's footer, which Parquet's checksums do not cover.
-        with self.open(files.INDEX_FILE, checked_content(folder, files.INDEX_FILE)) as index:
+        self._checksums = Checksums.if_kept(folder)
+        with self.open(files.INDEX_FILE, self._checksums.content(files.INDEX_FILE)) as index:
             table = index.read(use_threads=False)
             description = json.loads(index.metadata.metadata[files.INDEX_METADATA_KEY])
             self.end_ns: int = description["end_ns"]
@@ -82,7 +82,8 @@ class Trace:
         has_polls = "polls" in self._amounts[series]
         with self.open(files.DATA_FILE[series]) as data:
             names = ["t_ns", *stored, *(["kind"] if has_polls else [])]
-            table = data.read_row_groups(blocks, names)
+            # Reading passes over a column that the file lacks; selecting does not.
+            table = data.read_row_groups(blocks, names).select(names)
         rows = {name: table[name].to_numpy() for name in ("t_ns", *stored)}
         rows[series.lane] = np.repeat(entries["lane"], entries["rows"])
         if has_polls:
@@ -124,15 +125,15 @@ class Trace:
         path = self.folder / name
         try:
             with self._source(name) if content is None else pa.BufferReader(content) as source:
-                file = pq.ParquetFile(
+                if name not in self._footers:
+                    self._footers[name] = self._checksums.metadata(name, source)
+                yield pq.ParquetFile(
                     source,
-                    metadata=self._footers.get(name),
+                    metadata=self._footers[name],
                     # Joins the reads of neighbouring columns, which in S3 are a request each.
                     pre_buffer=isinstance(path, S3Path),
                     page_checksum_verification=True,
                 )
-                self._footers[name] = file.metadata
-                yield file
         except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
             raise DamagedFileError(path, error) from error
 
