@@ -83,7 +83,7 @@ def test_filters_narrow_the_search(tune):
         (("--objective", "cost"), "expected one of energy, edp, latency"),
         (("--system", "linux_default"), "No sweep matches"),
         (("--workload", "absent"), "No sweep matches"),
-        (("--itr-us", 2, "--dvfs-ghz", 2.9), "two or more settings"),
+        (("--itr-us", 2, "--dvfs-ghz", 2.9), "two or more fixed settings"),
     ],
 )
 def test_bad_requests_fail_with_a_reason(tune, arguments, message):

@@ -112,6 +112,6 @@ def test_a_mangled_list_of_settings_is_read_or_refused_by_name(content):
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(content)
         try:
-            assert (read_settings(Path(file.name)).dvfs_ghz > 0).all()
+            assert (read_settings(Path(file.name), print).dvfs_ghz > 0).all()
         except UserError as error:
             assert file.name in str(error)
