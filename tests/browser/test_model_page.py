@@ -92,4 +92,4 @@ def test_small_sweeps_own_knobs_and_users_text(new_tab, tmp_path):
         assert "Measure next: ITR 10 µs at" in tab.text()
         assert tab.page.locator(".card:visible").count() == 0
         tab.choose("workload", "governed")
-        assert "adaptive and governor runs stay out" in tab.text()
+        assert "Adaptive and governor runs stay out" in tab.text()
