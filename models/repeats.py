@@ -99,13 +99,17 @@ def scaled_counts(runs: pd.DataFrame) -> list[float]:
     return sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
 
 
-def uneven_lengths(runs: pd.DataFrame, loop: Loop) -> str | None:
-    """An open loop's totals grow with a length that the user chose, and are shown as measured."""
-    for _, times_s in runs.time_s.groupby(runs.load, dropna=False) if loop == "open" else ():
-        if _varies(times_s):
-            span = f"{number(times_s.min(), 3)} to {number(times_s.max(), 3)} s"
-            return f"runs last from {span}, so their energies are not comparable"
-    return None
+def uneven_lengths(runs: pd.DataFrame, loop: Loop) -> dict[float | None, str]:
+    """A caution per load. An open loop's totals grow with its length, and are shown as measured."""
+    loads = runs.time_s.groupby(runs.load, dropna=False) if loop == "open" else ()
+    return {
+        None if pd.isna(load) else load: (
+            f"runs last from {number(times_s.min(), 3)} to {number(times_s.max(), 3)} s, "
+            "so their energies are not comparable"
+        )
+        for load, times_s in loads
+        if _varies(times_s)
+    }
 
 
 def has_simulated(runs: pd.DataFrame) -> bool:

@@ -64,7 +64,7 @@ class Sweep:
     @property
     def cautions(self) -> list[str]:
         """For whatever compares its runs' totals. A fit is per second, and needs none."""
-        return list(filter(None, [uneven_lengths(self.runs, self.loop)]))
+        return list(uneven_lengths(self.runs, self.loop).values())
 
     def medians(self) -> pd.DataFrame:
         """A row per setting, with `repeats`."""

@@ -14,7 +14,6 @@ from models.metrics import metric
 from models.pareto import answers
 from models.pareto.best import PERCENT_RULE, BestPoint, Panel
 from models.pareto.points import Pareto
-from models.repeats import uneven_lengths
 from models.runs import Run, is_missing
 
 CONTROLS = (
@@ -39,7 +38,7 @@ def answer(pareto: Pareto, panels: list[Panel]) -> list[Any]:
     remarks += [
         f"At {panel.title}, {caution}"
         for panel in panels[1:]
-        if (caution := uneven_lengths(pareto.runs_of(panel.points), pareto.loop))
+        if (caution := pareto.uneven_lengths.get(panel.load))
     ]
     changes = [p.cost_change_pct for p in panels if p.cost_change_pct is not None]
     if len(changes) > 1:

@@ -96,7 +96,7 @@ def narrow(
         raise UserError("No usable run passes these filters. Clear one, or see the Runs page.")
     if targets := scaled_counts(runs):
         remarks.append(f"scaled to {' or '.join(count(t, 'request') for t in targets)}")
-    if caution := uneven_lengths(runs, loop):
+    if caution := next(iter(uneven_lengths(runs, loop).values()), None):
         remarks.append(f"{caution}: plot power in their place")
     sla_us = sla_us if runs.p99_us.notna().any() else math.inf
     return Scope(runs, loop, sla_us, hide_violators, bool(filters.power_cap_w), tuple(remarks))

@@ -10,7 +10,6 @@ import pandas as pd
 from models.labels import load_label, setting_label
 from models.metrics import change_pct
 from models.pareto.points import BEST, Pareto, point_ids
-from models.repeats import uneven_lengths
 from models.runs import Run
 
 PERCENT_RULE = "(value ÷ baseline − 1) × 100, so −40% means 40% less than the baseline"
@@ -136,14 +135,15 @@ def panels(pareto: Pareto) -> list[Panel]:
         ]
         everyone = _Contest(columns, members, pareto)
         winner = everyone.best("least_energy")
+        named_load, points = None if math.isnan(load) else load, pareto.points.iloc[members]
         result.append(
             Panel(
-                None if math.isnan(load) else load,
+                named_load,
                 load_label(winner["workload"], load, pareto.loop == "open") or winner["workload"],
-                pareto.points.iloc[members],
+                points,
                 best,
                 winner,
-                (*_length_cautions(pareto, members), *everyone.cautions("least_energy")),
+                (*_length_cautions(pareto, named_load, points), *everyone.cautions("least_energy")),
                 baseline.best("least_energy") if baseline else None,
                 pareto.y,
             )
@@ -151,9 +151,8 @@ def panels(pareto: Pareto) -> list[Panel]:
     return result
 
 
-def _length_cautions(pareto: Pareto, members: np.ndarray) -> list[str]:
-    points = pareto.points.iloc[members]
-    if not (caution := uneven_lengths(pareto.runs_of(points), pareto.loop)):
+def _length_cautions(pareto: Pareto, load: float | None, points: pd.DataFrame) -> list[str]:
+    if not (caution := pareto.uneven_lengths.get(load)):
         return []
     rates = (points[pareto.y] / points.time_s)[points.within_sla].dropna()
     if not len(rates):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,16 @@ from models.filters import Filters
 from models.labels import quantity
 from models.metrics import metric
 from models.pareto.fronts import on_front
-from models.repeats import PERFORMANCE, Loop, is_suspect, loop_of, per_setting, prepare, usable
+from models.repeats import (
+    PERFORMANCE,
+    Loop,
+    is_suspect,
+    loop_of,
+    per_setting,
+    prepare,
+    uneven_lengths,
+    usable,
+)
 from models.runs import PANEL_FIELDS
 
 Per = Literal["setting", "run"]
@@ -59,13 +69,14 @@ class Pareto:
     def cost_words(self) -> str:
         return "energy" if self.y == "energy_j" else "CPU busy time"
 
-    def runs_of(self, points: pd.DataFrame) -> pd.DataFrame:
-        return self.runs[self.runs.setting.isin(points.setting)]
+    @cached_property
+    def uneven_lengths(self) -> dict[float | None, str]:
+        return uneven_lengths(self.runs, self.loop)
 
     def cost_text(self, value: float, digits: int = 4) -> str:
         return quantity(value, metric(self.y).unit, digits)
 
-    @property
+    @cached_property
     def has_sla(self) -> bool:
         return math.isfinite(self.query.sla_us) and bool(self.points.p99_us.notna().any())
 
