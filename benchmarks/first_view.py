@@ -14,16 +14,17 @@ from benchmarks.stores import trace_store
 from callbacks.pages.timeline import PAGE
 from callbacks.query import Query
 from callbacks.render import render
+from layouts.components import Stage
 from loaders.store.catalog import Catalog
 from loaders.store.store import Store
 
 _REPEATS = 3
 
 
-def page_json(store: Store, search: str, late: bool = False) -> str:
+def page_json(store: Store, search: str, stage: Stage = "first") -> str:
     """The tracks and totals; or what the browser asks for next: overview, histograms and rows."""
-    view = render(PAGE, Catalog(store), Query(search), late)
-    assert ("overview" if late else "tracks") in view.figures
+    view = render(PAGE, Catalog(store), Query(search), stage)
+    assert ("overview" if stage == "late" else "tracks") in view.figures
     return str(to_json_plotly([view.parts, view.figures]))
 
 
@@ -62,7 +63,7 @@ def main() -> None:
         {
             "A new process's first view": partial(page_json, other_store, ""),
             "First view of an unopened run of 5M rows": partial(page_json, store, "run=5m"),
-            "Then its overview, histograms and rows": partial(page_json, store, "run=5m", True),
+            "Then its overview, histograms and rows": partial(page_json, store, "run=5m", "late"),
         }
     )
     paths = sorted(logs.log_folder("5m").iterdir())

@@ -99,7 +99,7 @@ def _peer(sweeps: Sequence[Sweep]) -> None:
 
 def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
     """From the address to the painted curves, in a browser that has the page's scripts already."""
-    first_s, whole_s, again_s, fronts_s = [], [], [], []
+    first_s, whole_s, compared_s, again_s, fronts_s = [], [], [], [], []
     with serving(store.root, workers=2) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
         tab = Tab(browser, address).open("/")
@@ -114,12 +114,15 @@ def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
             first_s.append(paint_s(sweep))
             tab.page.wait_for_selector(".parameters")
             whole_s.append(tab.page.evaluate("performance.now()") / 1e3)
+            tab.page.wait_for_selector(".finding", timeout=120_000)
+            compared_s.append(tab.page.evaluate("performance.now()") / 1e3)
             again_s.append(paint_s(sweep))
             fronts_s.append(paint_s(sweep, ""))
     print(f"\nThe largest sweep of each workload, never fitted before: {len(sweeps)} sweeps")
     report("  Fit on screen, slowest", max(first_s), "s", at_most=ON_SCREEN_S)
     report("  Fit on screen, median", statistics.median(first_s), "s")
-    report("  With intervals, errors and the comparison, slowest", max(whole_s), "s")
+    report("  With intervals and errors, slowest", max(whole_s), "s")
+    report("  With the comparison of systems and loads, slowest", max(compared_s), "s")
     report("  Fit on screen once cached, slowest", max(again_s), "s")
     report(
         "  For scale: the Fronts page of the same sweeps, median", statistics.median(fronts_s), "s"

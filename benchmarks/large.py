@@ -38,8 +38,8 @@ def _serve(store: Store) -> tuple[float, zoom.Times]:
     searches = [zoom.window_query((store, "200m"), s, random.random()) for s in zoom.SHARES * 4]
     searches += [f"run={run_id}" for run_id in list(_ROWS)[:20]]
     with ThreadPoolExecutor(_WORKER_THREADS) as pool:
-        for late in (False, True):
-            list(pool.map(partial(page_json, store, late=late), searches))
+        for stage in ("first", "late"):
+            list(pool.map(partial(page_json, store, stage=stage), searches))
     return first.wall_ms, times
 
 

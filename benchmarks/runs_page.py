@@ -78,7 +78,7 @@ def main() -> None:
         show: Callable[[], None] = partial(_show, store, search)
         report(f"{RUNS:,} runs: {what}", median_ms(show), "ms", at_most=500)
         report("  processor time", median(timed(show).cpu_ms for _ in range(3)), "ms")
-    late = partial(render, PAGE, Catalog(store), Query(""), late=True)
+    late = partial(render, PAGE, Catalog(store), Query(""), stage="late")
     report(
         f"{RUNS:,} runs: comparing all with their repeats, after the grid", median_ms(late), "ms"
     )

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from callbacks.query import Query
+from layouts.components import Stage
 from layouts.controls import Control
 from layouts.figures import Figure
 from loaders.store.catalog import Catalog
@@ -40,6 +41,12 @@ class Page:
     other_parameters: Sequence[str] = ()
     # Views that are quick and seldom repeated would only crowd the cache.
     is_cached: bool = True
+    # Fills the last slots and graphs, which would hold the details back for many seconds.
+    slow_details: Callable[[Catalog, Query], View] | None = None
+
+    @property
+    def stages(self) -> dict[Stage, Callable[[Catalog, Query], View] | None]:
+        return {"first": self.view, "late": self.details, "last": self.slow_details}
 
     @property
     def parameters(self) -> list[str]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from callbacks.cache import cached
 from callbacks.page import Page, View
 from callbacks.query import Query
-from layouts.components import empty_store
+from layouts.components import Stage, empty_store
 from layouts.figures import Figure
 from layouts.printing import for_print
 from loaders.locations import Location, store_path
@@ -25,15 +25,15 @@ def current_catalog() -> Catalog:
     return Catalog(_store(store_path()))
 
 
-def render(page: Page, catalog: Catalog, query: Query, late: bool = False) -> View:
+def render(page: Page, catalog: Catalog, query: Query, stage: Stage = "first") -> View:
     """Leaves the notices and the controls' state in `query`, even if the view fails."""
-    build = page.details if late else page.view
+    build = page.stages[stage]
     query.reject_unknown(page.parameters)
     if not len(catalog) or not build:
         return View({"headline": empty_store()})
     zooms = query.many("zoom", _parse_zoom)
     given = sorted(item for item in query.given.items() if item[0] != "zoom")
-    key = page.name, late, query.print_size, given
+    key = page.name, stage, query.print_size, given
 
     def compute() -> tuple[View, Query]:
         return build(catalog, query), query
@@ -61,8 +61,9 @@ def print_figure(page: Page, catalog: Catalog, query: Query, name: str | None, s
     query.print_size = size
     view = render(page, catalog, query)
     figures = view.figures
-    if page.details and figures and name and name not in figures:
-        figures = figures | render(page, catalog, query, late=True).figures
+    for stage in ("late", "last"):
+        if figures and name and name not in figures:
+            figures = figures | render(page, catalog, query, stage).figures
     if not figures:
         raise UserError("This view has no figure.")
     if name and name not in figures:

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx
+from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx, no_update
 from dash.exceptions import PreventUpdate
 
 from callbacks.page import Page, View
@@ -11,7 +11,7 @@ from callbacks.pages import page_at
 from callbacks.query import Query
 from callbacks.render import current_catalog, render
 from layouts import shell
-from layouts.components import empty_state
+from layouts.components import Stage, empty_state
 from layouts.controls import MENU_KINDS, ON, Control, widget_value
 from layouts.links import CARRIED
 from layouts.static import as_one_component
@@ -21,7 +21,7 @@ from models.errors import UserError
 _log = logging.getLogger(__name__)
 
 
-def _view_outputs(stage: str) -> list[Output]:
+def _view_outputs(stage: Stage) -> list[Output]:
     return [
         Output({"slot": ALL, "stage": stage}, "children"),
         Output({"graph": ALL, "stage": stage}, "figure"),
@@ -41,8 +41,15 @@ def wire(app: Dash) -> None:
     app.callback(*_view_outputs("first"), Output("shown", "data"), Input("request", "data"))(
         _show_view
     )
-    app.callback(*_view_outputs("late"), Input("details", "data"), prevent_initial_call=True)(
-        _show_details
+    after_view, after_details = Input("details", "data"), Input("slow_details", "data")
+    app.callback(
+        *_view_outputs("late"),
+        Output("slow_details", "data"),
+        after_view,
+        prevent_initial_call=True,
+    )(_show_details)
+    app.callback(*_view_outputs("last"), after_details, prevent_initial_call=True)(
+        _show_slow_details
     )
 
 
@@ -55,13 +62,13 @@ def _show_shell(path: str | None) -> Any:
     return shell.page_shell(page.path, page.controls, page.body())
 
 
-def _render(request: dict[str, str] | None, late: bool) -> tuple[Page, Query, View]:
+def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Query, View]:
     page = page_at(request["path"]) if request else None
     if not request or not page:
         raise PreventUpdate
     query = Query(request["search"])
     try:
-        return page, query, render(page, current_catalog(), query, late)
+        return page, query, render(page, current_catalog(), query, stage)
     except StorageError as error:
         problem = empty_state("The store cannot be read", str(error))
     except UserError as error:
@@ -70,8 +77,8 @@ def _render(request: dict[str, str] | None, late: bool) -> tuple[Page, Query, Vi
         _log.exception("Could not build %r", request)
         advice = "The server's log has the cause. Try other filters, or reset this page."
         problem = empty_state("This view could not be built", advice)
-    # A late failure goes in the first late slot, and leaves the view above it standing.
-    where = next(iter(_names(0, "slot")), "") if late else "headline"
+    # A later failure goes in its stage's first slot, and leaves the view above it standing.
+    where = "headline" if stage == "first" else next(iter(_names(0, "slot")), "")
     return page, query, View({where: problem}, facts={"failed": True})
 
 
@@ -93,7 +100,7 @@ def _fill(view: View) -> list[list[Any]]:
 
 
 def _show_view(request: dict[str, str]) -> list[Any]:
-    page, query, view = _render(request, late=False)
+    page, query, view = _render(request, "first")
     view.parts["notices"] = shell.notices(query.notices, view.is_simulated)
     shown = request | {
         "name": page.name,
@@ -122,5 +129,14 @@ def _control_state(control: Control, query: Query) -> dict[str, Any]:
     }
 
 
+def _details(request: dict[str, str], stage: Stage) -> list[list[Any]]:
+    return _fill(View() if request.get("is_blank") else _render(request, stage)[2])
+
+
 def _show_details(request: dict[str, str]) -> list[Any]:
-    return _fill(View() if request.get("is_blank") else _render(request, late=True)[2])
+    page = page_at(request["path"])
+    return [*_details(request, "late"), request if page and page.slow_details else no_update]
+
+
+def _show_slow_details(request: dict[str, str]) -> list[Any]:
+    return _details(request, "last")

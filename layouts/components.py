@@ -1,21 +1,20 @@
 """The pieces that pages are made of."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from dash import dcc, html
+
+# Which of a page's requests fills a slot or graph. Each follows the one before.
+Stage = Literal["first", "late", "last"]
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 _NO_FIGURE = {"data": [], "layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}
 
 
-def _stage(late: bool) -> str:
-    return "late" if late else "first"
-
-
-def slot(name: str, class_name: str = "", late: bool = False) -> html.Div:
-    """Filled from View.parts; with `late`, from the page's details."""
-    return html.Div(id={"slot": name, "stage": _stage(late)}, className=f"slot {class_name}")
+def slot(name: str, class_name: str = "", stage: Stage = "first") -> html.Div:
+    """Filled from View.parts."""
+    return html.Div(id={"slot": name, "stage": stage}, className=f"slot {class_name}")
 
 
 def action(label: str, name: str, title: str = "", **data: str) -> html.Button:
@@ -26,7 +25,7 @@ def action(label: str, name: str, title: str = "", **data: str) -> html.Button:
 
 
 def graph(
-    name: str, title: Any = "", class_name: str = "", late: bool = False, tools: bool = True
+    name: str, title: Any = "", class_name: str = "", stage: Stage = "first", tools: bool = True
 ) -> html.Div:
     """A card filled from View.figures, and hidden while the view has no such figure."""
     buttons = [
@@ -36,7 +35,7 @@ def graph(
     ]
     heading = html.Header([html.H3(title), html.Div(buttons, className="tools")])
     plot = dcc.Graph(
-        id={"graph": name, "stage": _stage(late)},
+        id={"graph": name, "stage": stage},
         figure=_NO_FIGURE,
         config=_GRAPH_CONFIG,
         responsive=True,
@@ -45,7 +44,7 @@ def graph(
     attributes: dict[str, Any] = {"data-figure": name}
     return html.Div(
         [heading, plot] if tools else [plot],
-        id={"frame": name, "stage": _stage(late)},
+        id={"frame": name, "stage": stage},
         className=f"card figure {class_name}",
         style={"display": "none"},
         **attributes,

@@ -46,6 +46,7 @@ def page_shell(path: str, controls: Sequence[Control], body: Sequence[Any]) -> l
         dcc.Store(id="request"),
         dcc.Store(id="shown"),
         dcc.Store(id="details"),
+        dcc.Store(id="slow_details"),
     ]
 
 

@@ -6,10 +6,10 @@ from callbacks.render import render
 from loaders.settings import override
 
 
-def rendered(page, catalog, search, late=False):
+def rendered(page, catalog, search, stage="first"):
     """A page ignores what it cannot read, so a mistyped link would test its default view."""
     query = Query(search)
-    view = render(page, catalog, query, late)
+    view = render(page, catalog, query, stage)
     assert query.notices == [], query.notices
     return view
 

@@ -65,20 +65,30 @@ def _details(catalog: Catalog, query: Query) -> View:
     if not (scenario := read_scenario(catalog, query, chosen)):
         return View()
     sweep, model, hues = chosen.sweep, scenario.fit.model, colours(catalog)
-    estimates, compared = estimates_of(catalog, sweep, model), _compared(catalog, chosen, model)
+    estimates = estimates_of(catalog, sweep, model)
     parts = {
         "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
         "parameters": tables.parameters_card(estimates),
         "scores": tables.scores_card(sweep, scores_of(catalog, sweep), model, query.parameters),
-        "comparison": layout.comparison(compared, len(chosen.peers), _MOST_COMPARED, model),
         "split" if scenario.parts else "no_split": split_note(scenario),
     }
     figures = {
         "agreement": agreement_figure(scenario, hues[sweep.keys["system"]]),
         "residuals": residuals_figure(scenario),
         **({"split": split_figure(scenario, scenario.parts)} if scenario.parts else {}),
-        "exponents": exponents_figure(compared, sweep, model, hues),
     }
+    return View(parts, figures, sweep.is_simulated)
+
+
+def _comparison(catalog: Catalog, query: Query) -> View:
+    """It bootstraps every sweep of the workload."""
+    chosen = select_sweep(catalog, query)
+    if not (scenario := read_scenario(catalog, query, chosen)):
+        return View()
+    model = scenario.fit.model
+    compared = _compared(catalog, chosen, model)
+    parts = {"comparison": layout.comparison(compared, len(chosen.peers), _MOST_COMPARED, model)}
+    figures = {"exponents": exponents_figure(compared, chosen.sweep, model, colours(catalog))}
     return View(parts, figures, any(e.sweep.is_simulated for e in compared))
 
 
@@ -111,4 +121,5 @@ PAGE = Page(
     _view,
     _table,
     details=_details,
+    slow_details=_comparison,
 )

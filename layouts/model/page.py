@@ -61,23 +61,25 @@ def body() -> list[Any]:
         return html.Div(list(children), className="columns model")
 
     def late(name: str, *title: Any) -> html.Div:
-        return graph(name, list(title), "follows", late=True)
+        return graph(name, list(title), "follows", stage="late")
 
     in_sample = "Over the settings that were fitted, so closer than for an untried one."
-    fitted = [slot("equations"), slot("scores", late=True)]
+    compared = ["α and β across systems and loads", slot("comparison", stage="last")]
+    fitted = [slot("equations"), slot("scores", stage="late")]
     return [
-        slot("meaning", "meaning awaited", late=True),
+        slot("meaning", "meaning awaited", stage="late"),
         graph("curves", ["The model over the measurements", slot("sliders")], "lead"),
         columns(
             graph("front", ["Predicted front", note("Click a point to ask about it.")]),
             slot("whatif"),
         ),
-        columns(html.Div(fitted, className="stack"), slot("parameters", "awaited", late=True)),
+        columns(html.Div(fitted, className="stack"), slot("parameters", "awaited", stage="late")),
         late("agreement", "Predicted against measured", note(in_sample)),
         late("residuals", "Residuals", note("Measured ÷ predicted − 1. Click a cell.")),
-        late("split", "Detect, work and quiescent", slot("split", late=True)),
-        slot("no_split", late=True),
-        late("exponents", "α and β across systems and loads", slot("comparison", late=True)),
+        late("split", "Detect, work and quiescent", slot("split", stage="late")),
+        slot("no_split", stage="late"),
+        slot("comparing", "comparing", "last"),
+        graph("exponents", compared, "follows", "last"),
     ]
 
 

@@ -33,7 +33,7 @@ CONTROLS = (
 
 def body() -> list[Any]:
     listing = html.Div([grid(), slot("pager", "pager")], className="card runs")
-    cut_short = slot("cut_short", late=True)
+    cut_short = slot("cut_short", stage="late")
     return [listing, slot("reasons"), cut_short, slot("imports"), slot("drawer")]
 
 

@@ -35,19 +35,19 @@ def body() -> list[Any]:
         note("Drag or scroll to zoom, Shift-drag to pan; or W, A, S, D."),
     ]
     histograms = [
-        graph("gaps", "Gaps in this window", late=True),
-        graph("batches", "Bytes received per interrupt in this window", late=True),
+        graph("gaps", "Gaps in this window", stage="late"),
+        graph("batches", "Bytes received per interrupt in this window", stage="late"),
     ]
-    jumps = [slot("longest", late=True), slot("largest", late=True)]
+    jumps = [slot("longest", stage="late"), slot("largest", stage="late")]
     return [
-        graph("overview", class_name="overview", late=True, tools=False),
+        graph("overview", class_name="overview", stage="late", tools=False),
         graph("tracks", html.Div(tools, className="tools"), "tracks"),
         slot("totals"),
-        graph("latency", "Latency", late=True),
-        slot("thresholds", late=True),
+        graph("latency", "Latency", stage="late"),
+        slot("thresholds", stage="late"),
         html.Div(histograms, className="columns"),
         html.Div(jumps, className="columns"),
-        slot("rows", late=True),
+        slot("rows", stage="late"),
     ]
 
 

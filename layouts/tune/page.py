@@ -32,7 +32,7 @@ CONTROLS = (
 def body() -> list[Any]:
     blind = note("The tuner sees only the numbered settings.")
     figures = [graph("trials", ["Trials", blind]), graph("progress", "Gap to the true best")]
-    return [html.Div(figures, className="columns tune"), slot("seeds", late=True), slot("steps")]
+    return [html.Div(figures, className="columns tune"), slot("seeds", stage="late"), slot("steps")]
 
 
 def answer(replay: Replay) -> list[Any]:

@@ -78,7 +78,7 @@ def drawn(catalog, search):
 
 
 def details(catalog, search):
-    return rendered(timeline.PAGE, catalog, search, late=True)
+    return rendered(timeline.PAGE, catalog, search, stage="late")
 
 
 def exported(catalog, search):

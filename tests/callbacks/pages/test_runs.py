@@ -34,8 +34,8 @@ def listed(catalog, search):
     return [row["id"] for row in rendered(PAGE, catalog, search).facts["rows"]]
 
 
-def words(catalog, search, slot, late=False):
-    return to_json_plotly(rendered(PAGE, catalog, search, late).parts[slot])
+def words(catalog, search, slot, stage="first"):
+    return to_json_plotly(rendered(PAGE, catalog, search, stage).parts[slot])
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,8 @@ def test_a_run_shows_its_reasons_and_its_source_line(catalog):
 
 
 def test_runs_unlike_their_repeats_are_counted_within_the_filters(catalog):
-    assert '"1 run"' in words(catalog, "", "cut_short", late=True)
-    assert words(catalog, "system=bsd", "cut_short", late=True) == "null"
+    assert '"1 run"' in words(catalog, "", "cut_short", stage="late")
+    assert words(catalog, "system=bsd", "cut_short", stage="late") == "null"
 
 
 def test_an_imports_report_names_the_line_that_it_could_not_read(catalog):
