@@ -11,6 +11,7 @@ from callbacks.application import create_app
 from callbacks.prefix import path_prefix
 from loaders.locations import store_path
 from loaders.settings import limit, setting
+from loaders.store.database import disconnect
 from models.errors import UserError
 
 _LAST_PORT = 65_535
@@ -60,4 +61,6 @@ def run_server(server: Flask | None = None) -> None:
         "control_socket_disable": True,
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),
     }
-    _Gunicorn(server or create_app().server, options).run()
+    server = server or create_app().server
+    disconnect()
+    _Gunicorn(server, options).run()

@@ -46,6 +46,13 @@ def cursor() -> duckdb.DuckDBPyConnection:
         return _by_process[os.getpid()].cursor()
 
 
+def disconnect() -> None:
+    """Call before forking: a child that inherits a connection crashes as it exits."""
+    with _lock:
+        if connection := _by_process.pop(os.getpid(), None):
+            connection.close()
+
+
 @contextmanager
 def within_limits(database: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """Stop a query that takes too long, and say which setting gives it more time or memory."""
