@@ -15,7 +15,7 @@ setup: .venv/.installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
-	$(BIN)/python -c 'import callbacks.server, cli.main, loaders.demo'
+	$(BIN)/python -c 'import jouletrace.callbacks.server, jouletrace.cli.main, jouletrace.loaders.demo'
 	touch $@
 
 demo: setup
@@ -32,11 +32,11 @@ fuzz: setup
 
 # Needs root, and: apt install clang libbpf1 iproute2 ethtool sockperf
 testbed: setup
-	$(BIN)/python -m collector.testbed "$(TESTBED_STORE)"
+	$(BIN)/python -m jouletrace.collector.testbed "$(TESTBED_STORE)"
 
 # Needs a C compiler in place of sockperf.
 testbed-echo: setup
-	$(BIN)/python -m collector.testbed "$(TESTBED_STORE)" data/sweeps/testbed-echo.toml
+	$(BIN)/python -m jouletrace.collector.testbed "$(TESTBED_STORE)" data/sweeps/testbed-echo.toml
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,14 +1,10 @@
 """The dashboard. `python app.py` and `gunicorn app:server` both serve it."""
 
 import sys
-from pathlib import Path
 
-# gunicorn puts the working directory first, where a `models` folder of the user's may lie.
-sys.path.insert(0, str(Path(__file__).resolve().parent))
-
-from callbacks.application import create_app
-from callbacks.server import run_server
-from models.errors import UserError
+from jouletrace.callbacks.application import create_app
+from jouletrace.callbacks.server import run_server
+from jouletrace.models.errors import UserError
 
 try:
     app = create_app()

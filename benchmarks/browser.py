@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.measure import p95, report
 from benchmarks.stores import trace_store
-from models.parsing import ns_to_seconds
+from jouletrace.models.parsing import ns_to_seconds
 from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
 from tests.servers import serving
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.stores import cached, trace_store
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.store import Store
-from models.runs import Run, digest
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.runs import Run, digest
 
 _WORKLOADS = ("memcached", "memcached-silo")
 _SYSTEMS = ("linux_tuned", "ebbrt_tuned")

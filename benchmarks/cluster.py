@@ -19,11 +19,11 @@ from benchmarks.first_view import page_json
 from benchmarks.measure import report
 from benchmarks.stores import BENCH, ROWS, trace_store
 from benchmarks.zoom import window_query, zoom
-from callbacks.pages.pareto import PAGE
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.pages.pareto import PAGE
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.dask_cluster import DaskCluster
 from tests.needs import COMMAND
 from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, aws_settings, relay_to

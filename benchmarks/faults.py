@@ -16,13 +16,13 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.measure import report
-from collector.host import Host
-from collector.recording import Recorder
-from collector.saving import recover, save_run
-from loaders.importing.importer import import_paths
-from loaders.store import upkeep, verifying
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.collector.host import Host
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.saving import recover, save_run
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.store import upkeep, verifying
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import write_logs
 from tests.netns import enter_new_namespace
 
@@ -44,7 +44,7 @@ def _runs(store: Store) -> Runs:
 
 def _import(store: Store, logs: Path) -> None:
     # A commit for each run, so that many kills fall inside one.
-    with patch("loaders.importing.committer._COMMIT_EVERY_S", 0):
+    with patch("jouletrace.loaders.importing.committer._COMMIT_EVERY_S", 0):
         import_paths(store, [logs])
 
 

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import report
-from loaders.simulating import built_in_path
-from models.policies import metronome_theory
-from models.simulator.policy import PolicyPlan, PolicyRecipe, plan_policy_runs, simulate_policy
-from models.simulator.policy.servers import serve
-from models.trace.markers import ACTIVE_CORES
+from jouletrace.loaders.simulating import built_in_path
+from jouletrace.models.policies import metronome_theory
+from jouletrace.models.simulator.policy import (
+    PolicyPlan,
+    PolicyRecipe,
+    plan_policy_runs,
+    simulate_policy,
+)
+from jouletrace.models.simulator.policy.servers import serve
+from jouletrace.models.trace.markers import ACTIVE_CORES
 
 SEEDS = 20
 # NMAP's paper's.

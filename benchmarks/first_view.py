@@ -11,12 +11,12 @@ from plotly.io.json import to_json_plotly
 from benchmarks import catalogs, logs
 from benchmarks.measure import in_new_process, report, timed
 from benchmarks.stores import trace_store
-from callbacks.pages.timeline import PAGE
-from callbacks.query import Query
-from callbacks.render import render
-from layouts.components import Stage
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.pages.timeline import PAGE
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.layouts.components import Stage
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 
 _REPEATS = 3
 

@@ -17,19 +17,19 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from benchmarks.measure import report
 from benchmarks.study import study_folder
-from layouts.links import href
-from loaders.demo import build_demo
-from loaders.importing.importer import import_paths
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.arrays import Floats
-from models.filters import Filters
-from models.fit.adequacy import shortfall
-from models.fit.fitting import MODELS
-from models.fit.observations import Observations, observe
-from models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
-from models.labels import plain
-from models.sweeps import Sweep, find_sweeps
+from jouletrace.layouts.links import href
+from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.arrays import Floats
+from jouletrace.models.filters import Filters
+from jouletrace.models.fit.adequacy import shortfall
+from jouletrace.models.fit.fitting import MODELS
+from jouletrace.models.fit.observations import Observations, observe
+from jouletrace.models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
+from jouletrace.models.labels import plain
+from jouletrace.models.sweeps import Sweep, find_sweeps
 from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
 from tests.servers import serving
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from benchmarks import catalogs
 from benchmarks.measure import median_ms, report, timed
-from callbacks.pages.pareto import PAGE
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.runs import KEY_FIELDS
+from jouletrace.callbacks.pages.pareto import PAGE
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.runs import KEY_FIELDS
 
 RUNS = 100_000
 # Workers keep the runs of their last two workloads. Going round more than that defeats it.

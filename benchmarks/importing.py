@@ -11,9 +11,9 @@ from benchmarks import logs
 from benchmarks.measure import Timing, in_new_process, report, timed
 from benchmarks.stores import BENCH, ROWS, size_bytes
 from benchmarks.study import study_folder
-from loaders.importing.importer import import_paths
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 
 _NETPIPE_FOLDERS = ("netpipe-governor", "netpipe-rapl135")
 

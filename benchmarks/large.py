@@ -11,11 +11,11 @@ from benchmarks import zoom
 from benchmarks.first_view import page_json
 from benchmarks.measure import in_new_process, report, timed
 from benchmarks.stores import cached, size_bytes, write_run
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.sql import run_sql
-from loaders.store.store import Store
-from models.filters import Filters
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.sql import run_sql
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.filters import Filters
 
 _ROWS = {"200m": 200_000_000} | {f"5m-{number}": 5_000_000 for number in range(1, 161)}
 _WORKER_THREADS = 4

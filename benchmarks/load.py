@@ -18,11 +18,11 @@ from plotly.io.json import to_json_plotly
 
 from benchmarks import catalogs
 from benchmarks.measure import p95, report
-from callbacks.pages import page_at
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.pages import page_at
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import write_logs
 from tests.needs import COMMAND
 from tests.servers import fetch, serving

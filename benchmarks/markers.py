@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import report, timed
-from loaders.store.markers import read_markers
-from loaders.store.store import Store
-from loaders.store.trace_reader import Trace
-from loaders.store.trace_writer import TraceWriter
-from models.trace import marks, policy_tracks
-from models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP, NMAP_INTENSIVE
-from models.trace.series import EVENTS
-from models.trace.window import Window
+from jouletrace.loaders.store.markers import read_markers
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.trace import marks, policy_tracks
+from jouletrace.models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP, NMAP_INTENSIVE
+from jouletrace.models.trace.series import EVENTS
+from jouletrace.models.trace.window import Window
 
 MARKERS, CORES, RUN_NS = 1_000_000, 16, 60 * 10**9
 

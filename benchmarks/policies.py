@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import report
-from collector.commands import started
-from collector.echo.building import NAME, build_echo, find_compiler
-from collector.testbed.link import Link, run, veth_link
-from collector.tracing.compiling import find_clang
-from models.trace.markers import NMAP_INTENSIVE
+from jouletrace.collector.commands import started
+from jouletrace.collector.echo.building import NAME, build_echo, find_compiler
+from jouletrace.collector.testbed.link import Link, run, veth_link
+from jouletrace.collector.tracing.compiling import find_clang
+from jouletrace.models.trace.markers import NMAP_INTENSIVE
 from tests.collector.knobs.machines import POLICY, put, server
 from tests.kernel import traffic
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.measure import in_new_process, report
-from collector.host import Host
-from collector.recording import Recorder
-from collector.testbed.link import Link, run, veth_link
-from collector.tracing.compiling import find_clang
-from loaders.store.store import Store
+from jouletrace.collector.host import Host
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.testbed.link import Link, run, veth_link
+from jouletrace.collector.tracing.compiling import find_clang
+from jouletrace.loaders.store.store import Store
 from tests.needs import COMMAND
 from tests.netns import inside
 
@@ -94,7 +94,7 @@ def _flood(namespace: str, folder: Path) -> tuple[float, int, int]:
     run(str(find_clang()), "-target", "bpf", "-O2", "-g", "-c", source, "-o", str(folder / "o"))
     with (
         inside(namespace),
-        patch("collector.tracing.tracer.compiled_program", (folder / "o").read_bytes),
+        patch("jouletrace.collector.tracing.tracer.compiled_program", (folder / "o").read_bytes),
         Recorder(Store(folder / "flooded"), "server0", Host()) as recorder,
     ):
         cpu, made = Host().online_cpus()[0], 0

@@ -9,16 +9,16 @@ import numpy as np
 
 from benchmarks.measure import median_ms, report, timed
 from benchmarks.stores import cached
-from callbacks.pages.runs import PAGE
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.formats.tables import csv_text
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.store import Store
-from models.metrics import CPU_COUNTERS
-from models.quality import assess
-from models.runs import Run, digest
+from jouletrace.callbacks.pages.runs import PAGE
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.formats.tables import csv_text
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.quality import assess
+from jouletrace.models.runs import Run, digest
 
 RUNS = 100_000
 _VIEWS = {

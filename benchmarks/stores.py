@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import traces
-from loaders.locations import Location, files_in
-from loaders.resources import ROOT
-from loaders.store.commit import Change, commit
-from loaders.store.store import Store
-from loaders.store.trace_writer import TraceWriter
-from models.metrics import CPU_COUNTERS
-from models.quality import assess
-from models.runs import Run
-from models.trace.counter_meter import CounterMeter
-from models.trace.energy_meter import EnergyMeter
-from models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, concatenate, select
+from jouletrace.loaders.locations import Location, files_in
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.quality import assess
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.counter_meter import CounterMeter
+from jouletrace.models.trace.energy_meter import EnergyMeter
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, concatenate, select
 
 BENCH = ROOT / ".bench"
 ROWS = {"5m": 5_000_000, "50m": 50_000_000}

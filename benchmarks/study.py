@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from loaders.resources import ROOT
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 
 
 def study_folder() -> Path:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.trace.energy_meter import COUNTER_RANGE, JOULES_PER_TICK
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.energy_meter import COUNTER_RANGE, JOULES_PER_TICK
 
 CORES = 16
 PACKAGES = 2

@@ -13,16 +13,16 @@ import optuna
 
 from benchmarks.measure import report
 from benchmarks.study import runs_of, study_folder
-from loaders.demo import build_demo
-from loaders.importing.importer import import_paths
-from models.arrays import Floats
-from models.filters import Filters
-from models.sweeps import Sweep, find_sweeps
-from models.tuner.goal import Goal
-from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape, goal_for
-from models.tuner.replay import Plan, replay
-from models.tuner.search import Tuner
-from models.tuner.space import Space
+from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.models.arrays import Floats
+from jouletrace.models.filters import Filters
+from jouletrace.models.sweeps import Sweep, find_sweeps
+from jouletrace.models.tuner.goal import Goal
+from jouletrace.models.tuner.landscape import NOTHING_FOUND_PCT, Landscape, goal_for
+from jouletrace.models.tuner.replay import Plan, replay
+from jouletrace.models.tuner.search import Tuner
+from jouletrace.models.tuner.space import Space
 
 SEEDS, OTHER_SEEDS, FEWER_SEEDS = range(10), range(10, 20), range(5)
 SLAS_US, OTHER_SLAS_US = (200, 500), (150, 300, 400)

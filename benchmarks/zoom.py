@@ -9,15 +9,15 @@ import numpy as np
 from benchmarks import catalogs
 from benchmarks.measure import Timing, median_ms, p95, report, timed
 from benchmarks.stores import trace_store
-from callbacks.pages.timeline_choices import read_timeline
-from callbacks.query import Query
-from loaders.store.catalog import Catalog
-from loaders.store.database import connect, file_list
-from loaders.store.store import Store
-from loaders.store.trace_reader import Trace, open_trace, trace_at
-from models.parsing import ns_to_seconds
-from models.trace.series import EVENTS
-from models.trace.window import Window, totals
+from jouletrace.callbacks.pages.timeline_choices import read_timeline
+from jouletrace.callbacks.query import Query
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.database import connect, file_list
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_reader import Trace, open_trace, trace_at
+from jouletrace.models.parsing import ns_to_seconds
+from jouletrace.models.trace.series import EVENTS
+from jouletrace.models.trace.window import Window, totals
 
 SHARES = (1, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5)
 _ROUNDS = 40

@@ -11,9 +11,9 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from flask import Flask, Response
 from werkzeug.wrappers import Request
 
-from callbacks.responses import plain_text
-from loaders.settings import password, setting
-from models.errors import UserError
+from jouletrace.callbacks.responses import plain_text
+from jouletrace.loaders.settings import password, setting
+from jouletrace.models.errors import UserError
 
 _OPEN_PATH = "/healthz"
 _NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"

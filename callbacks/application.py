@@ -2,14 +2,14 @@
 
 from dash import Dash
 
-from callbacks.access import Access, guard
-from callbacks.cache import attach_cache
-from callbacks.pages import PAGES
-from callbacks.prefix import mount, path_prefix
-from callbacks.routes import routes
-from callbacks.wiring import wire
-from layouts import shell
-from loaders.resources import ASSETS
+from jouletrace.callbacks.access import Access, guard
+from jouletrace.callbacks.cache import attach_cache
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.callbacks.prefix import mount, path_prefix
+from jouletrace.callbacks.routes import routes
+from jouletrace.callbacks.wiring import wire
+from jouletrace.layouts import shell
+from jouletrace.loaders.resources import ASSETS
 
 # A callback's request holds a URL and the names of its outputs.
 _LARGEST_REQUEST_BYTES = 1_000_000

@@ -11,7 +11,7 @@ from typing import TypeVar
 from flask import Flask, current_app, has_app_context
 from flask_caching import Cache
 
-from loaders.store.catalog import Catalog
+from jouletrace.loaders.store.catalog import Catalog
 
 Value = TypeVar("Value")
 

@@ -4,10 +4,10 @@ import re
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
-from callbacks.page import Page
-from callbacks.pages import PAGES
-from callbacks.query import Query
-from models.errors import UserError
+from jouletrace.callbacks.page import Page
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.callbacks.query import Query
+from jouletrace.models.errors import UserError
 
 
 def view_of(link: str) -> tuple[Page, Query]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from callbacks.query import Query
-from layouts.components import Stage
-from layouts.controls import Control
-from layouts.figures import Figure
-from loaders.store.catalog import Catalog
+from jouletrace.callbacks.query import Query
+from jouletrace.layouts.components import Stage
+from jouletrace.layouts.controls import Control
+from jouletrace.layouts.figures import Figure
+from jouletrace.loaders.store.catalog import Catalog
 
 
 @dataclass

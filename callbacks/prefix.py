@@ -6,10 +6,10 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
 
-from callbacks.pages import PAGES
-from callbacks.responses import moved_to
-from loaders.settings import setting
-from models.errors import UserError
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.callbacks.responses import moved_to
+from jouletrace.loaders.settings import setting
+from jouletrace.models.errors import UserError
 
 
 def path_prefix() -> str:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 from urllib.parse import parse_qs
 
-from layouts.controls import ON
-from layouts.links import CARRIED
-from loaders.settings import limit
-from models.errors import UserError
-from models.labels import plain
-from models.parsing import nearest_hint
+from jouletrace.layouts.controls import ON
+from jouletrace.layouts.links import CARRIED
+from jouletrace.loaders.settings import limit
+from jouletrace.models.errors import UserError
+from jouletrace.models.labels import plain
+from jouletrace.models.parsing import nearest_hint
 
 Value = TypeVar("Value")
 Choice = TypeVar("Choice", bound=str | float)

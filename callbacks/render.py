@@ -3,17 +3,17 @@
 import re
 from functools import lru_cache
 
-from callbacks.cache import cached
-from callbacks.page import Page, View
-from callbacks.query import Query
-from layouts.components import Stage, empty_store
-from layouts.figures import Figure
-from layouts.printing import for_print
-from loaders.locations import Location, store_path
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.errors import UserError
-from models.parsing import finite
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.query import Query
+from jouletrace.layouts.components import Stage, empty_store
+from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.printing import for_print
+from jouletrace.loaders.locations import Location, store_path
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.parsing import finite
 
 
 @lru_cache(maxsize=1)

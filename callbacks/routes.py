@@ -6,15 +6,15 @@ from urllib.parse import quote
 from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
 from plotly.io.json import to_json_plotly
 
-from callbacks.page import Page
-from callbacks.pages import PAGES, page_at
-from callbacks.query import Query
-from callbacks.render import current_catalog, print_figure
-from callbacks.responses import moved_to, plain_text
-from layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
-from loaders.formats.tables import csv_text
-from loaders.s3.client import StorageError
-from models.errors import UserError
+from jouletrace.callbacks.page import Page
+from jouletrace.callbacks.pages import PAGES, page_at
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import current_catalog, print_figure
+from jouletrace.callbacks.responses import moved_to, plain_text
+from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
+from jouletrace.loaders.formats.tables import csv_text
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.models.errors import UserError
 
 routes = Blueprint("jouletrace", __name__)
 

@@ -6,17 +6,17 @@ from typing import cast
 
 import pandas as pd
 
-from callbacks.cache import cached
-from callbacks.query import Query
-from layouts.theme import system_colours
-from loaders.store.catalog import Catalog
-from models import parsing
-from models.errors import UserError
-from models.filters import FILTER_NAMES, Filters, menu_values
-from models.labels import load_label, plain
-from models.nearest import nearest
-from models.pareto.points import DEFAULT_SLA_US, Per
-from models.repeats import for_analysis, has_simulated, loop_of, usable
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.query import Query
+from jouletrace.layouts.theme import system_colours
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import FILTER_NAMES, Filters, menu_values
+from jouletrace.models.labels import load_label, plain
+from jouletrace.models.nearest import nearest
+from jouletrace.models.pareto.points import DEFAULT_SLA_US, Per
+from jouletrace.models.repeats import for_analysis, has_simulated, loop_of, usable
 
 _NEAREST_TRACES = 4
 

@@ -6,13 +6,13 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.http.errors import LimitRequestLine
 
-from callbacks.access import Access
-from callbacks.application import create_app
-from callbacks.prefix import path_prefix
-from loaders.locations import store_path
-from loaders.settings import limit, setting
-from loaders.store.database import disconnect
-from models.errors import UserError
+from jouletrace.callbacks.access import Access
+from jouletrace.callbacks.application import create_app
+from jouletrace.callbacks.prefix import path_prefix
+from jouletrace.loaders.locations import store_path
+from jouletrace.loaders.settings import limit, setting
+from jouletrace.loaders.store.database import disconnect
+from jouletrace.models.errors import UserError
 
 _LAST_PORT = 65_535
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from callbacks.cache import cached
-from callbacks.query import Query
-from callbacks.selection import Selection, filter_options, select_workload
-from loaders.store.catalog import Catalog
-from models.errors import UserError
-from models.filters import Filters
-from models.labels import own_knob_labels, plain
-from models.sweeps import Sweep, find_sweeps, why_no_sweep
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import Selection, filter_options, select_workload
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
+from jouletrace.models.labels import own_knob_labels, plain
+from jouletrace.models.sweeps import Sweep, find_sweeps, why_no_sweep
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from typing import Any
 from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx, no_update
 from dash.exceptions import PreventUpdate
 
-from callbacks.page import Page, View
-from callbacks.pages import page_at
-from callbacks.query import Query
-from callbacks.render import current_catalog, render
-from layouts import shell
-from layouts.components import Stage, empty_state
-from layouts.controls import MENU_KINDS, ON, Control, widget_value
-from layouts.links import CARRIED
-from layouts.static import as_one_component
-from loaders.s3.client import StorageError
-from models.errors import UserError
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages import page_at
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import current_catalog, render
+from jouletrace.layouts import shell
+from jouletrace.layouts.components import Stage, empty_state
+from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
+from jouletrace.layouts.links import CARRIED
+from jouletrace.layouts.static import as_one_component
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.models.errors import UserError
 
 _log = logging.getLogger(__name__)
 

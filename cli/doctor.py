@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cli.machine import MACHINE_SETTINGS, open_host
-from cli.options import Format, FormatOption, with_settings
+from jouletrace.cli.machine import MACHINE_SETTINGS, open_host
+from jouletrace.cli.options import Format, FormatOption, with_settings
 
 
 @with_settings(*MACHINE_SETTINGS)
@@ -17,8 +17,8 @@ def doctor(
     """List what this machine can measure and set, what would disturb a sweep, and the fixes."""
     import pandas as pd
 
-    from cli.output import print_rows, tame
-    from collector.doctor import examine
+    from jouletrace.cli.output import print_rows, tame
+    from jouletrace.collector.doctor import examine
 
     findings = examine(open_host(), interface)
     if form is not Format.table:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.options import StoreOption, existing_store
-from models.errors import UserError
+from jouletrace.cli.options import StoreOption, existing_store
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
-    from callbacks.page import Page
-    from callbacks.query import Query
-    from loaders.store.catalog import Catalog
+    from jouletrace.callbacks.page import Page
+    from jouletrace.callbacks.query import Query
+    from jouletrace.loaders.store.catalog import Catalog
 
 
 class Size(StrEnum):
@@ -36,11 +36,11 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Save a view's figure or data, from a copied link, with no server running."""
-    from callbacks.copied_links import view_of
-    from cli.output import warn
-    from loaders.figure_files import FORMATS
-    from loaders.output_files import write_whole
-    from loaders.store.catalog import Catalog
+    from jouletrace.callbacks.copied_links import view_of
+    from jouletrace.cli.output import warn
+    from jouletrace.loaders.figure_files import FORMATS
+    from jouletrace.loaders.output_files import write_whole
+    from jouletrace.loaders.store.catalog import Catalog
 
     form = output.suffix.lower().removeprefix(".")
     if form not in (*FORMATS, "csv"):
@@ -72,7 +72,7 @@ def export(
 
 
 def _table(page: "Page", catalog: "Catalog", query: "Query") -> Iterator[bytes]:
-    from loaders.formats.tables import csv_text
+    from jouletrace.loaders.formats.tables import csv_text
 
     query.reject_unknown(page.parameters)
     yield from map(str.encode, csv_text(page.table(catalog, query)))
@@ -85,9 +85,9 @@ def _image(
 
     from plotly.io.json import to_json_plotly
 
-    from callbacks.render import print_figure
-    from layouts.printing import PRINT_DPI, PX_PER_INCH
-    from loaders.figure_files import figure_bytes
+    from jouletrace.callbacks.render import print_figure
+    from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH
+    from jouletrace.loaders.figure_files import figure_bytes
 
     # Through the browser's encoder, so that both draw exactly the same figure.
     drawn = json.loads(to_json_plotly(print_figure(page, catalog, query, name, size)))

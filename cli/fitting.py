@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, filters_of, workload_runs
-from models.errors import UserError
+from jouletrace.cli import options as shared
+from jouletrace.cli.options import Format, FormatOption, StoreOption, filters_of, workload_runs
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from models.fit.observations import Observations
+    from jouletrace.models.fit.observations import Observations
 
 
 class Model(StrEnum):
@@ -42,13 +42,13 @@ def fit(
     """Fit the α/β models to each sweep, or predict untried settings."""
     import pandas as pd
 
-    from cli.output import print_rows, progress_bar, remark, warn
-    from loaders.formats.settings_list import read_settings
-    from models.fit.adequacy import cautions, shortfall
-    from models.fit.fitting import DEFAULT_MODEL, MODELS
-    from models.fit.observations import observe
-    from models.fit.rows import with_keys
-    from models.sweeps import find_sweeps, why_no_sweep
+    from jouletrace.cli.output import print_rows, progress_bar, remark, warn
+    from jouletrace.loaders.formats.settings_list import read_settings
+    from jouletrace.models.fit.adequacy import cautions, shortfall
+    from jouletrace.models.fit.fitting import DEFAULT_MODEL, MODELS
+    from jouletrace.models.fit.observations import observe
+    from jouletrace.models.fit.rows import with_keys
+    from jouletrace.models.sweeps import find_sweeps, why_no_sweep
 
     if predict and validate:
         raise UserError(
@@ -82,9 +82,9 @@ def fit(
 def _parameters(
     data: "Observations", models: list[str], validate: bool
 ) -> dict[str, "pd.DataFrame"]:
-    from models.fit.fitting import FORMS, estimate_model
-    from models.fit.rows import parameter_rows
-    from models.fit.validation import cross_validate
+    from jouletrace.models.fit.fitting import FORMS, estimate_model
+    from jouletrace.models.fit.rows import parameter_rows
+    from jouletrace.models.fit.validation import cross_validate
 
     one_per_form = {FORMS[name]: name for name in models}
     estimates = {form: estimate_model(data, name) for form, name in one_per_form.items()}
@@ -95,9 +95,9 @@ def _parameters(
 def _predictions(
     data: "Observations", models: list[str], settings: "pd.DataFrame"
 ) -> tuple[list[str], dict[str, "pd.DataFrame"]]:
-    from models.fit.fitting import fit_models
-    from models.fit.whatif import predict
-    from models.labels import count
+    from jouletrace.models.fit.fitting import fit_models
+    from jouletrace.models.fit.whatif import predict
+    from jouletrace.models.labels import count
 
     if not data.is_polling and settings.itr_us.isna().any():
         return ["Not predicted: this sweep does not poll, so every setting needs an itr_us."], {}

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from cli.machine import MACHINE_SETTINGS, check_duration, open_host
-from cli.options import Format, FormatOption, with_settings
-from loaders.settings import flag_of
-from models.errors import UserError
+from jouletrace.cli.machine import MACHINE_SETTINGS, check_duration, open_host
+from jouletrace.cli.options import Format, FormatOption, with_settings
+from jouletrace.loaders.settings import flag_of
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from collector.governing.alone import Orders
-    from models.runs import Run
+    from jouletrace.collector.governing.alone import Orders
+    from jouletrace.models.runs import Run
 
 Spec = TypeVar("Spec", bound="BaseModel")
 
@@ -36,7 +36,7 @@ def _spec(model: type[Spec], context: typer.Context, **more: Any) -> Spec:
     """Flags are checked as the sweep file's keys of the same names are."""
     from pydantic import ValidationError
 
-    from loaders.formats.toml_files import cause_of
+    from jouletrace.loaders.formats.toml_files import cause_of
 
     given = {name: context.params.get(name) for name in model.model_fields} | more
     try:
@@ -50,8 +50,8 @@ def _spec(model: type[Spec], context: typer.Context, **more: Any) -> Spec:
 
 
 def _orders(interface: str, duration_s: float | None, decisions: Path | None) -> "Orders":
-    from cli.output import remark
-    from collector.governing.alone import Orders
+    from jouletrace.cli.output import remark
+    from jouletrace.collector.governing.alone import Orders
 
     check_duration(duration_s)
     return Orders(open_host(), interface, duration_s, decisions, remark)
@@ -60,7 +60,7 @@ def _orders(interface: str, duration_s: float | None, decisions: Path | None) ->
 def _print(row: "Run", form: Format) -> None:
     import pandas as pd
 
-    from cli.output import print_rows
+    from jouletrace.cli.output import print_rows
 
     print_rows(pd.DataFrame([row]), form)
 
@@ -83,8 +83,8 @@ def nmap(
     form: FormatOption = Format.table,
 ) -> None:
     """Hold a core at its top frequency while NAPI polls heavily on it."""
-    from collector.governing.alone import govern_nmap
-    from collector.governing.spec import NmapSpec
+    from jouletrace.collector.governing.alone import govern_nmap
+    from jouletrace.collector.governing.spec import NmapSpec
 
     spec, orders = _spec(NmapSpec, context), _orders(interface, duration_s, decisions)
     _print(govern_nmap(spec, governor or "governor", orders), form)
@@ -119,8 +119,8 @@ def carb(
     form: FormatOption = Format.table,
 ) -> None:
     """Keep a process on the number of cores that gives the lowest tail latency."""
-    from collector.governing.alone import govern_carb
-    from collector.governing.spec import CarbSpec
+    from jouletrace.collector.governing.alone import govern_carb
+    from jouletrace.collector.governing.spec import CarbSpec
 
     if bool(command) == bool(latency_file):
         raise UserError("Give one latency feed: --latency-file, or a command after --.")
@@ -138,7 +138,7 @@ def metronome(
     ] = None,
 ) -> None:
     """Run the reference UDP echo server. Metronome is a way to write a receiver, not a knob."""
-    from collector.echo.building import become_echo, build_echo
+    from jouletrace.collector.echo.building import become_echo, build_echo
 
     if build and arguments:
         raise UserError("--build takes no arguments for the program.")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.options import Format, FormatOption, StoreOption, open_store
-from loaders.settings import user_folder
-from models.errors import UserError
+from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store
+from jouletrace.loaders.settings import user_folder
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
-    from loaders.importing.report import Report
+    from jouletrace.loaders.importing.report import Report
 
 _PROBLEMS_SHOWN_PER_FILE = 20
 
@@ -36,10 +36,10 @@ def import_(
     form: FormatOption = Format.table,
 ) -> None:
     """Add run summaries, raw logs, benchmark results or another store's runs."""
-    from cli.output import progress_bar
-    from loaders.formats.options import ImportOptions
-    from loaders.importing.importer import import_paths
-    from loaders.locations import locate
+    from jouletrace.cli.output import progress_bar
+    from jouletrace.loaders.formats.options import ImportOptions
+    from jouletrace.loaders.importing.importer import import_paths
+    from jouletrace.loaders.locations import locate
 
     if scheduler and jobs > 1:
         raise UserError("Give --jobs or --scheduler, not both: a cluster's workers set its pace.")
@@ -65,9 +65,9 @@ def fetch_study(
     form: FormatOption = Format.table,
 ) -> None:
     """Download the study's public data (10 MB), check it, and import it."""
-    from cli.output import progress_bar
-    from loaders.importing.importer import import_paths
-    from loaders.study_download import download, study_files
+    from jouletrace.cli.output import progress_bar
+    from jouletrace.loaders.importing.importer import import_paths
+    from jouletrace.loaders.study_download import download, study_files
 
     folder, files = download_to or user_folder("study"), study_files(base_url)
     with progress_bar("Downloading") as progress:
@@ -86,7 +86,7 @@ def _print_report(report: "Report", form: Format) -> None:
 
     import pandas as pd
 
-    from cli.output import print_rows, remark, warn
+    from jouletrace.cli.output import print_rows, remark, warn
 
     for file, group in groupby(report.problems, key=lambda problem: problem.file):
         problems = list(group)

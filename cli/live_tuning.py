@@ -6,20 +6,20 @@ from pathlib import Path
 import pandas as pd
 import typer
 
-from cli.machine import RESULT_COLUMNS, exiting_on_signal, open_host
-from cli.options import Format, Value, filters_of, open_store, parsed
-from cli.output import print_rows, remark
-from collector.sweeps.judge import Request
-from collector.sweeps.sweep_file import SweepFile
-from collector.sweeps.tuning import Orders, tune_live
-from loaders.settings import flag_of
-from loaders.store.catalog import Catalog
-from models import parsing
-from models.errors import UserError
-from models.filters import Filters
-from models.runs import Run, own_knobs
-from models.tuner.goal import Objective
-from models.tuner.replay import Plan
+from jouletrace.cli.machine import RESULT_COLUMNS, exiting_on_signal, open_host
+from jouletrace.cli.options import Format, Value, filters_of, open_store, parsed
+from jouletrace.cli.output import print_rows, remark
+from jouletrace.collector.sweeps.judge import Request
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.collector.sweeps.tuning import Orders, tune_live
+from jouletrace.loaders.settings import flag_of
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
+from jouletrace.models.runs import Run, own_knobs
+from jouletrace.models.tuner.goal import Objective
+from jouletrace.models.tuner.replay import Plan
 
 _VERDICTS = ("meets_sla", "is_best")
 

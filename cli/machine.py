@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
-    from collector.host import Host
+    from jouletrace.collector.host import Host
 
 MACHINE_SETTINGS = ("host_root", "state_folder")
 RESULT_COLUMNS = (
@@ -21,8 +21,8 @@ RESULT_COLUMNS = (
 
 @contextmanager
 def exiting_on_signal(advice: str = "") -> Iterator[None]:
-    from cli.output import remark
-    from collector.stopping import Stopped
+    from jouletrace.cli.output import remark
+    from jouletrace.collector.stopping import Stopped
 
     try:
         yield
@@ -32,7 +32,7 @@ def exiting_on_signal(advice: str = "") -> Iterator[None]:
 
 
 def open_host() -> "Host":
-    from collector.host import Host
+    from jouletrace.collector.host import Host
 
     return Host.from_settings()
 

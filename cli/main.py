@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cli import (
+from jouletrace.cli import (
     doctor,
     exporting,
     fitting,
@@ -20,9 +20,9 @@ from cli import (
     tuning,
     upkeep,
 )
-from cli.options import with_settings
-from loaders.settings import LIMITS
-from models.errors import UserError
+from jouletrace.cli.options import with_settings
+from jouletrace.loaders.settings import LIMITS
+from jouletrace.models.errors import UserError
 
 app = typer.Typer(
     help="Find the interrupt delay and CPU frequency that use the least energy, and see why.",
@@ -81,7 +81,7 @@ def main() -> None:
     try:
         app()
     except (UserError, OSError) as error:
-        from cli.output import remark
+        from jouletrace.cli.output import remark
 
         for line in f"error: {error}".split("\n"):
             remark(line)

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from loaders.settings import SETTINGS, flag_of, override
-from models.errors import UserError
+from jouletrace.loaders.settings import SETTINGS, flag_of, override
+from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from loaders.store.catalog import Catalog
-    from loaders.store.store import Store
-    from models.filters import Filters
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.store import Store
+    from jouletrace.models.filters import Filters
 
 Value = TypeVar("Value")
 Verb = Callable[..., None]
@@ -92,8 +92,8 @@ def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:
 
 def filters_of(context: typer.Context) -> "Filters":
     """The filters among a verb's arguments."""
-    from models.filters import FILTER_NAMES, Filters
-    from models.parsing import filter_value
+    from jouletrace.models.filters import FILTER_NAMES, Filters
+    from jouletrace.models.parsing import filter_value
 
     def values(name: str) -> tuple[str | float, ...]:
         flag, texts = flag_of(name), context.params.get(name) or ()
@@ -103,8 +103,8 @@ def filters_of(context: typer.Context) -> "Filters":
 
 
 def open_store(folder: str | None) -> "Store":
-    from loaders.locations import store_path
-    from loaders.store.store import Store
+    from jouletrace.loaders.locations import store_path
+    from jouletrace.loaders.store.store import Store
 
     override(store=folder)
     return Store(store_path())
@@ -122,8 +122,8 @@ def existing_store(folder: str | None) -> "Store":
 
 def workload_runs(context: typer.Context, folder: str | None) -> "pd.DataFrame":
     """Every run of the campaigns and workloads asked for: the other filters only choose points."""
-    from models.filters import Filters
-    from models.repeats import for_analysis
+    from jouletrace.models.filters import Filters
+    from jouletrace.models.repeats import for_analysis
 
     filters = filters_of(context)
     return for_analysis(
@@ -133,7 +133,7 @@ def workload_runs(context: typer.Context, folder: str | None) -> "pd.DataFrame":
 
 def open_catalog(context: typer.Context, folder: str | None) -> "Catalog":
     """Once the verb is done, damage that it met is named and fails it."""
-    from loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.catalog import Catalog
 
     catalog = Catalog(existing_store(folder))
 

@@ -11,9 +11,9 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from cli.options import Format
-from loaders.formats.tables import csv_text, json_text, plain_values
-from models.labels import NOT_MEASURED
+from jouletrace.cli.options import Format
+from jouletrace.loaders.formats.tables import csv_text, json_text, plain_values
+from jouletrace.models.labels import NOT_MEASURED
 
 # Shown to the nanosecond.
 _TIMES = ("t_s", "start_s", "end_s")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cli import options as shared
-from cli.options import (
+from jouletrace.cli import options as shared
+from jouletrace.cli.options import (
     Format,
     FormatOption,
     StoreOption,
@@ -46,8 +46,8 @@ def runs(
     form: FormatOption = Format.table,
 ) -> None:
     """List runs, failed ones included."""
-    from cli.output import print_rows
-    from models.runs import own_knobs, setting_fields
+    from jouletrace.cli.output import print_rows
+    from jouletrace.models.runs import own_knobs, setting_fields
 
     found = open_catalog(context, store).runs(filters_of(context))
     found = found.sort_values([*setting_fields(found.columns), "repeat", "run_id"])
@@ -78,13 +78,13 @@ def pareto(
     """Print each system's Pareto front, and say which setting is best."""
     import pandas as pd
 
-    from cli.output import print_rows, remark
-    from models import parsing
-    from models.errors import UserError
-    from models.pareto import answers, best
-    from models.pareto.points import ParetoQuery, compute
-    from models.repeats import by_workload
-    from models.runs import own_knobs
+    from jouletrace.cli.output import print_rows, remark
+    from jouletrace.models import parsing
+    from jouletrace.models.errors import UserError
+    from jouletrace.models.pareto import answers, best
+    from jouletrace.models.pareto.points import ParetoQuery, compute
+    from jouletrace.models.repeats import by_workload
+    from jouletrace.models.runs import own_knobs
 
     filters, sla = filters_of(context), parsed("--sla-us", sla_us, parsing.sla_us)
     query = ParetoQuery(
@@ -124,10 +124,10 @@ def timeline(
     form: FormatOption = Format.table,
 ) -> None:
     """Print the buckets that the timeline page draws: a row per bucket and core."""
-    from cli.output import print_rows
-    from loaders.timelines import open_timeline
-    from models.parsing import seconds_to_ns, whole
-    from models.trace.window import DEFAULT_BUCKETS
+    from jouletrace.cli.output import print_rows
+    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.models.parsing import seconds_to_ns, whole
+    from jouletrace.models.trace.window import DEFAULT_BUCKETS
 
     view = open_timeline(
         open_catalog(context, store),
@@ -153,7 +153,7 @@ def sql(
     form: FormatOption = Format.table,
 ) -> None:
     """Query the store. Only the traces that the filters and the WHERE clause select are opened."""
-    from cli.output import print_rows, warn
-    from loaders.store.sql import run_sql
+    from jouletrace.cli.output import print_rows, warn
+    from jouletrace.loaders.store.sql import run_sql
 
     print_rows(run_sql(open_catalog(context, store), query, filters_of(context), warn), form)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from cli.machine import check_duration
-from cli.options import Format, FormatOption, StoreOption, open_store, with_settings
-from models.errors import UserError
+from jouletrace.cli.machine import check_duration
+from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store, with_settings
+from jouletrace.models.errors import UserError
 
 _BRIEF = (
     *("run_id", "time_s", "energy_j", "cpu_busy_s", "interrupts", "polls"),
@@ -40,10 +40,10 @@ def record(
         raise UserError("Name the interface to trace with --interface.")
     check_duration(duration_s)
 
-    from cli.output import print_rows, remark
-    from collector import saving
-    from collector.one_run import record_run
-    from loaders.store.catalog import Catalog
+    from jouletrace.cli.output import print_rows, remark
+    from jouletrace.collector import saving
+    from jouletrace.collector.one_run import record_run
+    from jouletrace.loaders.store.catalog import Catalog
 
     opened = open_store(store)
     if interface:

@@ -1,7 +1,7 @@
 """serve and demo."""
 
-from cli.options import StoreOption, open_store, with_settings
-from loaders.settings import setting, user_folder
+from jouletrace.cli.options import StoreOption, open_store, with_settings
+from jouletrace.loaders.settings import setting, user_folder
 
 _SERVER = (
     *("host", "port", "workers", "password", "password_file", "public", "allowed_hosts"),
@@ -12,8 +12,8 @@ _SERVER = (
 @with_settings(*_SERVER, "demo_if_absent")
 def serve(store: StoreOption = None) -> None:
     """Serve the dashboard."""
-    from callbacks.server import run_server
-    from cli.output import remark
+    from jouletrace.callbacks.server import run_server
+    from jouletrace.cli.output import remark
 
     opened = open_store(store)
     # Asking also refuses a store from a newer release, before any worker starts.
@@ -26,16 +26,16 @@ def serve(store: StoreOption = None) -> None:
 @with_settings(*_SERVER)
 def demo(store: StoreOption = None) -> None:
     """Build the simulated demo if it is absent, and serve it."""
-    from callbacks.server import run_server
+    from jouletrace.callbacks.server import run_server
 
     _open_demo(store)
     run_server()
 
 
 def _open_demo(folder: str | None) -> None:
-    from callbacks.server import checked_address
-    from cli.output import progress_bar
-    from loaders.demo import build_demo
+    from jouletrace.callbacks.server import checked_address
+    from jouletrace.cli.output import progress_bar
+    from jouletrace.loaders.demo import build_demo
 
     checked_address()  # A refusal should not wait for the simulation.
     # Never JOULETRACE_STORE: simulated runs must not slip into a lab's own store.

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, open_store
-from models.errors import UserError
+from jouletrace.cli import options as shared
+from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store
+from jouletrace.models.errors import UserError
 
 _BRIEF = (
     *("workload", "load", "system", "itr_us", "dvfs_ghz", "repeat"),
@@ -36,12 +36,12 @@ def simulate(
     form: FormatOption = Format.table,
 ) -> None:
     """Simulate sweeps or power policies into the store."""
-    from cli.output import print_rows, progress_bar, remark
-    from loaders import simulating
-    from loaders.store import upkeep
-    from loaders.store.catalog import Catalog
-    from models.filters import Filters
-    from models.labels import count
+    from jouletrace.cli.output import print_rows, progress_bar, remark
+    from jouletrace.loaders import simulating
+    from jouletrace.loaders.store import upkeep
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.models.filters import Filters
+    from jouletrace.models.labels import count
 
     if print_recipe:
         sys.stdout.write(simulating.built_in_path(recipe).read_text("utf-8"))

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cli.machine import MACHINE_SETTINGS, RESULT_COLUMNS, exiting_on_signal, open_host
-from cli.options import Format, FormatOption, StoreOption, open_store, with_settings
-from models.errors import UserError
+from jouletrace.cli.machine import MACHINE_SETTINGS, RESULT_COLUMNS, exiting_on_signal, open_host
+from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store, with_settings
+from jouletrace.models.errors import UserError
 
 
 @with_settings("ring_mb", *MACHINE_SETTINGS)
@@ -26,13 +26,13 @@ def sweep(
     """Record a workload under a grid of settings. Run it again to resume."""
     import pandas as pd
 
-    from cli.output import print_rows, remark
-    from collector.sweeps.bench import knobs_for
-    from collector.sweeps.grid import agenda_of, run_sweep
-    from collector.sweeps.plan import planned_rows
-    from collector.sweeps.sweep_file import SweepFile
-    from loaders.store.catalog import Catalog
-    from models.runs import own_knobs
+    from jouletrace.cli.output import print_rows, remark
+    from jouletrace.collector.sweeps.bench import knobs_for
+    from jouletrace.collector.sweeps.grid import agenda_of, run_sweep
+    from jouletrace.collector.sweeps.plan import planned_rows
+    from jouletrace.collector.sweeps.sweep_file import SweepFile
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.models.runs import own_knobs
 
     file, opened, host = SweepFile(path, campaign), open_store(store), open_host()
     agenda = agenda_of(file, opened, host, retry_failed)
@@ -58,8 +58,8 @@ def restore(
     ] = False,
 ) -> None:
     """Put back the knobs that a killed sweep or policy, or tune --apply, left changed."""
-    from cli.output import remark
-    from collector.knobs.control import restore_knobs
+    from jouletrace.cli.output import remark
+    from jouletrace.collector.knobs.control import restore_knobs
 
     with exiting_on_signal():
         restore_knobs(open_host(), remark, forget=forget)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cli import options as shared
-from cli.machine import MACHINE_SETTINGS
-from cli.options import (
+from jouletrace.cli import options as shared
+from jouletrace.cli.machine import MACHINE_SETTINGS
+from jouletrace.cli.options import (
     Format,
     FormatOption,
     StoreOption,
@@ -16,7 +16,7 @@ from cli.options import (
     with_settings,
     workload_runs,
 )
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 
 def _watch_option(help_text: str) -> Any:
@@ -77,15 +77,15 @@ def tune(
 
     import pandas as pd
 
-    from cli.output import print_rows, remark
-    from models import parsing
-    from models.runs import own_knobs
-    from models.sweeps import SWEEP_FIELDS, find_sweeps, why_no_sweep
-    from models.tuner import answers
-    from models.tuner import replay as replays
-    from models.tuner.goal import OBJECTIVES
-    from models.tuner.landscape import Landscape, goal_for
-    from models.tuner.prior import PRIORS
+    from jouletrace.cli.output import print_rows, remark
+    from jouletrace.models import parsing
+    from jouletrace.models.runs import own_knobs
+    from jouletrace.models.sweeps import SWEEP_FIELDS, find_sweeps, why_no_sweep
+    from jouletrace.models.tuner import answers
+    from jouletrace.models.tuner import replay as replays
+    from jouletrace.models.tuner.goal import OBJECTIVES
+    from jouletrace.models.tuner.landscape import Landscape, goal_for
+    from jouletrace.models.tuner.prior import PRIORS
 
     plan = replays.Plan(
         replays.DEFAULT_TRIALS
@@ -99,7 +99,7 @@ def tune(
     sla = None if sla_us is None else parsed("--sla-us", sla_us, parsing.sla_us)
     filters = filters_of(context)
     if path:
-        from cli.live_tuning import tune_machine
+        from jouletrace.cli.live_tuning import tune_machine
 
         tune_machine(context, path, plan, aim, sla, form)
         return
@@ -127,7 +127,7 @@ def tune(
 
 
 def _choice(flag: str, text: str, choices: tuple[shared.Value, ...]) -> shared.Value:
-    from models.parsing import one_of
+    from jouletrace.models.parsing import one_of
 
     named = {str(choice): choice for choice in choices}
     return named[parsed(flag, text, one_of(named))]

@@ -5,9 +5,16 @@ from typing import Annotated
 
 import typer
 
-from cli import options as shared
-from cli.options import Format, FormatOption, StoreOption, existing_store, filters_of, open_catalog
-from models.errors import UserError
+from jouletrace.cli import options as shared
+from jouletrace.cli.options import (
+    Format,
+    FormatOption,
+    StoreOption,
+    existing_store,
+    filters_of,
+    open_catalog,
+)
+from jouletrace.models.errors import UserError
 
 store_app = typer.Typer(help="Check and tidy the store.", no_args_is_help=True)
 
@@ -17,8 +24,8 @@ def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None
     """Read every file against its checksums, and every trace against its summary."""
     import pandas as pd
 
-    from cli.output import print_rows, progress_bar, remark
-    from loaders.store import verifying
+    from jouletrace.cli.output import print_rows, progress_bar, remark
+    from jouletrace.loaders.store import verifying
 
     with progress_bar("Verifying") as progress:
         faults = list(verifying.verify(existing_store(store), progress))
@@ -43,8 +50,8 @@ def compact(
     store: StoreOption = None,
 ) -> None:
     """Merge the catalog into one file, and delete files that are no longer used."""
-    from cli.output import remark
-    from loaders.store import upkeep
+    from jouletrace.cli.output import remark
+    from jouletrace.loaders.store import upkeep
 
     freed_bytes = upkeep.compact(existing_store(store), grace_s, drop_damaged)
     remark(f"Compacted; {freed_bytes / 1e6:,.1f} MB freed.")
@@ -59,9 +66,9 @@ def remove(
     store: StoreOption = None,
 ) -> None:
     """Remove runs by id or by filter. Their files go at a later compact."""
-    from cli.output import remark
-    from loaders.store import upkeep
-    from models.labels import count
+    from jouletrace.cli.output import remark
+    from jouletrace.loaders.store import upkeep
+    from jouletrace.models.labels import count
 
     filters, catalog = filters_of(context), open_catalog(context, store)
     if not run_id and not filters.active():

@@ -2,16 +2,16 @@
 
 import os
 
-from collector.energy import Powercap, energy_events
-from collector.findings import Finding, is_virtual
-from collector.host import Host, HostError
-from collector.interface import Interface
-from collector.machine import idle_states
-from collector.tracing import perf
-from collector.tracing.libbpf import library
-from collector.tracing.program import compiled_program
-from collector.tracing.tracer import Tracer
-from models.errors import UserError
+from jouletrace.collector.energy import Powercap, energy_events
+from jouletrace.collector.findings import Finding, is_virtual
+from jouletrace.collector.host import Host, HostError
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.machine import idle_states
+from jouletrace.collector.tracing import perf
+from jouletrace.collector.tracing.libbpf import library
+from jouletrace.collector.tracing.program import compiled_program
+from jouletrace.collector.tracing.tracer import Tracer
+from jouletrace.models.errors import UserError
 
 _AS_ROOT = "sudo jouletrace doctor"
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from loaders.formats.problems import quoted
+from jouletrace.loaders.formats.problems import quoted
 
 _KEPT_OUTPUT_BYTES = 4 << 20
 GRACE_S = 2

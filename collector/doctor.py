@@ -3,17 +3,17 @@
 import os
 from collections.abc import Iterator
 
-from collector.abilities import measuring_findings
-from collector.findings import Finding, is_virtual
-from collector.host import CPU_FOLDER, NET_FOLDER, Host
-from collector.knobs.delay import Delay
-from collector.knobs.frequency import Frequency
-from collector.knobs.journal import StateFolder
-from collector.knobs.knob import Knob
-from collector.knobs.power_cap import PowerCap
-from collector.knobs.sleep_limit import SleepLimit
-from loaders.progress import Say
-from models.errors import UserError
+from jouletrace.collector.abilities import measuring_findings
+from jouletrace.collector.findings import Finding, is_virtual
+from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host
+from jouletrace.collector.knobs.delay import Delay
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.journal import StateFolder
+from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.knobs.power_cap import PowerCap
+from jouletrace.collector.knobs.sleep_limit import SleepLimit
+from jouletrace.loaders.progress import Say
+from jouletrace.models.errors import UserError
 
 # By process name, which the kernel cuts to 15 characters: its service, and what it does.
 _DAEMONS = {

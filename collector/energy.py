@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from collector.host import CPU_FOLDER, POWERCAP_FOLDER, Host, HostError, cpu_list
-from collector.tracing.perf import PerfEvent
-from models.errors import UserError
+from jouletrace.collector.host import CPU_FOLDER, POWERCAP_FOLDER, Host, HostError, cpu_list
+from jouletrace.collector.tracing.perf import PerfEvent
+from jouletrace.models.errors import UserError
 
 _PMU = "/sys/bus/event_source/devices/power"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from collector.host import Host
+from jouletrace.collector.host import Host
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import errno
 import os
 from pathlib import Path
 
-from loaders.settings import setting
-from models.errors import UserError
+from jouletrace.loaders.settings import setting
+from jouletrace.models.errors import UserError
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 NET_FOLDER = "/sys/class/net"

@@ -5,8 +5,8 @@ import re
 import socket
 from dataclasses import dataclass
 
-from collector.host import NET_FOLDER, Host
-from models.errors import UserError
+from jouletrace.collector.host import NET_FOLDER, Host
+from jouletrace.models.errors import UserError
 
 COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
 # As in eth0-TxRx-3, eth0-rx-3, virtio0-input.3 and mlx5_comp3@pci:0000:03:00.0.

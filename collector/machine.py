@@ -5,10 +5,10 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-from collector.energy import package_of_cpu
-from collector.host import CPU_FOLDER, Host
-from collector.interface import Interface
-from models.metrics import SLEEP_STATES
+from jouletrace.collector.energy import package_of_cpu
+from jouletrace.collector.host import CPU_FOLDER, Host
+from jouletrace.collector.interface import Interface
+from jouletrace.models.metrics import SLEEP_STATES
 
 
 def idle_states(host: Host) -> list[str]:

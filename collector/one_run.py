@@ -8,19 +8,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from collector.commands import GRACE_S, has_ended
-from collector.host import Host
-from collector.knobs import current_setting
-from collector.recording import Recorder
-from collector.saving import save_run, spool_folder
-from collector.stopping import Signals, Stopped, stopping_cleanly
-from collector.tracing.spool import Spool
-from loaders.progress import Say
-from loaders.store.store import Store
-from models.errors import UserError
-from models.labels import count
-from models.quality import add_note
-from models.runs import Run
+from jouletrace.collector.commands import GRACE_S, has_ended
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs import current_setting
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.saving import save_run, spool_folder
+from jouletrace.collector.stopping import Signals, Stopped, stopping_cleanly
+from jouletrace.collector.tracing.spool import Spool
+from jouletrace.loaders.progress import Say
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.labels import count
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import Run
 
 _CHECK_SPOOL_EVERY_S = 0.5
 _STANDARD_ERROR = 2

@@ -9,21 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from collector.energy import Powercap, energy_events
-from collector.host import Host
-from collector.interface import Interface
-from collector.machine import describe
-from collector.saving import spool_folder
-from collector.tracing import perf
-from collector.tracing.encoding import encode
-from collector.tracing.records import HEADER_BYTES, STREAMS
-from collector.tracing.spool import Spool
-from collector.tracing.tracer import Tracer
-from loaders.s3.client import StorageError
-from loaders.store.files import unique_name
-from loaders.store.store import Store
-from models.errors import UserError
-from models.runs import Run
+from jouletrace.collector.energy import Powercap, energy_events
+from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.machine import describe
+from jouletrace.collector.saving import spool_folder
+from jouletrace.collector.tracing import perf
+from jouletrace.collector.tracing.encoding import encode
+from jouletrace.collector.tracing.records import HEADER_BYTES, STREAMS
+from jouletrace.collector.tracing.spool import Spool
+from jouletrace.collector.tracing.tracer import Tracer
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.loaders.store.files import unique_name
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
 
 _DRAIN_EVERY_S = 0.1
 _POWERCAP_EVERY_S = 0.001

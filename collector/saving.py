@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from collector.tracing.encoding import encode
-from collector.tracing.spool import Spool
-from loaders.settings import user_folder
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.files import unique_name
-from loaders.store.store import Store
-from models.quality import assess
-from models.runs import UNSPECIFIED, Run, digest
+from jouletrace.collector.tracing.encoding import encode
+from jouletrace.collector.tracing.spool import Spool
+from jouletrace.loaders.settings import user_folder
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.files import unique_name
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.quality import assess
+from jouletrace.models.runs import UNSPECIFIED, Run, digest
 
 
 def spool_folder(store: Store) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from layouts.theme import FONT, GRID, INK, MUTED, RULE
+from jouletrace.layouts.theme import FONT, GRID, INK, MUTED, RULE
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]

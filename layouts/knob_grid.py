@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from layouts.figures import Trace, axis
-from models.arrays import Array
-from models.labels import KNOB_TITLES, plain
+from jouletrace.layouts.figures import Trace, axis
+from jouletrace.models.arrays import Array
+from jouletrace.models.labels import KNOB_TITLES, plain
 
 CELLS: Trace = {"type": "heatmap", "xgap": 1, "ygap": 1, "hoverongaps": False}
 _MOST_TICKS = 16

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from dash import dcc, html
 
-from layouts import figures
-from layouts.figures import Figure, axis, numbers, text
-from layouts.theme import MUTED
-from models.labels import count, quantity
-from models.runs import Run
-from models.trace.latency import Cdf, latency_cdf
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import Figure, axis, numbers, text
+from jouletrace.layouts.theme import MUTED
+from jouletrace.models.labels import count, quantity
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.latency import Cdf, latency_cdf
 
 _SMALL_PX = 190
 

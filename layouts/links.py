@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlencode
 
-from models.filters import FILTER_NAMES
+from jouletrace.models.filters import FILTER_NAMES
 
 Parameters = Mapping[str, Sequence[str]]
 

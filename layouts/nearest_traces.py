@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from layouts.components import note
-from layouts.links import Parameters, href
-from models.labels import run_label
-from models.nearest import differences
-from models.runs import Run
+from jouletrace.layouts.components import note
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.labels import run_label
+from jouletrace.models.nearest import differences
+from jouletrace.models.runs import Run
 
 
 def trace_suggestions(others: pd.DataFrame, run: Run, carried: Parameters) -> list[Any]:

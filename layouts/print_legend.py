@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from layouts.figures import Figure, Trace, suffix
-from layouts.print_text import width_px
+from jouletrace.layouts.figures import Figure, Trace, suffix
+from jouletrace.layouts.print_text import width_px
 
 _ROW_PX, _PADDING_PX, _SYMBOL_PX, _FONT_PX = 19, 8, 46, 11
 _MOST_ROWS = 5

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any
 
-from layouts.figures import Figure
+from jouletrace.layouts.figures import Figure
 
 # Faces with Helvetica's widths. Chromium embeds TrueType in a PDF as such, but turns OpenType
 # faces into Type 3 fonts, which publishers refuse.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from layouts.figures import Figure, Trace, numbers
-from models.arrays import Array
+from jouletrace.layouts.figures import Figure, Trace, numbers
+from jouletrace.models.arrays import Array
 
 _COLOURING = ("colorscale", "reversescale", "colorbar", "coloraxis")
 _LIMITS = {"zmin": "cmin", "zmax": "cmax", "zmid": "cmid"}

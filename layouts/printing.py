@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from layouts.figures import PANEL_HEIGHT_PX, Figure, panel_grid
-from layouts.print_legend import legend_below
-from layouts.print_text import PRINT_FONT, fit_text
-from layouts.print_vectors import as_vectors
-from layouts.theme import CAUTION
+from jouletrace.layouts.figures import PANEL_HEIGHT_PX, Figure, panel_grid
+from jouletrace.layouts.print_legend import legend_below
+from jouletrace.layouts.print_text import PRINT_FONT, fit_text
+from jouletrace.layouts.print_vectors import as_vectors
+from jouletrace.layouts.theme import CAUTION
 
 # At this density the figures' 12 px type prints at 7.2 pt.
 PX_PER_INCH = 120

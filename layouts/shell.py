@@ -5,10 +5,10 @@ from typing import Any
 
 from dash import dcc, html
 
-from layouts.components import action, slot
-from layouts.controls import Control, control_row
-from layouts.links import href
-from layouts.printing import WIDTHS_IN
+from jouletrace.layouts.components import action, slot
+from jouletrace.layouts.controls import Control, control_row
+from jouletrace.layouts.links import href
+from jouletrace.layouts.printing import WIDTHS_IN
 
 
 def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:

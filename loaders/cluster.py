@@ -11,14 +11,14 @@ from functools import cache, lru_cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from loaders.extras import from_cluster_extra
-from loaders.locations import Location
-from loaders.parallel import Result, as_finished
-from loaders.resources import ROOT
-from loaders.settings import LIMITS, limit, override, setting
-from loaders.store.files import draft_name, write_durably
-from loaders.store.store import Store
-from models.errors import UserError
+from jouletrace.loaders.extras import from_cluster_extra
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.parallel import Result, as_finished
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import LIMITS, limit, override, setting
+from jouletrace.loaders.store.files import draft_name, write_durably
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
 
 _RESUME = "What was finished is stored; run the command again to go on."
 # Enough that no worker waits while the results of others are being committed.
@@ -86,8 +86,8 @@ def _entry_point() -> Callable[[str, bytes], tuple[bytes, str]]:
         import pickle
 
         try:
-            from loaders.cluster import release
-            from models.errors import UserError
+            from jouletrace.loaders.cluster import release
+            from jouletrace.models.errors import UserError
         except ImportError as error:
             return b"", f"has no jouletrace, or an incomplete one ({error})."
         if release() != wanted:

@@ -1,9 +1,14 @@
 """Build the simulated demo in a store."""
 
-from loaders.importing.report import Report
-from loaders.progress import Progress, unreported
-from loaders.simulating import BUILT_IN, built_in_path, read_simulation, store_simulations
-from loaders.store.store import Store
+from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.progress import Progress, unreported
+from jouletrace.loaders.simulating import (
+    BUILT_IN,
+    built_in_path,
+    read_simulation,
+    store_simulations,
+)
+from jouletrace.loaders.store.store import Store
 
 
 def build_demo(store: Store, progress: Progress = unreported) -> Report:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 
 def from_cluster_extra(module: str, use: str) -> Any:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 FORMATS = ("png", "svg", "pdf")
 

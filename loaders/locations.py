@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from loaders.s3.paths import S3Path
-from loaders.settings import setting, user_folder
-from models.errors import UserError
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.settings import setting, user_folder
+from jouletrace.models.errors import UserError
 
 Location = Path | S3Path
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from loaders.store.zoom import Zoom
-from models.policies import nmap_profile as rules
-from models.policies.nmap_profile import BUCKET_NS, Burst, Profile
-from models.trace.cells import across_lanes, per_lane
-from models.trace.series import select
-from models.trace.window import Window
+from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.models.policies import nmap_profile as rules
+from jouletrace.models.policies.nmap_profile import BUCKET_NS, Burst, Profile
+from jouletrace.models.trace.cells import across_lanes, per_lane
+from jouletrace.models.trace.series import select
+from jouletrace.models.trace.window import Window
 
 _MOST_BUCKETS = 2000
 # Enough for a core's first 100 interrupts, even if ksoftirqd goes on polling after each.

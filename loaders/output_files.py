@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from loaders.store.files import draft_name
-from models.errors import UserError
+from jouletrace.loaders.store.files import draft_name
+from jouletrace.models.errors import UserError
 
 
 def write_whole(path: Path, pieces: Iterable[bytes]) -> None:

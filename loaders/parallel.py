@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from typing import TypeVar
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 Result = TypeVar("Result")
 

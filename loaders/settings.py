@@ -7,8 +7,8 @@ from typing import Any
 
 import platformdirs
 
-from models.errors import UserError
-from models.limits import Limit
+from jouletrace.models.errors import UserError
+from jouletrace.models.limits import Limit
 
 # People type a row of nines for "no limit", which would overflow timers and DuckDB.
 _AS_GOOD_AS_NO_LIMIT = 10**9

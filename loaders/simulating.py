@@ -7,22 +7,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from loaders.formats.problems import printable
-from loaders.formats.toml_files import TomlFile, did_you_mean
-from loaders.importing.committer import Committer
-from loaders.importing.report import Report
-from loaders.parallel import run_tasks
-from loaders.progress import Progress, unreported
-from loaders.resources import DATA
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.trace_writer import TraceWriter
-from models.errors import UserError
-from models.quality import assess
-from models.runs import Run, digest
-from models.simulator import Recipe, RunPlan, plan_runs, simulate
-from models.simulator.policy import PolicyPlan, PolicyRecipe, plan_policy_runs, simulate_policy
-from models.trace.series import COUNTERS, ENERGY, EVENTS
+from jouletrace.loaders.formats.problems import printable
+from jouletrace.loaders.formats.toml_files import TomlFile, did_you_mean
+from jouletrace.loaders.importing.committer import Committer
+from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.parallel import run_tasks
+from jouletrace.loaders.progress import Progress, unreported
+from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.errors import UserError
+from jouletrace.models.quality import assess
+from jouletrace.models.runs import Run, digest
+from jouletrace.models.simulator import Recipe, RunPlan, plan_runs, simulate
+from jouletrace.models.simulator.policy import (
+    PolicyPlan,
+    PolicyRecipe,
+    plan_policy_runs,
+    simulate_policy,
+)
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS
 
 BUILT_IN = ("demo", "policies")
 # Starting a worker costs about as much as simulating this many short runs.

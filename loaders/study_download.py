@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from loaders.formats.problems import Problem
-from loaders.output_files import write_whole
-from loaders.progress import Progress, unreported
-from loaders.resources import DATA
-from models.errors import UserError
+from jouletrace.loaders.formats.problems import Problem
+from jouletrace.loaders.output_files import write_whole
+from jouletrace.loaders.progress import Progress, unreported
+from jouletrace.loaders.resources import DATA
+from jouletrace.models.errors import UserError
 
 _TIMEOUT_S = 30
 _ATTEMPTS = 3

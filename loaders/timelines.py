@@ -7,19 +7,19 @@ from itertools import chain
 
 import pandas as pd
 
-from loaders.settings import limit
-from loaders.store.catalog import Catalog
-from loaders.store.latencies import read_latencies_ns
-from loaders.store.markers import read_markers
-from loaders.store.trace_reader import Trace, open_trace
-from loaders.store.zoom import Zoom
-from models.errors import UserError
-from models.runs import Run
-from models.trace.latency import Cdf, latency_cdf
-from models.trace.marks import Markers, marker_rows, within
-from models.trace.policy_tracks import marker_columns
-from models.trace.series import TRAFFIC
-from models.trace.window import DEFAULT_BUCKETS, Window, bucket_rows, event_rows
+from jouletrace.loaders.settings import limit
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.latencies import read_latencies_ns
+from jouletrace.loaders.store.markers import read_markers
+from jouletrace.loaders.store.trace_reader import Trace, open_trace
+from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.latency import Cdf, latency_cdf
+from jouletrace.models.trace.marks import Markers, marker_rows, within
+from jouletrace.models.trace.policy_tracks import marker_columns
+from jouletrace.models.trace.series import TRAFFIC
+from jouletrace.models.trace.window import DEFAULT_BUCKETS, Window, bucket_rows, event_rows
 
 _OVERVIEW_BUCKETS = 300
 

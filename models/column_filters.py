@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from models.filters import MODE_OF
-from models.parsing import finite
-from models.runs import CHOICES
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.parsing import finite
+from jouletrace.models.runs import CHOICES
 
 Test = Literal["missing", "contains", "mode", "=", "<", "<=", ">", ">="]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from models.runs import KNOB_FIELDS, KNOB_PREFIX, is_missing, own_knobs
+from jouletrace.models.runs import KNOB_FIELDS, KNOB_PREFIX, is_missing, own_knobs
 
 NOT_MEASURED = "–"
 KNOB_WORDS = {"itr_us": "ITR", "dvfs_ghz": "DVFS"}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 
 @dataclass(frozen=True)

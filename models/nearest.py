@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.labels import plain
-from models.runs import is_missing
+from jouletrace.models.labels import plain
+from jouletrace.models.runs import is_missing
 
 # What a mismatch costs. A doubling of a number costs its weight.
 _TEXT_WEIGHTS = {"workload": 1000, "system": 4, "itr_mode": 3, "dvfs_mode": 3, "campaign": 0.01}

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 
-from models.filters import MODE_OF
-from models.labels import plain
-from models.runs import CHOICES, TEXT_FIELDS
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.labels import plain
+from jouletrace.models.runs import CHOICES, TEXT_FIELDS
 
 _LONGEST_RUN_S = 10**9
 

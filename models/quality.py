@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS
-from models.runs import CHOICES, Run
+from jouletrace.models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS
+from jouletrace.models.runs import CHOICES, Run
 
 LOAD_TOLERANCE = 0.05
 NOTE_SEPARATOR = "; "

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from models.labels import number
-from models.metrics import DERIVED, MEASURED, with_derived
-from models.runs import PANEL_FIELDS, own_name, setting_fields
+from jouletrace.models.labels import number
+from jouletrace.models.metrics import DERIVED, MEASURED, with_derived
+from jouletrace.models.runs import PANEL_FIELDS, own_name, setting_fields
 
 Loop = Literal["open", "closed"]
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from models.metrics import MEASURED, SCOPE
+from jouletrace.models.metrics import MEASURED, SCOPE
 
 # A run as a plain dict. A field that is absent or None was not measured.
 Run = dict[str, Any]

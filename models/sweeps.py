@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from models.filters import MODE_OF, Filters
-from models.labels import load_label, own_knob_labels
-from models.repeats import (
+from jouletrace.models.filters import MODE_OF, Filters
+from jouletrace.models.labels import load_label, own_knob_labels
+from jouletrace.models.repeats import (
     PERFORMANCE,
     Loop,
     by_workload,
@@ -18,7 +18,7 @@ from models.repeats import (
     uneven_lengths,
     usable,
 )
-from models.runs import is_missing, own_knobs
+from jouletrace.models.runs import is_missing, own_knobs
 
 SWEEP_FIELDS = ("campaign", "workload", "load", "system", "power_cap_w")
 

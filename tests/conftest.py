@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cli.main import main
-from loaders.demo import build_demo
-from loaders.resources import ROOT
-from loaders.settings import SETTINGS
-from loaders.store.store import Store
+from jouletrace.cli.main import main
+from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import SETTINGS
+from jouletrace.loaders.store.store import Store
 from tests.needs import need, run_command
 
 _PATIENT = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}

@@ -5,12 +5,12 @@ import re
 import pytest
 import typer
 
-from callbacks.application import create_app
-from callbacks.pages import PAGES
-from cli.main import app
-from loaders.resources import ROOT
-from loaders.settings import SETTINGS
-from models.metrics import CATALOGUE
+from jouletrace.callbacks.application import create_app
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.cli.main import app
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import SETTINGS
+from jouletrace.models.metrics import CATALOGUE
 
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

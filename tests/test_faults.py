@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from benchmarks.faults import kill_at_random
-from collector.tracing.compiling import find_clang
+from jouletrace.collector.tracing.compiling import find_clang
 from tests.loaders.store.traces import write_logs
 from tests.needs import COMMAND, need
 

@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 import pytest
 from plotly.io.json import to_json_plotly
 
-from callbacks.pages import PAGES
-from callbacks.query import Query
-from callbacks.render import render
-from layouts.explore.page import PLOTS
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.errors import UserError
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.layouts.explore.page import PLOTS
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
 from tests.hostile import NAME, write_table
 from tests.needs import run_command
 from tests.views import app_client

@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.formats import samples
 from tests.loaders.formats.samples import TRACE_NAME
 from tests.needs import COMMAND

@@ -6,10 +6,10 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from callbacks.copied_links import view_of
-from callbacks.render import render
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.copied_links import view_of
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.needs import COMMAND
 
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT
 from tests.browser.driver import need_chromium
 
 

@@ -6,7 +6,7 @@ import venv
 
 import pytest
 
-from loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT
 from tests.needs import run_program
 from tests.servers import fetch, free_port, gunicorn_command, running
 

@@ -1,9 +1,9 @@
 """The dashboard in this process, with no browser."""
 
-from callbacks.application import create_app
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.settings import override
+from jouletrace.callbacks.application import create_app
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.settings import override
 
 
 def rendered(page, catalog, search, stage="first"):

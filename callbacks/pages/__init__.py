@@ -1,7 +1,7 @@
 """The pages, in the order of the top bar."""
 
-from callbacks.page import Page
-from callbacks.pages import explore, model, pareto, runs, timeline, tune
+from jouletrace.callbacks.page import Page
+from jouletrace.callbacks.pages import explore, model, pareto, runs, timeline, tune
 
 PAGES = (pareto.PAGE, explore.PAGE, timeline.PAGE, model.PAGE, tune.PAGE, runs.PAGE)
 

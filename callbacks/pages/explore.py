@@ -4,25 +4,25 @@ from typing import Any
 
 import pandas as pd
 
-from callbacks.cache import cached
-from callbacks.page import Page, View
-from callbacks.pages.explore_query import NONE, read_plot
-from callbacks.query import Query
-from callbacks.selection import colours, nearest_traces, select_workload
-from layouts.components import headline
-from layouts.explore import page as layout
-from layouts.explore import picked
-from layouts.explore.heatmap import heat_figure
-from layouts.explore.lines import lines_figure
-from layouts.explore.scatter import scatter_figure
-from layouts.figures import Figure, Trace
-from layouts.links import Parameters
-from loaders.store.catalog import Catalog
-from models.explore import answers, picking, presets
-from models.explore.heatmap import HeatMap
-from models.explore.lines import Lines
-from models.explore.plot import Plot, remarks, table
-from models.explore.scatter import Scatter
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages.explore_query import NONE, read_plot
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import colours, nearest_traces, select_workload
+from jouletrace.layouts.components import headline
+from jouletrace.layouts.explore import page as layout
+from jouletrace.layouts.explore import picked
+from jouletrace.layouts.explore.heatmap import heat_figure
+from jouletrace.layouts.explore.lines import lines_figure
+from jouletrace.layouts.explore.scatter import scatter_figure
+from jouletrace.layouts.figures import Figure, Trace
+from jouletrace.layouts.links import Parameters
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.explore import answers, picking, presets
+from jouletrace.models.explore.heatmap import HeatMap
+from jouletrace.models.explore.lines import Lines
+from jouletrace.models.explore.plot import Plot, remarks, table
+from jouletrace.models.explore.scatter import Scatter
 
 _DRAG_MODES = {"box": "select", "lasso": "lasso", "zoom": "zoom", "rotate": False}
 

@@ -6,22 +6,22 @@ from typing import cast
 
 import pandas as pd
 
-from callbacks.query import Query
-from callbacks.selection import Selection, read_filters, read_per, read_sla_us
-from layouts.explore.page import PLOTS
-from loaders.settings import limit
-from models.errors import UserError
-from models.explore.cube import Camera
-from models.explore.fields import field, knob_names, metric_names, per_run_names
-from models.explore.heatmap import HeatMap, HeatQuery, heat_map
-from models.explore.lines import Lines, LinesQuery, Through, lines
-from models.explore.plot import Plot
-from models.explore.scatter import Scatter, ScatterQuery, scatter
-from models.explore.scope import Scope, knob_values, narrow
-from models.labels import KNOB_WORDS, plain
-from models.parsing import between
-from models.repeats import BOOKKEEPING, PERFORMANCE, loop_of, usable
-from models.runs import own_knobs, own_name
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import Selection, read_filters, read_per, read_sla_us
+from jouletrace.layouts.explore.page import PLOTS
+from jouletrace.loaders.settings import limit
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.cube import Camera
+from jouletrace.models.explore.fields import field, knob_names, metric_names, per_run_names
+from jouletrace.models.explore.heatmap import HeatMap, HeatQuery, heat_map
+from jouletrace.models.explore.lines import Lines, LinesQuery, Through, lines
+from jouletrace.models.explore.plot import Plot
+from jouletrace.models.explore.scatter import Scatter, ScatterQuery, scatter
+from jouletrace.models.explore.scope import Scope, knob_values, narrow
+from jouletrace.models.labels import KNOB_WORDS, plain
+from jouletrace.models.parsing import between
+from jouletrace.models.repeats import BOOKKEEPING, PERFORMANCE, loop_of, usable
+from jouletrace.models.runs import own_knobs, own_name
 
 NONE = "none"
 _LOG_LABELS = {"x": "X", "y": "Y", "z": "Third axis", "colour": "Colour", "size": "Size"}

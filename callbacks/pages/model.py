@@ -2,27 +2,27 @@
 
 import pandas as pd
 
-from callbacks.page import Page, View
-from callbacks.pages.model_fits import estimates_of, scores_of
-from callbacks.pages.model_query import read_model, read_scenario
-from callbacks.query import Query
-from callbacks.selection import colours
-from callbacks.sweep_selection import ChosenSweep, select_sweep
-from layouts.model import page as layout
-from layouts.model import tables
-from layouts.model.agreement import agreement_figure, residuals_figure
-from layouts.model.curves import curves_figure
-from layouts.model.equations import equations_card
-from layouts.model.exponents import exponents_figure
-from layouts.model.front import front_figure
-from layouts.model.split import split_figure, split_note
-from loaders.store.catalog import Catalog
-from models.errors import UserError
-from models.fit.adequacy import shortfall
-from models.fit.comparison import Exponents
-from models.fit.observations import observe
-from models.fit.rows import parameter_rows, with_keys
-from models.fit.whatif import predict_grid
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages.model_fits import estimates_of, scores_of
+from jouletrace.callbacks.pages.model_query import read_model, read_scenario
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import colours
+from jouletrace.callbacks.sweep_selection import ChosenSweep, select_sweep
+from jouletrace.layouts.model import page as layout
+from jouletrace.layouts.model import tables
+from jouletrace.layouts.model.agreement import agreement_figure, residuals_figure
+from jouletrace.layouts.model.curves import curves_figure
+from jouletrace.layouts.model.equations import equations_card
+from jouletrace.layouts.model.exponents import exponents_figure
+from jouletrace.layouts.model.front import front_figure
+from jouletrace.layouts.model.split import split_figure, split_note
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.errors import UserError
+from jouletrace.models.fit.adequacy import shortfall
+from jouletrace.models.fit.comparison import Exponents
+from jouletrace.models.fit.observations import observe
+from jouletrace.models.fit.rows import parameter_rows, with_keys
+from jouletrace.models.fit.whatif import predict_grid
 
 # Each costs a bootstrap, and more would not fit side by side.
 _MOST_COMPARED = 30

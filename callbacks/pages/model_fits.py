@@ -5,17 +5,17 @@ from typing import TypeVar
 
 import pandas as pd
 
-from callbacks.cache import cached
-from callbacks.selection import Selection
-from loaders.store.catalog import Catalog
-from models.fit.adequacy import shortfall
-from models.fit.estimates import Estimate
-from models.fit.fitting import DEFAULT_MODEL, FORMS, Fit, estimate_model, fit_model
-from models.fit.observations import Observations, observe
-from models.fit.validation import Score, cross_validate
-from models.fit.whatif import predict_grid
-from models.pareto.points import Pareto
-from models.sweeps import Sweep, find_sweeps
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.selection import Selection
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.fit.adequacy import shortfall
+from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.fit.fitting import DEFAULT_MODEL, FORMS, Fit, estimate_model, fit_model
+from jouletrace.models.fit.observations import Observations, observe
+from jouletrace.models.fit.validation import Score, cross_validate
+from jouletrace.models.fit.whatif import predict_grid
+from jouletrace.models.pareto.points import Pareto
+from jouletrace.models.sweeps import Sweep, find_sweeps
 
 Value = TypeVar("Value")
 

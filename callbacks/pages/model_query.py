@@ -3,18 +3,18 @@
 import math
 from typing import cast
 
-from callbacks.pages.model_fits import fit_of
-from callbacks.query import Query
-from callbacks.selection import read_sla_us
-from callbacks.sweep_selection import ChosenSweep
-from layouts.model.page import SLIDERS
-from loaders.store.catalog import Catalog
-from models import parsing
-from models.fit.curves import Knob
-from models.fit.fitting import DEFAULT_MODEL, MODELS, Fit
-from models.fit.scenario import Scenario
-from models.fit.whatif import choose, predict_grid
-from models.runs import MOST_GHZ
+from jouletrace.callbacks.pages.model_fits import fit_of
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import read_sla_us
+from jouletrace.callbacks.sweep_selection import ChosenSweep
+from jouletrace.layouts.model.page import SLIDERS
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
+from jouletrace.models.fit.curves import Knob
+from jouletrace.models.fit.fitting import DEFAULT_MODEL, MODELS, Fit
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.fit.whatif import choose, predict_grid
+from jouletrace.models.runs import MOST_GHZ
 
 _SETTING_RANGES: dict[Knob, tuple[float, float]] = {"itr_us": (0, 1e6), "dvfs_ghz": (0.1, MOST_GHZ)}
 

@@ -4,10 +4,10 @@ from typing import Any, cast
 
 import pandas as pd
 
-from callbacks.page import Page, View
-from callbacks.pages.model_fits import predicted_fronts
-from callbacks.query import Query
-from callbacks.selection import (
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages.model_fits import predicted_fronts
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import (
     Selection,
     colours,
     nearest_traces,
@@ -16,15 +16,15 @@ from callbacks.selection import (
     read_sla_us,
     select_workload,
 )
-from layouts.pareto import page as layout
-from layouts.pareto.drawer import point_drawer
-from layouts.pareto.figure import fronts_figure
-from loaders.store.catalog import Catalog
-from models.errors import UserError
-from models.filters import menu_values
-from models.pareto import answers, best
-from models.pareto.points import Pareto, ParetoQuery, compute
-from models.repeats import Loop, loop_of, usable
+from jouletrace.layouts.pareto import page as layout
+from jouletrace.layouts.pareto.drawer import point_drawer
+from jouletrace.layouts.pareto.figure import fronts_figure
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import menu_values
+from jouletrace.models.pareto import answers, best
+from jouletrace.models.pareto.points import Pareto, ParetoQuery, compute
+from jouletrace.models.repeats import Loop, loop_of, usable
 
 
 def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:

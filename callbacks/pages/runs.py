@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from callbacks.cache import cached
-from callbacks.page import Page, View
-from callbacks.query import Query
-from layouts.runs import grid, imports
-from layouts.runs import page as layout
-from layouts.runs.drawer import run_drawer
-from loaders.importing.saved_reports import read_report, report_files
-from loaders.store.catalog import Catalog
-from loaders.store.run_list import (
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.query import Query
+from jouletrace.layouts.runs import grid, imports
+from jouletrace.layouts.runs import page as layout
+from jouletrace.layouts.runs.drawer import run_drawer
+from jouletrace.loaders.importing.saved_reports import read_report, report_files
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.run_list import (
     Column,
     Condition,
     RunList,
@@ -24,11 +24,11 @@ from loaders.store.run_list import (
     cut_short_ids,
     filter_values,
 )
-from models.column_filters import ColumnFilter, column_filter
-from models.errors import UserError
-from models.filters import FILTER_NAMES, MODE_OF, Filters
-from models.parsing import nearest_hint, whole
-from models.runs import CHOICES, is_missing, own_knobs
+from jouletrace.models.column_filters import ColumnFilter, column_filter
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import FILTER_NAMES, MODE_OF, Filters
+from jouletrace.models.parsing import nearest_hint, whole
+from jouletrace.models.runs import CHOICES, is_missing, own_knobs
 
 Value = TypeVar("Value")
 Columns = dict[str, Column]

@@ -5,26 +5,26 @@ from typing import Any
 
 import pandas as pd
 
-from callbacks.page import Page, View
-from callbacks.pages.timeline_choices import has_traces, read_timeline
-from callbacks.query import Query
-from callbacks.selection import colours
-from layouts.components import headline
-from layouts.latency import cdf_figure
-from layouts.timeline import page as layout
-from layouts.timeline import tables
-from layouts.timeline.lanes import Lane, names_and_colours
-from layouts.timeline.summaries import histogram_figure, overview_figure
-from layouts.timeline.thresholds import thresholds_card
-from layouts.timeline.tracks import shows_single_events, tracks_figure
-from loaders.nmap_profiles import nmap_profile
-from loaders.store.catalog import Catalog
-from loaders.timelines import Timeline
-from models.labels import duration, run_label
-from models.parsing import whole
-from models.trace.comparison import run_totals, sentence
-from models.trace.tracks import TRACKS, default_tracks
-from models.trace.window import event_rows
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages.timeline_choices import has_traces, read_timeline
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.selection import colours
+from jouletrace.layouts.components import headline
+from jouletrace.layouts.latency import cdf_figure
+from jouletrace.layouts.timeline import page as layout
+from jouletrace.layouts.timeline import tables
+from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
+from jouletrace.layouts.timeline.summaries import histogram_figure, overview_figure
+from jouletrace.layouts.timeline.thresholds import thresholds_card
+from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
+from jouletrace.loaders.nmap_profiles import nmap_profile
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.timelines import Timeline
+from jouletrace.models.labels import duration, run_label
+from jouletrace.models.parsing import whole
+from jouletrace.models.trace.comparison import run_totals, sentence
+from jouletrace.models.trace.tracks import TRACKS, default_tracks
+from jouletrace.models.trace.window import event_rows
 
 _JUMPS = 5
 

@@ -5,17 +5,17 @@ from functools import lru_cache
 
 import pandas as pd
 
-from callbacks.query import Query
-from loaders.settings import limit
-from loaders.store.catalog import Catalog
-from loaders.store.database import identifier
-from loaders.store.trace_reader import open_trace
-from loaders.timelines import Timeline, open_timeline
-from models.errors import UserError
-from models.filters import FILTER_NAMES, Filters, menu_values
-from models.labels import run_label
-from models.parsing import ns_to_seconds, seconds_to_ns
-from models.runs import KEY_FIELDS, Run, is_missing, setting_fields
+from jouletrace.callbacks.query import Query
+from jouletrace.loaders.settings import limit
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.database import identifier
+from jouletrace.loaders.store.trace_reader import open_trace
+from jouletrace.loaders.timelines import Timeline, open_timeline
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import FILTER_NAMES, Filters, menu_values
+from jouletrace.models.labels import run_label
+from jouletrace.models.parsing import ns_to_seconds, seconds_to_ns
+from jouletrace.models.runs import KEY_FIELDS, Run, is_missing, setting_fields
 
 _MOST_LISTED = 100
 _LIST_FILTERS = tuple(name for name in FILTER_NAMES if name != "power_cap_w")

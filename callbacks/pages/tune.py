@@ -7,20 +7,20 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from callbacks.page import Page, View
-from callbacks.query import Query
-from callbacks.sweep_selection import select_sweep
-from layouts.tune import page as layout
-from layouts.tune.progress import progress_figure
-from layouts.tune.trial_map import trial_map
-from loaders.settings import limit
-from loaders.store.catalog import Catalog
-from models import parsing
-from models.errors import UserError
-from models.tuner.goal import DEFAULT_OBJECTIVE, Objective
-from models.tuner.landscape import Landscape, goal_for
-from models.tuner.prior import PriorName
-from models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Plan, replay
+from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.sweep_selection import select_sweep
+from jouletrace.layouts.tune import page as layout
+from jouletrace.layouts.tune.progress import progress_figure
+from jouletrace.layouts.tune.trial_map import trial_map
+from jouletrace.loaders.settings import limit
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
+from jouletrace.models.errors import UserError
+from jouletrace.models.tuner.goal import DEFAULT_OBJECTIVE, Objective
+from jouletrace.models.tuner.landscape import Landscape, goal_for
+from jouletrace.models.tuner.prior import PriorName
+from jouletrace.models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Plan, replay
 
 # The work of a trial grows with the trials before it, so the comparison of seeds stops early.
 _SEEDS, _MOST_TRIALS_PER_SEED = 10, 20

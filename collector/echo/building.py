@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from collector.tracing.compiling import find_clang
-from models.errors import UserError
+from jouletrace.collector.tracing.compiling import find_clang
+from jouletrace.models.errors import UserError
 
 SOURCES = Path(__file__).parent
 NAME = "udp-echo"

@@ -1,1 +1,1 @@
-"""Power policies on the live machine. Their decisions come from models.policies."""
+"""Power policies on the live machine. Their decisions come from models/policies."""

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 
 class Agent:

@@ -10,22 +10,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from collector.governing.agent import Agent
-from collector.governing.carb import carb_running, named_pid
-from collector.governing.decisions import Decision, Log, Tally
-from collector.governing.nmap import nmap_running
-from collector.governing.spec import CarbSpec, NmapSpec
-from collector.host import Host
-from collector.interface import Interface
-from collector.knobs.control import Control, take_control
-from collector.knobs.frequency import Frequency
-from collector.knobs.knob import Knob
-from collector.stopping import Stopped
-from loaders.formats.problems import printable
-from loaders.progress import Say
-from models.errors import UserError
-from models.runs import Run
-from models.trace.series import NS_PER_S
+from jouletrace.collector.governing.agent import Agent
+from jouletrace.collector.governing.carb import carb_running, named_pid
+from jouletrace.collector.governing.decisions import Decision, Log, Tally
+from jouletrace.collector.governing.nmap import nmap_running
+from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
+from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs.control import Control, take_control
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.stopping import Stopped
+from jouletrace.loaders.formats.problems import printable
+from jouletrace.loaders.progress import Say
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.series import NS_PER_S
 
 _WRITE_EVERY_S = 1.0
 

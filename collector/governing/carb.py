@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from collector.governing.agent import Agent
-from collector.governing.decisions import Decision, Log
-from collector.governing.latency_feed import Feed, FileFeed, command_feed
-from collector.governing.spec import MOST_PID, CarbSpec
-from collector.host import Host
-from collector.interface import Interface
-from collector.knobs.affinity import Affinity
-from collector.knobs.control import Control
-from loaders.formats.problems import printable, quoted
-from models.errors import UserError
-from models.policies.carb import Carb, CarbRule
-from models.trace.markers import ACTIVE_CORES, CARB_KINDS
-from models.trace.series import NS_PER_S
+from jouletrace.collector.governing.agent import Agent
+from jouletrace.collector.governing.decisions import Decision, Log
+from jouletrace.collector.governing.latency_feed import Feed, FileFeed, command_feed
+from jouletrace.collector.governing.spec import MOST_PID, CarbSpec
+from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs.affinity import Affinity
+from jouletrace.collector.knobs.control import Control
+from jouletrace.loaders.formats.problems import printable, quoted
+from jouletrace.models.errors import UserError
+from jouletrace.models.policies.carb import Carb, CarbRule
+from jouletrace.models.trace.markers import ACTIVE_CORES, CARB_KINDS
+from jouletrace.models.trace.series import NS_PER_S
 
 
 class Arbiter:

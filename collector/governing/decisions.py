@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.runs import Run
-from models.trace import markers
+from jouletrace.models.runs import Run
+from jouletrace.models.trace import markers
 
 # Of the latest, so that a policy can run for months.
 _KEPT_REACTIONS = 100_000

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from collector.commands import CommandError, started
-from loaders.formats.problems import Problem, printable, quoted
-from models.errors import UserError
+from jouletrace.collector.commands import CommandError, started
+from jouletrace.loaders.formats.problems import Problem, printable, quoted
+from jouletrace.models.errors import UserError
 
 # Feeds are read only once an epoch, so that they wake no core. A pipe must hold that much.
 _PIPE_BYTES = 1 << 20

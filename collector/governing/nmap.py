@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
-from collector.governing.agent import Agent
-from collector.governing.decisions import Decision, Log
-from collector.governing.spec import NmapSpec
-from collector.host import Host
-from collector.interface import Interface
-from collector.knobs.floors import Floors
-from collector.tracing.modes import ModeMonitor, Modes, Notice
-from models.policies.nmap import Nmap, Thresholds
-from models.policies.utilisation import Ondemand
-from models.trace.markers import NMAP_FALLBACK, NMAP_INTENSIVE
-from models.trace.series import NS_PER_S
+from jouletrace.collector.governing.agent import Agent
+from jouletrace.collector.governing.decisions import Decision, Log
+from jouletrace.collector.governing.spec import NmapSpec
+from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs.floors import Floors
+from jouletrace.collector.tracing.modes import ModeMonitor, Modes, Notice
+from jouletrace.models.policies.nmap import Nmap, Thresholds
+from jouletrace.models.policies.utilisation import Ondemand
+from jouletrace.models.trace.markers import NMAP_FALLBACK, NMAP_INTENSIVE
+from jouletrace.models.trace.series import NS_PER_S
 
 
 @dataclass

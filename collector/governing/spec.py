@@ -5,15 +5,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from collector.host import cpu_list
-from collector.spec_types import (
+from jouletrace.collector.host import cpu_list
+from jouletrace.collector.spec_types import (
     LARGEST,
     Command,
     FileName,
     Table,
 )
-from models.policies.carb import CarbRule
-from models.policies.nmap import PERIOD_MS
+from jouletrace.models.policies.carb import CarbRule
+from jouletrace.models.policies.nmap import PERIOD_MS
 
 _HOUR_MS = 3_600_000
 MOST_PID = 2**22

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from collector.host import Host
-from collector.knobs.delay import Delay, Method
-from collector.knobs.frequency import Frequency
-from collector.knobs.knob import Knob
-from collector.knobs.power_cap import PowerCap
-from collector.knobs.sleep_limit import SleepLimit
-from models.errors import UserError
-from models.runs import KNOB_FIELDS, Run
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.delay import Delay, Method
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.knobs.power_cap import PowerCap
+from jouletrace.collector.knobs.sleep_limit import SleepLimit
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import KNOB_FIELDS, Run
 
 
 def knobs_of(host: Host, interface: str, method: Method = "auto") -> dict[str, Knob]:

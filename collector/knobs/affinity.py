@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from collector.host import Host
-from collector.knobs.knob import Knob, KnobError, Level, State
-from models.runs import Run
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.knob import Knob, KnobError, Level, State
+from jouletrace.models.runs import Run
 
 # A process that never stops making threads must not hold us for ever.
 _MOST_PASSES = 10

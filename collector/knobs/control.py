@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from collector.host import Host
-from collector.knobs.journal import Entry, Journal, StateFolder
-from collector.knobs.knob import Knob, Level
-from collector.stopping import Signals, stopping_cleanly
-from loaders.progress import Say
-from models.errors import UserError
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.journal import Entry, Journal, StateFolder
+from jouletrace.collector.knobs.knob import Knob, Level
+from jouletrace.collector.stopping import Signals, stopping_cleanly
+from jouletrace.loaders.progress import Say
+from jouletrace.models.errors import UserError
 
 
 class Control:

@@ -4,11 +4,19 @@ import errno
 from functools import partial
 from typing import Literal
 
-from collector.host import NET_FOLDER, Host
-from collector.knobs import ethtool
-from collector.knobs.ethtool import Coalescing
-from collector.knobs.knob import Knob, KnobError, Level, State, try_all, wait_until, write_checked
-from models.runs import Run
+from jouletrace.collector.host import NET_FOLDER, Host
+from jouletrace.collector.knobs import ethtool
+from jouletrace.collector.knobs.ethtool import Coalescing
+from jouletrace.collector.knobs.knob import (
+    Knob,
+    KnobError,
+    Level,
+    State,
+    try_all,
+    wait_until,
+    write_checked,
+)
+from jouletrace.models.runs import Run
 
 Method = Literal["auto", "nic", "software"]
 

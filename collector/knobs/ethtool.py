@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 
-from collector.host import NET_FOLDER, Host
+from jouletrace.collector.host import NET_FOLDER, Host
 
 _SIOCETHTOOL = 0x8946
 _GET, _SET = 0x0E, 0x0F

@@ -5,9 +5,9 @@ Every driver has that limit, and the kernel's governor takes over again once it 
 
 from functools import partial
 
-from collector.host import Host, cpu_list
-from collector.knobs.frequency import Frequency
-from collector.knobs.knob import KnobError, try_all, wait_until
+from jouletrace.collector.host import Host, cpu_list
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.knob import KnobError, try_all, wait_until
 
 _LIMIT_S = 1.0
 # Neither follows the load.

@@ -2,9 +2,17 @@
 
 from functools import partial
 
-from collector.host import CPU_FOLDER, HostError
-from collector.knobs.knob import Knob, KnobError, Level, State, try_all, wait_until, write_checked
-from models.runs import Run
+from jouletrace.collector.host import CPU_FOLDER, HostError
+from jouletrace.collector.knobs.knob import (
+    Knob,
+    KnobError,
+    Level,
+    State,
+    try_all,
+    wait_until,
+    write_checked,
+)
+from jouletrace.models.runs import Run
 
 _LOW, _HIGH, _GOVERNOR, _SPEED = (
     f"scaling_{name}" for name in ("min_freq", "max_freq", "governor", "setspeed")

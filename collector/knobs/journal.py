@@ -9,14 +9,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from collector.host import NET_FOLDER, Host
-from collector.knobs import knobs_of
-from collector.knobs.affinity import Affinity
-from collector.knobs.delay import Delay
-from collector.knobs.knob import Knob, State
-from loaders.output_files import write_whole
-from loaders.settings import setting
-from models.errors import UserError
+from jouletrace.collector.host import NET_FOLDER, Host
+from jouletrace.collector.knobs import knobs_of
+from jouletrace.collector.knobs.affinity import Affinity
+from jouletrace.collector.knobs.delay import Delay
+from jouletrace.collector.knobs.knob import Knob, State
+from jouletrace.loaders.output_files import write_whole
+from jouletrace.loaders.settings import setting
+from jouletrace.models.errors import UserError
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from collector.host import Host
-from models.errors import UserError
-from models.runs import Run
+from jouletrace.collector.host import Host
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
 
 # A number, or the name of a policy that chooses the number.
 Level = float | str

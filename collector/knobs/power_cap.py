@@ -3,9 +3,9 @@
 import os
 from functools import partial
 
-from collector.host import POWERCAP_FOLDER, HostError
-from collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
-from models.runs import Run
+from jouletrace.collector.host import POWERCAP_FOLDER, HostError
+from jouletrace.collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
+from jouletrace.models.runs import Run
 
 # The register counts in steps of 1/8 W on most processors, and drops the bits that do not fit.
 _ROUNDING_UW = 1_000_000

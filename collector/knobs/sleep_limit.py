@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from collector.host import CPU_FOLDER
-from collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
-from models.runs import Run
+from jouletrace.collector.host import CPU_FOLDER
+from jouletrace.collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
+from jouletrace.models.runs import Run
 
 FIELD = "knob_sleep_limit_us"
 

@@ -5,25 +5,25 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from collector.commands import CommandError, run_to_end, started
-from collector.host import Host
-from collector.knobs import fields_of, knobs_of, sleep_limit
-from collector.knobs.control import Control, take_control
-from collector.knobs.frequency import Frequency
-from collector.knobs.knob import Knob
-from collector.recording import Recorder
-from collector.saving import save_run
-from collector.sweeps.beside import Beside
-from collector.sweeps.plan import ASKED, Trial
-from collector.sweeps.sweep_file import SweepFile
-from loaders.formats.problems import FormatError, printable
-from loaders.formats.reports import parse_report
-from loaders.progress import Say
-from loaders.store.store import Store
-from models.errors import UserError
-from models.labels import setting_label
-from models.quality import add_note, assess
-from models.runs import KNOB_FIELDS, Run
+from jouletrace.collector.commands import CommandError, run_to_end, started
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs import fields_of, knobs_of, sleep_limit
+from jouletrace.collector.knobs.control import Control, take_control
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.saving import save_run
+from jouletrace.collector.sweeps.beside import Beside
+from jouletrace.collector.sweeps.plan import ASKED, Trial
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.formats.problems import FormatError, printable
+from jouletrace.loaders.formats.reports import parse_report
+from jouletrace.loaders.progress import Say
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.labels import setting_label
+from jouletrace.models.quality import add_note, assess
+from jouletrace.models.runs import KNOB_FIELDS, Run
 
 _FREQUENCY_TOLERANCE = 0.05
 _IDLE_TOLERANCE = 0.1

@@ -6,20 +6,20 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from collector.commands import CommandError, Process, started
-from collector.governing.agent import Agent
-from collector.governing.carb import carb_running, named_pid
-from collector.governing.decisions import Decision, Tally, within
-from collector.governing.nmap import nmap_running
-from collector.host import Host
-from collector.knobs.control import Control
-from collector.recording import Recorder
-from collector.sweeps.plan import Trial
-from collector.sweeps.sweep_file import SweepFile
-from models.errors import UserError
-from models.quality import add_note
-from models.runs import Run
-from models.trace.markers import DECISIONS, LEVELS
+from jouletrace.collector.commands import CommandError, Process, started
+from jouletrace.collector.governing.agent import Agent
+from jouletrace.collector.governing.carb import carb_running, named_pid
+from jouletrace.collector.governing.decisions import Decision, Tally, within
+from jouletrace.collector.governing.nmap import nmap_running
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.control import Control
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.sweeps.plan import Trial
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.models.errors import UserError
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.markers import DECISIONS, LEVELS
 
 
 class Beside:

@@ -3,17 +3,17 @@
 import time
 from dataclasses import dataclass
 
-from collector.doctor import warn_of_disturbances
-from collector.host import Host
-from collector.sweeps.bench import open_bench
-from collector.sweeps.plan import Trial, plan_trials
-from collector.sweeps.progress import result_words, time_words
-from collector.sweeps.resuming import stored_trials, sweep_key
-from collector.sweeps.sweep_file import SweepFile
-from loaders.progress import Say
-from loaders.store.store import Store
-from models.labels import count
-from models.runs import Run
+from jouletrace.collector.doctor import warn_of_disturbances
+from jouletrace.collector.host import Host
+from jouletrace.collector.sweeps.bench import open_bench
+from jouletrace.collector.sweeps.plan import Trial, plan_trials
+from jouletrace.collector.sweeps.progress import result_words, time_words
+from jouletrace.collector.sweeps.resuming import stored_trials, sweep_key
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.progress import Say
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.labels import count
+from jouletrace.models.runs import Run
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from collector.sweeps.spec import Tuning
-from models.errors import UserError
-from models.pareto.points import DEFAULT_SLA_US
-from models.quality import LOAD_TOLERANCE
-from models.repeats import loop_of
-from models.runs import Run
-from models.tuner.answers import goal_words
-from models.tuner.goal import DEFAULT_OBJECTIVE, Goal
-from models.tuner.prior import PriorName
+from jouletrace.collector.sweeps.spec import Tuning
+from jouletrace.models.errors import UserError
+from jouletrace.models.pareto.points import DEFAULT_SLA_US
+from jouletrace.models.quality import LOAD_TOLERANCE
+from jouletrace.models.repeats import loop_of
+from jouletrace.models.runs import Run
+from jouletrace.models.tuner.answers import goal_words
+from jouletrace.models.tuner.goal import DEFAULT_OBJECTIVE, Goal
+from jouletrace.models.tuner.prior import PriorName
 
 
 @dataclass(frozen=True)

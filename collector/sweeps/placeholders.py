@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from models.labels import plain
+from jouletrace.models.labels import plain
 
 # Other braces, as in JSON, awk or ${HOME}, are left alone.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")

@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from collector.knobs.knob import Level
-from collector.sweeps.placeholders import filled
-from collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, levels_of
-from loaders.settings import limit
-from models.filters import MODE_OF
-from models.labels import plain
-from models.runs import KNOB_PREFIX, Run, digest
+from jouletrace.collector.knobs.knob import Level
+from jouletrace.collector.sweeps.placeholders import filled
+from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, levels_of
+from jouletrace.loaders.settings import limit
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.labels import plain
+from jouletrace.models.runs import KNOB_PREFIX, Run, digest
 
 ASKED = "asked_"
 

@@ -1,7 +1,7 @@
 """Trials in words. A line each, not a live bar: redrawing would wake the cores being measured."""
 
-from models.labels import quantity
-from models.runs import Run
+from jouletrace.models.labels import quantity
+from jouletrace.models.runs import Run
 
 
 def time_words(seconds: float) -> str:

@@ -2,13 +2,13 @@
 
 import shlex
 
-from collector.host import Host
-from collector.sweeps.plan import Trial
-from collector.sweeps.sweep_file import SweepFile
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.errors import UserError
-from models.runs import digest
+from jouletrace.collector.host import Host
+from jouletrace.collector.sweeps.plan import Trial
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import digest
 
 
 def method_key(file: SweepFile, host: Host) -> str:

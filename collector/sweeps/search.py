@@ -3,17 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from collector.sweeps.bench import Bench
-from collector.sweeps.judge import Judge, Request
-from collector.sweeps.plan import Trial
-from collector.sweeps.progress import result_words
-from collector.sweeps.searched import Searched
-from loaders.progress import Say
-from models.labels import count, plain, quantity
-from models.runs import Run
-from models.tuner.goal import Goal
-from models.tuner.search import Tuner
-from models.tuner.space import Setting
+from jouletrace.collector.sweeps.bench import Bench
+from jouletrace.collector.sweeps.judge import Judge, Request
+from jouletrace.collector.sweeps.plan import Trial
+from jouletrace.collector.sweeps.progress import result_words
+from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.loaders.progress import Say
+from jouletrace.models.labels import count, plain, quantity
+from jouletrace.models.runs import Run
+from jouletrace.models.tuner.goal import Goal
+from jouletrace.models.tuner.search import Tuner
+from jouletrace.models.tuner.space import Setting
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from collector.knobs.knob import Level
-from collector.sweeps.plan import Trial
-from collector.sweeps.sweep_file import BASELINE, SweepFile, levels_of
-from models.errors import UserError
-from models.tuner.space import Setting, Space
+from jouletrace.collector.knobs.knob import Level
+from jouletrace.collector.sweeps.plan import Trial
+from jouletrace.collector.sweeps.sweep_file import BASELINE, SweepFile, levels_of
+from jouletrace.models.errors import UserError
+from jouletrace.models.tuner.space import Setting, Space
 
 
 @dataclass(frozen=True)

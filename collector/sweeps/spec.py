@@ -8,19 +8,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from collector.governing.spec import CarbSpec, NmapSpec
-from collector.knobs.delay import Method
-from collector.knobs.knob import Level
-from collector.spec_types import (
+from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
+from jouletrace.collector.knobs.delay import Method
+from jouletrace.collector.knobs.knob import Level
+from jouletrace.collector.spec_types import (
     LARGEST,
     Command,
     Name,
     Table,
 )
-from loaders.formats.reports import Kind
-from models.repeats import Loop
-from models.tuner.goal import Objective
-from models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
+from jouletrace.loaders.formats.reports import Kind
+from jouletrace.models.repeats import Loop
+from jouletrace.models.tuner.goal import Objective
+from jouletrace.models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
 
 KnobName = Literal["itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us"]
 

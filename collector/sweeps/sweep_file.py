@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
-from collector.host import NET_FOLDER
-from collector.knobs.affinity import Affinity
-from collector.knobs.floors import STATIC_GOVERNORS
-from collector.knobs.knob import Knob
-from collector.sweeps.placeholders import placeholders
-from collector.sweeps.spec import KnobName, Levels, Spec, System
-from loaders.formats.problems import printable
-from loaders.formats.toml_files import Keys, TomlFile, did_you_mean
-from models.errors import UserError
-from models.runs import KNOB_PREFIX
+from jouletrace.collector.host import NET_FOLDER
+from jouletrace.collector.knobs.affinity import Affinity
+from jouletrace.collector.knobs.floors import STATIC_GOVERNORS
+from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.sweeps.placeholders import placeholders
+from jouletrace.collector.sweeps.spec import KnobName, Levels, Spec, System
+from jouletrace.loaders.formats.problems import printable
+from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import KNOB_PREFIX
 
 BASELINE = "linux_default"
 KNOB_NAMES: tuple[str, ...] = get_args(KnobName)

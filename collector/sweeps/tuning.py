@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from collector.doctor import warn_of_disturbances
-from collector.host import Host
-from collector.sweeps.bench import Bench, open_bench
-from collector.sweeps.judge import Request
-from collector.sweeps.plan import Trial
-from collector.sweeps.search import search
-from collector.sweeps.searched import Searched
-from collector.sweeps.sweep_file import SweepFile
-from collector.sweeps.watch import packet_rate, wait_for_reason
-from loaders.progress import Say
-from loaders.store.store import Store
-from models.errors import UserError
-from models.runs import Run
+from jouletrace.collector.doctor import warn_of_disturbances
+from jouletrace.collector.host import Host
+from jouletrace.collector.sweeps.bench import Bench, open_bench
+from jouletrace.collector.sweeps.judge import Request
+from jouletrace.collector.sweeps.plan import Trial
+from jouletrace.collector.sweeps.search import search
+from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.collector.sweeps.watch import packet_rate, wait_for_reason
+from jouletrace.loaders.progress import Say
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
 
 
 @dataclass(frozen=True)

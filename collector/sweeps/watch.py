@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable
 
-from collector.interface import Interface
-from collector.sweeps.progress import time_words
-from collector.sweeps.spec import Tuning
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.sweeps.progress import time_words
+from jouletrace.collector.sweeps.spec import Tuning
 
 # On a link this quiet, a stray broadcast would count as a large shift.
 _QUIET_PER_S = 100

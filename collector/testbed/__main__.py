@@ -1,4 +1,4 @@
-"""`make testbed`: python -m collector.testbed STORE [SWEEP.toml]"""
+"""`make testbed`: python -m jouletrace.collector.testbed STORE [SWEEP.toml]"""
 
 import os
 import shlex
@@ -6,9 +6,9 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from collector.stopping import Stopped, stopping_cleanly
-from collector.testbed.sweep import TEMPLATE, sweep_testbed
-from models.errors import UserError
+from jouletrace.collector.stopping import Stopped, stopping_cleanly
+from jouletrace.collector.testbed.sweep import TEMPLATE, sweep_testbed
+from jouletrace.models.errors import UserError
 
 
 def main(store: str, template: str | Path = TEMPLATE) -> int | str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 PROGRAMS = ("ip", "ethtool")
 

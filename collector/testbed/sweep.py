@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from collector.commands import started
-from collector.echo.building import NAME, build_echo
-from collector.knobs.knob import wait_until
-from collector.testbed.link import PROGRAMS, End, run, veth_link
-from loaders.resources import DATA
-from models.errors import UserError
+from jouletrace.collector.commands import started
+from jouletrace.collector.echo.building import NAME, build_echo
+from jouletrace.collector.knobs.knob import wait_until
+from jouletrace.collector.testbed.link import PROGRAMS, End, run, veth_link
+from jouletrace.loaders.resources import DATA
+from jouletrace.models.errors import UserError
 
 TEMPLATE = DATA / "sweeps" / "testbed.toml"
 _START_LIMIT_S = 30

@@ -3,17 +3,17 @@
 from collections import Counter
 from dataclasses import asdict
 
-from collector.machine import one_line, sleep_column
-from collector.tracing import folding
-from collector.tracing.conventions import infer
-from collector.tracing.records import TRAFFIC_FIELDS
-from collector.tracing.spool import Spool
-from loaders.store.store import Store
-from loaders.store.trace_writer import TraceWriter
-from models.labels import count
-from models.quality import add_note
-from models.runs import Run
-from models.trace.series import COUNTERS, ENERGY, EVENTS, NS_PER_S
+from jouletrace.collector.machine import one_line, sleep_column
+from jouletrace.collector.tracing import folding
+from jouletrace.collector.tracing.conventions import infer
+from jouletrace.collector.tracing.records import TRAFFIC_FIELDS
+from jouletrace.collector.tracing.spool import Spool
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.labels import count
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, NS_PER_S
 
 
 def _seen(spool: Spool) -> Counter[str]:

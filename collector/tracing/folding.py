@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from collector.tracing.conventions import Convention
-from collector.tracing.records import (
+from jouletrace.collector.tracing.conventions import Convention
+from jouletrace.collector.tracing.records import (
     MARKER_KINDS,
     NO_QUEUE,
     NOT_COUNTED,
@@ -14,10 +14,10 @@ from collector.tracing.records import (
     TRAFFIC_FIELDS,
     Kind,
 )
-from models.arrays import Array, Columns
-from models.metrics import CPU_COUNTERS
-from models.trace.markers import FREQUENCY_KHZ
-from models.trace.series import concatenate, length, run_starts, select
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.trace.markers import FREQUENCY_KHZ
+from jouletrace.models.trace.series import concatenate, length, run_starts, select
 
 # A poll bears its interrupt's time, so records arrive out of order by up to 100 ms.
 _DISORDER_NS = 250_000_000

@@ -9,7 +9,7 @@ from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_v
 from functools import cache
 from typing import Any
 
-from models.errors import UserError
+from jouletrace.models.errors import UserError
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "libbpf_set_print": (c_void_p, c_void_p),

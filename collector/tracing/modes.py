@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.interface import Interface
-from collector.tracing.libbpf import BpfObject
-from collector.tracing.program import compiled_program
-from collector.tracing.records import STREAMS
-from collector.tracing.ring import Ring
-from collector.tracing.tracer import configure, watch_interrupts
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.tracing.libbpf import BpfObject
+from jouletrace.collector.tracing.program import compiled_program
+from jouletrace.collector.tracing.records import STREAMS
+from jouletrace.collector.tracing.ring import Ring
+from jouletrace.collector.tracing.tracer import configure, watch_interrupts
 
 # The layouts of nmap.h. A notice follows the ring's own header.
 _NOTICE = struct.Struct("8xqQQI4x")

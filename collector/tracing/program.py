@@ -8,8 +8,8 @@ from subprocess import CalledProcessError
 
 import platformdirs
 
-from collector.tracing.compiling import SOURCES, compile_object, find_clang, object_name
-from models.errors import UserError
+from jouletrace.collector.tracing.compiling import SOURCES, compile_object, find_clang, object_name
+from jouletrace.models.errors import UserError
 
 
 def _read_if_ours(path: Path) -> bytes | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from models.metrics import CPU_COUNTERS
-from models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
 
 IDLE_STATES = 10
 NOT_COUNTED = 2**64 - 1

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from collector.tracing.records import HEADER_BYTES, STREAMS
-from loaders.store.files import unique_name
-from models.arrays import Array
-from models.errors import UserError
+from jouletrace.collector.tracing.records import HEADER_BYTES, STREAMS
+from jouletrace.loaders.store.files import unique_name
+from jouletrace.models.arrays import Array
+from jouletrace.models.errors import UserError
 
 # Raise it when a record's layout changes, and keep a reader for the old one.
 SPOOL_VERSION = 1

@@ -5,15 +5,15 @@ import struct
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from collector.energy import EnergyEvents
-from collector.interface import Interface
-from collector.tracing import perf
-from collector.tracing.libbpf import BpfObject
-from collector.tracing.program import compiled_program
-from collector.tracing.records import NO_QUEUE, STREAMS
-from collector.tracing.ring import Ring
-from loaders.settings import setting
-from models.metrics import CPU_COUNTERS
+from jouletrace.collector.energy import EnergyEvents
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.tracing import perf
+from jouletrace.collector.tracing.libbpf import BpfObject
+from jouletrace.collector.tracing.program import compiled_program
+from jouletrace.collector.tracing.records import NO_QUEUE, STREAMS
+from jouletrace.collector.tracing.ring import Ring
+from jouletrace.loaders.settings import setting
+from jouletrace.models.metrics import CPU_COUNTERS
 
 _ENERGY_SLOT = len(CPU_COUNTERS)
 

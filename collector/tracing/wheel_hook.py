@@ -22,4 +22,4 @@ class CompileProgram(BuildHookInterface):  # type: ignore[type-arg]
         self._folder = tempfile.TemporaryDirectory()
         path = Path(self._folder.name, compiling["object_name"]())
         path.write_bytes(compiled)
-        build_data["force_include"][str(path)] = f"collector/tracing/{path.name}"
+        build_data["force_include"][str(path)] = f"jouletrace/collector/tracing/{path.name}"

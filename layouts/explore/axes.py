@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from layouts.figures import axis, guide_line, padded_range, text
-from layouts.theme import MUTED
-from models.arrays import Array
-from models.explore.cube import round_values
-from models.explore.fields import Scale, field, short
-from models.explore.plot import Panel, Plot
-from models.labels import plain
+from jouletrace.layouts.figures import axis, guide_line, padded_range, text
+from jouletrace.layouts.theme import MUTED
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.cube import round_values
+from jouletrace.models.explore.fields import Scale, field, short
+from jouletrace.models.explore.plot import Panel, Plot
+from jouletrace.models.labels import plain
 
 
 def category_axis(scale: Scale, labels: Sequence[str] | None = None) -> dict[str, Any]:

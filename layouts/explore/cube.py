@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from layouts.figures import Trace, numbers, suffix, text
-from layouts.theme import MUTED, RULE
-from models.arrays import Array
-from models.explore.cube import Camera
-from models.explore.fields import field
-from models.explore.scatter import CubePanel
+from jouletrace.layouts.figures import Trace, numbers, suffix, text
+from jouletrace.layouts.theme import MUTED, RULE
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.cube import Camera
+from jouletrace.models.explore.fields import field
+from jouletrace.models.explore.scatter import CubePanel
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _GAP = np.full(3, np.nan)

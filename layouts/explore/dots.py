@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts.explore.axes import colour_bar
-from layouts.figures import Trace, legend_dot, numbers
-from layouts.theme import FADED, PALETTE, SEQUENTIAL, SUSPECT
-from models.arrays import Array
-from models.errors import UserError
-from models.explore.fields import (
+from jouletrace.layouts.explore.axes import colour_bar
+from jouletrace.layouts.figures import Trace, legend_dot, numbers
+from jouletrace.layouts.theme import FADED, PALETTE, SEQUENTIAL, SUSPECT
+from jouletrace.models.arrays import Array
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.fields import (
     MOST_LEVELS,
     NOT_SET,
     Scale,
@@ -20,7 +20,7 @@ from models.explore.fields import (
     level_label,
     short,
 )
-from models.explore.scatter import Scatter
+from jouletrace.models.explore.scatter import Scatter
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross", "x")
 _SMALLEST_PX, _LARGEST_PX, _PLAIN_PX = 4.0, 14.0, 7.5

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from layouts.explore.axes import category_axis, colour_bar
-from layouts.explore.hover import descriptions
-from layouts.explore.sheet import Sheet, flowing
-from layouts.figures import (
+from jouletrace.layouts.explore.axes import category_axis, colour_bar
+from jouletrace.layouts.explore.hover import descriptions
+from jouletrace.layouts.explore.sheet import Sheet, flowing
+from jouletrace.layouts.figures import (
     Figure,
     Trace,
     legend_entry,
@@ -16,13 +16,13 @@ from layouts.figures import (
     suffix,
     with_legend_above,
 )
-from layouts.theme import DIVERGING, INK, MUTED, SEQUENTIAL
-from models.arrays import Array
-from models.explore.fields import Scale, field, short
-from models.explore.heatmap import HeatMap, grid
-from models.explore.plot import Panel
-from models.labels import plain
-from models.pareto.points import point_ids
+from jouletrace.layouts.theme import DIVERGING, INK, MUTED, SEQUENTIAL
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.fields import Scale, field, short
+from jouletrace.models.explore.heatmap import HeatMap, grid
+from jouletrace.models.explore.plot import Panel
+from jouletrace.models.labels import plain
+from jouletrace.models.pareto.points import point_ids
 
 _BEST = "#e6194b"
 _ROW_PX, _CHARACTER_PX = 17, 5.7

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from layouts.figures import Trace, text
-from layouts.theme import CAUTION
-from models.explore.answers import amount
-from models.explore.fields import field, short
-from models.labels import NOT_MEASURED, count, setting_label
-from models.pareto.points import point_ids
-from models.runs import is_missing, setting_fields
+from jouletrace.layouts.figures import Trace, text
+from jouletrace.layouts.theme import CAUTION
+from jouletrace.models.explore.answers import amount
+from jouletrace.models.explore.fields import field, short
+from jouletrace.models.labels import NOT_MEASURED, count, setting_label
+from jouletrace.models.pareto.points import point_ids
+from jouletrace.models.runs import is_missing, setting_fields
 
 
 def hover(points: pd.DataFrame, names: Sequence[str]) -> Trace:

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts.explore.axes import all_places, scale_axis, sla_lines
-from layouts.explore.hover import hover
-from layouts.explore.sheet import Sheet, flowing, width_px
-from layouts.figures import Figure, Trace, legend_entry, numbers, on_panel
-from layouts.theme import MUTED, SUSPECT, translucent
-from models.arrays import Array
-from models.explore.fields import field, noun
-from models.explore.lines import Lines
-from models.explore.plot import Panel
-from models.labels import KNOB_WORDS, plain
+from jouletrace.layouts.explore.axes import all_places, scale_axis, sla_lines
+from jouletrace.layouts.explore.hover import hover
+from jouletrace.layouts.explore.sheet import Sheet, flowing, width_px
+from jouletrace.layouts.figures import Figure, Trace, legend_entry, numbers, on_panel
+from jouletrace.layouts.theme import MUTED, SUSPECT, translucent
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.fields import field, noun
+from jouletrace.models.explore.lines import Lines
+from jouletrace.models.explore.plot import Panel
+from jouletrace.models.labels import KNOB_WORDS, plain
 
 _DASHES = {"slowest": "5px,3px", "unset": "1.5px,2.5px"}
 _LEAST_PANEL_PX = 135

@@ -5,10 +5,10 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import graph, note, slot
-from layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
-from layouts.links import Parameters, href
-from models.explore.presets import Preset
+from jouletrace.layouts.components import graph, note, slot
+from jouletrace.layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.explore.presets import Preset
 
 PLOTS = {"scatter": "Dots", "heatmap": "Heat", "knob": "Knob", "load": "Load"}
 DRAGS = {"rotate": "Rotate", "box": "Box", "lasso": "Lasso", "zoom": "Zoom"}

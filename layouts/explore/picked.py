@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from layouts.components import caution, drawer, note, swatch, table
-from layouts.figures import Trace, numbers, on_panel
-from layouts.links import Parameters, href
-from layouts.nearest_traces import trace_suggestions
-from layouts.theme import INK, translucent
-from models.explore.fields import field, short
-from models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
-from models.explore.plot import Plot
-from models.labels import NOT_MEASURED, count, load_label, number, setting_label
-from models.repeats import CUT_SHORT_NOTE
-from models.runs import Run, is_missing
+from jouletrace.layouts.components import caution, drawer, note, swatch, table
+from jouletrace.layouts.figures import Trace, numbers, on_panel
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.nearest_traces import trace_suggestions
+from jouletrace.layouts.theme import INK, translucent
+from jouletrace.models.explore.fields import field, short
+from jouletrace.models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
+from jouletrace.models.explore.plot import Plot
+from jouletrace.models.labels import NOT_MEASURED, count, load_label, number, setting_label
+from jouletrace.models.repeats import CUT_SHORT_NOTE
+from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
 _MOST_RINGS = 300

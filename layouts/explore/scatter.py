@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from layouts.explore import cube
-from layouts.explore.axes import all_places, scale_axis, sla_lines
-from layouts.explore.dots import Dots
-from layouts.explore.hover import hover
-from layouts.explore.sheet import Sheet, flowing, width_px
-from layouts.figures import Figure, numbers, on_panel, scatter_type
-from models.explore.scatter import CubePanel, Scatter
+from jouletrace.layouts.explore import cube
+from jouletrace.layouts.explore.axes import all_places, scale_axis, sla_lines
+from jouletrace.layouts.explore.dots import Dots
+from jouletrace.layouts.explore.hover import hover
+from jouletrace.layouts.explore.sheet import Sheet, flowing, width_px
+from jouletrace.layouts.figures import Figure, numbers, on_panel, scatter_type
+from jouletrace.models.explore.scatter import CubePanel, Scatter
 
 _LEAST_PANEL_PX, _LEAST_CUBE_PX = 200, 400
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from layouts import figures
-from layouts.figures import Figure, Trace, suffix, text
-from layouts.printing import print_width_px
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import Figure, Trace, suffix, text
+from jouletrace.layouts.printing import print_width_px
 
 # What a 1280 × 720 window leaves for the panels. Larger windows stretch them.
 _SCREEN_WIDTH_PX, _SCREEN_HEIGHT_PX = 860, 490

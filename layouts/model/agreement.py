@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from layouts.figures import Figure, Trace, axis, numbers, on_panel
-from layouts.knob_grid import CELLS, KnobGrid
-from layouts.model import panels
-from layouts.theme import DIVERGING, MUTED, RULE, translucent
-from models.fit.scenario import Scenario
-from models.labels import KNOB_TITLES, swept_label
+from jouletrace.layouts.figures import Figure, Trace, axis, numbers, on_panel
+from jouletrace.layouts.knob_grid import CELLS, KnobGrid
+from jouletrace.layouts.model import panels
+from jouletrace.layouts.theme import DIVERGING, MUTED, RULE, translucent
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.labels import KNOB_TITLES, swept_label
 
 # Settings drawn at random lie on no grid, and would leave a heat map nearly empty.
 _MOST_CELLS = 4000

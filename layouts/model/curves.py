@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from layouts.figures import Figure, Trace, axis, legend_entry, numbers, on_panel
-from layouts.model import panels
-from layouts.theme import FADED, INK
-from models.arrays import evenly_spaced
-from models.fit.comparison import exponent
-from models.fit.curves import OTHER_KNOB, Curve
-from models.fit.scenario import Scenario
-from models.labels import KNOB_TITLES, plain
-from models.metrics import Metric
+from jouletrace.layouts.figures import Figure, Trace, axis, legend_entry, numbers, on_panel
+from jouletrace.layouts.model import panels
+from jouletrace.layouts.theme import FADED, INK
+from jouletrace.models.arrays import evenly_spaced
+from jouletrace.models.fit.comparison import exponent
+from jouletrace.models.fit.curves import OTHER_KNOB, Curve
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.labels import KNOB_TITLES, plain
+from jouletrace.models.metrics import Metric
 
 # Steps of Viridis, short of the yellow that a projector washes out.
 _RAMP = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#d8b400")

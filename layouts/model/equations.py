@@ -6,9 +6,9 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, note
-from models.fit.fitting import Fit
-from models.labels import number, with_minus
+from jouletrace.layouts.components import card, note
+from jouletrace.models.fit.fitting import Fit
+from jouletrace.models.labels import number, with_minus
 
 _PARAMETER = re.compile(r"([+−] )?\$(\w+)")
 _TOKEN = re.compile(r"[\^_]\{|\}|[^\^_}]+")

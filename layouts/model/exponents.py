@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from layouts.figures import Figure, Trace, axis, guide_line, legend_entry, on_panel, text
-from layouts.model import panels
-from layouts.theme import INK, translucent
-from models.fit.comparison import Exponents, exponent
-from models.fit.estimates import Estimate
-from models.labels import load_label
-from models.sweeps import Sweep
+from jouletrace.layouts.figures import Figure, Trace, axis, guide_line, legend_entry, on_panel, text
+from jouletrace.layouts.model import panels
+from jouletrace.layouts.theme import INK, translucent
+from jouletrace.models.fit.comparison import Exponents, exponent
+from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.labels import load_label
+from jouletrace.models.sweeps import Sweep
 
 _GROUP_WIDTH = 0.6
 # By panel: its heading, and the values that the heading explains.

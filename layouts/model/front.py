@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from layouts.figures import Figure, Trace, axis, guide_line, numbers, padded_range
-from layouts.model import panels
-from layouts.theme import CAUTION, FADED, INK, mix, translucent
-from models.fit.scenario import Scenario
-from models.metrics import metric
+from jouletrace.layouts.figures import Figure, Trace, axis, guide_line, numbers, padded_range
+from jouletrace.layouts.model import panels
+from jouletrace.layouts.theme import CAUTION, FADED, INK, mix, translucent
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.metrics import metric
 
 
 def _front(grid: pd.DataFrame, x: str) -> pd.DataFrame:

@@ -6,17 +6,17 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import empty_state, graph, headline, note, slot, stressed
-from layouts.controls import SLA, SWEEP, Control
-from layouts.links import Parameters, href
-from models.fit import comparison as exponents
-from models.fit import scenario as scenarios
-from models.fit.adequacy import cautions
-from models.fit.comparison import Exponents, exponent
-from models.fit.forms import ALPHA, BETA
-from models.fit.scenario import Scenario
-from models.labels import count
-from models.sweeps import Sweep
+from jouletrace.layouts.components import empty_state, graph, headline, note, slot, stressed
+from jouletrace.layouts.controls import SLA, SWEEP, Control
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.fit import comparison as exponents
+from jouletrace.models.fit import scenario as scenarios
+from jouletrace.models.fit.adequacy import cautions
+from jouletrace.models.fit.comparison import Exponents, exponent
+from jouletrace.models.fit.forms import ALPHA, BETA
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.labels import count
+from jouletrace.models.sweeps import Sweep
 
 SLIDERS = (
     Control("alpha", "α: time of work ∝ 1/Δ¹⁺ᵅ", "slider", span=(ALPHA.low, ALPHA.high, 0.01)),

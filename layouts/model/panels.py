@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from layouts import figures
-from layouts.figures import Figure, Trace, suffix, text
-from layouts.theme import MUTED
-from models.fit.scenario import Scenario
-from models.labels import plain, swept_label
-from models.metrics import Metric, metric
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import Figure, Trace, suffix, text
+from jouletrace.layouts.theme import MUTED
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.labels import plain, swept_label
+from jouletrace.models.metrics import Metric, metric
 
 Axis = dict[str, Any]
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from layouts.components import card, note
-from layouts.figures import Figure, Trace, axis, numbers, on_panel
-from layouts.model import panels
-from models.arrays import Floats
-from models.fit.curves import Knob
-from models.fit.scenario import Scenario
-from models.fit.split import PARTS, Split, no_split_reason
-from models.labels import KNOB_TITLES, plain
+from jouletrace.layouts.components import card, note
+from jouletrace.layouts.figures import Figure, Trace, axis, numbers, on_panel
+from jouletrace.layouts.model import panels
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.curves import Knob
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.fit.split import PARTS, Split, no_split_reason
+from jouletrace.models.labels import KNOB_TITLES, plain
 
 # None of these is a system's colour in the study.
 _COLOURS = {"detect": "#e69f00", "work": "#332288", "quiescent": "#c3c8d0"}

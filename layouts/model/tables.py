@@ -5,17 +5,17 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, caution, note, table
-from layouts.links import Parameters, href
-from layouts.model.equations import signed, typeset
-from layouts.model.panels import results
-from models.fit.estimates import CONFIDENCE, REPLICATES, Estimate
-from models.fit.scenario import Scenario
-from models.fit.validation import FOLDS, Score
-from models.labels import NOT_MEASURED, number, plain, quantity, swept_label
-from models.metrics import metric
-from models.runs import Run, is_missing
-from models.sweeps import Sweep
+from jouletrace.layouts.components import card, caution, note, table
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.model.equations import signed, typeset
+from jouletrace.layouts.model.panels import results
+from jouletrace.models.fit.estimates import CONFIDENCE, REPLICATES, Estimate
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.fit.validation import FOLDS, Score
+from jouletrace.models.labels import NOT_MEASURED, number, plain, quantity, swept_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.runs import Run, is_missing
+from jouletrace.models.sweeps import Sweep
 
 
 def _doubts(scenario: Scenario, row: Run) -> list[str]:

@@ -5,15 +5,15 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from layouts.components import caution, drawer, note, table
-from layouts.latency import percentiles_plot
-from layouts.links import Parameters, href
-from layouts.nearest_traces import trace_suggestions
-from models.labels import count, number, run_label
-from models.metrics import metric
-from models.pareto.points import Pareto
-from models.repeats import CUT_SHORT_NOTE
-from models.runs import Run, is_missing
+from jouletrace.layouts.components import caution, drawer, note, table
+from jouletrace.layouts.latency import percentiles_plot
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.nearest_traces import trace_suggestions
+from jouletrace.models.labels import count, number, run_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.points import Pareto
+from jouletrace.models.repeats import CUT_SHORT_NOTE
+from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
 

@@ -6,18 +6,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts import figures
-from layouts.figures import Figure, Trace, axis, numbers, on_panel, padded_range, suffix, text
-from layouts.pareto.marks import GOAL_SYMBOLS, Marks
-from layouts.pareto.naming import free_sides, named_ring
-from layouts.pareto.overlay import overlay, overlay_legend
-from layouts.theme import CAUTION, INK, MUTED, mix, translucent
-from models.labels import count, percent, quantity, setting_label
-from models.metrics import metric
-from models.pareto.best import Panel
-from models.pareto.points import Pareto, point_ids
-from models.runs import setting_fields
-from models.sweeps import Sweep
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import (
+    Figure,
+    Trace,
+    axis,
+    numbers,
+    on_panel,
+    padded_range,
+    suffix,
+    text,
+)
+from jouletrace.layouts.pareto.marks import GOAL_SYMBOLS, Marks
+from jouletrace.layouts.pareto.naming import free_sides, named_ring
+from jouletrace.layouts.pareto.overlay import overlay, overlay_legend
+from jouletrace.layouts.theme import CAUTION, INK, MUTED, mix, translucent
+from jouletrace.models.labels import count, percent, quantity, setting_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.best import Panel
+from jouletrace.models.pareto.points import Pareto, point_ids
+from jouletrace.models.runs import setting_fields
+from jouletrace.models.sweeps import Sweep
 
 # Enough for the legend.
 _LEAST_HEIGHT_PX = 500

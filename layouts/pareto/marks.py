@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from layouts.figures import Trace, legend_dot, numbers
-from layouts.theme import FADED, INK, MUTED, SUSPECT, shades
-from models.arrays import Array, few_levels
-from models.pareto.points import BEST, Pareto
-from models.repeats import is_suspect
+from jouletrace.layouts.figures import Trace, legend_dot, numbers
+from jouletrace.layouts.theme import FADED, INK, MUTED, SUSPECT, shades
+from jouletrace.models.arrays import Array, few_levels
+from jouletrace.models.pareto.points import BEST, Pareto
+from jouletrace.models.repeats import is_suspect
 
 GOAL_SIGNS = dict(zip(BEST, "+×○", strict=True))
 GOAL_SYMBOLS = dict(zip(BEST, ("cross-thin-open", "x-thin-open", "circle-open"), strict=True))

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from layouts.figures import Trace, text
-from layouts.theme import mix
-from models.arrays import Floats
+from jouletrace.layouts.figures import Trace, text
+from jouletrace.layouts.theme import mix
+from jouletrace.models.arrays import Floats
 
 # The browser sizes the panel, so a side is judged in a short one and a tall one at once.
 _PANELS_PX = np.array([[200, 170], [200, 410]])

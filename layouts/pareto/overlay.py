@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from layouts.figures import Trace, legend_entry, numbers
-from layouts.theme import INK, mix
-from models.sweeps import Sweep
+from jouletrace.layouts.figures import Trace, legend_entry, numbers
+from jouletrace.layouts.theme import INK, mix
+from jouletrace.models.sweeps import Sweep
 
 
 def overlay(sweep: Sweep, front: pd.DataFrame, colour: str) -> Trace:

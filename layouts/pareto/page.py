@@ -5,16 +5,16 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, caution, graph, headline, note, slot, swatch, table
-from layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
-from layouts.links import Parameters, href
-from layouts.pareto.marks import GOAL_SIGNS, goal_names
-from models.labels import number, percent, setting_label
-from models.metrics import metric
-from models.pareto import answers
-from models.pareto.best import PERCENT_RULE, BestPoint, Panel
-from models.pareto.points import Pareto
-from models.runs import Run, is_missing
+from jouletrace.layouts.components import card, caution, graph, headline, note, slot, swatch, table
+from jouletrace.layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.pareto.marks import GOAL_SIGNS, goal_names
+from jouletrace.models.labels import number, percent, setting_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto import answers
+from jouletrace.models.pareto.best import PERCENT_RULE, BestPoint, Panel
+from jouletrace.models.pareto.points import Pareto
+from jouletrace.models.runs import Run, is_missing
 
 CONTROLS = (
     *FILTERS,

@@ -4,16 +4,16 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import drawer, note, table
-from layouts.latency import percentiles_plot
-from layouts.links import Parameters, href
-from layouts.runs.grid import cell_text
-from layouts.runs.page import status_mark
-from models.labels import run_label
-from models.metrics import metric
-from models.quality import NOTE_SEPARATOR
-from models.repeats import CUT_SHORT_NOTE
-from models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
+from jouletrace.layouts.components import drawer, note, table
+from jouletrace.layouts.latency import percentiles_plot
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.runs.grid import cell_text
+from jouletrace.layouts.runs.page import status_mark
+from jouletrace.models.labels import run_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.quality import NOTE_SEPARATOR
+from jouletrace.models.repeats import CUT_SHORT_NOTE
+from jouletrace.models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
 
 
 def closed(parameters: Parameters) -> str:

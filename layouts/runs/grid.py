@@ -5,12 +5,12 @@ from typing import Any
 
 import dash_ag_grid
 
-from layouts.links import Parameters, href
-from models.column_filters import NUMBER_HELP, TEXT_HELP
-from models.filters import MODE_OF
-from models.labels import NOT_MEASURED, number
-from models.metrics import metric
-from models.runs import KNOB_PREFIX, Run, is_missing
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.column_filters import NUMBER_HELP, TEXT_HELP
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.labels import NOT_MEASURED, number
+from jouletrace.models.metrics import metric
+from jouletrace.models.runs import KNOB_PREFIX, Run, is_missing
 
 # Heading and width in pixels. Any other column is a metric, or the user's own.
 _LOOKS = {

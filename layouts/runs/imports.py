@@ -7,10 +7,10 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, caution, drawer, link_button, note, table
-from layouts.links import Parameters, href
-from layouts.runs.drawer import closed
-from models.labels import count
+from jouletrace.layouts.components import card, caution, drawer, link_button, note, table
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.runs.drawer import closed
+from jouletrace.models.labels import count
 
 Report = Mapping[str, Any]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, headline, note, page_steps, slot, table
-from layouts.controls import FILTERS, Control
-from layouts.links import Parameters, href
-from layouts.runs.grid import grid
-from models.labels import count
-from models.repeats import CUT_SHORT_NOTE
+from jouletrace.layouts.components import card, headline, note, page_steps, slot, table
+from jouletrace.layouts.controls import FILTERS, Control
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.runs.grid import grid
+from jouletrace.models.labels import count
+from jouletrace.models.repeats import CUT_SHORT_NOTE
 
 _NARROWING = (
     *FILTERS,

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from layouts.figures import Trace
-from layouts.theme import INK
-from layouts.timeline.lanes import Lane
-from layouts.timeline.steps import dots
-from models.labels import number
-from models.policies.carb import Action
-from models.trace import markers as kinds
-from models.trace.marks import NO_CPU
-from models.trace.policy_tracks import Decisions
+from jouletrace.layouts.figures import Trace
+from jouletrace.layouts.theme import INK
+from jouletrace.layouts.timeline.lanes import Lane
+from jouletrace.layouts.timeline.steps import dots
+from jouletrace.models.labels import number
+from jouletrace.models.policies.carb import Action
+from jouletrace.models.trace import markers as kinds
+from jouletrace.models.trace.marks import NO_CPU
+from jouletrace.models.trace.policy_tracks import Decisions
 
 _UP, _DOWN = ("triangle-up", "▲"), ("triangle-down-open", "▽")
 # Plotly's symbol, the same as a character, and what the marker's value is.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from layouts.theme import PALETTE
-from models.labels import load_label, setting_label
-from models.runs import Run
-from models.trace.window import Window
+from jouletrace.layouts.theme import PALETTE
+from jouletrace.models.labels import load_label, setting_label
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.window import Window
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import action, empty_state, graph, note, slot
-from layouts.controls import Control
+from jouletrace.layouts.components import action, empty_state, graph, note, slot
+from jouletrace.layouts.controls import Control
 
 _WINDOW = ("from_s", "to_s", "rows_page")
 CONTROLS = (

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from layouts.figures import Trace, numbers
-from layouts.theme import translucent
-from models.arrays import Array
-from models.trace.series import NS_PER_S
+from jouletrace.layouts.figures import Trace, numbers
+from jouletrace.layouts.theme import translucent
+from jouletrace.models.arrays import Array
+from jouletrace.models.trace.series import NS_PER_S
 
 _LARGEST_EXACT_FLOAT32 = 2**24
 

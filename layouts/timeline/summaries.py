@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from layouts import figures
-from layouts.figures import Figure, axis, numbers, text
-from layouts.theme import translucent
-from layouts.timeline.steps import step_line
-from layouts.timeline.tracks import MARGIN, time_axis
-from models.arrays import Array
-from models.labels import number
-from models.trace.cells import across_lanes
-from models.trace.distributions import bin_edges
-from models.trace.window import Window
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import Figure, axis, numbers, text
+from jouletrace.layouts.theme import translucent
+from jouletrace.layouts.timeline.steps import step_line
+from jouletrace.layouts.timeline.tracks import MARGIN, time_axis
+from jouletrace.models.arrays import Array
+from jouletrace.models.labels import number
+from jouletrace.models.trace.cells import across_lanes
+from jouletrace.models.trace.distributions import bin_edges
+from jouletrace.models.trace.window import Window
 
 
 def overview_figure(colours: list[str], overviews: list[Window]) -> Figure:

@@ -6,15 +6,23 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from layouts.components import card, link_button, note, page_steps, swatch, table
-from layouts.links import Parameters, href
-from layouts.timeline.lanes import Lane
-from models.labels import NOT_MEASURED, count, duration, number, percent, quantity, run_label
-from models.metrics import change_pct, metric
-from models.parsing import ns_to_seconds
-from models.runs import Run, is_missing
-from models.trace.comparison import TOTALS, Totals
-from models.trace.series import TRAFFIC
+from jouletrace.layouts.components import card, link_button, note, page_steps, swatch, table
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.timeline.lanes import Lane
+from jouletrace.models.labels import (
+    NOT_MEASURED,
+    count,
+    duration,
+    number,
+    percent,
+    quantity,
+    run_label,
+)
+from jouletrace.models.metrics import change_pct, metric
+from jouletrace.models.parsing import ns_to_seconds
+from jouletrace.models.runs import Run, is_missing
+from jouletrace.models.trace.comparison import TOTALS, Totals
+from jouletrace.models.trace.series import TRAFFIC
 
 ROWS_PER_PAGE = 20
 # What a jump to a burst shows on each side of it.

@@ -4,11 +4,11 @@ from typing import Any
 
 from dash import html
 
-from layouts.components import card, note, swatch, table
-from layouts.links import Parameters, href
-from models.labels import duration, number
-from models.parsing import ns_to_seconds
-from models.policies.nmap_profile import EARLY_INTERRUPTS, Profile
+from jouletrace.layouts.components import card, note, swatch, table
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.labels import duration, number
+from jouletrace.models.parsing import ns_to_seconds
+from jouletrace.models.policies.nmap_profile import EARLY_INTERRUPTS, Profile
 
 _METHOD = (
     "From the window's largest burst. NI_TH is the most packets that a core handled in polling "

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from layouts import figures
-from layouts.figures import Figure, Trace, axis, suffix, text
-from layouts.print_text import width_px
-from layouts.theme import MUTED, PALETTE, mix
-from layouts.timeline.decisions import decision_keys, decision_marks
-from layouts.timeline.lanes import Lane
-from layouts.timeline.steps import band, compact, dots, lone_dots, seconds, step_line
-from models.arrays import Array
-from models.labels import duration
-from models.trace.curves import Curve, core_heat
-from models.trace.marks import NO_CPU
-from models.trace.policy_tracks import decisions
-from models.trace.series import NS_PER_S
-from models.trace.tracks import Track
+from jouletrace.layouts import figures
+from jouletrace.layouts.figures import Figure, Trace, axis, suffix, text
+from jouletrace.layouts.print_text import width_px
+from jouletrace.layouts.theme import MUTED, PALETTE, mix
+from jouletrace.layouts.timeline.decisions import decision_keys, decision_marks
+from jouletrace.layouts.timeline.lanes import Lane
+from jouletrace.layouts.timeline.steps import band, compact, dots, lone_dots, seconds, step_line
+from jouletrace.models.arrays import Array
+from jouletrace.models.labels import duration
+from jouletrace.models.trace.curves import Curve, core_heat
+from jouletrace.models.trace.marks import NO_CPU
+from jouletrace.models.trace.policy_tracks import decisions
+from jouletrace.models.trace.series import NS_PER_S
+from jouletrace.models.trace.tracks import Track
 
 MARGIN = {"l": 58, "r": 14, "t": 4, "b": 42}
 _TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX = 22, 62, 7, 22

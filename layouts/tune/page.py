@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from layouts.components import card, caution, graph, headline, note, slot, table
-from layouts.controls import SLA, SWEEP, Control
-from layouts.links import Parameters, href
-from models.arrays import Floats
-from models.labels import NOT_MEASURED, count, number
-from models.metrics import metric
-from models.runs import is_missing
-from models.tuner import answers
-from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
-from models.tuner.replay import Replay
+from jouletrace.layouts.components import card, caution, graph, headline, note, slot, table
+from jouletrace.layouts.controls import SLA, SWEEP, Control
+from jouletrace.layouts.links import Parameters, href
+from jouletrace.models.arrays import Floats
+from jouletrace.models.labels import NOT_MEASURED, count, number
+from jouletrace.models.metrics import metric
+from jouletrace.models.runs import is_missing
+from jouletrace.models.tuner import answers
+from jouletrace.models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
+from jouletrace.models.tuner.replay import Replay
 
 CONTROLS = (
     *SWEEP,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from layouts.figures import Figure, Trace, axis, figure, numbers, with_legend_above
-from layouts.theme import MUTED, PALETTE
-from models.arrays import Floats
-from models.tuner.answers import cost_words
-from models.tuner.replay import Replay
+from jouletrace.layouts.figures import Figure, Trace, axis, figure, numbers, with_legend_above
+from jouletrace.layouts.theme import MUTED, PALETTE
+from jouletrace.models.arrays import Floats
+from jouletrace.models.tuner.answers import cost_words
+from jouletrace.models.tuner.replay import Replay
 
 
 def _line(name: str, excess_pct: Floats, **style: object) -> Trace:

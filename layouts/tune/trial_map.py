@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from layouts.figures import (
+from jouletrace.layouts.figures import (
     Figure,
     Trace,
     figure,
@@ -14,12 +14,12 @@ from layouts.figures import (
     text,
     with_legend_above,
 )
-from layouts.knob_grid import CELLS, KnobGrid
-from layouts.theme import FADED, INK, PALETTE
-from models.labels import quantity
-from models.tuner.answers import cost_words, excess_words, knob_words
-from models.tuner.landscape import Landscape
-from models.tuner.replay import Replay
+from jouletrace.layouts.knob_grid import CELLS, KnobGrid
+from jouletrace.layouts.theme import FADED, INK, PALETTE
+from jouletrace.models.labels import quantity
+from jouletrace.models.tuner.answers import cost_words, excess_words, knob_words
+from jouletrace.models.tuner.landscape import Landscape
+from jouletrace.models.tuner.replay import Replay
 
 _SHADES = [[0, "#08457e"], [0.35, "#3d8fc4"], [0.7, "#a9d0e6"], [1, "#eaf3f9"]]
 _TICKS_PCT = (0, 1, 3, 10, 30, 100, 300, 1000)

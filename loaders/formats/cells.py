@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.problems import FormatError, quoted
 
 _NOT_MEASURED = frozenset({"", "-", "–", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"})
 _POINT = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)

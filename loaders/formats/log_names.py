@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from loaders.formats import study
-from loaders.formats.options import ImportOptions, folder_name
-from loaders.locations import Location, normalised
-from models.runs import KNOB_PREFIX, UNSPECIFIED, Run
+from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.options import ImportOptions, folder_name
+from jouletrace.loaders.locations import Location, normalised
+from jouletrace.models.runs import KNOB_PREFIX, UNSPECIFIED, Run
 
 # The numbers before the hex token end with the delay; those after it begin with the power cap.
 _NAME = re.compile(

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from loaders.formats.problems import printable
-from loaders.locations import Location, normalised
-from models.runs import UNSPECIFIED
+from jouletrace.loaders.formats.problems import printable
+from jouletrace.loaders.locations import Location, normalised
+from jouletrace.models.runs import UNSPECIFIED
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from loaders.locations import Location, normalised
-from models.errors import UserError
+from jouletrace.loaders.locations import Location, normalised
+from jouletrace.models.errors import UserError
 
 
 @dataclass(frozen=True)

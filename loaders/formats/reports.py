@@ -7,12 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
-from loaders.formats.problems import FormatError, quoted
-from loaders.formats.results import NUMBER, parse_mutilate, parse_netpipe_client, parse_wrk, unwrap
-from loaders.store.segments import INTERNAL_FIELDS
-from models.metrics import CATALOGUE
-from models.quality import add_note
-from models.runs import KEY_FIELDS, KNOB_PREFIX, TEXT_FIELDS, Run
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.results import (
+    NUMBER,
+    parse_mutilate,
+    parse_netpipe_client,
+    parse_wrk,
+    unwrap,
+)
+from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.metrics import CATALOGUE
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import KEY_FIELDS, KNOB_PREFIX, TEXT_FIELDS, Run
 
 Kind = Literal["auto", "mutilate", "wrk", "memtier", "sockperf", "netpipe", "json", "none"]
 

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from loaders.formats.problems import FormatError, quoted
-from loaders.formats.windows import WindowLog, parse_window
-from models.metrics import CATALOGUE, LATENCY_PERCENTILES
-from models.runs import Run
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.windows import WindowLog, parse_window
+from jouletrace.models.metrics import CATALOGUE, LATENCY_PERCENTILES
+from jouletrace.models.runs import Run
 
 # What a benchmark can report.
 RESULT_FIELDS = (

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from loaders.formats import delimited
-from loaders.formats.cells import NumberReader
-from loaders.formats.problems import FormatError
-from loaders.formats.summary_columns import fold
-from loaders.formats.text import read_text
-from loaders.progress import Say
-from models.errors import UserError
-from models.runs import KNOB_PREFIX, MOST_GHZ
-from models.sweeps import SWEEP_FIELDS
+from jouletrace.loaders.formats import delimited
+from jouletrace.loaders.formats.cells import NumberReader
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.summary_columns import fold
+from jouletrace.loaders.formats.text import read_text
+from jouletrace.loaders.progress import Say
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import KNOB_PREFIX, MOST_GHZ
+from jouletrace.models.sweeps import SWEEP_FIELDS
 
 COLUMNS = ("itr_us", "dvfs_ghz")
 

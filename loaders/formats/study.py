@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from loaders.formats.problems import FormatError, quoted
-from loaders.locations import Location, normalised
-from models.runs import Run
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.locations import Location, normalised
+from jouletrace.models.runs import Run
 
 TSC_KHZ = 2_899_999
 UNCAPPED_W = 135

@@ -4,14 +4,14 @@ import re
 import statistics
 from dataclasses import dataclass
 
-from loaders.formats import study
-from loaders.formats.problems import FormatError, quoted
-from loaders.locations import Location
-from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
-from models.quality import add_note, discard
-from models.runs import UNSPECIFIED, Run
-from models.trace.energy_meter import JOULES_PER_TICK
-from models.trace.series import TRAFFIC
+from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.locations import Location
+from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
+from jouletrace.models.quality import add_note, discard
+from jouletrace.models.runs import UNSPECIFIED, Run
+from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
+from jouletrace.models.trace.series import TRAFFIC
 
 # Cores that the counters cover, and packages that the energy covers.
 _SCOPE = {"netpipe": (1, 1), "nodejs": (1, 1), "memcached": (16, 2), "memcached-silo": (15, 2)}

@@ -2,18 +2,23 @@
 
 from functools import partial
 
-from loaders.formats import delimited, study
-from loaders.formats.options import ImportOptions, folder_name
-from loaders.formats.problems import FormatError, Problems, quoted, source_of
-from loaders.formats.study_summaries import StudyTable, convert_raw_ticks, infer_loads
-from loaders.formats.summary_columns import ENCODED_KNOBS, field_names, fold, header_score
-from loaders.formats.summary_rows import Row, RowReader
-from loaders.formats.text import read_text
-from loaders.locations import Location
-from loaders.settings import limit
-from models.filters import MODE_OF
-from models.quality import assess
-from models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
+from jouletrace.loaders.formats import delimited, study
+from jouletrace.loaders.formats.options import ImportOptions, folder_name
+from jouletrace.loaders.formats.problems import FormatError, Problems, quoted, source_of
+from jouletrace.loaders.formats.study_summaries import StudyTable, convert_raw_ticks, infer_loads
+from jouletrace.loaders.formats.summary_columns import (
+    ENCODED_KNOBS,
+    field_names,
+    fold,
+    header_score,
+)
+from jouletrace.loaders.formats.summary_rows import Row, RowReader
+from jouletrace.loaders.formats.text import read_text
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.settings import limit
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.quality import assess
+from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
 
 _HEAD_CHARS = 50_000
 _NOT_IDENTITY = ("status", "notes", "source")

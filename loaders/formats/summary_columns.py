@@ -2,11 +2,11 @@
 
 import re
 
-from loaders.formats.cells import restore
-from loaders.formats.problems import FormatError
-from loaders.store.segments import INTERNAL_FIELDS
-from models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
-from models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS, own_name
+from jouletrace.loaders.formats.cells import restore
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
+from jouletrace.models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS, own_name
 
 _FORMER_NAMES = {
     "system": ("sys",),

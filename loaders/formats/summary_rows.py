@@ -3,12 +3,12 @@
 import unicodedata
 from collections.abc import Callable
 
-from loaders.formats.cells import NumberReader, restore
-from loaders.formats.problems import FormatError, quoted
-from models.filters import MODE_OF
-from models.metrics import CATALOGUE, MEASURED
-from models.quality import add_note
-from models.runs import CHOICES, KNOB_PREFIX, TEXT_FIELDS, Run
+from jouletrace.loaders.formats.cells import NumberReader, restore
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.metrics import CATALOGUE, MEASURED
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import CHOICES, KNOB_PREFIX, TEXT_FIELDS, Run
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]

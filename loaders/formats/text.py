@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
-from loaders.formats.problems import FormatError
-from loaders.formats.workbooks import workbook_text
-from loaders.locations import Location
-from loaders.settings import limit
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.workbooks import workbook_text
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.settings import limit
 
 _ZIP_MARK = b"PK\x03\x04"
 _OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"

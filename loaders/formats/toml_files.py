@@ -12,9 +12,9 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from loaders.formats.problems import FormatError, Problem, printable
-from loaders.formats.text import read_text
-from models.errors import UserError
+from jouletrace.loaders.formats.problems import FormatError, Problem, printable
+from jouletrace.loaders.formats.text import read_text
+from jouletrace.models.errors import UserError
 
 Model = TypeVar("Model", bound=BaseModel)
 Keys = Sequence[str | int]

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from loaders.formats.problems import FormatError
-from models.metrics import CPU_COUNTERS
-from models.runs import digest
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.runs import digest
 
 KERNEL_PREFIX = re.compile(rb"^\[[^\]\n]*\] ?", re.MULTILINE)
 SEPARATORS = re.compile(r"[\s,;]+")

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as csv
 
-from loaders.formats.problems import FormatError, Problems, quoted
-from loaders.formats.text import decode, line_chunks
-from loaders.formats.trace_dialects import (
+from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
+from jouletrace.loaders.formats.text import decode, line_chunks
+from jouletrace.loaders.formats.trace_dialects import (
     AMOUNTS,
     KERNEL_PREFIX,
     TraceDialect,
@@ -16,9 +16,9 @@ from loaders.formats.trace_dialects import (
     header_names,
     is_row,
 )
-from loaders.locations import Location
-from models.arrays import Columns
-from models.trace.series import concatenate, length, select
+from jouletrace.loaders.locations import Location
+from jouletrace.models.arrays import Columns
+from jouletrace.models.trace.series import concatenate, length, select
 
 # The study's driver stops here without a word.
 DRIVER_ROW_LIMIT = 1_000_000

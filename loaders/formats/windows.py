@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.problems import FormatError, quoted
 
 _SILO_RUN_S = 20
 _NODE_RUN_S = (3, 40)

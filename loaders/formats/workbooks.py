@@ -9,12 +9,12 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from loaders.formats.delimited import HEADER_WITHIN_LINES, find_header
-from loaders.formats.problems import FormatError, quoted
-from loaders.formats.summary_columns import header_score
-from loaders.locations import Location
-from loaders.s3.client import StorageError
-from loaders.settings import limit
+from jouletrace.loaders.formats.delimited import HEADER_WITHIN_LINES, find_header
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.summary_columns import header_score
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.loaders.settings import limit
 
 # No number reads like this, so a column of results names it as the cause.
 _NOT_CALCULATED = "#FORMULA (open the workbook and save it, to store its results)"

@@ -4,14 +4,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from loaders.formats.problems import Problem
-from loaders.importing.reconcile import Verdict, reconcile
-from loaders.importing.report import Report
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.files import delete
-from loaders.store.store import Store
-from models.runs import Run
+from jouletrace.loaders.formats.problems import Problem
+from jouletrace.loaders.importing.reconcile import Verdict, reconcile
+from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.files import delete
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.runs import Run
 
 # What an interruption can cost, against a manifest and a segment per commit.
 _COMMIT_EVERY_S = 2.0

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from loaders.formats.problems import Problem
-from models.runs import Run
+from jouletrace.loaders.formats.problems import Problem
+from jouletrace.models.runs import Run
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from models.runs import Run, digest
+from jouletrace.models.runs import Run, digest
 
 
 @dataclass(frozen=True)

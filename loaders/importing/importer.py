@@ -6,26 +6,26 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-from loaders.cluster import connect
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problems, printable
-from loaders.formats.summaries import read_summary
-from loaders.formats.text import read_head
-from loaders.importing.committer import Committer
-from loaders.importing.converted import Converted
-from loaders.importing.log_runs import convert_logs
-from loaders.importing.other_store import copy_tasks
-from loaders.importing.plan import Plan, Planner
-from loaders.importing.reconcile import stored_log_runs
-from loaders.importing.report import Report, save_report
-from loaders.importing.walking import files_under
-from loaders.locations import Location
-from loaders.parallel import run_tasks
-from loaders.progress import Progress, unreported
-from loaders.s3.client import RefusedError
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.runs import digest
+from jouletrace.loaders.cluster import connect
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, Problems, printable
+from jouletrace.loaders.formats.summaries import read_summary
+from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.importing.committer import Committer
+from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.log_runs import convert_logs
+from jouletrace.loaders.importing.other_store import copy_tasks
+from jouletrace.loaders.importing.plan import Plan, Planner
+from jouletrace.loaders.importing.reconcile import stored_log_runs
+from jouletrace.loaders.importing.report import Report, save_report
+from jouletrace.loaders.importing.walking import files_under
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.parallel import run_tasks
+from jouletrace.loaders.progress import Progress, unreported
+from jouletrace.loaders.s3.client import RefusedError
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.runs import digest
 
 # Gives each task's position and result, as they finish.
 Runner = Callable[[Sequence[Callable[[], Converted]]], Iterator[tuple[int, Converted]]]

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from loaders.formats import study
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problems, source_of
-from loaders.formats.results import RESULT_FIELDS, parse_output
-from loaders.formats.text import read_text
-from loaders.formats.windows import WindowLog
-from loaders.importing.converted import Converted
-from loaders.importing.identity import LogIdentity
-from loaders.importing.log_traces import write_trace
-from loaders.importing.plan import LogSet
-from loaders.locations import Location
-from loaders.store.store import Store
-from models.quality import add_note, assess
-from models.runs import Run, digest
+from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, Problems, source_of
+from jouletrace.loaders.formats.results import RESULT_FIELDS, parse_output
+from jouletrace.loaders.formats.text import read_text
+from jouletrace.loaders.formats.windows import WindowLog
+from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.identity import LogIdentity
+from jouletrace.loaders.importing.log_traces import write_trace
+from jouletrace.loaders.importing.plan import LogSet
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.quality import add_note, assess
+from jouletrace.models.runs import Run, digest
 
 
 def convert_logs(

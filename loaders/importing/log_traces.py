@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from loaders.formats.problems import Problems
-from loaders.formats.trace_dialects import AMOUNTS
-from loaders.formats.trace_logs import DRIVER_ROW_LIMIT, CoreLog
-from loaders.importing.plan import LogSet
-from loaders.store.store import Store
-from loaders.store.trace_writer import TraceWriter
-from models.arrays import Columns
-from models.labels import count
-from models.metrics import CPU_COUNTERS, SLEEP_STATES
-from models.quality import add_note
-from models.runs import Run
-from models.trace.counter_meter import CounterMeter
-from models.trace.energy_meter import EnergyMeter
-from models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
+from jouletrace.loaders.formats.problems import Problems
+from jouletrace.loaders.formats.trace_dialects import AMOUNTS
+from jouletrace.loaders.formats.trace_logs import DRIVER_ROW_LIMIT, CoreLog
+from jouletrace.loaders.importing.plan import LogSet
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.arrays import Columns
+from jouletrace.models.labels import count
+from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_STATES
+from jouletrace.models.quality import add_note
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.counter_meter import CounterMeter
+from jouletrace.models.trace.energy_meter import EnergyMeter
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20
 # The study's servers number their cores alternately across two packages.

@@ -4,18 +4,18 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import Problem, Problems, printable
-from loaders.importing.converted import Converted
-from loaders.importing.reconcile import reconcile
-from loaders.locations import Location, files_in, relative_name
-from loaders.store.catalog import Catalog
-from loaders.store.checksums import checked_files
-from loaders.store.new_trace import NewTrace
-from loaders.store.segments import read_segment
-from loaders.store.store import DamagedFileError, Store
-from models.errors import UserError
-from models.runs import Run
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import Problem, Problems, printable
+from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.reconcile import reconcile
+from jouletrace.loaders.locations import Location, files_in, relative_name
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.checksums import checked_files
+from jouletrace.loaders.store.new_trace import NewTrace
+from jouletrace.loaders.store.segments import read_segment
+from jouletrace.loaders.store.store import DamagedFileError, Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.runs import Run
 
 # Work to do, and how many bytes it reads.
 SizedTask = tuple[Callable[[], Converted], int]

@@ -5,18 +5,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loaders.formats.log_names import LogName, home_of, parse_name, unnamed
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problems
-from loaders.formats.results import Output, parse_output
-from loaders.formats.summaries import is_summary
-from loaders.formats.text import read_head
-from loaders.formats.trace_dialects import TraceDialect, sniff_trace
-from loaders.importing.walking import entries_of, marks_a_store, neighbourhood
-from loaders.locations import Location, normalised
-from loaders.s3.client import RefusedError
-from loaders.s3.paths import S3Path
-from models.runs import Run, digest
+from jouletrace.loaders.formats.log_names import LogName, home_of, parse_name, unnamed
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, Problems
+from jouletrace.loaders.formats.results import Output, parse_output
+from jouletrace.loaders.formats.summaries import is_summary
+from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.formats.trace_dialects import TraceDialect, sniff_trace
+from jouletrace.loaders.importing.walking import entries_of, marks_a_store, neighbourhood
+from jouletrace.loaders.locations import Location, normalised
+from jouletrace.loaders.s3.client import RefusedError
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.models.runs import Run, digest
 
 _HEADS_AT_ONCE = 16
 _HEADS_AHEAD = 256

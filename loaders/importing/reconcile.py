@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from loaders.formats.results import RESULT_FIELDS
-from loaders.importing.identity import LogIdentity
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change
-from models.runs import KEY_FIELDS, Run
+from jouletrace.loaders.formats.results import RESULT_FIELDS
+from jouletrace.loaders.importing.identity import LogIdentity
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change
+from jouletrace.models.runs import KEY_FIELDS, Run
 
 _COMPARED = (
     *("time_s", "energy_j", "p99_us", "interrupts", "polls", "rx_bytes", "tx_bytes", "rx_desc"),

@@ -4,9 +4,9 @@ import json
 import time
 from dataclasses import asdict, dataclass, field
 
-from loaders.formats.problems import Problem
-from loaders.store.files import create_exclusively, make_folder, unique_name
-from loaders.store.store import Store
+from jouletrace.loaders.formats.problems import Problem
+from jouletrace.loaders.store.files import create_exclusively, make_folder, unique_name
+from jouletrace.loaders.store.store import Store
 
 
 @dataclass

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from loaders.importing.report import Report
-from loaders.locations import Location
-from loaders.store.store import DamagedFileError, Store
+from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.store import DamagedFileError, Store
 
 _REPORT = TypeAdapter(Report)
 # The start of the year 10000, which no date can show.

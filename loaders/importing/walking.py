@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loaders.formats.log_names import is_part_folder
-from loaders.formats.problems import FormatError, Problems
-from loaders.formats.text import read_head
-from loaders.locations import Location, normalised, relative_name
-from loaders.s3.paths import S3Path
-from loaders.store.store import FORMAT_FILE
+from jouletrace.loaders.formats.log_names import is_part_folder
+from jouletrace.loaders.formats.problems import FormatError, Problems
+from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.locations import Location, normalised, relative_name
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.store.store import FORMAT_FILE
 
 
 def marks_a_store(path: Location) -> bool:

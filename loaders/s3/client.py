@@ -15,9 +15,9 @@ from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from loaders.extras import from_cluster_extra
-from loaders.settings import limit, setting
-from models.errors import UserError
+from jouletrace.loaders.extras import from_cluster_extra
+from jouletrace.loaders.settings import limit, setting
+from jouletrace.models.errors import UserError
 
 Answer = TypeVar("Answer")
 

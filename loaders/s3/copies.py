@@ -7,7 +7,7 @@ import weakref
 from collections import OrderedDict
 from pathlib import Path
 
-from loaders.s3.paths import S3Path
+from jouletrace.loaders.s3.paths import S3Path
 
 # A generation has at most 8 segments, so a copy outlives any query that began with it.
 _MOST_COPIES = 64

@@ -8,9 +8,14 @@ import uuid
 from contextlib import suppress
 from functools import cache
 
-from loaders.s3.client import ConditionError, StorageError, UnsupportedError, answer_timeout_s
-from loaders.s3.paths import S3Path
-from models.errors import UserError
+from jouletrace.loaders.s3.client import (
+    ConditionError,
+    StorageError,
+    UnsupportedError,
+    answer_timeout_s,
+)
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.models.errors import UserError
 
 # A claim must outlast the requests between making it and publishing, with all of their retries.
 _CLAIM_LASTS_TIMEOUTS = 15

@@ -6,8 +6,8 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-from loaders.s3.paths import S3Path
-from loaders.s3.reading import RangeReader
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.s3.reading import RangeReader
 
 
 class ObjectFiles(AbstractFileSystem):

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from loaders.s3.client import ConditionError, request
-from loaders.s3.reading import RangeReader
+from jouletrace.loaders.s3.client import ConditionError, request
+from jouletrace.loaders.s3.reading import RangeReader
 
 
 @dataclass(frozen=True)

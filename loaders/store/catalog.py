@@ -8,19 +8,25 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from loaders.store.database import SQL_TYPES, cursor, file_list, identifier, within_limits
-from loaders.store.segments import (
+from jouletrace.loaders.store.database import (
+    SQL_TYPES,
+    cursor,
+    file_list,
+    identifier,
+    within_limits,
+)
+from jouletrace.loaders.store.segments import (
     INTERNAL_FIELDS,
     SCHEMA,
     check_segment,
     lacking_fields,
     segment_file,
 )
-from loaders.store.store import DamagedFileError, Store
-from models.errors import UserError
-from models.filters import MODE_OF, Filters
-from models.metrics import with_derived
-from models.runs import TEXT_FIELDS, Run
+from jouletrace.loaders.store.store import DamagedFileError, Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import MODE_OF, Filters
+from jouletrace.models.metrics import with_derived
+from jouletrace.models.runs import TEXT_FIELDS, Run
 
 _TRAILING_FIELDS = ("status", "notes", "origin", "source", "has_trace")
 

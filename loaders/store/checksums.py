@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from loaders.locations import Location
-from loaders.store.store import DamagedFileError
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.store import DamagedFileError
 
 CHECKSUMS_FILE = "checksums.json"
 # The footer's length, then the format's mark.

@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loaders.store.catalog import Catalog
-from loaders.store.files import unique_name
-from loaders.store.segments import join_tables, read_segment, runs_to_table, write_segment
-from loaders.store.store import DamagedFileError, Manifest, Store
-from models.runs import Run
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.files import unique_name
+from jouletrace.loaders.store.segments import (
+    join_tables,
+    read_segment,
+    runs_to_table,
+    write_segment,
+)
+from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
+from jouletrace.models.runs import Run
 
 # Every segment costs each catalog query a file to open.
 _MAX_SEGMENTS = 8

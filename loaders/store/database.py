@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import duckdb
 
-from loaders.settings import limit, setting
-from models.errors import UserError
+from jouletrace.loaders.settings import limit, setting
+from jouletrace.models.errors import UserError
 
 # By the name of the Arrow type.
 SQL_TYPES = {

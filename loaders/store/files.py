@@ -5,8 +5,8 @@ import shutil
 import uuid
 from pathlib import Path
 
-from loaders.locations import Location
-from loaders.s3.exclusive import put_if_absent
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.s3.exclusive import put_if_absent
 
 
 def unique_name() -> str:

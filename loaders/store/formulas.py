@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from loaders.store.database import identifier
-from models.metrics import Metric
+from jouletrace.loaders.store.database import identifier
+from jouletrace.models.metrics import Metric
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from loaders.store import trace_files as files
-from loaders.store.trace_reader import Trace
-from models.arrays import Array, Columns
-from models.trace.series import length
+from jouletrace.loaders.store import trace_files as files
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.series import length
 
 LATENCIES_FILE = "latencies.parquet"
 _SCHEMA = pa.schema([("t_ns", pa.int64()), ("latency_ns", pa.int64())])

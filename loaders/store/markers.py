@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from loaders.store import trace_files as files
-from loaders.store.trace_reader import Trace
-from models.arrays import Columns
-from models.trace.marks import NO_CPU, Markers, by_cpu
-from models.trace.series import length
+from jouletrace.loaders.store import trace_files as files
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.models.arrays import Columns
+from jouletrace.models.trace.marks import NO_CPU, Markers, by_cpu
+from jouletrace.models.trace.series import length
 
 MARKERS_FILE = "markers.parquet"
 _SCHEMA = pa.schema(

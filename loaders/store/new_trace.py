@@ -4,9 +4,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from loaders.locations import relative_name
-from loaders.store.files import sync, unique_name
-from loaders.store.store import Store
+from jouletrace.loaders.locations import relative_name
+from jouletrace.loaders.store.files import sync, unique_name
+from jouletrace.loaders.store.store import Store
 
 
 class NewTrace:

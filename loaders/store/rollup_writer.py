@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from loaders.store.trace_files import Layout, open_writer, rollup_file, to_table
-from models.arrays import Array, Columns
-from models.trace.cells import WIDTHS_NS, merge, rows_to_cells, widen
-from models.trace.series import Series, concatenate, length, run_starts
+from jouletrace.loaders.store.trace_files import Layout, open_writer, rollup_file, to_table
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.cells import WIDTHS_NS, merge, rows_to_cells, widen
+from jouletrace.models.trace.series import Series, concatenate, length, run_starts
 
 NO_ROLLUP = np.iinfo(np.int64).max
 

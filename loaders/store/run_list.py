@@ -7,16 +7,16 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from loaders.store.catalog import Catalog, filter_condition
-from loaders.store.database import identifier
-from loaders.store.formulas import derived_sql
-from loaders.store.segments import INTERNAL_FIELDS
-from models.column_filters import ColumnFilter
-from models.filters import MODE_OF, Filters, with_modes
-from models.metrics import DERIVED
-from models.quality import NOTE_SEPARATOR
-from models.repeats import by_workload, loop_of, prepare, usable
-from models.runs import CHOICES, Run, own_knobs, setting_fields
+from jouletrace.loaders.store.catalog import Catalog, filter_condition
+from jouletrace.loaders.store.database import identifier
+from jouletrace.loaders.store.formulas import derived_sql
+from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.column_filters import ColumnFilter
+from jouletrace.models.filters import MODE_OF, Filters, with_modes
+from jouletrace.models.metrics import DERIVED
+from jouletrace.models.quality import NOTE_SEPARATOR
+from jouletrace.models.repeats import by_workload, loop_of, prepare, usable
+from jouletrace.models.runs import CHOICES, Run, own_knobs, setting_fields
 
 _SETTING_ORDER = ("campaign", "workload", "load", "system", "itr_us", "dvfs_ghz", "power_cap_w")
 _SEVERITY = f"list_position({list(CHOICES['status'])}, status)"

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from loaders.s3.copies import forget_copy, local_copy
-from loaders.store.files import unique_name, write_durably
-from loaders.store.store import DamagedFileError, Manifest, Store
-from models.labels import plain
-from models.runs import RUN_FIELDS, TEXT_FIELDS, Run
+from jouletrace.loaders.s3.copies import forget_copy, local_copy
+from jouletrace.loaders.store.files import unique_name, write_durably
+from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
+from jouletrace.models.labels import plain
+from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
 # Bookkeeping that is stored with a run and never shown as part of it.
 INTERNAL_FIELDS = ("trace_path", "log_identity")

@@ -9,22 +9,22 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from loaders.extras import from_cluster_extra
-from loaders.locations import Location
-from loaders.progress import Say
-from loaders.s3.client import StorageError
-from loaders.s3.paths import S3Path
-from loaders.settings import limit
-from loaders.store.catalog import Catalog, filter_condition
-from loaders.store.checksums import check_file
-from loaders.store.database import SQL_TYPES, connect, file_list, within_limits
-from loaders.store.sql_pruning import TRACED_RUNS, runs_touched
-from loaders.store.store import DamagedFileError
-from loaders.store.trace_files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
-from loaders.store.trace_reader import Trace
-from models.errors import UserError
-from models.filters import Filters
-from models.runs import KEY_FIELDS
+from jouletrace.loaders.extras import from_cluster_extra
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.progress import Say
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.settings import limit
+from jouletrace.loaders.store.catalog import Catalog, filter_condition
+from jouletrace.loaders.store.checksums import check_file
+from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
+from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
+from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.loaders.store.trace_files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
+from jouletrace.models.runs import KEY_FIELDS
 
 _SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
 _CHECKED_AT_ONCE = 4
@@ -121,7 +121,7 @@ def _check_files(paths: list[Path], warn: Say) -> None:
 
 def _open_objects(database: duckdb.DuckDBPyConnection, objects: list[S3Path]) -> None:
     if objects:
-        files = from_cluster_extra("loaders.s3.for_duckdb", "sql over traces in S3")
+        files = from_cluster_extra("jouletrace.loaders.s3.for_duckdb", "sql over traces in S3")
         database.register_filesystem(files.ObjectFiles(objects))
 
 

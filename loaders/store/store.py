@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from loaders.locations import Location, locate
-from loaders.s3.exclusive import writer_of
-from loaders.s3.paths import S3Path
-from loaders.store.files import create_exclusively, make_folder
-from models.errors import UserError
+from jouletrace.loaders.locations import Location, locate
+from jouletrace.loaders.s3.exclusive import writer_of
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.store.files import create_exclusively, make_folder
+from jouletrace.models.errors import UserError
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "format.json"

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from models.arrays import Array, Columns
-from models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, Series
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, TRAFFIC, Series
 
 INDEX_FILE = "index.parquet"
 MACHINE_FILE = "machine.json"

@@ -15,17 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from loaders.locations import Location
-from loaders.s3.paths import S3Path
-from loaders.store import trace_files as files
-from loaders.store.catalog import Catalog
-from loaders.store.checksums import Checksums
-from loaders.store.store import DamagedFileError
-from models.arrays import Array, Columns
-from models.errors import UserError
-from models.trace.cells import rows_to_cells
-from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS
-from models.trace.series import ALL_SERIES, EVENTS, Series, gaps_ns, run_starts, select
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.store import trace_files as files
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.checksums import Checksums
+from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.errors import UserError
+from jouletrace.models.trace.cells import rows_to_cells
+from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS
+from jouletrace.models.trace.series import ALL_SERIES, EVENTS, Series, gaps_ns, run_starts, select
 
 Lanes = Sequence[int] | None
 

@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from loaders.store import trace_files as files
-from loaders.store.checksums import write_checksums
-from loaders.store.histogram_writer import HistogramWriter
-from loaders.store.latencies import write_latencies
-from loaders.store.markers import MarkerWriter
-from loaders.store.new_trace import NewTrace
-from loaders.store.rollup_writer import RollupWriter
-from loaders.store.store import Store
-from models.arrays import Array, Columns
-from models.runs import Run
-from models.trace.distributions import HISTOGRAM_COLUMNS
-from models.trace.series import (
+from jouletrace.loaders.store import trace_files as files
+from jouletrace.loaders.store.checksums import write_checksums
+from jouletrace.loaders.store.histogram_writer import HistogramWriter
+from jouletrace.loaders.store.latencies import write_latencies
+from jouletrace.loaders.store.markers import MarkerWriter
+from jouletrace.loaders.store.new_trace import NewTrace
+from jouletrace.loaders.store.rollup_writer import RollupWriter
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.distributions import HISTOGRAM_COLUMNS
+from jouletrace.models.trace.series import (
     ALL_SERIES,
     EVENTS,
     Series,
@@ -29,7 +29,7 @@ from models.trace.series import (
     run_starts,
     select,
 )
-from models.trace.summary import TraceSummary
+from jouletrace.models.trace.summary import TraceSummary
 
 
 class TraceWriter:

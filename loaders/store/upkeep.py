@@ -3,13 +3,13 @@
 import time
 from collections.abc import Collection
 
-from loaders.locations import relative_name
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.files import delete, with_contents
-from loaders.store.segments import read_generation
-from loaders.store.store import Store
-from models.errors import UserError
+from jouletrace.loaders.locations import relative_name
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.files import delete, with_contents
+from jouletrace.loaders.store.segments import read_generation
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
 
 # Files that no manifest ever named may belong to an import that is still running.
 _ABANDONED_AFTER_S = 24 * 3600

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loaders.locations import Location
-from loaders.progress import Progress, unreported
-from loaders.store.catalog import Catalog
-from loaders.store.checksums import checked_files
-from loaders.store.segments import read_generation
-from loaders.store.store import DamagedFileError, Store
-from loaders.store.trace_reader import Trace
-from loaders.store.zoom import Zoom
-from models.runs import Run
-from models.trace.window import totals
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.progress import Progress, unreported
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.checksums import checked_files
+from jouletrace.loaders.store.segments import read_generation
+from jouletrace.loaders.store.store import DamagedFileError, Store
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.window import totals
 
 _CHECKED_SUMS = ("interrupts", "rx_bytes", "tx_bytes", "energy_j")
 

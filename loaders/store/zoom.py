@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from loaders.store.trace_reader import Trace
-from models.arrays import Array, Columns
-from models.trace.cells import bucket_width_ns, merge, rows_to_cells
-from models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histogram
-from models.trace.series import ALL_SERIES, EVENTS, Series, concatenate, length, select
-from models.trace.window import DEFAULT_BUCKETS, MAX_SINGLE_EVENTS, Window
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.cells import bucket_width_ns, merge, rows_to_cells
+from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histogram
+from jouletrace.models.trace.series import ALL_SERIES, EVENTS, Series, concatenate, length, select
+from jouletrace.models.trace.window import DEFAULT_BUCKETS, MAX_SINGLE_EVENTS, Window
 
 # A quiet core's few events can lie in every block of a run, and fetching them would read it all.
 _MOST_BLOCKS_FOR_SINGLE_EVENTS = 16

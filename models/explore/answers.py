@@ -3,12 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from models.explore.fields import field, is_numeric, level_label, level_values, noun, short
-from models.explore.heatmap import HeatMap
-from models.explore.lines import Lines
-from models.explore.plot import Plot
-from models.explore.scatter import Scatter
-from models.labels import KNOB_WORDS, count, number, quantity, setting_label, with_minus
+from jouletrace.models.explore.fields import (
+    field,
+    is_numeric,
+    level_label,
+    level_values,
+    noun,
+    short,
+)
+from jouletrace.models.explore.heatmap import HeatMap
+from jouletrace.models.explore.lines import Lines
+from jouletrace.models.explore.plot import Plot
+from jouletrace.models.explore.scatter import Scatter
+from jouletrace.models.labels import KNOB_WORDS, count, number, quantity, setting_label, with_minus
 
 # Rank correlations nearer to zero than this are called weak.
 _WEAK = 0.3

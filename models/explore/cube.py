@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array
-from models.explore.fields import Scale, short
-from models.labels import plain
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.fields import Scale, short
+from jouletrace.models.labels import plain
 
 _MARGIN = 0.05
 _MOST_TICKS = 6

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array
-from models.filters import MODE_OF
-from models.labels import load_label, number, plain
-from models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
-from models.repeats import BOOKKEEPING
-from models.runs import KNOB_PREFIX, RUN_FIELDS, own_knobs
+from jouletrace.models.arrays import Array
+from jouletrace.models.filters import MODE_OF
+from jouletrace.models.labels import load_label, number, plain
+from jouletrace.models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
+from jouletrace.models.repeats import BOOKKEEPING
+from jouletrace.models.runs import KNOB_PREFIX, RUN_FIELDS, own_knobs
 
 NOT_SET = "not set"
 MOST_LEVELS = 24

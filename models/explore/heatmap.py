@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.errors import UserError
-from models.explore.fields import Scale, level_values, noun
-from models.explore.plot import Panel, Plot, facets, placeable, placed
-from models.explore.scope import Scope, at_one_cap, fold, without_hidden
-from models.limits import Limit
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.fields import Scale, level_values, noun
+from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
+from jouletrace.models.explore.scope import Scope, at_one_cap, fold, without_hidden
+from jouletrace.models.limits import Limit
 
 
 @dataclass(frozen=True)

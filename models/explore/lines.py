@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from models.errors import UserError
-from models.explore.fields import Scale, noun
-from models.explore.plot import Panel, Plot, facets, placeable, placed
-from models.explore.scope import Scope, at_one_cap, fold, without_hidden
-from models.filters import with_modes
-from models.labels import count
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.fields import Scale, noun
+from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
+from jouletrace.models.explore.scope import Scope, at_one_cap, fold, without_hidden
+from jouletrace.models.filters import with_modes
+from jouletrace.models.labels import count
 
 # What a point stands for, of the many settings that share its x.
 Through = Literal["ends", "passing", "best", "mean"]

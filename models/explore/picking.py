@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array, evenly_spaced
-from models.explore.fields import metric_names
-from models.explore.plot import Panel, Plot
-from models.parsing import finite, whole
-from models.repeats import PERFORMANCE
+from jouletrace.models.arrays import Array, evenly_spaced
+from jouletrace.models.explore.fields import metric_names
+from jouletrace.models.explore.plot import Panel, Plot
+from jouletrace.models.parsing import finite, whole
+from jouletrace.models.repeats import PERFORMANCE
 
 MOST_ON_TIMELINE = 4
 _MOST_CORNERS = 200

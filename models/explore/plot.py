@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array
-from models.errors import UserError
-from models.explore.fields import NOT_SET, Scale, field, levels, noun
-from models.explore.scope import Scope
-from models.labels import count
-from models.repeats import is_suspect
-from models.runs import setting_fields
+from jouletrace.models.arrays import Array
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.fields import NOT_SET, Scale, field, levels, noun
+from jouletrace.models.explore.scope import Scope
+from jouletrace.models.labels import count
+from jouletrace.models.repeats import is_suspect
+from jouletrace.models.runs import setting_fields
 
 MOST_PANELS = 40
 _ABOUT = ("run_id", "repeats", "sla_violations", "within_sla", "status", "origin")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from models.labels import plain
+from jouletrace.models.labels import plain
 
 Parameters = dict[str, list[str]]
 

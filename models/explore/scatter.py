@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array
-from models.explore.cube import Camera, Edge
-from models.explore.fields import Scale
-from models.explore.plot import Panel, Plot, facets, placeable, placed
-from models.explore.scope import Scope, fold, unfolded, without_hidden
+from jouletrace.models.arrays import Array
+from jouletrace.models.explore.cube import Camera, Edge
+from jouletrace.models.explore.fields import Scale
+from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
+from jouletrace.models.explore.scope import Scope, fold, unfolded, without_hidden
 
 
 @dataclass(frozen=True)

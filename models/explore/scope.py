@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from models.errors import UserError
-from models.explore.fields import is_numeric, knob_names, level_values, noun
-from models.filters import Filters, with_modes
-from models.labels import count, plain
-from models.repeats import (
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore.fields import is_numeric, knob_names, level_values, noun
+from jouletrace.models.filters import Filters, with_modes
+from jouletrace.models.labels import count, plain
+from jouletrace.models.repeats import (
     Loop,
     is_suspect,
     loop_of,
@@ -21,7 +21,7 @@ from models.repeats import (
     uneven_lengths,
     usable,
 )
-from models.runs import KNOB_PREFIX, own_knobs, setting_fields
+from jouletrace.models.runs import KNOB_PREFIX, own_knobs, setting_fields
 
 # One of a user's own knobs, and a value of it.
 KnobValue = tuple[str, str | float]

@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 
-from models.arrays import Floats, few_levels
-from models.fit.busy import informative
-from models.fit.observations import Observations
-from models.fit.throttling import is_throttled
-from models.labels import count
+from jouletrace.models.arrays import Floats, few_levels
+from jouletrace.models.fit.busy import informative
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.throttling import is_throttled
+from jouletrace.models.labels import count
 
 # A level, a slope and an exponent need three frequencies.
 LEAST_FREQUENCIES = 3

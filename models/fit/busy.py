@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats, Mask
-from models.fit.observations import Observations
-from models.fit.throttling import collapsed
+from jouletrace.models.arrays import Floats, Mask
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.throttling import collapsed
 
 # An open loop's core cannot be busier than always, so busy time flattens on the way there.
 _SATURATED = 0.9

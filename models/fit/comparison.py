@@ -6,9 +6,9 @@ from itertools import permutations
 
 import numpy as np
 
-from models.fit.estimates import Estimate
-from models.labels import with_minus
-from models.sweeps import Sweep
+from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.labels import with_minus
+from jouletrace.models.sweeps import Sweep
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from models.arrays import Floats, few_levels
-from models.fit.fitting import Fit
-from models.fit.observations import Observations
-from models.fit.whatif import fine_delays_us, predict
+from jouletrace.models.arrays import Floats, few_levels
+from jouletrace.models.fit.fitting import Fit
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.whatif import fine_delays_us, predict
 
 Knob = Literal["itr_us", "dvfs_ghz"]
 OTHER_KNOB: dict[Knob, Knob] = {"itr_us": "dvfs_ghz", "dvfs_ghz": "itr_us"}

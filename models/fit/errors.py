@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from models.arrays import Floats
-from models.fit.process import Process, invert, learn_process
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.process import Process, invert, learn_process
 
 COVERAGE = 0.9
 # Errors cluster where a regime changes, so an interval follows the misses within about this share

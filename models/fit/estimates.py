@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from models.arrays import Floats
-from models.fit.busy import fit_busy_time
-from models.fit.estimation import Solution, bootstrap_weights, left_to_the_prior, resample
-from models.fit.forms import ALPHA, Form, Parameter
-from models.fit.observations import Observations
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.busy import fit_busy_time
+from jouletrace.models.fit.estimation import (
+    Solution,
+    bootstrap_weights,
+    left_to_the_prior,
+    resample,
+)
+from jouletrace.models.fit.forms import ALPHA, Form, Parameter
+from jouletrace.models.fit.observations import Observations
 
 CONFIDENCE = 0.95
 REPLICATES = 200

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats
-from models.blas import use_one_thread
-from models.fit.busy import fit_busy_time
-from models.fit.forms import ALPHA, Form, Parameter, Stage, Values
-from models.fit.observations import Observations
-from models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
+from jouletrace.models.arrays import Floats
+from jouletrace.models.blas import use_one_thread
+from jouletrace.models.fit.busy import fit_busy_time
+from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
 
 SEED = 0
 _STARTS = 16

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.arrays import Floats
-from models.fit import forms
-from models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
-from models.fit.observations import Observations
-from models.fit.throttling import throttled
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit import forms
+from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.throttling import throttled
 
 # How abruptly a closed loop changes regime. The measured changes are steps; these keep a slope
 # for the solver to follow.

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.arrays import Floats
-from models.blas import use_one_thread
-from models.fit.errors import ErrorModel, learn_errors
-from models.fit.estimates import Estimate, estimate_parameters
-from models.fit.estimation import Solution, solve
-from models.fit.extended import extended
-from models.fit.forms import Form, Formula, Values
-from models.fit.observations import Observations
-from models.fit.published import interrupt, timeline
-from models.fit.solver import PRIOR_WIDTH
+from jouletrace.models.arrays import Floats
+from jouletrace.models.blas import use_one_thread
+from jouletrace.models.fit.errors import ErrorModel, learn_errors
+from jouletrace.models.fit.estimates import Estimate, estimate_parameters
+from jouletrace.models.fit.estimation import Solution, solve
+from jouletrace.models.fit.extended import extended
+from jouletrace.models.fit.forms import Form, Formula, Values
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.published import interrupt, timeline
+from jouletrace.models.fit.solver import PRIOR_WIDTH
 
 FORMS: dict[str, Callable[[Observations], Form]] = {
     "timeline": timeline,

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from models.arrays import Floats
-from models.fit.observations import Observations
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.observations import Observations
 
 # Parameters by name. Each is a number, or an array with one per replicate and trial step.
 Values = SimpleNamespace

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from models.arrays import Floats, Mask
-from models.repeats import PERFORMANCE, Loop
-from models.sweeps import Sweep
+from jouletrace.models.arrays import Floats, Mask
+from jouletrace.models.repeats import PERFORMANCE, Loop
+from jouletrace.models.sweeps import Sweep
 
 # The Gaussian process costs the cube of this. A larger sweep is sampled.
 MOST_SETTINGS = 1000

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 
-from models.arrays import Floats
+from jouletrace.models.arrays import Floats
 
 # Per part: amplitude over the residuals' spread, then lengths in delay and frequency over their
 # ranges. Last, the noise. These are the centres of log-normal priors.

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.arrays import Floats
-from models.fit import forms
-from models.fit.forms import ALPHA, BETA, Form, Parameter, Stage, Values, work_us
-from models.fit.observations import Observations
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit import forms
+from jouletrace.models.fit.forms import ALPHA, BETA, Form, Parameter, Stage, Values, work_us
+from jouletrace.models.fit.observations import Observations
 
 
 def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:

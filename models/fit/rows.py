@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from models.fit.estimates import Estimate
-from models.fit.validation import Score
-from models.sweeps import Sweep
+from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.fit.validation import Score
+from jouletrace.models.sweeps import Sweep
 
 
 def with_keys(sweep: Sweep, model: str, rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from models.arrays import few_levels
-from models.errors import UserError
-from models.fit.curves import Curve, Knob, curves
-from models.fit.fitting import Fit
-from models.fit.split import Split, no_split_reason, split
-from models.fit.whatif import Choice, is_outside, measured_and_predicted, predict
-from models.labels import quantity, swept_label
-from models.metrics import metric
-from models.runs import Run
-from models.sweeps import Sweep
+from jouletrace.models.arrays import few_levels
+from jouletrace.models.errors import UserError
+from jouletrace.models.fit.curves import Curve, Knob, curves
+from jouletrace.models.fit.fitting import Fit
+from jouletrace.models.fit.split import Split, no_split_reason, split
+from jouletrace.models.fit.whatif import Choice, is_outside, measured_and_predicted, predict
+from jouletrace.models.labels import quantity, swept_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.runs import Run
+from jouletrace.models.sweeps import Sweep
 
 _MOST_BARS = 12
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Floats
+from jouletrace.models.arrays import Floats
 
 Rows = NDArray[np.intp]
 # Takes points (problems, trials, parameters) and which problems they belong to.

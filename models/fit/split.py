@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Floats
-from models.fit.busy import fit_busy_time
-from models.fit.fitting import Fit
-from models.fit.forms import Values, work_us
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.busy import fit_busy_time
+from jouletrace.models.fit.fitting import Fit
+from jouletrace.models.fit.forms import Values, work_us
 
 PARTS = ("detect", "work", "quiescent")
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from models.arrays import Floats, Mask
-from models.fit import forms
-from models.fit.forms import Form, Parameter, Stage, Values
-from models.fit.observations import Observations
+from jouletrace.models.arrays import Floats, Mask
+from jouletrace.models.fit import forms
+from jouletrace.models.fit.forms import Form, Parameter, Stage, Values
+from jouletrace.models.fit.observations import Observations
 
 # A faster clock cannot cost this much by itself, and one such setting may be a mere outlier.
 _COLLAPSE_RATIO = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Floats
-from models.fit.fitting import MODELS, fit_models
-from models.fit.observations import Observations
+from jouletrace.models.arrays import Floats
+from jouletrace.models.fit.fitting import MODELS, fit_models
+from jouletrace.models.fit.observations import Observations
 
 FOLDS = 5
 FOLD_SEED = 0

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull, QhullError
 
-from models.arrays import Floats, Mask, few_levels
-from models.fit.fitting import Fit
-from models.fit.observations import Observations
-from models.pareto.fronts import on_front
-from models.runs import Run
+from jouletrace.models.arrays import Floats, Mask, few_levels
+from jouletrace.models.fit.fitting import Fit
+from jouletrace.models.fit.observations import Observations
+from jouletrace.models.pareto.fronts import on_front
+from jouletrace.models.runs import Run
 
 _GRID_DELAYS = 60
 _GRID_FREQUENCIES = 40

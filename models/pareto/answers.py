@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from models.labels import count, quantity, setting_label
-from models.metrics import metric
-from models.pareto.best import Panel, panels
-from models.pareto.points import Pareto
-from models.repeats import is_suspect, scaled_counts
+from jouletrace.models.labels import count, quantity, setting_label
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.best import Panel, panels
+from jouletrace.models.pareto.points import Pareto
+from jouletrace.models.repeats import is_suspect, scaled_counts
 
 
 def answer(pareto: Pareto, panel: Panel) -> list[str]:

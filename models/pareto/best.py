@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.labels import load_label, setting_label
-from models.metrics import change_pct
-from models.pareto.points import BEST, Pareto, point_ids
-from models.runs import Run
+from jouletrace.models.labels import load_label, setting_label
+from jouletrace.models.metrics import change_pct
+from jouletrace.models.pareto.points import BEST, Pareto, point_ids
+from jouletrace.models.runs import Run
 
 PERCENT_RULE = "(value ÷ baseline − 1) × 100, so −40% means 40% less than the baseline"
 

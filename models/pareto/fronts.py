@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.arrays import Mask
+from jouletrace.models.arrays import Mask
 
 
 def on_front(x: ArrayLike, y: ArrayLike) -> Mask:

@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from models.filters import Filters
-from models.labels import quantity
-from models.metrics import metric
-from models.pareto.fronts import on_front
-from models.repeats import (
+from jouletrace.models.filters import Filters
+from jouletrace.models.labels import quantity
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.fronts import on_front
+from jouletrace.models.repeats import (
     PERFORMANCE,
     Loop,
     is_suspect,
@@ -22,7 +22,7 @@ from models.repeats import (
     uneven_lengths,
     usable,
 )
-from models.runs import PANEL_FIELDS
+from jouletrace.models.runs import PANEL_FIELDS
 
 Per = Literal["setting", "run"]
 

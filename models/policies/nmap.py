@@ -8,7 +8,7 @@ frequency to ask for, or None to leave it alone.
 from dataclasses import dataclass
 from math import inf
 
-from models.policies.utilisation import Ondemand
+from jouletrace.models.policies.utilisation import Ondemand
 
 PERIOD_MS = 10
 

@@ -7,8 +7,8 @@ from statistics import median, median_low
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.arrays import Array, Floats
-from models.policies.nmap import Thresholds
+from jouletrace.models.arrays import Array, Floats
+from jouletrace.models.policies.nmap import Thresholds
 
 EARLY_INTERRUPTS = 100
 # The paper plots its bursts in packets per millisecond.

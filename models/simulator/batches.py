@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Floats
-from models.simulator.recipe import Machine
-from models.simulator.sleep import AWAKE
+from jouletrace.models.arrays import Floats
+from jouletrace.models.simulator.recipe import Machine
+from jouletrace.models.simulator.sleep import AWAKE
 
 
 class Batches(NamedTuple):

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from math import inf
 
-from models.simulator.batches import Batches, History, closing_batch, columns_of
-from models.simulator.governor import UtilisationGovernor
-from models.simulator.plan import RunPlan
-from models.simulator.recipe import AdaptiveItr
-from models.simulator.sleep import AWAKE, Sleeper, stay_awake
+from jouletrace.models.simulator.batches import Batches, History, closing_batch, columns_of
+from jouletrace.models.simulator.governor import UtilisationGovernor
+from jouletrace.models.simulator.plan import RunPlan
+from jouletrace.models.simulator.recipe import AdaptiveItr
+from jouletrace.models.simulator.sleep import AWAKE, Sleeper, stay_awake
 
 # Arrival in ns, instructions, LLC misses, bytes, and the packets and bytes of the reply that
 # handling it sends (0 for none). Plain tuples, since a demo makes millions.

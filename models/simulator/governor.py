@@ -1,7 +1,7 @@
 """A frequency governor that follows one core's utilisation, as Linux's ondemand does."""
 
-from models.policies.utilisation import Ondemand
-from models.simulator.recipe import Governor, Machine
+from jouletrace.models.policies.utilisation import Ondemand
+from jouletrace.models.simulator.recipe import Governor, Machine
 
 
 class UtilisationGovernor:

@@ -4,7 +4,15 @@ import hashlib
 from dataclasses import dataclass
 from itertools import product
 
-from models.simulator.recipe import EchoLoop, OpenLoop, Recipe, Stack, System, Work, Workload
+from jouletrace.models.simulator.recipe import (
+    EchoLoop,
+    OpenLoop,
+    Recipe,
+    Stack,
+    System,
+    Work,
+    Workload,
+)
 
 
 @dataclass(frozen=True)

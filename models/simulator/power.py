@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.arrays import Floats
-from models.simulator.batches import Batches, Meter
-from models.simulator.recipe import Machine
+from jouletrace.models.arrays import Floats
+from jouletrace.models.simulator.batches import Batches, Meter
+from jouletrace.models.simulator.recipe import Machine
 
 
 def package_energy_j(

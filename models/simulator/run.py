@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from models.arrays import Columns
-from models.runs import Run
-from models.simulator.plan import RunPlan
-from models.simulator.recipe import ClosedLoop, OpenLoop
-from models.simulator.tables import event_table, sample_tables
-from models.simulator.traffic import Outcome, closed_loop, echo_loop, open_loop
+from jouletrace.models.arrays import Columns
+from jouletrace.models.runs import Run
+from jouletrace.models.simulator.plan import RunPlan
+from jouletrace.models.simulator.recipe import ClosedLoop, OpenLoop
+from jouletrace.models.simulator.tables import event_table, sample_tables
+from jouletrace.models.simulator.traffic import Outcome, closed_loop, echo_loop, open_loop
 
 _PERCENTILES = (50, 90, 99)
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from models.simulator.recipe import Machine
+from jouletrace.models.simulator.recipe import Machine
 
 # In place of an index into the machine's sleep states: the core did not halt.
 AWAKE = -1

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.arrays import Array, Columns, Floats
-from models.simulator.batches import Batches, History, Meter
-from models.simulator.power import package_energy_j
-from models.simulator.recipe import Machine
-from models.simulator.sleep import AWAKE
-from models.trace.energy_meter import JOULES_PER_TICK
+from jouletrace.models.arrays import Array, Columns, Floats
+from jouletrace.models.simulator.batches import Batches, History, Meter
+from jouletrace.models.simulator.power import package_energy_j
+from jouletrace.models.simulator.recipe import Machine
+from jouletrace.models.simulator.sleep import AWAKE
+from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
 
 
 def event_table(cores: Sequence[History], window_ns: int, from_ns: int = 0) -> Columns:

@@ -6,10 +6,10 @@ from math import ceil
 
 import numpy as np
 
-from models.arrays import Floats
-from models.simulator.core import Core, Packet
-from models.simulator.plan import RunPlan
-from models.simulator.recipe import ClosedLoop, EchoLoop, OpenLoop
+from jouletrace.models.arrays import Floats
+from jouletrace.models.simulator.core import Core, Packet
+from jouletrace.models.simulator.plan import RunPlan
+from jouletrace.models.simulator.recipe import ClosedLoop, EchoLoop, OpenLoop
 
 
 @dataclass(frozen=True)

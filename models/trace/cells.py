@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.trace.series import Series, concatenate, length, run_starts
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.series import Series, concatenate, length, run_starts
 
 # Every bucket width: 1, 2, 5, 10, … ns.
 WIDTHS_NS = tuple(step * 10**exponent for exponent in range(19) for step in (1, 2, 5))

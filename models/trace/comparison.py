@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from models.labels import count, duration, quantity
-from models.metrics import Metric, metric
-from models.trace.series import NS_PER_S, TRAFFIC
-from models.trace.window import Window, totals
+from jouletrace.models.labels import count, duration, quantity
+from jouletrace.models.metrics import Metric, metric
+from jouletrace.models.trace.series import NS_PER_S, TRAFFIC
+from jouletrace.models.trace.window import Window, totals
 
 Totals = dict[str, float | None]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.arrays import Columns
-from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
-from models.trace.series import concatenate, length, select
+from jouletrace.models.arrays import Columns
+from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
+from jouletrace.models.trace.series import concatenate, length, select
 
 _COUNTER_RANGE = 2**48
 # No core retires or counts this much in a nanosecond; a step that claims it is corrupt.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.metrics import SLEEP_STATES
-from models.trace import policy_tracks
-from models.trace.cells import across_lanes, merge
-from models.trace.series import NS_PER_S, concatenate, divide, run_starts, select
-from models.trace.window import Window, interrupts_in
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.metrics import SLEEP_STATES
+from jouletrace.models.trace import policy_tracks
+from jouletrace.models.trace.cells import across_lanes, merge
+from jouletrace.models.trace.series import NS_PER_S, concatenate, divide, run_starts, select
+from jouletrace.models.trace.window import Window, interrupts_in
 
 # With more distinct sample edges than this, several cores' samples are averaged per bucket.
 _MAX_STEPS = 1200

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.arrays import Array
+from jouletrace.models.arrays import Array
 
 # The columns whose distribution is kept for each block of events.
 HISTOGRAM_COLUMNS = ("gap_ns", "rx_bytes")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.arrays import Array, Columns
+from jouletrace.models.arrays import Array, Columns
 
 COUNTER_RANGE = 2**32
 JOULES_PER_TICK = 2.0**-16

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array
-from models.metrics import LATENCY_PERCENTILES
-from models.runs import Run, is_missing
+from jouletrace.models.arrays import Array
+from jouletrace.models.metrics import LATENCY_PERCENTILES
+from jouletrace.models.runs import Run, is_missing
 
 # Every whole percent, and closer together in the tail.
 _RANKS = np.concatenate([np.arange(99.0), np.arange(990, 1001) / 10])

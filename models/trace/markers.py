@@ -3,7 +3,7 @@
 A marker is a time, a cpu, a kind and a value. Its cpu is null if it is about the whole machine.
 """
 
-from models.policies.carb import Action
+from jouletrace.models.policies.carb import Action
 
 # The core's new frequency.
 FREQUENCY_KHZ = "frequency_khz"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array
-from models.trace.markers import LEVELS
-from models.trace.series import NS_PER_S, divide, run_starts
+from jouletrace.models.arrays import Array
+from jouletrace.models.trace.markers import LEVELS
+from jouletrace.models.trace.series import NS_PER_S, divide, run_starts
 
 # In place of the cpu of a marker that is about the whole machine.
 NO_CPU = -1

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.trace import marks
-from models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
-from models.trace.marks import NO_CPU, Level
-from models.trace.window import MAX_SINGLE_EVENTS, Window
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace import marks
+from jouletrace.models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ, KSOFTIRQD_WAKEUP
+from jouletrace.models.trace.marks import NO_CPU, Level
+from jouletrace.models.trace.window import MAX_SINGLE_EVENTS, Window
 
 # Each level's column in a table, and the divisor that gives that column's unit.
 _LEVEL_COLUMNS = {FREQUENCY_KHZ: ("frequency{}_ghz", 1e6), ACTIVE_CORES: ("active_cores{}", 1)}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
 
 NS_PER_S = 1_000_000_000
 TRAFFIC = (

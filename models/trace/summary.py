@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from models.arrays import Array, Columns
-from models.metrics import TRACE_PERCENTILES
-from models.runs import Run
-from models.trace.distributions import Percentiles
-from models.trace.series import COUNTERS, ENERGY, EVENTS, NS_PER_S, Series, length
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.metrics import TRACE_PERCENTILES
+from jouletrace.models.runs import Run
+from jouletrace.models.trace.distributions import Percentiles
+from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, NS_PER_S, Series, length
 
 # RAPL updates about once a millisecond, so one interval can hold one update or two.
 PEAK_POWER_SPAN_NS = 10_000_000

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from models.metrics import SLEEP_STATES
-from models.trace import curves, policy_tracks
-from models.trace.curves import Curve
-from models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ
-from models.trace.window import Window
+from jouletrace.models.metrics import SLEEP_STATES
+from jouletrace.models.trace import curves, policy_tracks
+from jouletrace.models.trace.curves import Curve
+from jouletrace.models.trace.markers import ACTIVE_CORES, DECISIONS, FREQUENCY_KHZ
+from jouletrace.models.trace.window import Window
 
 
 @dataclass(frozen=True)

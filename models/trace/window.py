@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from models.arrays import Array, Columns
-from models.trace.cells import per_lane
-from models.trace.marks import Markers
-from models.trace.series import COUNTERS, EVENTS, NS_PER_S, TRAFFIC, divide, length
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.cells import per_lane
+from jouletrace.models.trace.marks import Markers
+from jouletrace.models.trace.series import COUNTERS, EVENTS, NS_PER_S, TRAFFIC, divide, length
 
 DEFAULT_BUCKETS = 600
 # A window with no more events than this shows each of them.

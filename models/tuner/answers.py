@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.labels import count, plain, quantity, swept_label
-from models.tuner.goal import Goal
-from models.tuner.landscape import Landscape
-from models.tuner.replay import Replay
+from jouletrace.models.labels import count, plain, quantity, swept_label
+from jouletrace.models.tuner.goal import Goal
+from jouletrace.models.tuner.landscape import Landscape
+from jouletrace.models.tuner.replay import Replay
 
 
 def cost_words(goal: Goal) -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats
-from models.tuner.goal import Goal, Results
-from models.tuner.prior import Prior, PriorName
-from models.tuner.process import UNKNOWN_LEVEL_SD, Belief, Inputs, Kernels, Posterior
-from models.tuner.space import Space
+from jouletrace.models.arrays import Floats
+from jouletrace.models.tuner.goal import Goal, Results
+from jouletrace.models.tuner.prior import Prior, PriorName
+from jouletrace.models.tuner.process import UNKNOWN_LEVEL_SD, Belief, Inputs, Kernels, Posterior
+from jouletrace.models.tuner.space import Space
 
 _KNOWN_LEVEL_SD = 0.5
 # Penalised log costs this far above the lowest begin to be compressed.

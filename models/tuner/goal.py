@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from models.errors import UserError
-from models.metrics import Metric, metric
-from models.repeats import PERFORMANCE, Loop
-from models.runs import is_missing
+from jouletrace.models.errors import UserError
+from jouletrace.models.metrics import Metric, metric
+from jouletrace.models.repeats import PERFORMANCE, Loop
+from jouletrace.models.runs import is_missing
 
 Objective = Literal["energy", "edp", "latency"]
 OBJECTIVES: tuple[Objective, ...] = ("energy", "edp", "latency")

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.arrays import Floats
-from models.errors import UserError
-from models.pareto.points import DEFAULT_SLA_US
-from models.sweeps import Sweep
-from models.tuner.goal import DEFAULT_OBJECTIVE, RESULT_FIELDS, Goal, Objective
-from models.tuner.space import Space
+from jouletrace.models.arrays import Floats
+from jouletrace.models.errors import UserError
+from jouletrace.models.pareto.points import DEFAULT_SLA_US
+from jouletrace.models.sweeps import Sweep
+from jouletrace.models.tuner.goal import DEFAULT_OBJECTIVE, RESULT_FIELDS, Goal, Objective
+from jouletrace.models.tuner.space import Space
 
 # What a search scores while it has found no setting that meets the SLA.
 NOTHING_FOUND_PCT = 100.0

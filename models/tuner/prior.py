@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from models.arrays import Floats
-from models.repeats import Loop
-from models.tuner.goal import RESULT_FIELDS
-from models.tuner.space import Space
+from jouletrace.models.arrays import Floats
+from jouletrace.models.repeats import Loop
+from jouletrace.models.tuner.goal import RESULT_FIELDS
+from jouletrace.models.tuner.space import Space
 
 PriorName = Literal["model", "quadratic"]
 PRIORS: tuple[PriorName, ...] = ("model", "quadratic")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from models.arrays import Floats
+from jouletrace.models.arrays import Floats
 
 _DRAWN_KERNELS = 128
 # Predictions use only the likeliest; the rest carry little weight and most of the cost.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.arrays import Floats
-from models.tuner.goal import RESULT_FIELDS
-from models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
-from models.tuner.prior import PriorName
-from models.tuner.search import Tuner
+from jouletrace.models.arrays import Floats
+from jouletrace.models.tuner.goal import RESULT_FIELDS
+from jouletrace.models.tuner.landscape import NOTHING_FOUND_PCT, Landscape
+from jouletrace.models.tuner.prior import PriorName
+from jouletrace.models.tuner.search import Tuner
 
 DEFAULT_TRIALS = 12
 MOST_TRIALS = 100

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats
-from models.blas import use_one_thread
-from models.runs import is_missing
-from models.tuner.beliefs import Beliefs
-from models.tuner.goal import RESULT_FIELDS, Goal, Results
-from models.tuner.prior import PriorName
-from models.tuner.space import Setting, Space
+from jouletrace.models.arrays import Floats
+from jouletrace.models.blas import use_one_thread
+from jouletrace.models.runs import is_missing
+from jouletrace.models.tuner.beliefs import Beliefs
+from jouletrace.models.tuner.goal import RESULT_FIELDS, Goal, Results
+from jouletrace.models.tuner.prior import PriorName
+from jouletrace.models.tuner.space import Setting, Space
 
 # In a space too large to score: settings scored per round, and rounds that close in on the leader.
 _SAMPLED = 512

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from models.arrays import Floats
-from models.errors import UserError
+from jouletrace.models.arrays import Floats
+from jouletrace.models.errors import UserError
 
 Setting = dict[str, float]
 

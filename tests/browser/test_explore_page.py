@@ -1,7 +1,7 @@
 import pytest
 
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.needs import run_command
 from tests.servers import serving
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from callbacks.pages import PAGES
+from jouletrace.callbacks.pages import PAGES
 from tests.needs import run_command
 from tests.servers import fetch, serving
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from callbacks.pages import PAGES
+from jouletrace.callbacks.pages import PAGES
 from tests.outputs import png_width_and_dpi
 
 # Draws each printed figure of the view, and names the text that is cut off or under the legend.

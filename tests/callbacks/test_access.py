@@ -9,11 +9,11 @@ from urllib.request import Request
 
 import pytest
 
-from callbacks import server as server_module
-from callbacks.pages import PAGES
-from loaders.resources import ROOT
-from loaders.settings import override
-from models.errors import UserError
+from jouletrace.callbacks import server as server_module
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import override
+from jouletrace.models.errors import UserError
 from tests.servers import fetch, free_port, gunicorn_command, running
 from tests.views import app_client
 
@@ -143,7 +143,7 @@ def test_the_address_that_serve_takes(jouletrace, binds, flags, address):
 
 def test_the_demo_stands_in_only_for_an_absent_store(jouletrace, binds, demo_store, monkeypatch):
     opened = []
-    monkeypatch.setattr("cli.serving._open_demo", opened.append)
+    monkeypatch.setattr("jouletrace.cli.serving._open_demo", opened.append)
     jouletrace("serve", "--store", demo_store, "--demo-if-absent")
     assert opened == []
     outcome = jouletrace("serve", "--store", demo_store / "absent", "--demo-if-absent")
@@ -176,7 +176,7 @@ def test_no_variable_turns_debug_mode_on(client, monkeypatch):
     for name in ("FLASK_DEBUG", "DASH_DEBUG", "DASH_UI", "DASH_HOT_RELOAD"):
         monkeypatch.setenv(name, "true")
     visitor = client()
-    monkeypatch.setattr("callbacks.routes.current_catalog", lambda: 1 / 0)
+    monkeypatch.setattr("jouletrace.callbacks.routes.current_catalog", lambda: 1 / 0)
     failed = visitor.get("/export/runs.csv")
     assert (failed.status_code, "Traceback" in failed.text) == (500, False)
     assert '"ui":false' in visitor.get("/").text.replace(" ", "")

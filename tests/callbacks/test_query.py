@@ -1,5 +1,5 @@
-from callbacks.query import Query
-from models.parsing import positive
+from jouletrace.callbacks.query import Query
+from jouletrace.models.parsing import positive
 
 
 def test_a_bad_value_costs_only_itself():

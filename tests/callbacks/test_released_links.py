@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from callbacks.pages import PAGES
-from loaders.resources import ROOT
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.loaders.resources import ROOT
 
 LINKS = [urlsplit(link) for link in (ROOT / "tests/released/links.txt").read_text().split()]
 

@@ -6,8 +6,8 @@ from tests.servers import free_port, running
 # As `demo` does, it queries before it serves.
 PROGRAM = """
 import os, sys
-from callbacks.server import run_server
-from loaders.store.database import cursor
+from jouletrace.callbacks.server import run_server
+from jouletrace.loaders.store.database import cursor
 os.dup2(os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT), 2)
 cursor().execute("SELECT 1")
 run_server()

@@ -2,9 +2,9 @@ import tomllib
 
 import pytest
 
-from loaders.simulating import built_in_path
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.simulating import built_in_path
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import add_runs, summary_run
 
 FEW = ("--workload", "steady", "--system", "carb", "--system", "ondemand")

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from loaders.store.store import Store
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, summary_run
 
 ROWS = make_rows()

@@ -2,14 +2,14 @@
 
 import pytest
 
-from collector.abilities import measuring_findings
-from collector.host import CPU_FOLDER, Host
+from jouletrace.collector.abilities import measuring_findings
+from jouletrace.collector.host import CPU_FOLDER, Host
 from tests.collector.knobs.machines import contents, put, server
 
 
 @pytest.fixture
 def gaps(jouletrace, monkeypatch):
-    monkeypatch.setattr("collector.doctor.measuring_findings", lambda *_: [])
+    monkeypatch.setattr("jouletrace.collector.doctor.measuring_findings", lambda *_: [])
 
     def run(host):
         rows = jouletrace("doctor", "--host-root", host.root, "--format", "json").rows

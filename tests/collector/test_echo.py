@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.echo.building import SOURCES, build_echo, find_compiler
-from models.policies.metronome import Metronome, MetronomeRule
+from jouletrace.collector.echo.building import SOURCES, build_echo, find_compiler
+from jouletrace.models.policies.metronome import Metronome, MetronomeRule
 from tests.needs import COMMAND, need
 
 MODES = ("blocking", "busy_poll", "metronome")

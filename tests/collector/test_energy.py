@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from collector.energy import Powercap, energy_events
-from collector.host import Host
-from models.errors import UserError
+from jouletrace.collector.energy import Powercap, energy_events
+from jouletrace.collector.host import Host
+from jouletrace.models.errors import UserError
 from tests.collector.rapl_trees import AMD_RANGE_UJ, INTEL_RANGE_UJ, add_zone, write_files
 
 

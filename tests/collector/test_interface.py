@@ -1,7 +1,7 @@
 import pytest
 
-from collector.host import Host
-from collector.interface import Interface
+from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
 from tests.collector.rapl_trees import write_files
 
 

@@ -1,4 +1,4 @@
-from collector.machine import sleep_column
+from jouletrace.collector.machine import sleep_column
 
 
 def test_every_idle_state_has_a_column():

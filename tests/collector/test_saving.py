@@ -2,9 +2,9 @@
 
 import os
 
-from collector.saving import recover, spool_folder
-from collector.tracing.spool import Spool
-from loaders.store.store import Store
+from jouletrace.collector.saving import recover, spool_folder
+from jouletrace.collector.tracing.spool import Spool
+from jouletrace.loaders.store.store import Store
 
 
 def test_recovery_clears_only_old_spools_that_never_started(tmp_path):

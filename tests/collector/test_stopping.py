@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from collector.stopping import Signals
+from jouletrace.collector.stopping import Signals
 
 
 def wait_with_signal_at(step):

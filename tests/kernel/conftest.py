@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from collector.testbed.link import PROGRAMS, veth_link
-from collector.tracing.compiling import find_clang
+from jouletrace.collector.testbed.link import PROGRAMS, veth_link
+from jouletrace.collector.tracing.compiling import find_clang
 from tests.collector.knobs.machines import server
 from tests.needs import need
 

@@ -11,16 +11,16 @@ from contextlib import closing, contextmanager
 import pandas as pd
 import pytest
 
-from collector.commands import started
-from collector.echo.building import find_compiler
-from collector.interface import Interface
-from collector.knobs.knob import wait_until
-from collector.testbed.link import run
-from collector.tracing.modes import ModeMonitor
-from loaders.resources import DATA
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.trace_reader import open_trace
+from jouletrace.collector.commands import started
+from jouletrace.collector.echo.building import find_compiler
+from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs.knob import wait_until
+from jouletrace.collector.testbed.link import run
+from jouletrace.collector.tracing.modes import ModeMonitor
+from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_reader import open_trace
 from tests.collector.knobs.machines import POLICY, contents, put
 from tests.kernel.recorders import TRAFFIC
 from tests.needs import COMMAND, need
@@ -212,7 +212,7 @@ def test_the_test_bed_sweeps_the_echo_servers_three_modes(tmp_path, monkeypatch)
     (tmp_path / "short.toml").write_text(text)
     monkeypatch.setenv("JOULETRACE_STATE_FOLDER", str(tmp_path / "state"))
     paths = tmp_path / "store", tmp_path / "short.toml"
-    run(sys.executable, "-m", "collector.testbed", *map(str, paths))
+    run(sys.executable, "-m", "jouletrace.collector.testbed", *map(str, paths))
     runs = stored(tmp_path)
     assert (runs.rx_packets >= runs.requests).all() and (runs.p99_us > 0).all()
     assert runs.server_cpu_s["blocking"] < runs.server_cpu_s[["metronome", "busy_poll"]].min()

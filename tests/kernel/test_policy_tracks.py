@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from loaders.nmap_profiles import nmap_profile
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.timelines import open_timeline
+from jouletrace.loaders.nmap_profiles import nmap_profile
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.timelines import open_timeline
 from tests.kernel.recorders import TRAFFIC, counters, record
 
 

@@ -8,11 +8,11 @@ import time
 
 import pytest
 
-from collector.host import Host
-from collector.recording import Recorder
-from collector.testbed.link import run, veth_link
-from collector.tracing.perf import PerfEvent
-from loaders.store.store import Store
+from jouletrace.collector.host import Host
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.testbed.link import run, veth_link
+from jouletrace.collector.tracing.perf import PerfEvent
+from jouletrace.loaders.store.store import Store
 from tests.collector.rapl_trees import add_zone, write_files
 from tests.kernel.recorders import (
     COUNTED,

@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 
-from collector.commands import started
-from collector.knobs.knob import wait_until
-from collector.testbed.link import run
+from jouletrace.collector.commands import started
+from jouletrace.collector.knobs.knob import wait_until
+from jouletrace.collector.testbed.link import run
 from tests.collector.knobs.machines import contents
 from tests.needs import COMMAND, need
 

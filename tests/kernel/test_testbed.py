@@ -9,11 +9,11 @@ import sys
 import pandas as pd
 import pytest
 
-from collector.testbed.link import run
-from collector.testbed.sweep import TEMPLATE
-from loaders.resources import ROOT
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.collector.testbed.link import run
+from jouletrace.collector.testbed.sweep import TEMPLATE
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.needs import need, run_program
 from tests.views import app_client
 
@@ -33,7 +33,9 @@ def folder(tmp_path_factory):
     (folder / "short.toml").write_text(text.replace("output =", hook))
     paths = folder / "store", folder / "short.toml"
     variables = {"PATH": os.environ["PATH"], "JOULETRACE_STATE_FOLDER": folder / "state"}
-    run_program(sys.executable, "-m", "collector.testbed", *paths, cwd=ROOT, env=variables)
+    run_program(
+        sys.executable, "-m", "jouletrace.collector.testbed", *paths, cwd=ROOT, env=variables
+    )
     return folder
 
 

@@ -1,4 +1,4 @@
-from layouts.pareto.naming import free_sides
+from jouletrace.layouts.pareto.naming import free_sides
 
 
 def test_names_with_room_stand_to_the_right():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from layouts import figures
-from layouts.printing import PX_PER_INCH, for_print
+from jouletrace.layouts import figures
+from jouletrace.layouts.printing import PX_PER_INCH, for_print
 from tests.outputs import values
 
 

@@ -1,4 +1,4 @@
-from layouts.theme import system_colours
+from jouletrace.layouts.theme import system_colours
 
 
 def test_policies_the_studys_systems_and_a_users_own_all_differ_in_colour():

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from callbacks.pages import timeline
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.parsing import ns_to_seconds
+from jouletrace.callbacks.pages import timeline
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.parsing import ns_to_seconds
 from tests.loaders.store.traces import add_traced, make_rows
 from tests.outputs import values
 from tests.views import rendered

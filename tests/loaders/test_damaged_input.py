@@ -8,16 +8,16 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.sweeps.sweep_file import SweepFile
-from loaders.formats.problems import FormatError
-from loaders.formats.reports import parse_report
-from loaders.formats.settings_list import read_settings
-from loaders.importing.importer import import_paths
-from loaders.resources import DATA
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.verifying import verify
-from models.errors import UserError
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.reports import parse_report
+from jouletrace.loaders.formats.settings_list import read_settings
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.verifying import verify
+from jouletrace.models.errors import UserError
 from tests.loaders.formats import samples
 from tests.loaders.importing.families import FAMILIES
 

@@ -10,7 +10,7 @@ import tomllib
 from contextlib import contextmanager
 from hashlib import sha256
 
-from loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT
 from tests.needs import run_program
 
 # Its Python is 3.11, as in the Dockerfile's own base.

@@ -6,11 +6,11 @@ import sys
 import time
 from pathlib import Path
 
-from collector.host import Host
-from collector.knobs import current_setting, knobs_of
-from collector.recording import Recorder
-from collector.saving import save_run
-from loaders.store.store import Store
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs import current_setting, knobs_of
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.saving import save_run
+from jouletrace.loaders.store.store import Store
 
 PACKETS = 3000
 # Reserved for local experiments, so that the kernel answers none of these frames.

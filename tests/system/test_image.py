@@ -13,7 +13,7 @@ from urllib.request import Request
 
 import pytest
 
-from loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT
 from tests.needs import need, run_command, run_program
 from tests.servers import fetch, free_port
 from tests.system.podman import build, docker_api, wrapper

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT
 from tests.needs import run_program
 from tests.servers import fetch, free_port, running
 

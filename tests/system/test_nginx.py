@@ -7,9 +7,9 @@ from urllib.error import HTTPError
 
 import pytest
 
-from callbacks.pages import PAGES
-from loaders.resources import ROOT
-from loaders.settings import override
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import override
 from tests.needs import need
 from tests.servers import fetch, free_port, running, serving
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from collector.tracing.program import compiled_program
-from loaders.resources import ROOT
+from jouletrace.collector.tracing.program import compiled_program
+from jouletrace.loaders.resources import ROOT
 from tests.needs import command_rows, need
 
 pytestmark = pytest.mark.system

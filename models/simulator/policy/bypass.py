@@ -5,14 +5,14 @@ from math import inf
 
 import numpy as np
 
-from models.arrays import Floats
-from models.policies.metronome import Metronome, MetronomeRule
-from models.simulator.batches import History, columns_of
-from models.simulator.policy.clock import Marker
-from models.simulator.policy.history import batches_of, with_traffic
-from models.simulator.policy.plan import PolicyPlan
-from models.simulator.sleep import AWAKE, Sleeper, stay_awake
-from models.trace.markers import METRONOME_SLEEP_US
+from jouletrace.models.arrays import Floats
+from jouletrace.models.policies.metronome import Metronome, MetronomeRule
+from jouletrace.models.simulator.batches import History, columns_of
+from jouletrace.models.simulator.policy.clock import Marker
+from jouletrace.models.simulator.policy.history import batches_of, with_traffic
+from jouletrace.models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.simulator.sleep import AWAKE, Sleeper, stay_awake
+from jouletrace.models.trace.markers import METRONOME_SLEEP_US
 
 # T_S moves a little after every busy period. It is marked once it has moved by this share.
 _MARKED_CHANGE = 0.25

@@ -2,10 +2,10 @@
 
 from math import ceil, inf
 
-from models.policies.nmap import Nmap, SimpleNmap, Thresholds
-from models.policies.utilisation import Ondemand
-from models.simulator.policy.plan import PolicyPlan
-from models.trace import markers as kinds
+from jouletrace.models.policies.nmap import Nmap, SimpleNmap, Thresholds
+from jouletrace.models.policies.utilisation import Ondemand
+from jouletrace.models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.trace import markers as kinds
 
 # Time in ns, cpu, kind and value. NaN stands for no cpu, or no value.
 Marker = tuple[float, float, str, float]

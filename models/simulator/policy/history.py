@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from models.arrays import Floats
-from models.simulator.batches import Batches, closing_batch, columns_of
-from models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.arrays import Floats
+from jouletrace.models.simulator.batches import Batches, closing_batch, columns_of
+from jouletrace.models.simulator.policy.plan import PolicyPlan
 
 _END_FROM_LAST = Batches._fields.index("end_ns") - len(Batches._fields)
 

@@ -5,10 +5,10 @@ from math import ceil
 
 import numpy as np
 
-from models.arrays import Floats
-from models.errors import UserError
-from models.simulator.policy.plan import PolicyPlan
-from models.simulator.traffic import around_one
+from jouletrace.models.arrays import Floats
+from jouletrace.models.errors import UserError
+from jouletrace.models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.simulator.traffic import around_one
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from math import inf
 
-from models.arrays import Floats
-from models.simulator.batches import History, columns_of
-from models.simulator.policy.clock import Clock
-from models.simulator.policy.history import batches_of, with_traffic
-from models.simulator.policy.plan import PolicyPlan
-from models.simulator.sleep import AWAKE, Sleeper
+from jouletrace.models.arrays import Floats
+from jouletrace.models.simulator.batches import History, columns_of
+from jouletrace.models.simulator.policy.clock import Clock
+from jouletrace.models.simulator.policy.history import batches_of, with_traffic
+from jouletrace.models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.simulator.sleep import AWAKE, Sleeper
 
 _EVENT = ("t_ns", "polls", "first_poll_packets", "later_poll_packets", "napi_polls")
 

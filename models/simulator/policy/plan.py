@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import product
 
-from models.errors import UserError
-from models.simulator.plan import seed_of
-from models.simulator.policy.recipe import PolicyRecipe, SystemName, Workload
+from jouletrace.models.errors import UserError
+from jouletrace.models.simulator.plan import seed_of
+from jouletrace.models.simulator.policy.recipe import PolicyRecipe, SystemName, Workload
 
 BYPASSING = ("busy_poll", "metronome")
 GOVERNED = ("ondemand", "nmap", "nmap-simple")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from models.simulator.recipe import (
+from jouletrace.models.simulator.recipe import (
     Amount,
     Count,
     Fraction,

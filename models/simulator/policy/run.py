@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from models.arrays import Columns
-from models.errors import UserError
-from models.metrics import LATENCY_PERCENTILES
-from models.policies.nmap import Thresholds
-from models.policies.nmap_profile import (
+from jouletrace.models.arrays import Columns
+from jouletrace.models.errors import UserError
+from jouletrace.models.metrics import LATENCY_PERCENTILES
+from jouletrace.models.policies.nmap import Thresholds
+from jouletrace.models.policies.nmap_profile import (
     BUCKET_NS,
     Burst,
     derive_thresholds,
@@ -17,15 +17,15 @@ from models.policies.nmap_profile import (
     median_thresholds,
     polled_per_interrupt,
 )
-from models.runs import Run
-from models.simulator.policy.clock import Marker
-from models.simulator.policy.plan import PolicyPlan
-from models.simulator.policy.recipe import PolicyRecipe
-from models.simulator.policy.servers import Served, serve
-from models.simulator.run import SimulatedRun
-from models.simulator.tables import event_table, sample_tables
-from models.trace.markers import LEVELS
-from models.trace.series import select
+from jouletrace.models.runs import Run
+from jouletrace.models.simulator.policy.clock import Marker
+from jouletrace.models.simulator.policy.plan import PolicyPlan
+from jouletrace.models.simulator.policy.recipe import PolicyRecipe
+from jouletrace.models.simulator.policy.servers import Served, serve
+from jouletrace.models.simulator.run import SimulatedRun
+from jouletrace.models.simulator.tables import event_table, sample_tables
+from jouletrace.models.trace.markers import LEVELS
+from jouletrace.models.trace.series import select
 
 
 def simulate_policy(plan: PolicyPlan) -> SimulatedRun:

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from models.arrays import Floats
-from models.policies.carb import Action, Carb, CarbRule
-from models.policies.nmap import Thresholds
-from models.simulator.batches import History, columns_of
-from models.simulator.policy.bypass import Queue, Thread
-from models.simulator.policy.clock import (
+from jouletrace.models.arrays import Floats
+from jouletrace.models.policies.carb import Action, Carb, CarbRule
+from jouletrace.models.policies.nmap import Thresholds
+from jouletrace.models.simulator.batches import History, columns_of
+from jouletrace.models.simulator.policy.bypass import Queue, Thread
+from jouletrace.models.simulator.policy.clock import (
     NONE,
     Clock,
     Marker,
@@ -18,10 +18,10 @@ from models.simulator.policy.clock import (
     OndemandClock,
     SimpleNmapClock,
 )
-from models.simulator.policy.load import Load, draw_load
-from models.simulator.policy.napi import NapiCore
-from models.simulator.policy.plan import BYPASSING, PolicyPlan
-from models.trace import markers as kinds
+from jouletrace.models.simulator.policy.load import Load, draw_load
+from jouletrace.models.simulator.policy.napi import NapiCore
+from jouletrace.models.simulator.policy.plan import BYPASSING, PolicyPlan
+from jouletrace.models.trace import markers as kinds
 
 
 @dataclass

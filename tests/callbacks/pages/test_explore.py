@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from callbacks.pages import page_at
-from callbacks.pages.explore import PAGE, _preset_links
-from callbacks.pages.explore_query import read_plot
-from callbacks.query import Query
-from callbacks.render import print_figure, render
-from callbacks.selection import select_workload
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.errors import UserError
-from models.explore import answers, picking
-from models.explore.fields import knob_names, metric_names
-from models.explore.plot import remarks, table
+from jouletrace.callbacks.pages import page_at
+from jouletrace.callbacks.pages.explore import PAGE, _preset_links
+from jouletrace.callbacks.pages.explore_query import read_plot
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import print_figure, render
+from jouletrace.callbacks.selection import select_workload
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.explore import answers, picking
+from jouletrace.models.explore.fields import knob_names, metric_names
+from jouletrace.models.explore.plot import remarks, table
 from tests.needs import run_command
 from tests.outputs import values
 from tests.views import rendered

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from callbacks.pages import timeline
-from callbacks.query import Query
-from loaders.nmap_profiles import nmap_profile
-from loaders.store.catalog import Catalog
-from loaders.store.store import DamagedFileError, Store
-from loaders.store.trace_writer import TraceWriter
-from loaders.timelines import open_timeline
-from models.errors import UserError
-from models.policies.nmap import Thresholds
-from models.trace import markers as kinds
-from models.trace.series import EVENTS
+from jouletrace.callbacks.pages import timeline
+from jouletrace.callbacks.query import Query
+from jouletrace.loaders.nmap_profiles import nmap_profile
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import DamagedFileError, Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.timelines import open_timeline
+from jouletrace.models.errors import UserError
+from jouletrace.models.policies.nmap import Thresholds
+from jouletrace.models.trace import markers as kinds
+from jouletrace.models.trace.series import EVENTS
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, summary_run
 from tests.outputs import values
 from tests.views import rendered

@@ -3,11 +3,11 @@
 import pytest
 from plotly.io.json import to_json_plotly
 
-from callbacks.pages.runs import PAGE
-from callbacks.query import Query
-from callbacks.render import render
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.pages.runs import PAGE
+from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.render import render
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.needs import run_command
 from tests.views import rendered
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from collector.governing.carb import Arbiter
-from collector.governing.spec import CarbSpec
-from collector.knobs.affinity import Affinity
-from collector.knobs.journal import Entry, StateFolder
-from collector.knobs.knob import KnobError
+from jouletrace.collector.governing.carb import Arbiter
+from jouletrace.collector.governing.spec import CarbSpec
+from jouletrace.collector.knobs.affinity import Affinity
+from jouletrace.collector.knobs.journal import Entry, StateFolder
+from jouletrace.collector.knobs.knob import KnobError
 from tests.collector.knobs.machines import server
 from tests.needs import need
 

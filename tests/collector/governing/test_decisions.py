@@ -1,4 +1,4 @@
-from collector.governing.decisions import Decision, Tally, within
+from jouletrace.collector.governing.decisions import Decision, Tally, within
 
 
 def test_a_window_starts_with_the_level_in_force_and_weighs_it_by_time():

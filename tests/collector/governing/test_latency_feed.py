@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from collector.governing.latency_feed import FileFeed, command_feed
-from collector.knobs.knob import wait_until
-from models.errors import UserError
+from jouletrace.collector.governing.latency_feed import FileFeed, command_feed
+from jouletrace.collector.knobs.knob import wait_until
+from jouletrace.models.errors import UserError
 
 
 def append(path, text):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from collector.governing.nmap import Engine
-from collector.governing.spec import NmapSpec
-from collector.knobs import floors as floors_module
-from collector.knobs.floors import Floors
-from collector.knobs.knob import KnobError
-from collector.tracing.modes import Modes, Notice
+from jouletrace.collector.governing.nmap import Engine
+from jouletrace.collector.governing.spec import NmapSpec
+from jouletrace.collector.knobs import floors as floors_module
+from jouletrace.collector.knobs.floors import Floors
+from jouletrace.collector.knobs.knob import KnobError
+from jouletrace.collector.tracing.modes import Modes, Notice
 from tests.collector.knobs.machines import POLICY, Kernel, contents, put, server
 
 LOW, TOP, MS = 1200000, 2901000, 1_000_000

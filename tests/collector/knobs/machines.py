@@ -3,8 +3,8 @@
 import errno
 import os
 
-from collector.host import CPU_FOLDER, Host, HostError
-from collector.knobs import ethtool
+from jouletrace.collector.host import CPU_FOLDER, Host, HostError
+from jouletrace.collector.knobs import ethtool
 from tests.collector.rapl_trees import INTEL_RANGE_UJ, write_files
 
 POLICY = f"{CPU_FOLDER}/cpufreq/policy"

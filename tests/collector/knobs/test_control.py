@@ -7,19 +7,19 @@ from contextlib import contextmanager
 
 import pytest
 
-from collector.knobs import knobs_of
-from collector.knobs.control import take_control
-from collector.knobs.journal import StateFolder
-from collector.stopping import Stopped
-from loaders.resources import ROOT
+from jouletrace.collector.knobs import knobs_of
+from jouletrace.collector.knobs.control import take_control
+from jouletrace.collector.knobs.journal import StateFolder
+from jouletrace.collector.stopping import Stopped
+from jouletrace.loaders.resources import ROOT
 from tests.collector.knobs.machines import NET, ZONE, contents, put, server
 
 SETTING = {"itr_us": 200.0, "dvfs_ghz": 1.8, "power_cap_w": 75.0, "sleep_limit_us": 2.0}
 HOLDER = f"""
 import pathlib, sys
-from collector.host import Host
-from collector.knobs import knobs_of
-from collector.knobs.control import take_control
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs import knobs_of
+from jouletrace.collector.knobs.control import take_control
 host = Host(pathlib.Path(sys.argv[1]))
 with take_control(host, list(knobs_of(host, "test0").values()), print) as control:
     control.set({SETTING})
@@ -84,7 +84,7 @@ def test_a_signal_restores_and_a_second_does_not_cut_that_short(host, monkeypatc
         with pytest.raises(Stopped) as stop, control_of(host) as control:
             control.set(SETTING)
             control.keep()
-            monkeypatch.setattr("collector.knobs.journal.Journal.restore", interrupted)
+            monkeypatch.setattr("jouletrace.collector.knobs.journal.Journal.restore", interrupted)
             signal.raise_signal(number)
     finally:
         signal.signal(number, earlier)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from collector.host import Host
-from collector.knobs import current_setting, delay, ethtool
-from collector.knobs.delay import Delay
-from collector.knobs.knob import KnobError
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs import current_setting, delay, ethtool
+from jouletrace.collector.knobs.delay import Delay
+from jouletrace.collector.knobs.knob import KnobError
 from tests.collector.knobs.machines import NET, Kernel, Nic, put, server
 from tests.needs import need
 

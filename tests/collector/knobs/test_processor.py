@@ -4,12 +4,12 @@ import errno
 
 import pytest
 
-from collector.host import CPU_FOLDER
-from collector.knobs import frequency
-from collector.knobs.frequency import Frequency
-from collector.knobs.knob import KnobError
-from collector.knobs.power_cap import PowerCap
-from collector.knobs.sleep_limit import SleepLimit
+from jouletrace.collector.host import CPU_FOLDER
+from jouletrace.collector.knobs import frequency
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.knob import KnobError
+from jouletrace.collector.knobs.power_cap import PowerCap
+from jouletrace.collector.knobs.sleep_limit import SleepLimit
 from tests.collector.knobs.machines import DRIVERS, POLICY, ZONE, Kernel, contents, put, server
 
 LIMIT = f"{ZONE}:1/constraint_0_power_limit_uw"

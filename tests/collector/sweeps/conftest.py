@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from collector.host import Host
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.collector.host import Host
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.collector.knobs.machines import NET, POLICY, server
 
 # The load generator. Its latency follows the knobs that the tree has while it runs.
@@ -94,5 +94,5 @@ def lab(tmp_path, monkeypatch, jouletrace):
             counters = {"cycles": 1.8e9, "ref_cycles": 2e9, "tsc_khz": 2e6}
             return self.about | cost | counters | {"time_s": 1.0, "origin": "simulated"}
 
-    monkeypatch.setattr("collector.sweeps.bench.Recorder", Meter)
+    monkeypatch.setattr("jouletrace.collector.sweeps.bench.Recorder", Meter)
     return lab

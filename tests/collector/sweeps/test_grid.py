@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from collector.knobs.knob import wait_until
+from jouletrace.collector.knobs.knob import wait_until
 from tests.collector.knobs.machines import NET, POLICY, contents
 
 

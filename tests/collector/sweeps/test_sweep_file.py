@@ -2,10 +2,10 @@
 
 import pytest
 
-from collector.sweeps.plan import plan_trials
-from collector.sweeps.searched import Searched
-from collector.sweeps.sweep_file import SweepFile
-from loaders.resources import DATA
+from jouletrace.collector.sweeps.plan import plan_trials
+from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.resources import DATA
 
 GOOD = """\
 interface = "test0"

@@ -5,11 +5,11 @@ import math
 
 import pytest
 
-from collector.knobs import current_setting
-from collector.sweeps.judge import Judge
-from collector.sweeps.spec import Tuning
-from collector.sweeps.watch import wait_for_reason
-from models.tuner.goal import Goal
+from jouletrace.collector.knobs import current_setting
+from jouletrace.collector.sweeps.judge import Judge
+from jouletrace.collector.sweeps.spec import Tuning
+from jouletrace.collector.sweeps.watch import wait_for_reason
+from jouletrace.models.tuner.goal import Goal
 from tests.collector.knobs.machines import contents
 
 GRID = 'itr_us = [0, 50, 100, 200, 400, "default"]\ndvfs_ghz = [1.2, 1.8, 2.4, 2.9]'
@@ -79,7 +79,7 @@ def test_a_watch_tunes_again_when_the_load_shifts(lab, monkeypatch):
         in_force.append(current_setting(lab.host, interface)["itr_us"])
         return next(rates)
 
-    monkeypatch.setattr("collector.sweeps.tuning.packet_rate", rate)
+    monkeypatch.setattr("jouletrace.collector.sweeps.tuning.packet_rate", rate)
     lab.write("itr_us = [100, 200]")
     lab.twist('[ "$(wc -l < calls)" -gt 3 ] && p99=$((p99 + 250))')
     outcome = lab.run("tune", "--trials", 2, "--watch", "--rounds", 2, "--apply")

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.tracing import folding
-from collector.tracing.conventions import Convention, infer
-from collector.tracing.records import NOT_COUNTED, STREAMS, Kind
-from models.trace.series import concatenate
+from jouletrace.collector.tracing import folding
+from jouletrace.collector.tracing.conventions import Convention, infer
+from jouletrace.collector.tracing.records import NOT_COUNTED, STREAMS, Kind
+from jouletrace.models.trace.series import concatenate
 
 MS = 1_000_000
 AS_SEEN = Convention(0, 0, False)

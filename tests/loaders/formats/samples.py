@@ -5,9 +5,9 @@ import io
 
 from openpyxl import Workbook
 
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import Problems
-from loaders.formats.summaries import read_summary
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import Problems
+from jouletrace.loaders.formats.summaries import read_summary
 
 MS = 2_899_999  # Ticks of the study's clock.
 START = 10**12

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from loaders.formats.log_names import parse_name
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.log_names import parse_name
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError
 from tests.loaders.formats.samples import pick
 
 

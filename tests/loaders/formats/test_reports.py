@@ -2,8 +2,8 @@
 
 import pytest
 
-from loaders.formats.problems import FormatError
-from loaders.formats.reports import parse_report
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.reports import parse_report
 from tests.loaders.formats.samples import MUTILATE, NP_OUT, WRK
 
 SOCKPERF = """\

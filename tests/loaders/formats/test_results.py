@@ -2,8 +2,8 @@
 
 import pytest
 
-from loaders.formats.problems import FormatError
-from loaders.formats.results import RESULT_FIELDS, parse_output
+from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.results import RESULT_FIELDS, parse_output
 from tests.loaders.formats import samples
 from tests.loaders.formats.samples import MS, MUTILATE, START, WRK, as_text
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loaders.formats.options import ImportOptions
-from loaders.formats.problems import FormatError, Problems
-from loaders.formats.summaries import is_summary, read_summary
-from loaders.formats.text import read_head
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, Problems
+from jouletrace.loaders.formats.summaries import is_summary, read_summary
+from jouletrace.loaders.formats.text import read_head
 from tests.loaders.formats.samples import as_workbook
 
 HEADER = ["workload", "system", "load", "itr_us", "dvfs_ghz", "p99_us", "energy_j", "fan_rpm"]

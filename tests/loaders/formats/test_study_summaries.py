@@ -2,7 +2,7 @@
 
 import pytest
 
-from loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.problems import FormatError
 from tests.loaders.formats.samples import MS, pick, summary
 
 KNOBS = "system itr_mode itr_us dvfs_mode dvfs_ghz"

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.problems import FormatError
 from tests.loaders.formats.samples import OWN_HEADER, OWN_TABLE, pick, summary
 
 

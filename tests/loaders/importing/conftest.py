@@ -1,9 +1,9 @@
 import pytest
 
-from loaders.formats.options import ImportOptions
-from loaders.importing.importer import import_paths
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.formats.samples import write
 
 

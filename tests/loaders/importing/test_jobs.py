@@ -6,13 +6,13 @@ from functools import partial
 
 import pytest
 
-from loaders.importing import committer, log_runs
-from loaders.importing.importer import import_paths
-from loaders.parallel import run_tasks
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.verifying import verify
-from models.errors import UserError
+from jouletrace.loaders.importing import committer, log_runs
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.parallel import run_tasks
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.verifying import verify
+from jouletrace.models.errors import UserError
 from tests.loaders.store.traces import python, runs_with_traces, write_logs
 
 RUNS = 12
@@ -21,9 +21,9 @@ STALLING_IMPORT = """
     import multiprocessing, sys
     from pathlib import Path
     from unittest.mock import patch
-    from loaders.importing import committer, importer
-    from loaders.store.catalog import Catalog
-    from loaders.store.store import Store
+    from jouletrace.loaders.importing import committer, importer
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.store import Store
     patch.object(committer, "_COMMIT_EVERY_S", 0).start()
     store = Store(sys.argv[1])
     def stall(done, total):

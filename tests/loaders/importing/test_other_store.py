@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from loaders.store.verifying import verify
+from jouletrace.loaders.store.verifying import verify
 from tests.loaders.formats.samples import (
     MUTILATE,
     OWN_TABLE,

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loaders.store.verifying import verify
+from jouletrace.loaders.store.verifying import verify
 from tests.loaders.formats.samples import (
     MS,
     MUTILATE,

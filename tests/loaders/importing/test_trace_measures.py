@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from loaders.store.catalog import Catalog
+from jouletrace.loaders.store.catalog import Catalog
 from tests.loaders.formats.samples import MS, START, STEP_J, as_text, log_rows
 from tests.loaders.store.traces import make_rows, write
 

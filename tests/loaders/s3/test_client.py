@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.saving import spool_folder
-from loaders.locations import locate
-from loaders.s3.client import StorageError
-from loaders.s3.reading import RangeReader
-from loaders.store.store import Store
+from jouletrace.collector.saving import spool_folder
+from jouletrace.loaders.locations import locate
+from jouletrace.loaders.s3.client import StorageError
+from jouletrace.loaders.s3.reading import RangeReader
+from jouletrace.loaders.store.store import Store
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import python
 from tests.s3_server import KEY_ID, SECRET, relay_to, use_s3
@@ -22,8 +22,8 @@ URL = "s3://lab/store"
 WITHOUT_THE_EXTRA = """
     import sys
     sys.modules.update(dict.fromkeys(["boto3", "botocore", "dask", "distributed", "fsspec"]))
-    from callbacks.application import create_app
-    from cli.main import app
+    from jouletrace.callbacks.application import create_app
+    from jouletrace.cli.main import app
     for verb in (["import", sys.argv[1]], ["sql", "SELECT count(*) FROM events"]):
         app([*verb, "--store", sys.argv[2]], standalone_mode=False)
     assert create_app().server.test_client().get("/export/runs.csv").status_code == 200

@@ -1,6 +1,6 @@
 import pytest
 
-from loaders.store.store import Store
+from jouletrace.loaders.store.store import Store
 
 
 @pytest.fixture

@@ -6,21 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
-from loaders.store import upkeep
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.timelines import open_timeline
-from models.filters import Filters
-from models.trace.window import totals
+from jouletrace.loaders.store import upkeep
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.timelines import open_timeline
+from jouletrace.models.filters import Filters
+from jouletrace.models.trace.window import totals
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, python, summary_run
 
 SHORT_OF_FILES = """
     import json, resource, sys
-    from loaders.store.catalog import Catalog
-    from loaders.store.sql import run_sql
-    from loaders.store.store import Store
-    from loaders.timelines import open_timeline
-    from models.filters import Filters
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.sql import run_sql
+    from jouletrace.loaders.store.store import Store
+    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.models.filters import Filters
     resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
     catalog = Catalog(Store(sys.argv[1]))
     for number in range(40):
@@ -30,9 +30,9 @@ SHORT_OF_FILES = """
 """
 FORKING = """
     import os, sys
-    from loaders.store.catalog import Catalog
-    from loaders.store.database import cursor
-    from loaders.store.store import Store
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.database import cursor
+    from jouletrace.loaders.store.store import Store
     cursor().execute("CREATE TABLE parents (n INT)")
     if not os.fork():
         tables = cursor().execute("SHOW TABLES").fetchall()

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from loaders.store.checksums import CHECKSUMS_FILE, Checksums, write_checksums
-from loaders.store.store import DamagedFileError
-from loaders.store.trace_reader import Trace
-from models.trace.series import EVENTS
+from jouletrace.loaders.store.checksums import CHECKSUMS_FILE, Checksums, write_checksums
+from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.models.trace.series import EVENTS
 from tests.loaders.store.traces import add_traced, flip_a_bit, make_rows
 
 

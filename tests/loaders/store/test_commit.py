@@ -6,13 +6,13 @@ import signal
 
 import pytest
 
-from loaders.store import upkeep, verifying
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.store import Store
-from loaders.store.trace_writer import TraceWriter
-from models.errors import UserError
-from models.trace.series import EVENTS
+from jouletrace.loaders.store import upkeep, verifying
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.errors import UserError
+from jouletrace.models.trace.series import EVENTS
 from tests.loaders.store.traces import (
     TINY,
     add_runs,
@@ -28,7 +28,7 @@ from tests.loaders.store.traces import (
 
 WRITER = """
     import sys
-    from loaders.store.store import Store
+    from jouletrace.loaders.store.store import Store
     from tests.loaders.store.traces import add_runs, summary_run
     print("ready", flush=True)
     sys.stdin.readline()
@@ -38,8 +38,8 @@ WRITER = """
 # Dies just before its nth flush to the disk: between any two steps that last, in other words.
 KILLED_WRITER = """
     import itertools, os, signal, sys
-    from loaders.store.store import Store
-    from loaders.store.trace_files import Layout
+    from jouletrace.loaders.store.store import Store
+    from jouletrace.loaders.store.trace_files import Layout
     from tests.loaders.store.traces import add_traced, make_rows
     rows, calls, flush = make_rows(count=300), itertools.count(), os.fsync
     for line in sys.stdin:

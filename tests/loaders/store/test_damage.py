@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from loaders.store import upkeep, verifying
-from loaders.store.catalog import Catalog
-from loaders.store.store import DamagedFileError
-from loaders.store.trace_files import Layout
-from loaders.store.trace_reader import Trace
-from loaders.timelines import open_timeline
-from models.errors import UserError
+from jouletrace.loaders.store import upkeep, verifying
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.loaders.store.trace_files import Layout
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.timelines import open_timeline
+from jouletrace.models.errors import UserError
 from tests.loaders.store.traces import (
     DAMAGE,
     add_runs,

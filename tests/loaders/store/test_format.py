@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from loaders.resources import ROOT
-from loaders.store import catalog, segments, upkeep, verifying
-from loaders.store.catalog import Catalog
-from loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
-from loaders.timelines import open_timeline
-from models.trace.distributions import histogram
-from models.trace.window import totals
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store import catalog, segments, upkeep, verifying
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
+from jouletrace.loaders.timelines import open_timeline
+from jouletrace.models.trace.distributions import histogram
+from jouletrace.models.trace.window import totals
 from tests.loaders.store.traces import Rows, add_runs, add_traced, make_rows, run_ids, summary_run
 
 MANUAL = ROOT / "docs" / "store.md"

@@ -6,9 +6,9 @@ import duckdb
 import pandas as pd
 import pytest
 
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.trace_files import Layout
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_files import Layout
 from tests.loaders.store.traces import (
     Rows,
     add_runs,

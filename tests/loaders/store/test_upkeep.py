@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from loaders.store import upkeep, verifying
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.loaders.store import upkeep, verifying
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import (
     add_runs,
     add_traced,
@@ -24,10 +24,10 @@ ROWS = make_rows(count=300)
 # Reads as the server does, until its input closes. Each traced run must be whole.
 READER = """
     import select, sys
-    from loaders.store.catalog import Catalog
-    from loaders.store.store import Store
-    from loaders.timelines import open_timeline
-    from models.trace.window import totals
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.store.store import Store
+    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.models.trace.window import totals
     store, generations = Store(sys.argv[1]), set()
     print("ready", flush=True)
     while not select.select([sys.stdin], [], [], 0)[0]:
@@ -43,8 +43,8 @@ READER = """
 IMPORTER = """
     import sys
     from pathlib import Path
-    from loaders.importing.importer import import_paths
-    from loaders.store.store import Store
+    from jouletrace.loaders.importing.importer import import_paths
+    from jouletrace.loaders.store.store import Store
     for line in sys.stdin:
         assert import_paths(Store(sys.argv[1]), [Path(line.strip())]).added == 1
         print("done", flush=True)

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loaders.store.store import Store
-from loaders.store.trace_files import Layout
-from loaders.store.trace_reader import Trace
-from loaders.store.zoom import Zoom
-from models.trace.distributions import bin_edges
-from models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
-from models.trace.window import MAX_SINGLE_EVENTS, bucket_rows, totals
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.trace_files import Layout
+from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.models.trace.distributions import bin_edges
+from jouletrace.models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
+from jouletrace.models.trace.window import MAX_SINGLE_EVENTS, bucket_rows, totals
 from tests.loaders.store.traces import CPUS, TINY, add_traced, make_rows
 
 KINDS = {

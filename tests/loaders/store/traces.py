@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from loaders.locations import files_in, relative_name
-from loaders.resources import ROOT
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.trace_files import Layout
-from loaders.store.trace_writer import TraceWriter
-from models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
+from jouletrace.loaders.locations import files_in, relative_name
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.trace_files import Layout
+from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
 
 TINY = Layout(
     block_rows={EVENTS: 150, COUNTERS: 40, ENERGY: 30},

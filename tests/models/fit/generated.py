@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from models.filters import Filters
-from models.fit.observations import observe
-from models.metrics import with_derived
-from models.runs import RUN_FIELDS
-from models.sweeps import find_sweeps
+from jouletrace.models.filters import Filters
+from jouletrace.models.fit.observations import observe
+from jouletrace.models.metrics import with_derived
+from jouletrace.models.runs import RUN_FIELDS
+from jouletrace.models.sweeps import find_sweeps
 
 LOOPS = ("open", "closed")
 DELAYS_US = (2, 10, 20, 50, 100, 200)

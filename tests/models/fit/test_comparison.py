@@ -1,7 +1,7 @@
-from models.fit.comparison import Exponents, compare, meaning
-from models.fit.estimates import Estimate
-from models.fit.forms import ALPHA, BETA
-from models.sweeps import Sweep
+from jouletrace.models.fit.comparison import Exponents, compare, meaning
+from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.fit.forms import ALPHA, BETA
+from jouletrace.models.sweeps import Sweep
 
 
 def exponents(system, load, alpha, beta=0.0, reach=0.05, is_identified=True):

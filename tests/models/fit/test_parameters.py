@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from models.fit.estimates import estimate_parameters
-from models.fit.estimation import solve
-from models.fit.fitting import FORMS
-from models.fit.observations import observe
+from jouletrace.models.fit.estimates import estimate_parameters
+from jouletrace.models.fit.estimation import solve
+from jouletrace.models.fit.fitting import FORMS
+from jouletrace.models.fit.observations import observe
 from tests.models.fit import generated
 from tests.models.fit.generated import LOOPS, observed, runs, sweep_of
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.fit.adequacy import LEAST_SETTINGS, next_settings, shortfall
-from models.fit.fitting import fit_model, fit_models
-from models.fit.observations import observe
-from models.fit.split import split
-from models.fit.validation import cross_validate
-from models.fit.whatif import choose, predict, predict_grid
+from jouletrace.models.fit.adequacy import LEAST_SETTINGS, next_settings, shortfall
+from jouletrace.models.fit.fitting import fit_model, fit_models
+from jouletrace.models.fit.observations import observe
+from jouletrace.models.fit.split import split
+from jouletrace.models.fit.validation import cross_validate
+from jouletrace.models.fit.whatif import choose, predict, predict_grid
 from tests.models.fit import generated
 from tests.models.fit.generated import LOOPS, observed, runs, sweep_of, truth
 

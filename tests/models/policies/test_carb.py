@@ -2,7 +2,7 @@
 
 import pytest
 
-from models.policies.carb import Action, Carb, CarbRule, State
+from jouletrace.models.policies.carb import Action, Carb, CarbRule, State
 
 RULE = CarbRule(max_cores=8)
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from models.policies import metronome_theory
-from models.policies.metronome import Metronome, MetronomeRule, short_sleep_us
+from jouletrace.models.policies import metronome_theory
+from jouletrace.models.policies.metronome import Metronome, MetronomeRule, short_sleep_us
 
 RULE = MetronomeRule(threads=3, vacation_us=10, long_sleep_us=500, smoothing=0.5)
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from models.policies.nmap import Nmap, SimpleNmap, Thresholds
-from models.policies.nmap_profile import (
+from jouletrace.models.policies.nmap import Nmap, SimpleNmap, Thresholds
+from jouletrace.models.policies.nmap_profile import (
     Burst,
     busy_cores,
     derive_thresholds,
@@ -12,7 +12,7 @@ from models.policies.nmap_profile import (
     median_thresholds,
     polled_per_interrupt,
 )
-from models.policies.utilisation import Ondemand
+from jouletrace.models.policies.utilisation import Ondemand
 
 ONDEMAND = Ondemand(min_ghz=1.0, max_ghz=3.0, top_speed_above=0.8)
 

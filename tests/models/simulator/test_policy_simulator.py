@@ -7,14 +7,14 @@ from functools import cache
 import numpy as np
 import pytest
 
-from loaders.simulating import built_in_path
-from models.policies import metronome_theory
-from models.policies.carb import Action
-from models.simulator.policy import PolicyRecipe, plan_policy_runs, simulate_policy
-from models.simulator.policy.clock import Clock
-from models.simulator.policy.napi import NapiCore
-from models.simulator.policy.servers import serve
-from models.trace import markers as kinds
+from jouletrace.loaders.simulating import built_in_path
+from jouletrace.models.policies import metronome_theory
+from jouletrace.models.policies.carb import Action
+from jouletrace.models.simulator.policy import PolicyRecipe, plan_policy_runs, simulate_policy
+from jouletrace.models.simulator.policy.clock import Clock
+from jouletrace.models.simulator.policy.napi import NapiCore
+from jouletrace.models.simulator.policy.servers import serve
+from jouletrace.models.trace import markers as kinds
 
 VALUES = tomllib.loads(built_in_path("policies").read_text("utf-8"))
 SYSTEMS = VALUES["workloads"]["bursty"]["systems"]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from loaders.simulating import built_in_path
-from models.simulator import Recipe, plan_runs, simulate
+from jouletrace.loaders.simulating import built_in_path
+from jouletrace.models.simulator import Recipe, plan_runs, simulate
 
 TEXT = built_in_path("demo").read_text("utf-8")
 RECIPE = Recipe.model_validate(tomllib.loads(TEXT))

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.trace.distributions import BIN_COUNT, Percentiles, bin_edges, bin_of
+from jouletrace.models.trace.distributions import BIN_COUNT, Percentiles, bin_edges, bin_of
 
 VALUES = st.integers(0, 2000) | st.integers(0, 2**45)
 

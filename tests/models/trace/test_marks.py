@@ -5,8 +5,8 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.trace import marks
-from models.trace.markers import FREQUENCY_KHZ
+from jouletrace.models.trace import marks
+from jouletrace.models.trace.markers import FREQUENCY_KHZ
 
 
 @given(

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.metrics import CPU_COUNTERS
-from models.trace.counter_meter import CounterMeter
-from models.trace.energy_meter import COUNTER_RANGE, JOULES_PER_TICK, EnergyMeter
-from models.trace.series import concatenate
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.trace.counter_meter import CounterMeter
+from jouletrace.models.trace.energy_meter import COUNTER_RANGE, JOULES_PER_TICK, EnergyMeter
+from jouletrace.models.trace.series import concatenate
 
 MS = 1_000_000
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from models.filters import Filters
-from models.metrics import with_derived
-from models.runs import RUN_FIELDS, TEXT_FIELDS
-from models.sweeps import find_sweeps
-from models.tuner.space import Space
+from jouletrace.models.filters import Filters
+from jouletrace.models.metrics import with_derived
+from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS
+from jouletrace.models.sweeps import find_sweeps
+from jouletrace.models.tuner.space import Space
 
 GRID = Space.grid(
     itr_us=[0, 2, 10, 20, 50, 100, 150, 200, 300, 400, 600], dvfs_ghz=np.arange(12, 31, 2) / 10

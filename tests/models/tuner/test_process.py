@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.tuner.process import Belief, Inputs, Kernels, Posterior
+from jouletrace.models.tuner.process import Belief, Inputs, Kernels, Posterior
 
 
 def inputs(unit):

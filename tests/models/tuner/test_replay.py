@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from benchmarks import tuner as benchmark
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from models.errors import UserError
-from models.filters import Filters
-from models.sweeps import find_sweeps
-from models.tuner import answers
-from models.tuner.landscape import Landscape, goal_for
-from models.tuner.replay import Plan, Replay, Step, replay
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
+from jouletrace.models.sweeps import find_sweeps
+from jouletrace.models.tuner import answers
+from jouletrace.models.tuner.landscape import Landscape, goal_for
+from jouletrace.models.tuner.replay import Plan, Replay, Step, replay
 from tests.models.tuner.servers import closed_loop, grid_runs, sweep_of
 
 

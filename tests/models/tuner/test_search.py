@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from models.errors import UserError
-from models.tuner.goal import Goal
-from models.tuner.search import Tuner
-from models.tuner.space import Space
+from jouletrace.models.errors import UserError
+from jouletrace.models.tuner.goal import Goal
+from jouletrace.models.tuner.search import Tuner
+from jouletrace.models.tuner.space import Space
 from tests.models.tuner.servers import GRID, closed_loop, drive, excess_pct, open_loop
 
 WITHIN_300 = Goal("energy", "open", 300)

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from loaders.importing.importer import import_paths
-from loaders.store.store import Store
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import runs_with_traces, write_logs
 from tests.needs import need
 from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, relay_to, use_s3

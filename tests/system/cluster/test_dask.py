@@ -8,13 +8,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from loaders.importing import committer
-from loaders.importing.importer import import_paths
-from loaders.resources import ROOT
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
-from loaders.store.verifying import verify
-from models.errors import UserError
+from jouletrace.loaders.importing import committer
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.verifying import verify
+from jouletrace.models.errors import UserError
 from tests.dask_cluster import DaskCluster
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import trace_folders

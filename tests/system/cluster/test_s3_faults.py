@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 import pytest
 
-from loaders.importing import committer
-from loaders.locations import files_in, locate
-from loaders.store.catalog import Catalog
-from loaders.store.commit import Change, commit
-from loaders.store.store import Store
-from loaders.store.verifying import verify
+from jouletrace.loaders.importing import committer
+from jouletrace.loaders.locations import files_in, locate
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.verifying import verify
 from tests.loaders.store.traces import (
     add_runs,
     python,
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.system
 # Commits a run for each line that it reads.
 WRITER = """
     import sys
-    from loaders.store.store import Store
+    from jouletrace.loaders.store.store import Store
     from tests.loaders.store.traces import add_runs, summary_run
     print("ready", flush=True)
     for line in sys.stdin:

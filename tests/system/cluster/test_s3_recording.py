@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from collector.saving import spool_folder
-from loaders.store.store import Store
-from loaders.store.verifying import verify
+from jouletrace.collector.saving import spool_folder
+from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.verifying import verify
 from tests.kernel.conftest import link, namespaces, tracing  # noqa: F401
 from tests.kernel.recorders import record, record_command, send
 from tests.netns import inside

@@ -6,10 +6,10 @@ import shutil
 import psutil
 import pytest
 
-from callbacks.pages import PAGES
-from loaders.locations import files_in, locate
-from loaders.store.catalog import Catalog
-from loaders.store.store import Store
+from jouletrace.callbacks.pages import PAGES
+from jouletrace.loaders.locations import files_in, locate
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import run_ids, write_logs
 from tests.needs import run_command

@@ -1,0 +1,1 @@
+"""Questions and their answers: the one layer under pages, commands and notebooks."""
