@@ -8,7 +8,7 @@ COPY . /source
 # As constraints, the lock file fixes the versions and brings in no development tools.
 RUN /opt/jouletrace/bin/pip install --no-cache-dir --constraint /source/requirements.lock /source
 # Built here, the demo needs no writable disk and no wait.
-RUN /opt/jouletrace/bin/python -c "from jouletrace.loaders.demo import Store, build_demo; \
+RUN /opt/jouletrace/bin/python -c "from jouletrace.loaders.importing.demo import Store, build_demo; \
 build_demo(Store('/opt/jouletrace/share/jouletrace/demo'))"
 
 FROM ${BASE}

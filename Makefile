@@ -15,7 +15,7 @@ setup: .venv/.installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
-	$(BIN)/python -c 'import jouletrace.callbacks.server, jouletrace.cli.main, jouletrace.loaders.demo'
+	$(BIN)/python -c 'import jouletrace.callbacks.server, jouletrace.cli.main, jouletrace.loaders.importing.demo'
 	touch $@
 
 demo: setup

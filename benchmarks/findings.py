@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import report
-from jouletrace.loaders.simulating import built_in_path
+from jouletrace.loaders.importing.simulating import built_in_path
 from jouletrace.models.policies import metronome_theory
 from jouletrace.models.simulator.policy import (
     PolicyPlan,

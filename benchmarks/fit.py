@@ -18,7 +18,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from benchmarks.measure import report
 from benchmarks.study import study_folder
 from jouletrace.layouts.links import href
-from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store

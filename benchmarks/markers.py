@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import report, timed
-from jouletrace.loaders.store.markers import read_markers
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_reader import Trace
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.markers import read_markers
+from jouletrace.loaders.traces.reader import Trace
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.trace import marks, policy_tracks
 from jouletrace.models.trace.markers import FREQUENCY_KHZ, KSOFTIRQD_WAKEUP, NMAP_INTENSIVE
 from jouletrace.models.trace.series import EVENTS

@@ -14,7 +14,7 @@ from jouletrace.loaders.locations import Location, files_in
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.metrics import CPU_COUNTERS
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import Run
@@ -28,10 +28,10 @@ ROWS = {"5m": 5_000_000, "50m": 50_000_000}
 # A change to any of these could change what is stored, so it makes the kept stores stale.
 _WRITERS = (
     "benchmarks/traces.py",
-    "loaders/store/histogram_writer.py",
-    "loaders/store/rollup_writer.py",
-    "loaders/store/trace_files.py",
-    "loaders/store/trace_writer.py",
+    "loaders/traces/histogram_writer.py",
+    "loaders/traces/rollup_writer.py",
+    "loaders/traces/files.py",
+    "loaders/traces/writer.py",
 )
 
 

@@ -13,7 +13,7 @@ import optuna
 
 from benchmarks.measure import report
 from benchmarks.study import runs_of, study_folder
-from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.models.arrays import Floats
 from jouletrace.models.filters import Filters

@@ -14,7 +14,7 @@ from jouletrace.callbacks.query import Query
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import connect, file_list
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_reader import Trace, open_trace, trace_at
+from jouletrace.loaders.traces.reader import Trace, open_trace, trace_at
 from jouletrace.models.parsing import ns_to_seconds
 from jouletrace.models.trace.series import EVENTS
 from jouletrace.models.trace.window import Window, totals

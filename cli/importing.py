@@ -67,7 +67,7 @@ def fetch_study(
     """Download the study's public data (10 MB), check it, and import it."""
     from jouletrace.cli.output import progress_bar
     from jouletrace.loaders.importing.importer import import_paths
-    from jouletrace.loaders.study_download import download, study_files
+    from jouletrace.loaders.importing.study_download import download, study_files
 
     folder, files = download_to or user_folder("study"), study_files(base_url)
     with progress_bar("Downloading") as progress:

@@ -125,7 +125,7 @@ def timeline(
 ) -> None:
     """Print the buckets that the timeline page draws: a row per bucket and core."""
     from jouletrace.cli.output import print_rows
-    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.loaders.traces.timelines import open_timeline
     from jouletrace.models.parsing import seconds_to_ns, whole
     from jouletrace.models.trace.window import DEFAULT_BUCKETS
 

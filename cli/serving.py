@@ -35,7 +35,7 @@ def demo(store: StoreOption = None) -> None:
 def _open_demo(folder: str | None) -> None:
     from jouletrace.callbacks.server import checked_address
     from jouletrace.cli.output import progress_bar
-    from jouletrace.loaders.demo import build_demo
+    from jouletrace.loaders.importing.demo import build_demo
 
     checked_address()  # A refusal should not wait for the simulation.
     # Never JOULETRACE_STORE: simulated runs must not slip into a lab's own store.

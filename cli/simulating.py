@@ -37,7 +37,7 @@ def simulate(
 ) -> None:
     """Simulate sweeps or power policies into the store."""
     from jouletrace.cli.output import print_rows, progress_bar, remark
-    from jouletrace.loaders import simulating
+    from jouletrace.loaders.importing import simulating
     from jouletrace.loaders.store import upkeep
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.models.filters import Filters

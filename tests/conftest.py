@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from jouletrace.cli.main import main
-from jouletrace.loaders.demo import build_demo
+from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import SETTINGS
 from jouletrace.loaders.store.store import Store

@@ -17,9 +17,9 @@ from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
 from jouletrace.layouts.timeline.summaries import histogram_figure, overview_figure
 from jouletrace.layouts.timeline.thresholds import thresholds_card
 from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
-from jouletrace.loaders.nmap_profiles import nmap_profile
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.timelines import Timeline
+from jouletrace.loaders.traces.nmap_profiles import nmap_profile
+from jouletrace.loaders.traces.timelines import Timeline
 from jouletrace.models.labels import duration, run_label
 from jouletrace.models.parsing import whole
 from jouletrace.models.trace.comparison import run_totals, sentence

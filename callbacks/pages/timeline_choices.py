@@ -9,8 +9,8 @@ from jouletrace.callbacks.query import Query
 from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import identifier
-from jouletrace.loaders.store.trace_reader import open_trace
-from jouletrace.loaders.timelines import Timeline, open_timeline
+from jouletrace.loaders.traces.reader import open_trace
+from jouletrace.loaders.traces.timelines import Timeline, open_timeline
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import FILTER_NAMES, Filters, menu_values
 from jouletrace.models.labels import run_label

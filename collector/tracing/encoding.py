@@ -9,7 +9,7 @@ from jouletrace.collector.tracing.conventions import infer
 from jouletrace.collector.tracing.records import TRAFFIC_FIELDS
 from jouletrace.collector.tracing.spool import Spool
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.labels import count
 from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run

@@ -6,21 +6,21 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-from jouletrace.loaders.cluster import connect
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems, printable
 from jouletrace.loaders.formats.summaries import read_summary
 from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.importing.cluster import connect
 from jouletrace.loaders.importing.committer import Committer
 from jouletrace.loaders.importing.converted import Converted
 from jouletrace.loaders.importing.log_runs import convert_logs
 from jouletrace.loaders.importing.other_store import copy_tasks
+from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.importing.plan import Plan, Planner
 from jouletrace.loaders.importing.reconcile import stored_log_runs
 from jouletrace.loaders.importing.report import Report, save_report
 from jouletrace.loaders.importing.walking import files_under
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.parallel import run_tasks
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.store.catalog import Catalog

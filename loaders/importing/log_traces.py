@@ -9,7 +9,7 @@ from jouletrace.loaders.formats.trace_dialects import AMOUNTS
 from jouletrace.loaders.formats.trace_logs import DRIVER_ROW_LIMIT, CoreLog
 from jouletrace.loaders.importing.plan import LogSet
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.arrays import Columns
 from jouletrace.models.labels import count
 from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_STATES

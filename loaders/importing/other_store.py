@@ -10,10 +10,10 @@ from jouletrace.loaders.importing.converted import Converted
 from jouletrace.loaders.importing.reconcile import reconcile
 from jouletrace.loaders.locations import Location, files_in, relative_name
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.checksums import checked_files
-from jouletrace.loaders.store.new_trace import NewTrace
 from jouletrace.loaders.store.segments import read_segment
 from jouletrace.loaders.store.store import DamagedFileError, Store
+from jouletrace.loaders.traces.checksums import checked_files
+from jouletrace.loaders.traces.new_trace import NewTrace
 from jouletrace.models.errors import UserError
 from jouletrace.models.runs import Run
 

@@ -16,12 +16,12 @@ from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog, filter_condition
-from jouletrace.loaders.store.checksums import check_file
 from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
 from jouletrace.loaders.store.store import DamagedFileError
-from jouletrace.loaders.store.trace_files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
-from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.traces.checksums import check_file
+from jouletrace.loaders.traces.files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
+from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters
 from jouletrace.models.runs import KEY_FIELDS

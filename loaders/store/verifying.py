@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.checksums import checked_files
 from jouletrace.loaders.store.segments import read_generation
 from jouletrace.loaders.store.store import DamagedFileError, Store
-from jouletrace.loaders.store.trace_reader import Trace
-from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.loaders.traces.checksums import checked_files
+from jouletrace.loaders.traces.reader import Trace
+from jouletrace.loaders.traces.zoom import Zoom
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.window import totals
 

@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from jouletrace.loaders.simulating import built_in_path
+from jouletrace.loaders.importing.simulating import built_in_path
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from tests.loaders.store.traces import add_runs, summary_run

@@ -20,7 +20,7 @@ from jouletrace.collector.tracing.modes import ModeMonitor
 from jouletrace.loaders.resources import DATA
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_reader import open_trace
+from jouletrace.loaders.traces.reader import open_trace
 from tests.collector.knobs.machines import POLICY, contents, put
 from tests.kernel.recorders import TRAFFIC
 from tests.needs import COMMAND, need

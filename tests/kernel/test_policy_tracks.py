@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from jouletrace.loaders.nmap_profiles import nmap_profile
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.timelines import open_timeline
+from jouletrace.loaders.traces.nmap_profiles import nmap_profile
+from jouletrace.loaders.traces.timelines import open_timeline
 from tests.kernel.recorders import TRAFFIC, counters, record
 
 

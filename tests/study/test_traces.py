@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from jouletrace.loaders.study_download import study_files
+from jouletrace.loaders.importing.study_download import study_files
 
 CUT_AND_WHOLE = [
     ("netpipe-governor", "0_64_5000_1_0xFFFF_135"),

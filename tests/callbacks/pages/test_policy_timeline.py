@@ -6,11 +6,11 @@ import pytest
 
 from jouletrace.callbacks.pages import timeline
 from jouletrace.callbacks.query import Query
-from jouletrace.loaders.nmap_profiles import nmap_profile
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import DamagedFileError, Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
-from jouletrace.loaders.timelines import open_timeline
+from jouletrace.loaders.traces.nmap_profiles import nmap_profile
+from jouletrace.loaders.traces.timelines import open_timeline
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.errors import UserError
 from jouletrace.models.policies.nmap import Thresholds
 from jouletrace.models.trace import markers as kinds

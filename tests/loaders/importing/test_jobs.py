@@ -8,7 +8,7 @@ import pytest
 
 from jouletrace.loaders.importing import committer, log_runs
 from jouletrace.loaders.importing.importer import import_paths
-from jouletrace.loaders.parallel import run_tasks
+from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify

@@ -9,7 +9,7 @@ import pandas as pd
 from jouletrace.loaders.store import upkeep
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.timelines import open_timeline
+from jouletrace.loaders.traces.timelines import open_timeline
 from jouletrace.models.filters import Filters
 from jouletrace.models.trace.window import totals
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, python, summary_run
@@ -19,7 +19,7 @@ SHORT_OF_FILES = """
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.loaders.store.sql import run_sql
     from jouletrace.loaders.store.store import Store
-    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.loaders.traces.timelines import open_timeline
     from jouletrace.models.filters import Filters
     resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
     catalog = Catalog(Store(sys.argv[1]))

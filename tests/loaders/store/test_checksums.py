@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from jouletrace.loaders.store.checksums import CHECKSUMS_FILE, Checksums, write_checksums
 from jouletrace.loaders.store.store import DamagedFileError
-from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.traces.checksums import CHECKSUMS_FILE, Checksums, write_checksums
+from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.trace.series import EVENTS
 from tests.loaders.store.traces import add_traced, flip_a_bit, make_rows
 

@@ -10,7 +10,7 @@ from jouletrace.loaders.store import upkeep, verifying
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.errors import UserError
 from jouletrace.models.trace.series import EVENTS
 from tests.loaders.store.traces import (
@@ -39,7 +39,7 @@ WRITER = """
 KILLED_WRITER = """
     import itertools, os, signal, sys
     from jouletrace.loaders.store.store import Store
-    from jouletrace.loaders.store.trace_files import Layout
+    from jouletrace.loaders.traces.files import Layout
     from tests.loaders.store.traces import add_traced, make_rows
     rows, calls, flush = make_rows(count=300), itertools.count(), os.fsync
     for line in sys.stdin:

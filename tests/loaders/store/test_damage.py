@@ -7,9 +7,9 @@ import pytest
 from jouletrace.loaders.store import upkeep, verifying
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import DamagedFileError
-from jouletrace.loaders.store.trace_files import Layout
-from jouletrace.loaders.store.trace_reader import Trace
-from jouletrace.loaders.timelines import open_timeline
+from jouletrace.loaders.traces.files import Layout
+from jouletrace.loaders.traces.reader import Trace
+from jouletrace.loaders.traces.timelines import open_timeline
 from jouletrace.models.errors import UserError
 from tests.loaders.store.traces import (
     DAMAGE,

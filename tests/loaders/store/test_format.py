@@ -16,8 +16,8 @@ import pytest
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store import catalog, segments, upkeep, verifying
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.trace_files import EVENTS_SCHEMA, SAMPLES_SCHEMA
-from jouletrace.loaders.timelines import open_timeline
+from jouletrace.loaders.traces.files import EVENTS_SCHEMA, SAMPLES_SCHEMA
+from jouletrace.loaders.traces.timelines import open_timeline
 from jouletrace.models.trace.distributions import histogram
 from jouletrace.models.trace.window import totals
 from tests.loaders.store.traces import Rows, add_runs, add_traced, make_rows, run_ids, summary_run

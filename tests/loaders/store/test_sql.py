@@ -8,7 +8,7 @@ import pytest
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_files import Layout
+from jouletrace.loaders.traces.files import Layout
 from tests.loaders.store.traces import (
     Rows,
     add_runs,

@@ -26,7 +26,7 @@ READER = """
     import select, sys
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.loaders.store.store import Store
-    from jouletrace.loaders.timelines import open_timeline
+    from jouletrace.loaders.traces.timelines import open_timeline
     from jouletrace.models.trace.window import totals
     store, generations = Store(sys.argv[1]), set()
     print("ready", flush=True)

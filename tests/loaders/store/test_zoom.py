@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_files import Layout
-from jouletrace.loaders.store.trace_reader import Trace
-from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.loaders.traces.files import Layout
+from jouletrace.loaders.traces.reader import Trace
+from jouletrace.loaders.traces.zoom import Zoom
 from jouletrace.models.trace.distributions import bin_edges
 from jouletrace.models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
 from jouletrace.models.trace.window import MAX_SINGLE_EVENTS, bucket_rows, totals

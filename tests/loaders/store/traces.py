@@ -12,8 +12,8 @@ from jouletrace.loaders.locations import files_in, relative_name
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.trace_files import Layout
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.files import Layout
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
 
 TINY = Layout(

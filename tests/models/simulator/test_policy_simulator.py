@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from jouletrace.loaders.simulating import built_in_path
+from jouletrace.loaders.importing.simulating import built_in_path
 from jouletrace.models.policies import metronome_theory
 from jouletrace.models.policies.carb import Action
 from jouletrace.models.simulator.policy import PolicyRecipe, plan_policy_runs, simulate_policy

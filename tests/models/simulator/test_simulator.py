@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from jouletrace.loaders.simulating import built_in_path
+from jouletrace.loaders.importing.simulating import built_in_path
 from jouletrace.models.simulator import Recipe, plan_runs, simulate
 
 TEXT = built_in_path("demo").read_text("utf-8")

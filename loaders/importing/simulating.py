@@ -10,13 +10,13 @@ from pathlib import Path
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import TomlFile, did_you_mean
 from jouletrace.loaders.importing.committer import Committer
+from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.importing.report import Report
-from jouletrace.loaders.parallel import run_tasks
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.resources import DATA
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.loaders.store.trace_writer import TraceWriter
+from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.errors import UserError
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import Run, digest

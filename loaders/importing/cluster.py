@@ -12,8 +12,8 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from jouletrace.loaders.extras import from_cluster_extra
+from jouletrace.loaders.importing.parallel import Result, as_finished
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.parallel import Result, as_finished
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import LIMITS, limit, override, setting
 from jouletrace.loaders.store.files import draft_name, write_durably
@@ -86,7 +86,7 @@ def _entry_point() -> Callable[[str, bytes], tuple[bytes, str]]:
         import pickle
 
         try:
-            from jouletrace.loaders.cluster import release
+            from jouletrace.loaders.importing.cluster import release
             from jouletrace.models.errors import UserError
         except ImportError as error:
             return b"", f"has no jouletrace, or an incomplete one ({error})."

@@ -17,10 +17,10 @@ import pyarrow.parquet as pq
 
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.s3.paths import S3Path
-from jouletrace.loaders.store import trace_files as files
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.checksums import Checksums
 from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.loaders.traces import files
+from jouletrace.loaders.traces.checksums import Checksums
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.errors import UserError
 from jouletrace.models.trace.cells import rows_to_cells

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from jouletrace.loaders import study_download
+from jouletrace.loaders.importing import study_download
 from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, RESULT_NAME
 
 FILES = {"runs.csv": OWN_TABLE.encode(), RESULT_NAME: MUTILATE.encode()}

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.trace.cells import bucket_width_ns, merge, rows_to_cells
 from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histogram

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from jouletrace.loaders.store import trace_files as files
-from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.traces import files
+from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.trace.series import length
 

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jouletrace.loaders.store import trace_files as files
-from jouletrace.loaders.store.checksums import write_checksums
-from jouletrace.loaders.store.histogram_writer import HistogramWriter
-from jouletrace.loaders.store.latencies import write_latencies
-from jouletrace.loaders.store.markers import MarkerWriter
-from jouletrace.loaders.store.new_trace import NewTrace
-from jouletrace.loaders.store.rollup_writer import RollupWriter
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.traces import files
+from jouletrace.loaders.traces.checksums import write_checksums
+from jouletrace.loaders.traces.histogram_writer import HistogramWriter
+from jouletrace.loaders.traces.latencies import write_latencies
+from jouletrace.loaders.traces.markers import MarkerWriter
+from jouletrace.loaders.traces.new_trace import NewTrace
+from jouletrace.loaders.traces.rollup_writer import RollupWriter
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.distributions import HISTOGRAM_COLUMNS

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from jouletrace.loaders.store import trace_files as files
-from jouletrace.loaders.store.trace_reader import Trace
+from jouletrace.loaders.traces import files
+from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.arrays import Columns
 from jouletrace.models.trace.marks import NO_CPU, Markers, by_cpu
 from jouletrace.models.trace.series import length

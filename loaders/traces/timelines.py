@@ -9,10 +9,10 @@ import pandas as pd
 
 from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.latencies import read_latencies_ns
-from jouletrace.loaders.store.markers import read_markers
-from jouletrace.loaders.store.trace_reader import Trace, open_trace
-from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.loaders.traces.latencies import read_latencies_ns
+from jouletrace.loaders.traces.markers import read_markers
+from jouletrace.loaders.traces.reader import Trace, open_trace
+from jouletrace.loaders.traces.zoom import Zoom
 from jouletrace.models.errors import UserError
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.latency import Cdf, latency_cdf

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jouletrace.loaders.store.trace_files import HISTOGRAMS_FILE, Layout, open_writer
+from jouletrace.loaders.traces.files import HISTOGRAMS_FILE, Layout, open_writer
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histograms
 from jouletrace.models.trace.series import concatenate

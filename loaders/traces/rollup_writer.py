@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from jouletrace.loaders.store.trace_files import Layout, open_writer, rollup_file, to_table
+from jouletrace.loaders.traces.files import Layout, open_writer, rollup_file, to_table
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.trace.cells import WIDTHS_NS, merge, rows_to_cells, widen
 from jouletrace.models.trace.series import Series, concatenate, length, run_starts

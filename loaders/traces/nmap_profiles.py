@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jouletrace.loaders.store.zoom import Zoom
+from jouletrace.loaders.traces.zoom import Zoom
 from jouletrace.models.policies import nmap_profile as rules
 from jouletrace.models.policies.nmap_profile import BUCKET_NS, Burst, Profile
 from jouletrace.models.trace.cells import across_lanes, per_lane

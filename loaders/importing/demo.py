@@ -1,13 +1,13 @@
 """Build the simulated demo in a store."""
 
 from jouletrace.loaders.importing.report import Report
-from jouletrace.loaders.progress import Progress, unreported
-from jouletrace.loaders.simulating import (
+from jouletrace.loaders.importing.simulating import (
     BUILT_IN,
     built_in_path,
     read_simulation,
     store_simulations,
 )
+from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.store.store import Store
 
 

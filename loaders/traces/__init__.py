@@ -1,0 +1,1 @@
+"""Stored traces: their files, writing them, and reading any window of them."""
