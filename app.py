@@ -4,13 +4,15 @@ import sys
 
 from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.server import run_server
+from jouletrace.loaders.settings import read_settings
 from jouletrace.models.errors import UserError
 
 try:
-    app = create_app()
+    settings = read_settings()
+    app = create_app(settings)
     server = app.server
     if __name__ == "__main__":
-        run_server(server)
+        run_server(settings, server)
 except UserError as error:
     # gunicorn gives up on a worker that raises, but would start one that exits again and again.
     if __name__ != "__main__":

@@ -11,6 +11,7 @@ from benchmarks.measure import Timing, median_ms, p95, report, timed
 from benchmarks.stores import trace_store
 from jouletrace.callbacks.pages.timeline_choices import read_timeline
 from jouletrace.callbacks.query import Query
+from jouletrace.loaders.settings import read_settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import connect, file_list
 from jouletrace.loaders.store.store import Store
@@ -86,7 +87,7 @@ def _group_by_ms(trace: Trace, window: Window) -> float:
     folds = ", ".join(f"{fold}({name})" for name in _AMOUNTS for fold in ("sum", "min", "max"))
     sql = f"""SELECT cpu, t_ns // {window.width_ns}, count(*) AS interrupts, {folds}
               FROM {_events_source(trace)} GROUP BY ALL"""
-    with connect() as database:
+    with connect(read_settings()) as database:
         counted = database.sql(sql).to_arrow_table()["interrupts"].to_numpy().sum()
         assert counted == totals(window)["interrupts"]
         return median_ms(lambda: database.sql(sql).to_arrow_table(), repeats=3, warm_ups=0)
@@ -106,7 +107,7 @@ def _report_block_reads(label: str, trace: Trace) -> None:
         assert len(database.sql(sql).to_arrow_table()) == blocks["rows"][block]
 
     chosen = np.random.default_rng(0).choice(blocks["block"], 31, replace=False).tolist()
-    with connect() as database:
+    with connect(read_settings()) as database:
         for what, read in (("pyarrow", through_pyarrow), ("peer: DuckDB", through_duckdb)):
             times_ms = [timed(partial(read, block)).wall_ms for block in chosen]
             report(f"One block of {label} rows, {what}", statistics.median(times_ms), "ms")

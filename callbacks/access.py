@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask, Response
 from werkzeug.wrappers import Request
 
 from jouletrace.callbacks.responses import plain_text
-from jouletrace.loaders.settings import password, setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 _OPEN_PATH = "/healthz"
@@ -42,8 +43,24 @@ def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="surrogateescape")).digest()
 
 
-def _allowed_hosts() -> tuple[str, ...]:
-    names = tuple(setting("allowed_hosts").lower().replace(",", " ").split())
+def _password(settings: Settings) -> str:
+    """The password from its setting or its file, or empty if there is none."""
+    name = settings.password_file
+    if not name:
+        return settings.password
+    if settings.password:
+        raise UserError("Give --password or --password-file, not both.")
+    try:
+        first_line = Path(name).expanduser().read_text("utf-8-sig").partition("\n")[0]
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"Cannot read --password-file {name}: {error}.") from error
+    if not first_line.strip():
+        raise UserError(f"The first line of --password-file {name} is empty.")
+    return first_line
+
+
+def _allowed_hosts(settings: Settings) -> tuple[str, ...]:
+    names = tuple(settings.allowed_hosts.lower().replace(",", " ").split())
     for name in names:
         if not re.fullmatch(rf"\*|(\*\.)?{_NAME}", name):
             raise UserError(
@@ -64,14 +81,14 @@ class Access:
     published_on: str
 
     @classmethod
-    def from_settings(cls) -> "Access":
-        secret = password()
+    def from_settings(cls, settings: Settings) -> "Access":
+        secret = _password(settings)
         access = cls(
             _digest(secret) if secret else None,
-            setting("public"),
-            _allowed_hosts(),
-            setting("host").lower(),
-            setting("published_on"),
+            settings.public,
+            _allowed_hosts(settings),
+            settings.host.lower(),
+            settings.published_on,
         )
         for name in (*access.allowed_hosts, access.published_on):
             access._check_local(name or "localhost")

@@ -9,14 +9,17 @@ from jouletrace.callbacks.prefix import mount, path_prefix
 from jouletrace.callbacks.routes import routes
 from jouletrace.callbacks.wiring import wire
 from jouletrace.layouts import shell
+from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.resources import ASSETS
+from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.store.store import Store
 
 # A callback's request holds a URL and the names of its outputs.
 _LARGEST_REQUEST_BYTES = 1_000_000
 
 
-def create_app() -> Dash:
-    access, prefix = Access.from_settings(), path_prefix()
+def create_app(settings: Settings) -> Dash:
+    access, prefix = Access.from_settings(settings), path_prefix(settings)
     app = Dash(
         __name__,
         title="jouletrace",
@@ -30,6 +33,7 @@ def create_app() -> Dash:
     )
     app.index_string = app.index_string.replace("<html>", '<html lang="en">')
     app.layout = shell.root([(page.path, page.label, page.question) for page in PAGES])
+    app.server.config["STORE"] = Store(store_path(settings), settings)
     attach_cache(app.server)
     app.server.register_blueprint(routes)
     wire(app)

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.callbacks.query import Query
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 
 
-def view_of(link: str) -> tuple[Page, Query]:
+def view_of(link: str, settings: Settings = DEFAULTS) -> tuple[Page, Query]:
     link = link.strip()
     # Without its http://, a host would be read as a scheme or as a path.
     is_bare = "://" not in link.partition("?")[0] and re.match(r"[^/?]+[.:](?!csv)", link)
@@ -18,7 +19,7 @@ def view_of(link: str) -> tuple[Page, Query]:
         parts = urlsplit(f"//{link}" if is_bare else link)
     except ValueError as error:
         raise UserError(f"{link!r} is not a link: {error}.") from error
-    query, last = Query(parts.query), parts.path.rstrip("/").rpartition("/")[2]
+    query, last = Query(parts.query, settings), parts.path.rstrip("/").rpartition("/")[2]
     pages = {name: page for page in PAGES for name in (page.path, page.name, f"{page.name}.csv")}
     if last in pages:
         return pages[last], query

@@ -8,13 +8,13 @@ from flask import Flask
 
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.callbacks.responses import moved_to
-from jouletrace.loaders.settings import setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 
-def path_prefix() -> str:
+def path_prefix(settings: Settings) -> str:
     """Empty, or with a slash before it and none after."""
-    given = setting("prefix")
+    given = settings.prefix
     prefix = f"/{given.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
         raise UserError(f"--prefix {given!r}: expected a path such as /energy or /lab/energy.")

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 from jouletrace.layouts.controls import ON
 from jouletrace.layouts.links import CARRIED
-from jouletrace.loaders.settings import limit
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 from jouletrace.models.labels import plain
 from jouletrace.models.parsing import nearest_hint
@@ -23,8 +23,9 @@ def _shortened(text: str) -> str:
 class Query:
     """A bad value costs only itself: it is named in a notice, and its default stands in."""
 
-    def __init__(self, search: str) -> None:
-        search, length = search.removeprefix("?"), limit("max_url_chars")
+    def __init__(self, search: str, settings: Settings = DEFAULTS) -> None:
+        search, length = search.removeprefix("?"), settings.limit("max_url_chars")
+        self.settings = settings
         # Half a view would pass for the whole, so nothing of a link that is too long is used.
         self.refusal = None
         if len(search) > length.most:

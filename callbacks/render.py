@@ -1,7 +1,8 @@
 """From a page and a URL's parameters to its view, for the browser and the command line alike."""
 
 import re
-from functools import lru_cache
+
+from flask import current_app
 
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.page import Page, View
@@ -9,20 +10,20 @@ from jouletrace.callbacks.query import Query
 from jouletrace.layouts.components import Stage, empty_store
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.printing import for_print
-from jouletrace.loaders.locations import Location, store_path
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
 from jouletrace.models.parsing import finite
 
 
-@lru_cache(maxsize=1)
-def _store(folder: Location) -> Store:
-    return Store(folder)
+def current_store() -> Store:
+    """The store of the app that is answering this request."""
+    store: Store = current_app.config["STORE"]
+    return store
 
 
 def current_catalog() -> Catalog:
-    return Catalog(_store(store_path()))
+    return Catalog(current_store())
 
 
 def render(page: Page, catalog: Catalog, query: Query, stage: Stage = "first") -> View:

@@ -9,7 +9,7 @@ from plotly.io.json import to_json_plotly
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES, page_at
 from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import current_catalog, print_figure
+from jouletrace.callbacks.render import current_catalog, current_store, print_figure
 from jouletrace.callbacks.responses import moved_to, plain_text
 from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
 from jouletrace.loaders.formats.tables import csv_text
@@ -21,7 +21,7 @@ routes = Blueprint("jouletrace", __name__)
 
 def _view_asked_for(name: str) -> tuple[Page, Query]:
     page = next((page for page in PAGES if page.name == name), None) or abort(404)
-    return page, Query(request.query_string.decode(errors="replace"))
+    return page, Query(request.query_string.decode(errors="replace"), current_store().settings)
 
 
 @routes.errorhandler(UserError)

@@ -10,7 +10,7 @@ from jouletrace.callbacks.access import Access
 from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.prefix import path_prefix
 from jouletrace.loaders.locations import store_path
-from jouletrace.loaders.settings import limit, setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.database import disconnect
 from jouletrace.models.errors import UserError
 
@@ -30,37 +30,38 @@ class _Gunicorn(BaseApplication):
         return self._server
 
 
-def checked_address() -> str:
+def checked_address(settings: Settings) -> str:
     """HOST:PORT, if the settings allow serving there."""
-    host, port = setting("host").strip("[]"), setting("port")
+    host, port = settings.host.strip("[]"), settings.port
     if port > _LAST_PORT:
         raise UserError(f"--port (JOULETRACE_PORT) must be at most {_LAST_PORT}, not {port}.")
-    Access.from_settings().check_address(host)
+    Access.from_settings(settings).check_address(host)
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _longest_request_line() -> int:
+def _longest_request_line(settings: Settings) -> int:
     """gunicorn takes 8190 at most, or 0 for any. Its own refusal would not name our setting."""
-    length = limit("max_url_chars")
+    length = settings.limit("max_url_chars")
     LimitRequestLine.__str__ = lambda _: length.refusal("This link is too long")
     return 8190 if length.most <= 8000 else 0
 
 
-def run_server(server: Flask | None = None) -> None:
-    address = checked_address()
-    ready = f"Serving {store_path()} at http://{address}{path_prefix()}/ (Ctrl-C stops)"
+def run_server(settings: Settings, server: Flask | None = None) -> None:
+    address = checked_address(settings)
+    url = f"http://{address}{path_prefix(settings)}/"
+    ready = f"Serving {store_path(settings)} at {url} (Ctrl-C stops)"
     options = {
         "bind": address,
-        "workers": setting("workers"),
+        "workers": settings.workers,
         # Threads keep a long export or fit from holding up a zoom.
         "threads": 4,
         "preload_app": True,
         "graceful_timeout": 5,
-        "limit_request_line": _longest_request_line(),
+        "limit_request_line": _longest_request_line(settings),
         "loglevel": "warning",
         "control_socket_disable": True,
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),
     }
-    server = server or create_app().server
+    server = server or create_app(settings).server
     disconnect()
     _Gunicorn(server, options).run()

@@ -9,7 +9,7 @@ from dash.exceptions import PreventUpdate
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import current_catalog, render
+from jouletrace.callbacks.render import current_catalog, current_store, render
 from jouletrace.layouts import shell
 from jouletrace.layouts.components import Stage, empty_state
 from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
@@ -66,7 +66,7 @@ def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Query, 
     page = page_at(request["path"]) if request else None
     if not request or not page:
         raise PreventUpdate
-    query = Query(request["search"])
+    query = Query(request["search"], current_store().settings)
     try:
         return page, query, render(page, current_catalog(), query, stage)
     except StorageError as error:

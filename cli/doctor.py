@@ -11,6 +11,7 @@ from jouletrace.cli.options import Format, FormatOption, with_settings
 
 @with_settings(*MACHINE_SETTINGS)
 def doctor(
+    context: typer.Context,
     interface: Annotated[str | None, typer.Option(help="Examine only this interface.")] = None,
     form: FormatOption = Format.table,
 ) -> None:
@@ -20,7 +21,7 @@ def doctor(
     from jouletrace.cli.output import print_rows, tame
     from jouletrace.collector.doctor import examine
 
-    findings = examine(open_host(), interface)
+    findings = examine(open_host(context), interface)
     if form is not Format.table:
         print_rows(
             pd.DataFrame([asdict(each) | {"fix": each.fix or None} for each in findings]), form

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jouletrace.cli.options import StoreOption, existing_store
+from jouletrace.cli.options import StoreOption, existing_store, settings_of
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class Size(StrEnum):
 
 
 def export(
+    context: typer.Context,
     url: Annotated[str, typer.Argument(help="A link to a view, in quotes. It is never fetched.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .png, .svg, .pdf or .csv file to write.")
@@ -47,8 +48,8 @@ def export(
         raise UserError(f"-o {output}: the name must end in .png, .svg, .pdf or .csv.")
     if form == "csv" and figure:
         raise UserError("--figure picks an image; a view has one CSV.")
-    page, query = view_of(url)
-    catalog = Catalog(existing_store(store))
+    page, query = view_of(url, settings_of(context))
+    catalog = Catalog(existing_store(context))
     if not len(catalog):
         raise UserError(f"The store in {catalog.store.root} has no runs.")
 

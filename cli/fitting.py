@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from jouletrace.cli import options as shared
-from jouletrace.cli.options import Format, FormatOption, StoreOption, filters_of, workload_runs
+from jouletrace.cli.options import (
+    Format,
+    FormatOption,
+    StoreOption,
+    filters_of,
+    settings_of,
+    workload_runs,
+)
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
@@ -54,9 +61,12 @@ def fit(
         raise UserError(
             "--validate adds to the rows of parameters, so it cannot go with --predict."
         )
-    settings, filters = read_settings(predict, warn) if predict else None, filters_of(context)
+    settings, filters = (
+        read_settings(predict, warn, settings_of(context)) if predict else None,
+        filters_of(context),
+    )
     models = [*dict.fromkeys(map(str, model or ()))] or ([DEFAULT_MODEL] if predict else [*MODELS])
-    runs = workload_runs(context, store)
+    runs = workload_runs(context)
     sweeps, tables = find_sweeps(runs, filters), []
     if not sweeps:
         raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(runs))}")

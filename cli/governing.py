@@ -49,12 +49,14 @@ def _spec(model: type[Spec], context: typer.Context, **more: Any) -> Spec:
         raise UserError("\n".join(faults)) from error
 
 
-def _orders(interface: str, duration_s: float | None, decisions: Path | None) -> "Orders":
+def _orders(
+    context: typer.Context, interface: str, duration_s: float | None, decisions: Path | None
+) -> "Orders":
     from jouletrace.cli.output import remark
     from jouletrace.collector.governing.alone import Orders
 
     check_duration(duration_s)
-    return Orders(open_host(), interface, duration_s, decisions, remark)
+    return Orders(open_host(context), interface, duration_s, decisions, remark)
 
 
 def _print(row: "Run", form: Format) -> None:
@@ -86,7 +88,7 @@ def nmap(
     from jouletrace.collector.governing.alone import govern_nmap
     from jouletrace.collector.governing.spec import NmapSpec
 
-    spec, orders = _spec(NmapSpec, context), _orders(interface, duration_s, decisions)
+    spec, orders = _spec(NmapSpec, context), _orders(context, interface, duration_s, decisions)
     _print(govern_nmap(spec, governor or "governor", orders), form)
 
 
@@ -125,7 +127,7 @@ def carb(
     if bool(command) == bool(latency_file):
         raise UserError("Give one latency feed: --latency-file, or a command after --.")
     spec = _spec(CarbSpec, context, latency_command=command or None)
-    _print(govern_carb(spec, _orders(interface, duration_s, decisions)), form)
+    _print(govern_carb(spec, _orders(context, interface, duration_s, decisions)), form)
 
 
 @govern_app.command()

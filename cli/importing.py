@@ -17,6 +17,7 @@ _PROBLEMS_SHOWN_PER_FILE = 20
 
 
 def import_(
+    context: typer.Context,
     paths: Annotated[list[str], typer.Argument(help="Files, folders or stores, here or in S3.")],
     campaign: Annotated[str | None, typer.Option(help="Else its column, else the folder.")] = None,
     workload: Annotated[str | None, typer.Option(help="The workload of every run.")] = None,
@@ -48,13 +49,14 @@ def import_(
     options = ImportOptions(campaign, workload, system, tsc_khz, tuple(knob or ()))
     located = [locate(path) for path in paths]
     with progress_bar("Importing") as progress:
-        report = import_paths(open_store(store), located, options, jobs, progress, scheduler)
+        report = import_paths(open_store(context), located, options, jobs, progress, scheduler)
     _print_report(report, form)
     if report.fruitless_paths or (strict and report.problems):
         raise typer.Exit(1)
 
 
 def fetch_study(
+    context: typer.Context,
     download_to: Annotated[
         Path | None, typer.Option(help="Where to keep the files. Default: your data folder.")
     ] = None,
@@ -74,7 +76,7 @@ def fetch_study(
         failures = download(files, folder, progress)
     campaigns = [folder / name for name in dict.fromkeys(file.campaign for file in files)]
     with progress_bar("Importing") as progress:
-        report = import_paths(open_store(store), campaigns, progress=progress)
+        report = import_paths(open_store(context), campaigns, progress=progress)
     report.problems += failures
     _print_report(report, form)
     if failures:

@@ -52,7 +52,8 @@ def tune_machine(
         text = given[name]
         return None if text is None else parsed(flag_of(name), text, parse)
 
-    file = SweepFile(path, *map(str, filters.campaign))
+    opened = open_store(context)
+    file = SweepFile(path, *map(str, filters.campaign), settings=opened.settings)
     flags = {
         "system": next(iter(filters.system), None),
         "objective": objective,
@@ -67,11 +68,12 @@ def tune_machine(
     request = Request(tuning, seed, given["penalty"], plan.prior)
     rounds = flag("rounds", parsing.whole(1, 10**6))
     orders = Orders(list(map(float, filters.load)), given["apply"], given["watch"], rounds)
-    opened = open_store(given["store"])
     rows: list[Run] = []
     try:
         with exiting_on_signal():
-            has_best = tune_live(file, opened, open_host(), request, orders, remark, rows.extend)
+            has_best = tune_live(
+                file, opened, open_host(context), request, orders, remark, rows.extend
+            )
     finally:
         # A watch usually ends by a signal, and its rows are still wanted.
         if rows:

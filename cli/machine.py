@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from jouletrace.cli.options import settings_of
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
@@ -31,10 +32,10 @@ def exiting_on_signal(advice: str = "") -> Iterator[None]:
         raise typer.Exit(stop.exit_status) from None
 
 
-def open_host() -> "Host":
+def open_host(context: typer.Context) -> "Host":
     from jouletrace.collector.host import Host
 
-    return Host.from_settings()
+    return Host.from_settings(settings_of(context))
 
 
 def check_duration(duration_s: float | None) -> None:

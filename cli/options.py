@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from jouletrace.loaders.settings import SETTINGS, flag_of, override
+from jouletrace.loaders.settings import SETTINGS, Settings, flag_of, read_settings
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,19 +28,31 @@ class Format(StrEnum):
     json = "json"
 
 
+def _note_flag(context: typer.Context, param: typer.CallbackParam, value: Any) -> Any:
+    """Keep a setting's flag for `settings_of`, whether it came before the verb or after."""
+    if value is not None:
+        context.meta.setdefault("settings", {})[param.name] = value
+    return value
+
+
+def settings_of(context: typer.Context) -> Settings:
+    """The environment's settings, with the command's flags over them."""
+    return read_settings(**context.meta.get("settings", {}))
+
+
 def setting_option(name: str) -> Any:
     entry = SETTINGS[name]
     default = f" Default: {entry.default}." if entry.default else ""
-    return typer.Option(entry.flag, help=f"{entry.help} Or set {entry.variable}.{default}")
+    help_text = f"{entry.help} Or set {entry.variable}.{default}"
+    return typer.Option(entry.flag, help=help_text, callback=_note_flag)
 
 
-def _with_options(verb: Verb, options: dict[str, Any], apply: Callable[..., object]) -> Verb:
-    """Add options, by name and annotation, that go to `apply` and not to the verb."""
+def _with_options(verb: Verb, options: dict[str, Any]) -> Verb:
+    """Add options, by name and annotation, that the verb reads from its context."""
 
     @wraps(verb)
     def run(**values: Any) -> None:
-        apply(**{name: values.pop(name) for name in options})
-        verb(**values)
+        verb(**{name: value for name, value in values.items() if name not in options})
 
     parameters = [*inspect.signature(verb).parameters.values()] + [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
@@ -52,11 +64,11 @@ def _with_options(verb: Verb, options: dict[str, Any], apply: Callable[..., obje
 
 
 def with_settings(*names: str) -> Callable[[Verb], Verb]:
-    """Give a verb the flags of these settings. They are applied before it runs."""
+    """Give a verb the flags of these settings. It reads them with `settings_of`."""
     options = {
         name: Annotated[type(SETTINGS[name].default) | None, setting_option(name)] for name in names
     }
-    return lambda verb: _with_options(verb, options, override)
+    return lambda verb: _with_options(verb, options)
 
 
 def _filter_option(help_text: str) -> Any:
@@ -80,7 +92,7 @@ _FILTERS = {
 
 def with_filters(verb: Verb) -> Verb:
     """Give a verb the filters' flags. It reads them from its context, with `filters_of`."""
-    return _with_options(verb, _FILTERS, lambda **_: None)
+    return _with_options(verb, _FILTERS)
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:
@@ -102,16 +114,16 @@ def filters_of(context: typer.Context) -> "Filters":
     return Filters(**{name: values(name) for name in FILTER_NAMES})
 
 
-def open_store(folder: str | None) -> "Store":
+def open_store(context: typer.Context) -> "Store":
     from jouletrace.loaders.locations import store_path
     from jouletrace.loaders.store.store import Store
 
-    override(store=folder)
-    return Store(store_path())
+    settings = settings_of(context)
+    return Store(store_path(settings), settings)
 
 
-def existing_store(folder: str | None) -> "Store":
-    store = open_store(folder)
+def existing_store(context: typer.Context) -> "Store":
+    store = open_store(context)
     if not store.exists():
         raise UserError(
             f"There is no store in {store.root}. Make one with `jouletrace import PATH` or "
@@ -120,22 +132,20 @@ def existing_store(folder: str | None) -> "Store":
     return store
 
 
-def workload_runs(context: typer.Context, folder: str | None) -> "pd.DataFrame":
+def workload_runs(context: typer.Context) -> "pd.DataFrame":
     """Every run of the campaigns and workloads asked for: the other filters only choose points."""
     from jouletrace.models.filters import Filters
     from jouletrace.models.repeats import for_analysis
 
     filters = filters_of(context)
-    return for_analysis(
-        open_catalog(context, folder).runs(Filters(filters.campaign, filters.workload))
-    )
+    return for_analysis(open_catalog(context).runs(Filters(filters.campaign, filters.workload)))
 
 
-def open_catalog(context: typer.Context, folder: str | None) -> "Catalog":
+def open_catalog(context: typer.Context) -> "Catalog":
     """Once the verb is done, damage that it met is named and fails it."""
     from jouletrace.loaders.store.catalog import Catalog
 
-    catalog = Catalog(existing_store(folder))
+    catalog = Catalog(existing_store(context))
 
     def report_damage() -> None:
         if catalog.damage:

@@ -49,7 +49,7 @@ def runs(
     from jouletrace.cli.output import print_rows
     from jouletrace.models.runs import own_knobs, setting_fields
 
-    found = open_catalog(context, store).runs(filters_of(context))
+    found = open_catalog(context).runs(filters_of(context))
     found = found.sort_values([*setting_fields(found.columns), "repeat", "run_id"])
     brief = ["run_id", *_SETTING, *own_knobs(found.columns), *_RESULTS]
     print_rows(found, form, [*brief, "status", "origin", "has_trace"])
@@ -90,7 +90,7 @@ def pareto(
     query = ParetoQuery(
         filters, per.value, sla, hide_suspect, baseline, loop.value if loop else None
     )
-    found = workload_runs(context, store)
+    found = workload_runs(context)
     if baseline and len(found) and baseline not in set(found.system):
         raise UserError(f"--baseline {baseline!r}: the systems are {sorted(set(found.system))}.")
     tables = []
@@ -130,7 +130,7 @@ def timeline(
     from jouletrace.models.trace.window import DEFAULT_BUCKETS
 
     view = open_timeline(
-        open_catalog(context, store),
+        open_catalog(context),
         run_id,
         None if from_s is None else parsed("--from-s", from_s, seconds_to_ns),
         None if to_s is None else parsed("--to-s", to_s, seconds_to_ns),
@@ -156,4 +156,4 @@ def sql(
     from jouletrace.cli.output import print_rows, warn
     from jouletrace.loaders.store.sql import run_sql
 
-    print_rows(run_sql(open_catalog(context, store), query, filters_of(context), warn), form)
+    print_rows(run_sql(open_catalog(context), query, filters_of(context), warn), form)

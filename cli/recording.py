@@ -16,6 +16,7 @@ _BRIEF = (
 
 @with_settings("ring_mb", "host_root")
 def record(
+    context: typer.Context,
     command: Annotated[
         list[str] | None, typer.Argument(help="After --, a command to record around.")
     ] = None,
@@ -45,7 +46,7 @@ def record(
     from jouletrace.collector.one_run import record_run
     from jouletrace.loaders.store.catalog import Catalog
 
-    opened = open_store(store)
+    opened = open_store(context)
     if interface:
         about = {"campaign": campaign, "workload": workload, "system": system, "load": load}
         run_ids = [record_run(opened, interface, about, duration_s, command or [], remark)]

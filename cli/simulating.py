@@ -17,6 +17,7 @@ _BRIEF = (
 
 
 def simulate(
+    context: typer.Context,
     recipe: Annotated[
         str, typer.Argument(help="A TOML file, or a built-in recipe: policies or demo.")
     ] = "policies",
@@ -47,7 +48,7 @@ def simulate(
         sys.stdout.write(simulating.built_in_path(recipe).read_text("utf-8"))
         return
     path = simulating.built_in_path(recipe) if recipe in simulating.BUILT_IN else Path(recipe)
-    whole, opened = simulating.read_simulation(path, campaign), open_store(store)
+    whole, opened = simulating.read_simulation(path, campaign), open_store(context)
     asked = whole.narrowed("workload", workload or ()).narrowed("system", system or ())
     outdated = simulating.outdated_runs(opened, whole)
     if outdated and not replace:

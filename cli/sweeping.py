@@ -12,6 +12,7 @@ from jouletrace.models.errors import UserError
 
 @with_settings("ring_mb", *MACHINE_SETTINGS)
 def sweep(
+    context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="SWEEP.toml", help="The sweep file.")],
     campaign: Annotated[str | None, typer.Option(help="In place of the file's own.")] = None,
     dry_run: Annotated[
@@ -34,7 +35,8 @@ def sweep(
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.models.runs import own_knobs
 
-    file, opened, host = SweepFile(path, campaign), open_store(store), open_host()
+    opened = open_store(context)
+    file, host = SweepFile(path, campaign, settings=opened.settings), open_host(context)
     agenda = agenda_of(file, opened, host, retry_failed)
     remark(agenda.words(file))
     if dry_run:
@@ -53,6 +55,7 @@ def sweep(
 
 @with_settings(*MACHINE_SETTINGS)
 def restore(
+    context: typer.Context,
     forget: Annotated[
         bool, typer.Option("--forget", help="Give up on the values that cannot be put back.")
     ] = False,
@@ -62,4 +65,4 @@ def restore(
     from jouletrace.collector.knobs.control import restore_knobs
 
     with exiting_on_signal():
-        restore_knobs(open_host(), remark, forget=forget)
+        restore_knobs(open_host(context), remark, forget=forget)

@@ -103,7 +103,7 @@ def tune(
 
         tune_machine(context, path, plan, aim, sla, form)
         return
-    found = workload_runs(context, store)
+    found = workload_runs(context)
     sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.setting_count > 1]
     if not sweeps:
         raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(found))}")

@@ -20,7 +20,9 @@ store_app = typer.Typer(help="Check and tidy the store.", no_args_is_help=True)
 
 
 @store_app.command()
-def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None:
+def verify(
+    context: typer.Context, store: StoreOption = None, form: FormatOption = Format.table
+) -> None:
     """Read every file against its checksums, and every trace against its summary."""
     import pandas as pd
 
@@ -28,7 +30,7 @@ def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None
     from jouletrace.loaders.store import verifying
 
     with progress_bar("Verifying") as progress:
-        faults = list(verifying.verify(existing_store(store), progress))
+        faults = list(verifying.verify(existing_store(context), progress))
     if faults or form is not Format.table:
         print_rows(pd.DataFrame(map(asdict, faults), columns=["run_id", "problem"]), form)
     if faults:
@@ -41,6 +43,7 @@ def verify(store: StoreOption = None, form: FormatOption = Format.table) -> None
 
 @store_app.command()
 def compact(
+    context: typer.Context,
     grace_s: Annotated[
         float, typer.Option(min=0, help="Keep dropped files this long, for readers that have them.")
     ] = 3600,
@@ -53,7 +56,7 @@ def compact(
     from jouletrace.cli.output import remark
     from jouletrace.loaders.store import upkeep
 
-    freed_bytes = upkeep.compact(existing_store(store), grace_s, drop_damaged)
+    freed_bytes = upkeep.compact(existing_store(context), grace_s, drop_damaged)
     remark(f"Compacted; {freed_bytes / 1e6:,.1f} MB freed.")
 
 
@@ -70,7 +73,7 @@ def remove(
     from jouletrace.loaders.store import upkeep
     from jouletrace.models.labels import count
 
-    filters, catalog = filters_of(context), open_catalog(context, store)
+    filters, catalog = filters_of(context), open_catalog(context)
     if not run_id and not filters.active():
         raise UserError("Name the runs to remove, by id or with a filter such as --campaign.")
     matching = set(catalog.runs(filters).run_id)

@@ -28,7 +28,7 @@ def _tracing(host: Host, cpus: list[int]) -> tuple[Finding, bool]:
         compiled_program()
         fix = _AS_ROOT if os.geteuid() else ""
         # It is loaded, which has the kernel check it, but never attached.
-        tracer = Tracer(Interface("", 0, 0), cpus)
+        tracer = Tracer(Interface("", 0, 0), cpus, ring_mb=1)
     except UserError as error:
         return Finding("measure", "traces", False, str(error), fix), False
     try:

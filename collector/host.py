@@ -4,7 +4,7 @@ import errno
 import os
 from pathlib import Path
 
-from jouletrace.loaders.settings import setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 CPU_FOLDER = "/sys/devices/system/cpu"
@@ -24,15 +24,15 @@ class HostError(UserError):
 class Host:
     """Paths are written as on a real machine, whatever the root."""
 
-    def __init__(self, root: Path = Path("/")) -> None:
-        self.root = root
+    def __init__(self, root: Path = Path("/"), state_folder: str = "") -> None:
+        self.root, self.state_folder = root, state_folder
 
     @classmethod
-    def from_settings(cls) -> "Host":
-        root = Path(setting("host_root") or "/").expanduser().absolute()
+    def from_settings(cls, settings: Settings) -> "Host":
+        root = Path(settings.host_root or "/").expanduser().absolute()
         if not root.is_dir():
             raise UserError(f"--host-root {root} is not a folder.")
-        return cls(root)
+        return cls(root, settings.state_folder)
 
     @property
     def is_stand_in(self) -> bool:

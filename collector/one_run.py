@@ -39,7 +39,7 @@ def record_run(
         raise UserError(f"There is no command {command[0]!r}.")
     if left := sum(spool.has_started for spool in Spool.abandoned(spool_folder(store))):
         say(f"`jouletrace record --recover` would save {count(left, 'cut-off recording')}.")
-    host = Host.from_settings()
+    host = Host.from_settings(store.settings)
     about = current_setting(host, interface) | about
     with Recorder(store, interface, host, about) as recorder:
         with suppress(Stopped), stopping_cleanly(is_shielded=True) as signals:

@@ -58,7 +58,7 @@ class Recorder:
         cpus = Host().online_cpus()
         self._machine = describe(self._host, self._interface, cpus)
         with ExitStack() as undo:
-            self._tracer = Tracer(self._interface, cpus)
+            self._tracer = Tracer(self._interface, cpus, self._store.settings.ring_mb)
             undo.callback(self._tracer.close)
             self._tracer.watch_interrupts(self._machine["queue_of_irq"])
             self._open_counters()

@@ -2,17 +2,20 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from jouletrace.loaders.s3.paths import S3Path
-from jouletrace.loaders.settings import setting, user_folder
+from jouletrace.loaders.settings import DEFAULTS, Settings, user_folder
 from jouletrace.models.errors import UserError
 
 Location = Path | S3Path
 
 
-def locate(text: Location | str) -> Location:
+def locate(text: Location | str, settings: Settings = DEFAULTS) -> Location:
     """What a user typed. A refused address is not repeated, as it may hold a password."""
+    if isinstance(text, S3Path):
+        return replace(text, max_retry_s=settings.max_retry_s)
     if not isinstance(text, str):
         return text
     address = re.fullmatch(r"([A-Za-z][\w+]+)://([^/]*)/?(.*)", text, re.DOTALL)
@@ -29,11 +32,11 @@ def locate(text: Location | str) -> Location:
             "An S3 address is s3://BUCKET/PREFIX, and nothing more. Keys go in AWS_ACCESS_KEY_ID "
             "and AWS_SECRET_ACCESS_KEY, and the server's address in AWS_ENDPOINT_URL."
         )
-    return S3Path(bucket, key.strip("/"))
+    return S3Path(bucket, key.strip("/"), max_retry_s=settings.max_retry_s)
 
 
-def store_path() -> Location:
-    path = locate(setting("store") or user_folder("store"))
+def store_path(settings: Settings) -> Location:
+    path = locate(settings.store or user_folder("store"), settings)
     return path.expanduser() if isinstance(path, Path) else path
 
 

@@ -40,7 +40,7 @@ class Outcome:
 
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path_factory):
-    """Commands put their flags in the environment; no test may see another's, or the user's."""
+    """No test may see the user's settings or data folder."""
     for entry in SETTINGS.values():
         monkeypatch.setenv(entry.variable, "")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "user-data"))

@@ -9,7 +9,7 @@ from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.cli.main import app
 from jouletrace.loaders.resources import ROOT
-from jouletrace.loaders.settings import SETTINGS
+from jouletrace.loaders.settings import DEFAULTS, SETTINGS
 from jouletrace.models.metrics import CATALOGUE
 
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,7 +51,7 @@ def test_compose_passes_only_real_settings():
 
 
 def test_every_route_is_documented():
-    rules = create_app().server.url_map.iter_rules()
+    rules = create_app(DEFAULTS).server.url_map.iter_rules()
     # Dash's own routes are named after their paths.
     ours = [rule.rule for rule in rules if not re.search(r"^/|static$", rule.endpoint)]
     assert ours

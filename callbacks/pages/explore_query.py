@@ -9,7 +9,6 @@ import pandas as pd
 from jouletrace.callbacks.query import Query
 from jouletrace.callbacks.selection import Selection, read_filters, read_per, read_sla_us
 from jouletrace.layouts.explore.page import PLOTS
-from jouletrace.loaders.settings import limit
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore.cube import Camera
 from jouletrace.models.explore.fields import field, knob_names, metric_names, per_run_names
@@ -133,10 +132,10 @@ def _heat_map(runs: pd.DataFrame, query: Query, scope: Narrow) -> HeatMap:
     facet = _knob_facet(runs, query, x, y)
     asked = HeatQuery(metric, x, y, facet, versus, is_highest == "highest", is_log)
     if not versus:
-        return heat_map(scope(), asked, None, limit("max_grid_cells"))
+        return heat_map(scope(), asked, None, query.settings.limit("max_grid_cells"))
     # A filter on ITR or DVFS must not remove a system that leaves them to the OS.
     others = scope(system=(versus,), itr_us=(), dvfs_ghz=()).runs
-    return heat_map(scope(), asked, others, limit("max_grid_cells"))
+    return heat_map(scope(), asked, others, query.settings.limit("max_grid_cells"))
 
 
 def _lines(runs: pd.DataFrame, query: Query, scope: Narrow, kind: str) -> Lines:

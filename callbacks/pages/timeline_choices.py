@@ -6,7 +6,6 @@ from functools import lru_cache
 import pandas as pd
 
 from jouletrace.callbacks.query import Query
-from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import identifier
 from jouletrace.loaders.traces.reader import open_trace
@@ -71,7 +70,7 @@ def _read_runs(catalog: Catalog, query: Query) -> list[str]:
     chosen = {name: tuple(query.choose_many(name, menus[name], quiet=True)) for name in menus}
     listed = _listed(catalog, Filters(**chosen))
     run_ids = query.many("run", openable)
-    compared = limit("max_compared_runs")
+    compared = query.settings.limit("max_compared_runs")
     for extra in run_ids[compared.most :]:
         query.reject("run", extra, compared.refusal("too many runs to compare"))
     if "run" not in query.given:

@@ -13,7 +13,6 @@ from jouletrace.callbacks.sweep_selection import select_sweep
 from jouletrace.layouts.tune import page as layout
 from jouletrace.layouts.tune.progress import progress_figure
 from jouletrace.layouts.tune.trial_map import trial_map
-from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
@@ -59,7 +58,9 @@ def _rows_wanted(query: Query) -> str:
 def _view(catalog: Catalog, query: Query) -> View:
     landscape, plan = _read(catalog, query)
     cells = math.prod(map(len, landscape.space.levels))
-    limit("max_grid_cells").check(cells, f"The map of this sweep would have {cells:,} cells")
+    catalog.settings.limit("max_grid_cells").check(
+        cells, f"The map of this sweep would have {cells:,} cells"
+    )
     result = replay(landscape, plan)
     _rows_wanted(query)
     figures = {"trials": trial_map(result)}

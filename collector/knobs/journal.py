@@ -15,7 +15,6 @@ from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import Knob, State
 from jouletrace.loaders.output_files import write_whole
-from jouletrace.loaders.settings import setting
 from jouletrace.models.errors import UserError
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -113,7 +112,7 @@ class StateFolder:
     """One per machine, whatever the store or the network namespace: the CPUs are shared."""
 
     def __init__(self, host: Host) -> None:
-        named = setting("state_folder")
+        named = host.state_folder
         self.path = Path(named).expanduser() if named else host.path("/run/jouletrace")
         # From before the sweep that is running, or was killed.
         self.journal = Journal(self.path / "journal.json")

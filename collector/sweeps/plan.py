@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from jouletrace.collector.knobs.knob import Level
 from jouletrace.collector.sweeps.placeholders import filled
 from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, levels_of
-from jouletrace.loaders.settings import limit
 from jouletrace.models.filters import MODE_OF
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import KNOB_PREFIX, Run, digest
@@ -60,7 +59,7 @@ def plan_trials(file: SweepFile) -> list[Trial]:
     spec, grids = file.spec, {name: levels_of(system) for name, system in file.systems.items()}
     loads: list[float | None] = [*spec.workload.loads] or [None]
     settings = sum(math.prod(map(len, grid.values())) for grid in grids.values())
-    cells = limit("max_grid_cells")
+    cells = file.settings.limit("max_grid_cells")
     if (total := settings * len(loads) * spec.repeats) > cells.most:
         raise file.error(
             ("systems",),

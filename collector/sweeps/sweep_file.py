@@ -14,6 +14,7 @@ from jouletrace.collector.sweeps.placeholders import placeholders
 from jouletrace.collector.sweeps.spec import KnobName, Levels, Spec, System
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 from jouletrace.models.runs import KNOB_PREFIX
 
@@ -38,8 +39,10 @@ def _completed(system: System) -> System:
 
 
 class SweepFile:
-    def __init__(self, path: Path, campaign: str | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, campaign: str | None = None, *, settings: Settings = DEFAULTS
+    ) -> None:
+        self.path, self.settings = path, settings
         # Commands run here, so that a script can lie beside the file.
         self.folder = path.absolute().parent
         self._toml = TomlFile(path)

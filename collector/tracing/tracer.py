@@ -12,7 +12,6 @@ from jouletrace.collector.tracing.libbpf import BpfObject
 from jouletrace.collector.tracing.program import compiled_program
 from jouletrace.collector.tracing.records import NO_QUEUE, STREAMS
 from jouletrace.collector.tracing.ring import Ring
-from jouletrace.loaders.settings import setting
 from jouletrace.models.metrics import CPU_COUNTERS
 
 _ENERGY_SLOT = len(CPU_COUNTERS)
@@ -35,11 +34,11 @@ def configure(
 
 
 class Tracer:
-    def __init__(self, interface: Interface, cpus: list[int]) -> None:
+    def __init__(self, interface: Interface, cpus: list[int], ring_mb: int) -> None:
         self._interface, self._cpus = interface, cpus
         self._counter_mask, self._reads_energy = 0, False
         # The kernel takes only powers of two.
-        ring_bytes = 1 << 20 + (setting("ring_mb") - 1).bit_length()
+        ring_bytes = 1 << 20 + (ring_mb - 1).bit_length()
         self._bpf = bpf = BpfObject(
             compiled_program(), {"events": ring_bytes}, lambda name: not name.startswith("nmap_")
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.locations import Location, normalised
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.runs import UNSPECIFIED
 
 
@@ -14,6 +15,8 @@ class ImportOptions:
     system: str | None = None
     tsc_khz: float | None = None
     knobs: tuple[str, ...] = ()
+    # The limits on reading. An import puts its store's here.
+    settings: Settings = DEFAULTS
 
     @property
     def labels(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.summary_columns import fold
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.progress import Say
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 from jouletrace.models.runs import KNOB_PREFIX, MOST_GHZ
 from jouletrace.models.sweeps import SWEEP_FIELDS
@@ -18,14 +19,14 @@ from jouletrace.models.sweeps import SWEEP_FIELDS
 COLUMNS = ("itr_us", "dvfs_ghz")
 
 
-def read_settings(path: Path, warn: Say) -> pd.DataFrame:
+def read_settings(path: Path, warn: Say, limits: Settings = DEFAULTS) -> pd.DataFrame:
     """In the file's order. The delay is NaN where it is blank or has no column, as for polling."""
 
     def reject(line: int, reason: object) -> None:
         raise UserError(f"{path}:{line}: {reason}.")
 
     try:
-        lines = delimited.split_lines(read_text(path))
+        lines = delimited.split_lines(read_text(path, limits))
     except FormatError as error:
         raise UserError(f"{path}: {error}.") from error
     header = delimited.find_header(lines, lambda names: sum(fold(n) in COLUMNS for n in names))

@@ -15,7 +15,7 @@ from jouletrace.loaders.formats.summary_columns import (
 from jouletrace.loaders.formats.summary_rows import Row, RowReader
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.settings import limit
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.filters import MODE_OF
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
@@ -32,8 +32,8 @@ def is_summary(head: str) -> bool:
 
 def read_summary(path: Location, options: ImportOptions, problems: Problems) -> list[Run]:
     warn = partial(problems.add, path)
-    lines = delimited.split_lines(read_text(path, on_cut=warn))
-    header = _header(lines)
+    lines = delimited.split_lines(read_text(path, options.settings, on_cut=warn))
+    header = _header(lines, options.settings)
     names = [fold(heading) for heading in header.names]
     fields = field_names(names, options.knobs, header.line)
     for knob in options.knobs:
@@ -67,8 +67,8 @@ def read_summary(path: Location, options: ImportOptions, problems: Problems) -> 
     return [assess(run) | {"source": f"{file}:{line}"} for (line, _), run in read]
 
 
-def _header(lines: list[str]) -> delimited.Header:
-    length, columns = limit("max_line_kb"), limit("max_columns")
+def _header(lines: list[str], settings: Settings) -> delimited.Header:
+    length, columns = settings.limit("max_line_kb"), settings.limit("max_columns")
     for number, line in enumerate(lines, 1):
         if len(line) > length.most << 10:
             raise FormatError(length.refusal(f"has a line of {len(line) >> 10:,} kB"), number)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.workbooks import workbook_text
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.settings import limit
+from jouletrace.loaders.settings import DEFAULTS, Settings
 
 _ZIP_MARK = b"PK\x03\x04"
 _OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
@@ -26,14 +26,14 @@ class CutOffError(FormatError):
     """The file ends early. What came before is sound, unlike data that fails its checksum."""
 
 
-def _raw_pieces(path: Location, size: int) -> Iterator[bytes]:
+def _raw_pieces(path: Location, size: int, settings: Settings) -> Iterator[bytes]:
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         if file.peek(2)[:2] != b"\x1f\x8b":
             yield from iter(lambda: file.read(size), b"")
             return
         unpacked = stack.enter_context(gzip.GzipFile(fileobj=file))
-        gathered, ratio = bytearray(), limit("max_unpack_ratio")
+        gathered, ratio = bytearray(), settings.limit("max_unpack_ratio")
         try:
             # read1 hands over what precedes a damaged spot, where read would discard it.
             while piece := unpacked.read1(size):
@@ -52,9 +52,9 @@ def _raw_pieces(path: Location, size: int) -> Iterator[bytes]:
         yield bytes(gathered)
 
 
-def pieces(path: Location, size: int) -> Iterator[bytes]:
+def pieces(path: Location, size: int, settings: Settings) -> Iterator[bytes]:
     decoder: codecs.IncrementalDecoder | None = None
-    for number, piece in enumerate(_raw_pieces(path, size)):
+    for number, piece in enumerate(_raw_pieces(path, size, settings)):
         if number == 0:
             names = [name for mark, name in _BYTE_ORDER_MARKS.items() if piece.startswith(mark)]
             if not names and len(piece) >= 4 and piece[1:4:2] == b"\0\0" and all(piece[0:4:2]):
@@ -70,12 +70,12 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
-def read_head(path: Location) -> str:
+def read_head(path: Location, settings: Settings = DEFAULTS) -> str:
     """The first whole lines, enough to tell the format."""
     size = 1 << 17
-    data = next(pieces(path, size), b"")
+    data = next(pieces(path, size, settings), b"")
     if data.startswith(_ZIP_MARK):
-        return workbook_text(path, only_head=True)
+        return workbook_text(path, settings, only_head=True)
     if len(data) >= size // 4:
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or data
     # A C program that sends a short string may send its terminator too.
@@ -87,13 +87,15 @@ def read_head(path: Location) -> str:
     return decode(_unix_line_ends(data))
 
 
-def read_text(path: Location, on_cut: Callable[[int, str], None] | None = None) -> str:
+def read_text(
+    path: Location, settings: Settings, on_cut: Callable[[int, str], None] | None = None
+) -> str:
     """With `on_cut`, which is told the line and cause, a file cut off gives its whole lines."""
-    size, data = limit("max_table_mb"), bytearray()
+    size, data = settings.limit("max_table_mb"), bytearray()
     try:
-        for piece in pieces(path, 1 << 20):
+        for piece in pieces(path, 1 << 20, settings):
             if not data and piece.startswith(_ZIP_MARK):
-                return workbook_text(path)
+                return workbook_text(path, settings)
             data += piece
             if len(data) > size.most << 20:
                 raise FormatError(size.refusal(f"over {size.most:,} MB of text"))
@@ -105,10 +107,10 @@ def read_text(path: Location, on_cut: Callable[[int, str], None] | None = None) 
     return decode(bytes(data))
 
 
-def line_chunks(path: Location, size: int) -> Iterator[bytes]:
+def line_chunks(path: Location, size: int, settings: Settings) -> Iterator[bytes]:
     """The file in runs of whole lines, with Unix line ends. Only the last may lack its own."""
-    rest, length = b"", limit("max_line_kb")
-    for piece in pieces(path, size):
+    rest, length = b"", settings.limit("max_line_kb")
+    for piece in pieces(path, size, settings):
         data = rest + piece
         # A final CR may be half of a CRLF, so it waits for the next piece.
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1

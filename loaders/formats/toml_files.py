@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from jouletrace.loaders.formats.problems import FormatError, Problem, printable
 from jouletrace.loaders.formats.text import read_text
+from jouletrace.loaders.settings import DEFAULTS
 from jouletrace.models.errors import UserError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,7 +25,7 @@ class TomlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._text = read_text(path)
+            self._text = read_text(path, DEFAULTS)
             self._values = tomllib.loads(self._text)
         except OSError as error:
             raise UserError(f"Cannot read {printable(path)}: {error.strerror}.") from error

@@ -17,6 +17,7 @@ from jouletrace.loaders.formats.trace_dialects import (
     is_row,
 )
 from jouletrace.loaders.locations import Location
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.arrays import Columns
 from jouletrace.models.trace.series import concatenate, length, select
 
@@ -31,8 +32,14 @@ _SMALL_CHUNK_BYTES = 4096
 
 
 class CoreLog:
-    def __init__(self, path: Location, dialect: TraceDialect, problems: Problems) -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Location,
+        dialect: TraceDialect,
+        problems: Problems,
+        settings: Settings = DEFAULTS,
+    ) -> None:
+        self.path, self._settings = path, settings
         self._dialect = dialect
         self._problems = problems
         self._rejected = self._skipped_indices = 0
@@ -77,7 +84,7 @@ class CoreLog:
 
     def _parsed(self, chunk_bytes: int) -> Iterator[Columns]:
         try:
-            for chunk in line_chunks(self.path, chunk_bytes):
+            for chunk in line_chunks(self.path, chunk_bytes, self._settings):
                 if self._dialect.is_kernel_log:
                     chunk = KERNEL_PREFIX.sub(b"", chunk)
                 yield self._parse(chunk)

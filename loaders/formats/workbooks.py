@@ -14,7 +14,7 @@ from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.loaders.formats.summary_columns import header_score
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.s3.client import StorageError
-from jouletrace.loaders.settings import limit
+from jouletrace.loaders.settings import Settings
 
 # No number reads like this, so a column of results names it as the cause.
 _NOT_CALCULATED = "#FORMULA (open the workbook and save it, to store its results)"
@@ -27,8 +27,8 @@ def _text(value: Any, formula: Any) -> str:
     return " ".join(str(value).splitlines())
 
 
-def _rows(values: Any, formulas: Any) -> Iterator[list[str]]:
-    columns = limit("max_columns")
+def _rows(values: Any, formulas: Any, settings: Settings) -> Iterator[list[str]]:
+    columns = settings.limit("max_columns")
     for sheet in (values, formulas):
         # Writers often state a size that is wrong, which would cut rows off.
         sheet.reset_dimensions()
@@ -52,9 +52,11 @@ def _lines(rows: list[list[str]]) -> list[str]:
     return text.getvalue().splitlines(keepends=True)
 
 
-def _sheet_of_runs(values: Any, formulas: Any, most_rows: int | None) -> list[list[str]]:
+def _sheet_of_runs(
+    values: Any, formulas: Any, most_rows: int | None, settings: Settings
+) -> list[list[str]]:
     def rows(title: str, most: int | None) -> list[list[str]]:
-        return list(islice(_rows(values[title], formulas[title]), most))
+        return list(islice(_rows(values[title], formulas[title], settings), most))
 
     titles = [
         sheet.title
@@ -71,8 +73,8 @@ def _sheet_of_runs(values: Any, formulas: Any, most_rows: int | None) -> list[li
     return rows(titles[0], most_rows)
 
 
-def _check_archive(file: io.BufferedReader) -> None:
-    size = limit("max_table_mb")
+def _check_archive(file: io.BufferedReader, settings: Settings) -> None:
+    size = settings.limit("max_table_mb")
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise FormatError("a zip archive that is no .xlsx workbook; unpack it")
@@ -81,18 +83,20 @@ def _check_archive(file: io.BufferedReader) -> None:
             raise FormatError(size.refusal(f"unpacks to over {size.most:,} MB"))
 
 
-def workbook_text(path: Location, only_head: bool = False) -> str:
+def workbook_text(path: Location, settings: Settings, only_head: bool = False) -> str:
     from openpyxl import load_workbook
 
     # It is given the open file, since it would judge a path by its suffix.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
-            _check_archive(file)
+            _check_archive(file, settings)
             with (
                 closing(load_workbook(file, read_only=True, data_only=True)) as values,
                 closing(load_workbook(file, read_only=True)) as formulas,
             ):
-                rows = _sheet_of_runs(values, formulas, HEADER_WITHIN_LINES if only_head else None)
+                rows = _sheet_of_runs(
+                    values, formulas, HEADER_WITHIN_LINES if only_head else None, settings
+                )
         except (FormatError, MemoryError, StorageError):
             raise
         except Exception as error:

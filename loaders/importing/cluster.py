@@ -15,7 +15,7 @@ from jouletrace.loaders.extras import from_cluster_extra
 from jouletrace.loaders.importing.parallel import Result, as_finished
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.resources import ROOT
-from jouletrace.loaders.settings import LIMITS, limit, override, setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.files import draft_name, write_durably
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
@@ -48,7 +48,6 @@ class _Job:
     token: Location
     # A file of each named path, with its size in bytes.
     inputs: tuple[tuple[Location, int], ...]
-    limits: tuple[tuple[str, int], ...]
 
 
 @lru_cache(maxsize=8)
@@ -71,7 +70,6 @@ def _check_access(job: _Job) -> None:
 
 
 def _work(job: _Job, task: Callable[[], object]) -> object:
-    override(**dict(job.limits))
     # With every task, since a worker may join after the first check.
     _check_access(job)
     return task()
@@ -109,7 +107,8 @@ def _entry_point() -> Callable[[str, bytes], tuple[bytes, str]]:
 
 
 class Cluster:
-    def __init__(self, client: Any, address: str, job: _Job) -> None:
+    def __init__(self, client: Any, address: str, job: _Job, settings: Settings) -> None:
+        self._settings = settings
         self._client, self._address, self._job = client, address, job
         self._threads = 0
         self._counted_s = self._had_workers_s = time.monotonic()
@@ -160,7 +159,7 @@ class Cluster:
                 self._threads, self._counted_s = sum(self._client.nthreads().values()), now_s
             except OSError as error:
                 raise self._lost() from error
-        patience = limit("max_retry_s")
+        patience = self._settings.limit("max_retry_s")
         if self._threads:
             self._had_workers_s = now_s
         elif now_s - self._had_workers_s > patience.most:
@@ -174,7 +173,9 @@ def connect(address: str, store: Store, inputs: Sequence[Location]) -> Iterator[
     """A cluster whose workers can all read these files and write to the store."""
     distributed = from_cluster_extra("distributed", "--scheduler")
     try:
-        client = distributed.Client(address, timeout=setting("max_retry_s"), set_as_default=False)
+        client = distributed.Client(
+            address, timeout=store.settings.max_retry_s, set_as_default=False
+        )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise UserError(
             f"No Dask scheduler answers at {address}: {error}. An address is like tcp://HOST:8786."
@@ -185,8 +186,7 @@ def connect(address: str, store: Store, inputs: Sequence[Location]) -> Iterator[
         write_durably(token := store.path(f"catalog/{draft_name()}"), b"")
         undo.callback(_withdraw, token)
         sizes = tuple((path, path.stat().st_size) for path in inputs)
-        limits = tuple((name, setting(name)) for name in LIMITS)
-        cluster = Cluster(client, address, _Job(store.root, token, sizes, limits))
+        cluster = Cluster(client, address, _Job(store.root, token, sizes), store.settings)
         cluster.check_workers()
         yield cluster
 

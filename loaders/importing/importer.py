@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -20,7 +21,7 @@ from jouletrace.loaders.importing.plan import Plan, Planner
 from jouletrace.loaders.importing.reconcile import stored_log_runs
 from jouletrace.loaders.importing.report import Report, save_report
 from jouletrace.loaders.importing.walking import files_under
-from jouletrace.loaders.locations import Location
+from jouletrace.loaders.locations import Location, locate
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.store.catalog import Catalog
@@ -40,7 +41,8 @@ def import_paths(
     scheduler: str | None = None,
 ) -> Report:
     """Convert in `jobs` processes here, or on the workers of a Dask scheduler."""
-    options = options or ImportOptions()
+    options = replace(options or ImportOptions(), settings=store.settings.only_limits())
+    paths = [locate(path, store.settings) for path in paths]
     report = Report([printable(path) for path in paths])
     store.latest()  # A store that cannot be written to is refused before any work is done.
     problems = Problems()

@@ -24,7 +24,7 @@ def convert_logs(
     """`earlier` holds the stored runs with this setting and repeat; one of them may be this run."""
     problems = Problems()
     stamp = _stamp(logs)
-    parts, results, window_file = _read_outputs(logs, problems)
+    parts, results, window_file = _read_outputs(logs, options, problems)
     parts |= {f"core{core}": trace.dialect.fingerprint for core, trace in logs.traces.items()}
     identity = LogIdentity(digest(logs.fields), parts, stamp)
     same = next((run for run in earlier if identity.is_same_run(LogIdentity.of(run))), None)
@@ -74,14 +74,14 @@ def _stamp(logs: LogSet) -> str:
 
 
 def _read_outputs(
-    logs: LogSet, problems: Problems
+    logs: LogSet, options: ImportOptions, problems: Problems
 ) -> tuple[dict[str, str], Run, tuple[Location, WindowLog] | None]:
     parts: dict[str, str] = {}
     results: Run = {}
     window_file = None
     for path in logs.outputs:
         try:
-            output = parse_output(read_text(path))
+            output = parse_output(read_text(path, options.settings))
             if output is None:
                 raise FormatError("begins like a window or result file, but does not go on as one")
         except (FormatError, OSError) as error:

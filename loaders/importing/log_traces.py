@@ -126,7 +126,10 @@ def write_trace(
     store: Store, logs: LogSet, window: tuple[int, int] | None, tsc_khz: float, problems: Problems
 ) -> Run:
     """The run fields that come from the trace; {} if no row lies in the window."""
-    cores = {core: CoreLog(t.path, t.dialect, problems) for core, t in sorted(logs.traces.items())}
+    cores = {
+        core: CoreLog(t.path, t.dialect, problems, store.settings)
+        for core, t in sorted(logs.traces.items())
+    }
     chunk_bytes = min(4 << 20, max(64 << 10, _TEXT_IN_FLIGHT_BYTES // len(cores)))
     streams = {core: _within(log.batches(chunk_bytes), window) for core, log in cores.items()}
     with TraceWriter(store) as writer:

@@ -75,7 +75,11 @@ class Planner:
         with ThreadPoolExecutor(_HEADS_AT_ONCE) as pool:
             for start in range(0, len(paths), _HEADS_AHEAD):
                 some = paths[start : start + _HEADS_AHEAD]
-                asked = {p: pool.submit(_recognise, p) for p in some if isinstance(p, S3Path)}
+                asked = {
+                    p: pool.submit(_recognise, p, self._options)
+                    for p in some
+                    if isinstance(p, S3Path)
+                }
                 try:
                     for path in some:
                         self.add(path, asked[path] if isinstance(path, S3Path) else None)
@@ -93,7 +97,7 @@ class Planner:
             self._stores.append(path)
             return
         try:
-            content = asked.result() if asked else _recognise(path)
+            content = asked.result() if asked else _recognise(path, self._options)
             if content is None:
                 self._summaries.append(path)
             else:
@@ -109,7 +113,7 @@ class Planner:
                 try:
                     name = parse_name(path, self._options)
                     wanted = name and self._is_wanted(path, name.fields)
-                    if wanted and isinstance(_recognise(path), Output):
+                    if wanted and isinstance(_recognise(path, self._options), Output):
                         self.add(path)
                 except (FormatError, OSError, RefusedError):
                     self._note_lost_window(path)
@@ -172,11 +176,11 @@ class Planner:
                 candidates[0].copies += unrated.copies
 
 
-def _recognise(path: Location) -> TraceDialect | Output | None:
+def _recognise(path: Location, options: ImportOptions) -> TraceDialect | Output | None:
     """None for a table of runs."""
     if isinstance(path, Path) and path.exists() and not path.is_file():
         raise FormatError("not a regular file")
-    head = read_head(path)
+    head = read_head(path, options.settings)
     if not head.strip():
         raise FormatError("is empty")
     if is_summary(head):

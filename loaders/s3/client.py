@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from jouletrace.loaders.extras import from_cluster_extra
-from jouletrace.loaders.settings import limit, setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 Answer = TypeVar("Answer")
@@ -60,15 +60,15 @@ class ConditionError(StorageError):
     """The request's If-Match or If-None-Match did not hold."""
 
 
-def answer_timeout_s() -> int:
+def answer_timeout_s(max_retry_s: int) -> int:
     """Less patience with failures must not make a slow answer into one."""
-    return max(int(setting("max_retry_s")), _LEAST_TIMEOUT_S)
+    return max(max_retry_s, _LEAST_TIMEOUT_S)
 
 
-def request(action: str, url: str, send: Callable[[Any], Answer]) -> Answer:
+def request(action: str, url: str, max_retry_s: int, send: Callable[[Any], Answer]) -> Answer:
     """`send` gets a boto3 client, and must be safe to repeat. It reads the answer's body too."""
     boto3 = from_cluster_extra("boto3", url)
-    patience = limit("max_retry_s")
+    patience = Settings(max_retry_s=max_retry_s).limit("max_retry_s")
     deadline_s, pause_s, attempts = time.monotonic() + patience.most, 0.1, 0
     while True:
         attempts += 1
@@ -76,7 +76,7 @@ def request(action: str, url: str, send: Callable[[Any], Answer]) -> Answer:
         try:
             settings = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
             with _lock:
-                client = _client(boto3, os.getpid(), answer_timeout_s(), settings)
+                client = _client(boto3, os.getpid(), answer_timeout_s(max_retry_s), settings)
             return send(client)
         except _library_errors() as error:
             code, status, may_pass = _diagnose(error)

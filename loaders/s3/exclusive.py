@@ -60,7 +60,7 @@ class Writer:
         """Each writer leaves a claim and then looks for others', so two cannot both see none."""
         if self._is_conditional:
             return
-        lasts_s = _CLAIM_LASTS_TIMEOUTS * answer_timeout_s()
+        lasts_s = _CLAIM_LASTS_TIMEOUTS * answer_timeout_s(self._root.max_retry_s)
         self._claim.write_bytes(b"")
         # The server's clock dates all claims, so the writers' clocks need not agree.
         oldest_s = self._claim.stat().st_mtime - lasts_s

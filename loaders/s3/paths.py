@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from jouletrace.loaders.s3.client import ConditionError, request
 from jouletrace.loaders.s3.reading import RangeReader
+from jouletrace.loaders.settings import DEFAULTS
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,16 @@ class S3Path:
     key: str = ""
     # From the listing that found it, which spares a request for each file.
     listed: ObjectStat | None = field(default=None, compare=False, repr=False)
+    max_retry_s: int = field(default=DEFAULTS.max_retry_s, compare=False, repr=False)
+
+    def _at(self, key: str, listed: ObjectStat | None = None) -> "S3Path":
+        return S3Path(self.bucket, key, listed, self.max_retry_s)
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}".removesuffix("/")
 
     def __truediv__(self, relative: str) -> "S3Path":
-        return S3Path(self.bucket, self._prefix + relative)
+        return self._at(self._prefix + relative)
 
     @property
     def _prefix(self) -> str:
@@ -52,7 +57,7 @@ class S3Path:
 
     @property
     def parent(self) -> "S3Path":
-        return S3Path(self.bucket, self.key.rpartition("/")[0])
+        return self._at(self.key.rpartition("/")[0])
 
     @property
     def parents(self) -> tuple["S3Path", ...]:
@@ -90,7 +95,7 @@ class S3Path:
         for page in self._pages(self._prefix, Delimiter="/"):
             yield from self._objects(page)
             for folder in page.get("CommonPrefixes", ()):
-                yield S3Path(self.bucket, folder["Prefix"].removesuffix("/"))
+                yield self._at(folder["Prefix"].removesuffix("/"))
 
     def files(self, starting: str = "") -> Iterator["S3Path"]:
         """The objects at any depth below this prefix."""
@@ -118,7 +123,7 @@ class S3Path:
         return RangeReader(partial(self._range, stat.etag), stat.st_size, reads_ahead)
 
     def with_stat(self) -> "S3Path":
-        return S3Path(self.bucket, self.key, self.stat())
+        return self._at(self.key, self.stat())
 
     def write_bytes(self, content: bytes, only_if_absent: bool = False) -> None:
         condition = {"IfNoneMatch": "*"} if only_if_absent else {}
@@ -134,7 +139,7 @@ class S3Path:
             with file.open("rb") as source:
                 client.upload_fileobj(source, self.bucket, self.key, Config=config)
 
-        request("write", str(self), send)
+        request("write", str(self), self.max_retry_s, send)
 
     def unlink(self, missing_ok: bool = True) -> None:
         """S3 does not tell whether there was an object to delete."""
@@ -143,13 +148,15 @@ class S3Path:
 
     def _call(self, action: str, operation: str, **more: Any) -> Any:
         where = {"Bucket": self.bucket, "Key": self.key}
-        return request(action, str(self), lambda s3: getattr(s3, operation)(**where, **more))
+        return request(
+            action, str(self), self.max_retry_s, lambda s3: getattr(s3, operation)(**where, **more)
+        )
 
     def _get(self, **more: str) -> bytes:
         def send(client: Any) -> bytes:
             return bytes(client.get_object(Bucket=self.bucket, Key=self.key, **more)["Body"].read())
 
-        return request("read", str(self), send)
+        return request("read", str(self), self.max_retry_s, send)
 
     def _range(self, etag: str, start: int, end: int) -> bytes:
         try:
@@ -159,7 +166,9 @@ class S3Path:
 
     def _page(self, prefix: str, **more: Any) -> Any:
         where = {"Bucket": self.bucket, "Prefix": prefix}
-        return request("list", str(self), lambda s3: s3.list_objects_v2(**where, **more))
+        return request(
+            "list", str(self), self.max_retry_s, lambda s3: s3.list_objects_v2(**where, **more)
+        )
 
     def _pages(self, prefix: str, **more: Any) -> Iterator[Any]:
         while True:
@@ -174,4 +183,4 @@ class S3Path:
             if not entry["Key"].endswith("/"):
                 written_s = int(entry["LastModified"].timestamp())
                 stat = ObjectStat(entry["Size"], written_s, entry["ETag"])
-                yield S3Path(self.bucket, entry["Key"], stat)
+                yield self._at(entry["Key"], stat)

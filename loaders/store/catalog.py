@@ -35,14 +35,17 @@ class Catalog:
     """A snapshot: every answer comes from the generation that was newest when it was made."""
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.settings = store, store.settings
         # Files found unreadable so far, in words. The others go on answering.
         self.damage: list[str] = []
         self.manifest = store.latest(self.damage)
         self._segments = list(self.manifest.segments)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Catalog) and self.version == other.version
+        return isinstance(other, Catalog) and (self.version, self.settings) == (
+            other.version,
+            other.settings,
+        )
 
     def __hash__(self) -> int:
         return hash(self.version)
@@ -93,7 +96,7 @@ class Catalog:
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
         """Run our own SQL, in which `runs` is the catalog."""
         self._set_damaged_segments_aside()
-        with cursor() as database, within_limits(database):
+        with cursor(self.settings) as database, within_limits(database, self.settings):
             # A compaction deletes segments one by one, so more may go during each attempt.
             while True:
                 try:

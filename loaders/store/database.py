@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from jouletrace.loaders.settings import limit, setting
+from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 # By the name of the Arrow type.
@@ -20,14 +20,15 @@ SQL_TYPES = {
 }
 
 _lock = threading.Lock()
-_by_process: dict[int, duckdb.DuckDBPyConnection] = {}
+# By process and memory limit: the limit holds for a whole connection.
+_connections: dict[tuple[int, int], duckdb.DuckDBPyConnection] = {}
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+def connect(settings: Settings) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         config={
             # The default is 80% of the machine's memory, for every worker.
-            "memory_limit": f"{setting('memory_limit_mb')}MB",
+            "memory_limit": f"{settings.memory_limit_mb}MB",
             "autoinstall_known_extensions": False,
             "temp_directory": "",
         }
@@ -38,25 +39,26 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def cursor() -> duckdb.DuckDBPyConnection:
+def cursor(settings: Settings) -> duckdb.DuckDBPyConnection:
     """A cursor for one request, on a connection opened by this process: none survives a fork."""
+    key = os.getpid(), settings.memory_limit_mb
     with _lock:
-        if os.getpid() not in _by_process:
-            _by_process[os.getpid()] = connect()
-        return _by_process[os.getpid()].cursor()
+        if key not in _connections:
+            _connections[key] = connect(settings)
+        return _connections[key].cursor()
 
 
 def disconnect() -> None:
     """Call before forking: a child that inherits a connection crashes as it exits."""
     with _lock:
-        if connection := _by_process.pop(os.getpid(), None):
-            connection.close()
+        for key in [key for key in _connections if key[0] == os.getpid()]:
+            _connections.pop(key).close()
 
 
 @contextmanager
-def within_limits(database: duckdb.DuckDBPyConnection) -> Iterator[None]:
+def within_limits(database: duckdb.DuckDBPyConnection, settings: Settings) -> Iterator[None]:
     """Stop a query that takes too long, and say which setting gives it more time or memory."""
-    time_s, has_run_out = limit("max_query_s"), threading.Event()
+    time_s, has_run_out = settings.limit("max_query_s"), threading.Event()
 
     def interrupt() -> None:
         has_run_out.set()
@@ -72,7 +74,7 @@ def within_limits(database: duckdb.DuckDBPyConnection) -> Iterator[None]:
         if has_run_out.is_set():
             raise UserError(time_s.refusal("The query took too long") + ".") from error
         if "Out of Memory" in str(error):
-            memory = limit("memory_limit_mb")
+            memory = settings.limit("memory_limit_mb")
             raise UserError(memory.refusal("The query needs more memory") + ".") from error
         raise
     finally:

@@ -14,7 +14,7 @@ from jouletrace.loaders.locations import Location
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.paths import S3Path
-from jouletrace.loaders.settings import limit
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.catalog import Catalog, filter_condition
 from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
@@ -37,20 +37,20 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator
     traced = catalog.query(
         f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}", parameters
     )
-    with connect() as database:
+    with connect(catalog.settings) as database:
         # Each file is read once, so its footer is not worth memory.
         database.execute("SET GLOBAL parquet_metadata_cache = false")
         database.execute("SET enable_external_file_cache = false")
         database.register("runs", pa.Table.from_pandas(catalog.runs(filters), preserve_index=False))
         database.register(TRACED_RUNS, traced.drop_columns("trace_path"))
         try:
-            with within_limits(database):
+            with within_limits(database, catalog.settings):
                 touched = runs_touched(database, sql)
             selected = {v: _files_of(catalog, v, traced, touched.get(v, set())) for v in _SCHEMAS}
             paths = [path for files in selected.values() for path in files.values()]
-            _check_files([path for path in paths if isinstance(path, Path)], warn)
+            _check_files([path for path in paths if isinstance(path, Path)], catalog.settings, warn)
             _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
-            with within_limits(database):
+            with within_limits(database, catalog.settings):
                 for view in _SCHEMAS:
                     _create_view(database, view, traced, selected[view])
                 result = database.sql(sql)
@@ -106,12 +106,13 @@ def _files_of(
     return {position: path for position, path in paths.items() if _has_rows(path)}
 
 
-def _check_files(paths: list[Path], warn: Say) -> None:
+def _check_files(paths: list[Path], settings: Settings, warn: Say) -> None:
     """DuckDB ignores Parquet's checksums, and takes most flipped bits for data.
 
     There is a limit because a query with a LIMIT reads little of the terabytes that it selects.
     """
-    size_mb, most = sum(path.stat().st_size for path in paths) / 2**20, limit("max_checked_mb")
+    size_mb = sum(path.stat().st_size for path in paths) / 2**20
+    most = settings.limit("max_checked_mb")
     if size_mb > most.most:
         warn(most.refusal(f"The {size_mb:,.0f} MB of traces are not checked for damage") + ".")
         return

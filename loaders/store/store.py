@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from jouletrace.loaders.locations import Location, locate
 from jouletrace.loaders.s3.exclusive import writer_of
 from jouletrace.loaders.s3.paths import S3Path
+from jouletrace.loaders.settings import Settings, read_settings
 from jouletrace.loaders.store.files import create_exclusively, make_folder
 from jouletrace.models.errors import UserError
 
@@ -44,9 +45,14 @@ class Manifest:
 class Store:
     """Opening reads nothing and writes nothing; a store that does not exist yet is empty."""
 
-    def __init__(self, root: Location | str) -> None:
-        self.root = locate(root).absolute()
+    def __init__(self, root: Location | str, settings: Settings | None = None) -> None:
+        self.settings = settings or read_settings()
+        self.root = locate(root, self.settings).absolute()
         self._newest_seen = 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker process gets the store with its limits, and no other setting."""
+        return Store, (self.root, self.settings.only_limits())
 
     def path(self, relative: str) -> Location:
         """A path that the store's own files name. They may not point outside it."""

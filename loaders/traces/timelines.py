@@ -7,7 +7,6 @@ from itertools import chain
 
 import pandas as pd
 
-from jouletrace.loaders.settings import limit
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.traces.latencies import read_latencies_ns
 from jouletrace.loaders.traces.markers import read_markers
@@ -107,6 +106,7 @@ def open_timeline(
     buckets: int = DEFAULT_BUCKETS,
 ) -> Timeline:
     """The window ends no later than the longest of the runs."""
+    limit = catalog.settings.limit
     limit("max_compared_runs").check(len(run_ids), f"{len(run_ids)} runs are too many to compare")
     limit("max_buckets").check(buckets, f"{buckets:,} buckets are too many")
     traces = [open_trace(catalog, run_id) for run_id in run_ids]

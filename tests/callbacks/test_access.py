@@ -12,7 +12,6 @@ import pytest
 from jouletrace.callbacks import server as server_module
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
-from jouletrace.loaders.settings import override
 from jouletrace.models.errors import UserError
 from tests.servers import fetch, free_port, gunicorn_command, running
 from tests.views import app_client
@@ -143,28 +142,32 @@ def test_the_address_that_serve_takes(jouletrace, binds, flags, address):
 
 def test_the_demo_stands_in_only_for_an_absent_store(jouletrace, binds, demo_store, monkeypatch):
     opened = []
-    monkeypatch.setattr("jouletrace.cli.serving._open_demo", opened.append)
+    monkeypatch.setattr(
+        "jouletrace.cli.serving._with_demo", lambda _, folder: opened.append(folder)
+    )
     jouletrace("serve", "--store", demo_store, "--demo-if-absent")
     assert opened == []
     outcome = jouletrace("serve", "--store", demo_store / "absent", "--demo-if-absent")
     assert (opened, "simulated demo" in outcome.stderr) == ([None], True)
 
 
-def test_python_app_py_names_a_bad_setting_without_a_traceback():
-    override(allowed_hosts="lab.example", port=free_port())
+def test_python_app_py_names_a_bad_setting_without_a_traceback(monkeypatch):
+    monkeypatch.setenv("JOULETRACE_ALLOWED_HOSTS", "lab.example")
+    monkeypatch.setenv("JOULETRACE_PORT", str(free_port()))
     done = subprocess.run([sys.executable, ROOT / "app.py"], capture_output=True, timeout=120)
     assert done.returncode == 1
     assert done.stderr.startswith(b"error: Serving on lab.example")
 
 
-def test_gunicorn_app_server_checks_the_host_and_the_password(demo_store):
+def test_gunicorn_app_server_checks_the_host_and_the_password(demo_store, monkeypatch):
     def status(**headers):
         try:
             return fetch(Request(address + "/export/runs.csv", headers=headers)).status
         except HTTPError as error:
             return error.code
 
-    override(store=demo_store, password="b")
+    monkeypatch.setenv("JOULETRACE_STORE", str(demo_store))
+    monkeypatch.setenv("JOULETRACE_PASSWORD", "b")
     port, a_colon_b = free_port(), "Basic YTpi"
     with running(gunicorn_command(sys.executable, port), port, cwd=ROOT) as address:
         assert status() == 401

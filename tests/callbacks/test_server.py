@@ -7,10 +7,11 @@ from tests.servers import free_port, running
 PROGRAM = """
 import os, sys
 from jouletrace.callbacks.server import run_server
+from jouletrace.loaders.settings import read_settings
 from jouletrace.loaders.store.database import cursor
 os.dup2(os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT), 2)
-cursor().execute("SELECT 1")
-run_server()
+cursor(read_settings()).execute("SELECT 1")
+run_server(read_settings())
 """
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
-from jouletrace.loaders.settings import override
 from tests.needs import need
 from tests.servers import fetch, free_port, running, serving
 
@@ -40,8 +39,11 @@ def proxy(folder, target):
 
 
 @pytest.mark.parametrize("ending", ["", "/"], ids=["prefix kept", "prefix stripped"])
-def test_every_page_and_export_works_under_a_prefix(new_tab, demo_store, tmp_path, ending):
-    override(prefix="/energy", password="watts")
+def test_every_page_and_export_works_under_a_prefix(
+    new_tab, demo_store, tmp_path, monkeypatch, ending
+):
+    monkeypatch.setenv("JOULETRACE_PREFIX", "/energy")
+    monkeypatch.setenv("JOULETRACE_PASSWORD", "watts")
     with serving(demo_store) as behind, proxy(tmp_path, behind + ending) as address:
         with pytest.raises(HTTPError, match="401"):
             fetch(address + "/energy/export/runs.csv")

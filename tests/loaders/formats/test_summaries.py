@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.settings import Settings
 from tests.loaders.formats.samples import OWN_HEADER, OWN_TABLE, pick, summary
 
 
@@ -169,7 +170,8 @@ def test_a_gzip_that_fails_its_checksum_gives_nothing(tmp_path):
         summary(tmp_path, packed.replace(b"300", b"900"))
 
 
-def test_the_size_limit_names_its_setting(tmp_path, monkeypatch):
-    monkeypatch.setenv("JOULETRACE_MAX_TABLE_MB", "1")
+def test_the_size_limit_names_its_setting(tmp_path):
     with pytest.raises(FormatError, match="JOULETRACE_MAX_TABLE_MB"):
-        summary(tmp_path, OWN_TABLE + "\n" * 2**20, "runs.csv.gz")
+        summary(
+            tmp_path, OWN_TABLE + "\n" * 2**20, "runs.csv.gz", settings=Settings(max_table_mb=1)
+        )

@@ -23,10 +23,12 @@ WITHOUT_THE_EXTRA = """
     import sys
     sys.modules.update(dict.fromkeys(["boto3", "botocore", "dask", "distributed", "fsspec"]))
     from jouletrace.callbacks.application import create_app
+    from jouletrace.loaders.settings import read_settings
     from jouletrace.cli.main import app
     for verb in (["import", sys.argv[1]], ["sql", "SELECT count(*) FROM events"]):
         app([*verb, "--store", sys.argv[2]], standalone_mode=False)
-    assert create_app().server.test_client().get("/export/runs.csv").status_code == 200
+    client = create_app(read_settings()).server.test_client()
+    assert client.get("/export/runs.csv").status_code == 200
 """
 
 

@@ -31,11 +31,12 @@ SHORT_OF_FILES = """
 FORKING = """
     import os, sys
     from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.settings import DEFAULTS
     from jouletrace.loaders.store.database import cursor
     from jouletrace.loaders.store.store import Store
-    cursor().execute("CREATE TABLE parents (n INT)")
+    cursor(DEFAULTS).execute("CREATE TABLE parents (n INT)")
     if not os.fork():
-        tables = cursor().execute("SHOW TABLES").fetchall()
+        tables = cursor(DEFAULTS).execute("SHOW TABLES").fetchall()
         print(len(Catalog(Store(sys.argv[1])).runs()), tables, flush=True)
         os._exit(0)
     os.wait()
