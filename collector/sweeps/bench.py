@@ -17,7 +17,7 @@ from jouletrace.collector.sweeps.beside import Beside
 from jouletrace.collector.sweeps.plan import ASKED, Trial
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.loaders.formats.problems import FormatError, printable
-from jouletrace.loaders.formats.reports import parse_report
+from jouletrace.loaders.formats.readers import parse_report
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError

@@ -17,7 +17,7 @@ from jouletrace.collector.spec_types import (
     Name,
     Table,
 )
-from jouletrace.loaders.formats.reports import Kind
+from jouletrace.loaders.formats.readers import report_readers
 from jouletrace.models.repeats import Loop
 from jouletrace.models.tuner.goal import Objective
 from jouletrace.models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
@@ -67,6 +67,12 @@ def _interface(text: str) -> str:
     return text
 
 
+def _known_output(name: str) -> str:
+    if name not in (known := ["auto", *report_readers(), "none"]):
+        raise ValueError(f"expected one of {', '.join(map(repr, known))}, not {name!r}.")
+    return name
+
+
 Levels = list[Level]
 Seconds = Annotated[float, Field(gt=0, le=_YEAR_S)]
 
@@ -74,7 +80,7 @@ Seconds = Annotated[float, Field(gt=0, le=_YEAR_S)]
 class Workload(Table):
     name: Name
     command: Command
-    output: Kind = "auto"
+    output: Annotated[str, AfterValidator(_known_output)] = "auto"
     loads: Annotated[list[float], _levels("a load above 0", lambda load: load > 0)] = []
     duration_s: Seconds | None = None
     time_limit_s: Seconds = 300

@@ -1,6 +1,10 @@
-"""Stream one core's per-interrupt log as columns of integers, in time order."""
+"""Per-interrupt logs: tell their dialect, and stream one core's rows in time order."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -8,17 +12,11 @@ import pyarrow.csv as csv
 
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
 from jouletrace.loaders.formats.text import decode, line_chunks
-from jouletrace.loaders.formats.trace_dialects import (
-    AMOUNTS,
-    KERNEL_PREFIX,
-    TraceDialect,
-    cells_of,
-    header_names,
-    is_row,
-)
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.arrays import Columns
+from jouletrace.models.metrics import CPU_COUNTERS
+from jouletrace.models.runs import digest
 from jouletrace.models.trace.series import concatenate, length, select
 
 # The study's driver stops here without a word.
@@ -29,6 +27,104 @@ _INT64_MAX = 2**63 - 1
 _MAX_AMOUNT = 2**40
 # Below this size, a chunk with a bad line is read line by line and not halved again.
 _SMALL_CHUNK_BYTES = 4096
+
+_KERNEL_PREFIX = re.compile(rb"^\[[^\]\n]*\] ?", re.MULTILINE)
+_SEPARATORS = re.compile(r"[\s,;]+")
+
+AMOUNTS = ("rx_desc", "rx_bytes", "tx_desc", "tx_bytes")
+_SLEEP_BY_WIDTH = {
+    14: ("c3", "c6", "c7"),
+    16: ("c1", "c1e", "c3", "c6", "c7"),
+    17: ("c0", "c1", "c1e", "c3", "c6", "c7"),
+}
+_LONG_NAME = {
+    "i": "index",
+    "rxdesc": "rx_desc",
+    "rxbytes": "rx_bytes",
+    "txdesc": "tx_desc",
+    "txbytes": "tx_bytes",
+    "ins": "instructions",
+    "cyc": "cycles",
+    "refcyc": "ref_cycles",
+    "llcm": "llc_miss",
+    "joule": "joules",
+    "tsc": "timestamp",
+}
+
+
+@dataclass(frozen=True)
+class TraceDialect:
+    columns: tuple[str, ...]
+    is_kernel_log: bool
+    # The core that a kernel-log dump names.
+    core: int | None
+    # Of the first row. Its timestamp makes it unique to the recording, however it was saved.
+    fingerprint: str
+
+
+def _cells_of(line: str) -> list[str]:
+    # Most lines are clean rows, and the pattern is slow over them.
+    if _is_row(cells := line.split(" ")):
+        return cells
+    return _SEPARATORS.split(line.strip(" \t\r\n,;").replace('"', ""))
+
+
+def _is_row(cells: list[str]) -> bool:
+    digits = "".join(cells)
+    return all(cells) and digits.isascii() and digits.isdigit()
+
+
+def _header_names(cells: list[str]) -> tuple[str, ...] | None:
+    names = tuple(_LONG_NAME.get(cell.lower(), cell.lower()) for cell in cells)
+    return names if "timestamp" in names and "rx_bytes" in names else None
+
+
+def _first_lines(text: str) -> tuple[int, list[list[str]], tuple[str, ...] | None]:
+    """How many were looked at, the rows among them, and the header."""
+    lines, rows, header = 0, [], None
+    for cells in map(_cells_of, islice(filter(str.strip, text.splitlines()), 2000)):
+        lines += 1
+        if len(cells) >= 10 and _is_row(cells):
+            rows.append(cells)
+        elif lines <= 200:
+            header = header or _header_names(cells)
+        # One process looks at every file of an import, so it stops once the width is plain.
+        if len(rows) == 200:
+            break
+    return lines, rows, header
+
+
+def sniff_trace(head: str) -> TraceDialect | None:
+    stripped, prefixes = _KERNEL_PREFIX.subn(b"", head.encode())
+    text = stripped.decode()
+    lines, rows, header = _first_lines(text)
+    if not rows:
+        if header:
+            raise FormatError("a per-interrupt log with no rows of whole numbers")
+        return None
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    if not header and not prefixes and len(rows) * 2 < lines - 2:
+        return None
+    if width not in _SLEEP_BY_WIDTH:
+        if header or len(rows) > 1:
+            raise FormatError(f"rows of {width} numbers; a per-interrupt log has 14, 16 or 17")
+        return None
+    columns: tuple[str, ...] = (
+        "index",
+        *AMOUNTS,
+        *CPU_COUNTERS,
+        *_SLEEP_BY_WIDTH[width],
+        "joules",
+        "timestamp",
+    )
+    if header:
+        if sorted(header) != sorted(columns):
+            raise FormatError(f"its header does not name the {width} columns of a known log")
+        columns = header
+    first = next(cells for cells in rows if len(cells) == width)
+    core = re.search(r"\bCore=([0-9]{1,4})\b", text) if "Core=" in text else None
+    fingerprint = digest(dict(zip(columns, first, strict=True)))
+    return TraceDialect(columns, prefixes > 0, int(core[1]) if core else None, fingerprint)
 
 
 class CoreLog:
@@ -86,7 +182,7 @@ class CoreLog:
         try:
             for chunk in line_chunks(self.path, chunk_bytes, self._settings):
                 if self._dialect.is_kernel_log:
-                    chunk = KERNEL_PREFIX.sub(b"", chunk)
+                    chunk = _KERNEL_PREFIX.sub(b"", chunk)
                 yield self._parse(chunk)
         except (FormatError, OSError) as error:
             self._problems.add(self.path, self._next_line, str(error))
@@ -113,14 +209,14 @@ class CoreLog:
         width, good = len(self._dialect.columns), []
         for line, text in enumerate(decode(chunk).removesuffix("\n").split("\n"), self._next_line):
             self._next_line = line + 1
-            cells = cells_of(text)
-            if len(cells) == width and is_row(cells):
+            cells = _cells_of(text)
+            if len(cells) == width and _is_row(cells):
                 if all(len(cell) < 20 and int(cell) <= _INT64_MAX for cell in cells):
                     good.append([*map(int, cells), line])
                     self._started = True
                 else:
                     self._reject(line, "holds a number too large for a counter")
-            elif cells == [""] or header_names(cells):
+            elif cells == [""] or _header_names(cells):
                 continue
             elif len(cells) > width // 2 and cells[0].isdigit():
                 self._reject(line, f"is not {width} whole numbers: {quoted(text)}")

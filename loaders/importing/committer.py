@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from jouletrace.loaders.formats.problems import Problem
 from jouletrace.loaders.importing.reconcile import Verdict, reconcile
@@ -15,6 +16,16 @@ from jouletrace.models.runs import Run
 
 # What an interruption can cost, against a manifest and a segment per commit.
 _COMMIT_EVERY_S = 2.0
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What one task of an import hands back."""
+
+    runs: list[Run] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    # Runs that the store already has from these very files, which were therefore not read.
+    unchanged: int = 0
 
 
 class Committer:

@@ -1,10 +1,23 @@
 """When two imports of raw logs are the same run, though one had files that the other lacked."""
 
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from jouletrace.models.runs import Run, digest
+from jouletrace.loaders.formats.outputs import RESULT_FIELDS
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.runs import KEY_FIELDS, Run, digest
+
+_COMPARED = (
+    *("time_s", "energy_j", "p99_us", "interrupts", "polls", "rx_bytes", "tx_bytes", "rx_desc"),
+    *("tx_desc", "instructions", "cycles", "ref_cycles", "llc_miss", "bench_time_s", "tsc_khz"),
+    *("trace_span_s", "lost_events"),
+)
+FETCHED = tuple(
+    dict.fromkeys(("run_id", "log_identity", "has_trace", *KEY_FIELDS, *_COMPARED, *RESULT_FIELDS))
+)
 
 
 @dataclass(frozen=True)
@@ -38,3 +51,35 @@ class LogIdentity:
             if name in self.parts and name in other.parts:
                 return self.parts[name] == other.parts[name]
         return bool(self.parts.items() & other.parts.items())
+
+
+def stored_log_runs(catalog: Catalog, keys: Sequence[str]) -> dict[str, list[Run]]:
+    """Runs that came from raw logs, by the hash of their setting and repeat."""
+    found: dict[str, list[Run]] = {}
+    if keys:
+        sql = f"""SELECT {", ".join(FETCHED)} FROM runs
+                  WHERE (log_identity ->> 'key') IN (SELECT unnest(?::VARCHAR[]))"""
+        for run in catalog.query(sql, [list(keys)]).to_pylist():
+            found.setdefault(LogIdentity.of(run).key, []).append(run)
+    return found
+
+
+def differs(new: Run, old: Run, names: Sequence[str]) -> bool:
+    def same(a: object, b: object) -> bool:
+        if isinstance(a, int | float) and isinstance(b, int | float):
+            return math.isclose(a, b, rel_tol=1e-9)
+        return a == b
+
+    return not all(same(new.get(name), old.get(name)) for name in names)
+
+
+def is_better_reading(new: Run, old: Run, new_clock: bool) -> bool:
+    """Whether a run read from logs should replace the stored reading of the same run."""
+    new_parts, old_parts = (LogIdentity.of(run).parts.keys() for run in (new, old))
+    if new_parts != old_parts:
+        return new_parts > old_parts
+
+    def rows(run: Run) -> float:
+        return float((run.get("interrupts") or 0) + (run.get("polls") or 0))
+
+    return new_clock or (rows(new) >= rows(old) and differs(new, old, _COMPARED))

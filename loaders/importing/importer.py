@@ -9,16 +9,15 @@ from itertools import islice
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems, printable
-from jouletrace.loaders.formats.summaries import read_summary
+from jouletrace.loaders.formats.readers import TableReader
 from jouletrace.loaders.formats.text import read_head
 from jouletrace.loaders.importing.cluster import connect
-from jouletrace.loaders.importing.committer import Committer
-from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.committer import Committer, Converted
+from jouletrace.loaders.importing.identity import stored_log_runs
 from jouletrace.loaders.importing.log_runs import convert_logs
 from jouletrace.loaders.importing.other_store import copy_tasks
 from jouletrace.loaders.importing.parallel import run_tasks
-from jouletrace.loaders.importing.plan import Plan, Planner
-from jouletrace.loaders.importing.reconcile import stored_log_runs
+from jouletrace.loaders.importing.plan import ImportPlan, Planner
 from jouletrace.loaders.importing.report import Report, save_report
 from jouletrace.loaders.importing.walking import files_under
 from jouletrace.loaders.locations import Location, locate
@@ -85,7 +84,7 @@ def _is_readable(path: Location) -> bool:
 
 
 def _carry_out(
-    plan: Plan,
+    plan: ImportPlan,
     store: Store,
     options: ImportOptions,
     problems: Problems,
@@ -98,13 +97,13 @@ def _carry_out(
     catalog = Catalog(store)
     earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
     tasks: list[Callable[[], Converted]] = [
-        partial(_convert_summary, path, options) for path in plan.summaries
+        partial(_convert_table, reader, path, options) for path, reader in plan.tables.items()
     ]
     tasks += [
         partial(convert_logs, store, logs, options, earlier.get(digest(logs.fields), []))
         for logs in plan.log_sets
     ]
-    inputs = [[path] for path in plan.summaries] + [s.paths + s.copies for s in plan.log_sets]
+    inputs = [[path] for path in plan.tables] + [s.paths + s.copies for s in plan.log_sets]
     sizes = [sum(path.stat().st_size for path in files) for files in inputs]
     for marker in plan.stores:
         for task, size_bytes in copy_tasks(marker.parent, catalog, options, problems):
@@ -133,10 +132,10 @@ def _carry_out(
     return understood
 
 
-def _convert_summary(path: Location, options: ImportOptions) -> Converted:
+def _convert_table(reader: TableReader, path: Location, options: ImportOptions) -> Converted:
     problems = Problems()
     try:
-        return Converted(read_summary(path, options, problems), problems.all())
+        return Converted(reader.read(path, options, problems), problems.all())
     except (FormatError, OSError) as error:
         problems.add_error(path, error)
         return Converted([], problems.all())

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.outputs import RESULT_FIELDS, WindowLog
 from jouletrace.loaders.formats.problems import FormatError, Problems, source_of
-from jouletrace.loaders.formats.results import RESULT_FIELDS, parse_output
+from jouletrace.loaders.formats.readers import read_outputs
 from jouletrace.loaders.formats.text import read_text
-from jouletrace.loaders.formats.windows import WindowLog
-from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.committer import Converted
 from jouletrace.loaders.importing.identity import LogIdentity
 from jouletrace.loaders.importing.log_traces import write_trace
 from jouletrace.loaders.importing.plan import LogSet
@@ -81,12 +81,13 @@ def _read_outputs(
     window_file = None
     for path in logs.outputs:
         try:
-            output = parse_output(read_text(path, options.settings))
-            if output is None:
+            outputs = read_outputs(read_text(path, options.settings))
+            if not outputs:
                 raise FormatError("begins like a window or result file, but does not go on as one")
         except (FormatError, OSError) as error:
             problems.add_error(path, error)
             continue
+        output = outputs[-1]
         for skipped in output.skipped:
             problems.add_error(path, skipped)
         results |= output.results

@@ -6,7 +6,7 @@ from functools import partial
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problem, Problems, printable
-from jouletrace.loaders.importing.converted import Converted
+from jouletrace.loaders.importing.committer import Converted
 from jouletrace.loaders.importing.reconcile import reconcile
 from jouletrace.loaders.locations import Location, files_in, relative_name
 from jouletrace.loaders.store.catalog import Catalog

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from jouletrace.loaders.formats.log_names import LogName, home_of, parse_name, unnamed
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
-from jouletrace.loaders.formats.results import Output, parse_output
-from jouletrace.loaders.formats.summaries import is_summary
-from jouletrace.loaders.formats.text import read_head
-from jouletrace.loaders.formats.trace_dialects import TraceDialect, sniff_trace
+from jouletrace.loaders.formats.readers import OutputReader, Recognised, TableReader, recognise
+from jouletrace.loaders.formats.trace_logs import TraceDialect
 from jouletrace.loaders.importing.walking import entries_of, marks_a_store, neighbourhood
 from jouletrace.loaders.locations import Location, normalised
 from jouletrace.loaders.s3.client import RefusedError
@@ -54,8 +51,10 @@ class LogSet:
 
 
 @dataclass
-class Plan:
-    summaries: list[Location] = field(default_factory=list)
+class ImportPlan:
+    """The files of an import, sorted by how they are read."""
+
+    tables: dict[Location, TableReader] = field(default_factory=dict)
     log_sets: list[LogSet] = field(default_factory=list)
     # Other stores, each by its marker file.
     stores: list[Location] = field(default_factory=list)
@@ -65,7 +64,7 @@ class Planner:
     def __init__(self, options: ImportOptions, problems: Problems) -> None:
         self._options = options
         self._problems = problems
-        self._summaries: list[Location] = []
+        self._tables: dict[Location, TableReader] = {}
         self._stores: list[Location] = []
         self._sets: dict[tuple[Location, str], LogSet] = {}
         self._seen: set[Location] = set()
@@ -76,7 +75,7 @@ class Planner:
             for start in range(0, len(paths), _HEADS_AHEAD):
                 some = paths[start : start + _HEADS_AHEAD]
                 asked = {
-                    p: pool.submit(_recognise, p, self._options)
+                    p: pool.submit(recognise, p, self._options.settings)
                     for p in some
                     if isinstance(p, S3Path)
                 }
@@ -87,9 +86,7 @@ class Planner:
                     for future in asked.values():
                         future.cancel()
 
-    def add(
-        self, path: Location, asked: Future[TraceDialect | Output | None] | None = None
-    ) -> None:
+    def add(self, path: Location, asked: Future[Recognised] | None = None) -> None:
         if normalised(path) in self._seen:
             return
         self._seen.add(normalised(path))
@@ -97,9 +94,9 @@ class Planner:
             self._stores.append(path)
             return
         try:
-            content = asked.result() if asked else _recognise(path, self._options)
-            if content is None:
-                self._summaries.append(path)
+            content = asked.result() if asked else recognise(path, self._options.settings)
+            if isinstance(content, TableReader):
+                self._tables[path] = content
             else:
                 self._add_to_set(path, content)
         except (FormatError, OSError, RefusedError) as error:
@@ -113,7 +110,7 @@ class Planner:
                 try:
                     name = parse_name(path, self._options)
                     wanted = name and self._is_wanted(path, name.fields)
-                    if wanted and isinstance(_recognise(path, self._options), Output):
+                    if wanted and isinstance(recognise(path, self._options.settings), OutputReader):
                         self.add(path)
                 except (FormatError, OSError, RefusedError):
                     self._note_lost_window(path)
@@ -123,10 +120,10 @@ class Planner:
         keys = self._key(path, fields), self._key(path, fields | {"load": None})
         return normalised(path) not in self._seen and any(key in self._sets for key in keys)
 
-    def finish(self) -> Plan:
+    def finish(self) -> ImportPlan:
         self._join_traces_without_a_rate()
         log_sets = [logs for logs in self._sets.values() if logs.paths]
-        return Plan(self._summaries, log_sets, self._stores)
+        return ImportPlan(self._tables, log_sets, self._stores)
 
     @staticmethod
     def _key(path: Location, fields: Run) -> tuple[Location, str]:
@@ -135,7 +132,7 @@ class Planner:
     def _set_of(self, path: Location, name: LogName) -> LogSet:
         return self._sets.setdefault(self._key(path, name.fields), LogSet(name.fields))
 
-    def _add_to_set(self, path: Location, content: TraceDialect | Output) -> None:
+    def _add_to_set(self, path: Location, content: TraceDialect | OutputReader) -> None:
         name = parse_name(path, self._options)
         if name:
             logs = self._set_of(path, name)
@@ -144,7 +141,7 @@ class Planner:
             logs = self._sets[path, ""] = LogSet(name.fields)
             cause = "its name does not give repeat_itr_dvfs_rapl, so its setting is unknown"
             self._problems.add(path, None, cause)
-        if isinstance(content, Output):
+        if isinstance(content, OutputReader):
             logs.outputs.append(path)
         else:
             # Names without a core are NetPIPE's, which ran on core 1.
@@ -174,21 +171,3 @@ class Planner:
                 candidates[0].traces = unrated.traces
                 candidates[0].outputs += unrated.outputs
                 candidates[0].copies += unrated.copies
-
-
-def _recognise(path: Location, options: ImportOptions) -> TraceDialect | Output | None:
-    """None for a table of runs."""
-    if isinstance(path, Path) and path.exists() and not path.is_file():
-        raise FormatError("not a regular file")
-    head = read_head(path, options.settings)
-    if not head.strip():
-        raise FormatError("is empty")
-    if is_summary(head):
-        return None
-    content = sniff_trace(head) or parse_output(head)
-    if content is None:
-        raise FormatError(
-            "not a run summary, per-interrupt log, window or benchmark result. A summary needs a "
-            "header with run fields such as system, itr_us, dvfs_ghz, p99_us and energy_j"
-        )
-    return content

@@ -1,23 +1,18 @@
 """Decide, against the newest catalog, which incoming runs are new, known, or better versions."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jouletrace.loaders.formats.results import RESULT_FIELDS
-from jouletrace.loaders.importing.identity import LogIdentity
+from jouletrace.loaders.importing.identity import (
+    FETCHED,
+    LogIdentity,
+    differs,
+    is_better_reading,
+    stored_log_runs,
+)
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change
-from jouletrace.models.runs import KEY_FIELDS, Run
-
-_COMPARED = (
-    *("time_s", "energy_j", "p99_us", "interrupts", "polls", "rx_bytes", "tx_bytes", "rx_desc"),
-    *("tx_desc", "instructions", "cycles", "ref_cycles", "llc_miss", "bench_time_s", "tsc_khz"),
-    *("trace_span_s", "lost_events"),
-)
-_FETCHED = tuple(
-    dict.fromkeys(("run_id", "log_identity", "has_trace", *KEY_FIELDS, *_COMPARED, *RESULT_FIELDS))
-)
+from jouletrace.models.runs import Run
 
 
 @dataclass
@@ -35,20 +30,9 @@ class Verdict:
         return Change([*self.added, *self.replaced], removed)
 
 
-def stored_log_runs(catalog: Catalog, keys: Sequence[str]) -> dict[str, list[Run]]:
-    """Runs that came from raw logs, by the hash of their setting and repeat."""
-    found: dict[str, list[Run]] = {}
-    if keys:
-        sql = f"""SELECT {", ".join(_FETCHED)} FROM runs
-                  WHERE (log_identity ->> 'key') IN (SELECT unnest(?::VARCHAR[]))"""
-        for run in catalog.query(sql, [list(keys)]).to_pylist():
-            found.setdefault(LogIdentity.of(run).key, []).append(run)
-    return found
-
-
 def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) -> Verdict:
     by_id = {
-        run["run_id"]: run for run in catalog.records([r["run_id"] for r in incoming], _FETCHED)
+        run["run_id"]: run for run in catalog.records([r["run_id"] for r in incoming], FETCHED)
     }
     keys = [LogIdentity.of(run).key for run in incoming if run.get("log_identity")]
     by_key = stored_log_runs(catalog, keys)
@@ -85,36 +69,20 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
     return verdict
 
 
-def _differs(new: Run, old: Run, names: Sequence[str]) -> bool:
-    def same(a: object, b: object) -> bool:
-        if isinstance(a, int | float) and isinstance(b, int | float):
-            return math.isclose(a, b, rel_tol=1e-9)
-        return a == b
-
-    return not all(same(new.get(name), old.get(name)) for name in names)
-
-
 def _supersedes(new: Run, old: Run, clock_was_given: bool) -> bool:
     """More of the run, or a corrected clock, replaces it. Less of it never does."""
     if new["has_trace"] != old["has_trace"]:
         return bool(new["has_trace"])
-    new_clock = clock_was_given and _differs(new, old, ["tsc_khz"])
+    new_clock = clock_was_given and differs(new, old, ["tsc_khz"])
     if not old.get("log_identity") or not new.get("log_identity"):
         return new_clock and not old.get("log_identity")
-    new_parts, old_parts = (LogIdentity.of(run).parts.keys() for run in (new, old))
-    if new_parts != old_parts:
-        return new_parts > old_parts
-
-    def rows(run: Run) -> float:
-        return float((run.get("interrupts") or 0) + (run.get("polls") or 0))
-
-    return new_clock or (rows(new) >= rows(old) and _differs(new, old, _COMPARED))
+    return is_better_reading(new, old, new_clock)
 
 
 def _contradicts(new: Run, old: Run) -> bool:
     if new.get("log_identity"):
         return False
     results = [name for name in ("time_s", "energy_j", "p99_us") if new.get(name) is not None]
-    if new.get("tsc_khz") and _differs(new, old, ["tsc_khz"]):
+    if new.get("tsc_khz") and differs(new, old, ["tsc_khz"]):
         results = [name for name in results if name != "time_s"]
-    return _differs(new, old, ["campaign", "workload", "system", *results])
+    return differs(new, old, ["campaign", "workload", "system", *results])

@@ -3,7 +3,7 @@
 import pytest
 
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.reports import parse_report
+from jouletrace.loaders.formats.readers import parse_report
 from tests.loaders.formats.samples import MUTILATE, NP_OUT, WRK
 
 SOCKPERF = """\

@@ -2,8 +2,9 @@
 
 import pytest
 
+from jouletrace.loaders.formats.outputs import RESULT_FIELDS
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.results import RESULT_FIELDS, parse_output
+from jouletrace.loaders.formats.readers import read_outputs
 from tests.loaders.formats import samples
 from tests.loaders.formats.samples import MS, MUTILATE, START, WRK, as_text
 
@@ -27,6 +28,11 @@ OUTPUTS = {
         ENERGIES | {"throughput_mibps": 20.5, "mean_us": 24},
     ),
 }
+
+
+def parse_output(text):
+    [output] = read_outputs(text)
+    return output
 
 
 @pytest.mark.parametrize("kind", OUTPUTS)
@@ -111,4 +117,4 @@ def test_a_bad_line_of_a_window_costs_only_itself():
 
 @pytest.mark.parametrize("text", ["Dear colleague,\n", "1 2\n3 4\n"])
 def test_other_text_is_no_output(text):
-    assert parse_output(text) is None
+    assert read_outputs(text) == []

@@ -1,0 +1,129 @@
+"""The table of readers: how to know each format, and how to read it.
+
+`import` and `sweep` both go through it, so they give the same run for the same report.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from jouletrace.loaders.formats import outputs, reports
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.outputs import Output, unwrap
+from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
+from jouletrace.loaders.formats.summaries import is_summary, read_summary
+from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.formats.trace_logs import TraceDialect, sniff_trace
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.settings import Settings
+from jouletrace.models.runs import Run
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """Reads a file that holds whole runs, each with its setting."""
+
+    name: str
+    # Is given the file's first lines.
+    knows: Callable[[str], bool]
+    read: Callable[[Location, ImportOptions, Problems], list[Run]]
+
+
+@dataclass(frozen=True)
+class TraceReader:
+    """Reads one core's log, which is too long to hold in memory."""
+
+    name: str
+    # Is given the file's first lines, and tells `CoreLog` how to stream the rest.
+    knows: Callable[[str], TraceDialect | None]
+
+
+@dataclass(frozen=True)
+class OutputReader:
+    """Reads what a program printed about a run. The setting comes from elsewhere."""
+
+    name: str
+    # Is given a file's first lines, or all that a sweep's workload printed.
+    knows: Callable[[str], object]
+    # One output for each run in the text.
+    read: Callable[[str], list[Output]]
+    # Whether a sweep's workload may print it, and its `output` name it.
+    is_report: bool = True
+
+
+def _parsed_by(
+    name: str, parse: Callable[[str], Output | None], is_report: bool = True
+) -> OutputReader:
+    """The entry for a format without a title, which is known by the shape of its whole text."""
+    return OutputReader(name, parse, lambda text: list(filter(None, [parse(text)])), is_report)
+
+
+# The first that knows a file reads it.
+READERS: list[TableReader | TraceReader | OutputReader] = [
+    TableReader("table of runs", is_summary, read_summary),
+    TraceReader("per-interrupt log", sniff_trace),
+    _parsed_by("mutilate", reports.parse_mutilate),
+    _parsed_by("wrk", reports.parse_wrk),
+    _parsed_by("memtier", reports.parse_memtier),
+    _parsed_by("sockperf", reports.parse_sockperf),
+    _parsed_by("NetPIPE server's window", outputs.parse_netpipe_server, is_report=False),
+    _parsed_by("NetPIPE result of EbbRT", outputs.parse_netpipe_ebbrt, is_report=False),
+    _parsed_by("netpipe", reports.parse_netpipe),
+    _parsed_by("window", outputs.parse_window, is_report=False),
+    _parsed_by("json", reports.parse_json),
+]
+
+Recognised = TableReader | TraceDialect | OutputReader
+
+
+def recognise(path: Location, settings: Settings) -> Recognised:
+    """How a file is to be read, told from its first lines. Raises FormatError if it cannot be."""
+    if isinstance(path, Path) and path.exists() and not path.is_file():
+        raise FormatError("not a regular file")
+    head = read_head(path, settings)
+    if not head.strip():
+        raise FormatError("is empty")
+    printed = unwrap(head)
+    for reader in READERS:
+        if isinstance(reader, TraceReader):
+            if dialect := reader.knows(head):
+                return dialect
+        elif reader.knows(printed if isinstance(reader, OutputReader) else head):
+            return reader
+    raise FormatError(
+        "not a run summary, per-interrupt log, window or benchmark result. A summary needs a "
+        "header with run fields such as system, itr_us, dvfs_ghz, p99_us and energy_j"
+    )
+
+
+def read_outputs(text: str) -> list[Output]:
+    """What a small file says, run by run. The list is empty if no reader knows the text."""
+    text = unwrap(text)
+    for reader in READERS:
+        if isinstance(reader, OutputReader) and reader.knows(text):
+            return reader.read(text)
+    return []
+
+
+def report_readers() -> dict[str, OutputReader]:
+    """The readers that a sweep file's `output` can name."""
+    return {r.name: r for r in READERS if isinstance(r, OutputReader) and r.is_report}
+
+
+def parse_report(stdout: str, stderr: str, kind: str) -> Run:
+    """The results that a sweep's workload printed last, perhaps with `status` and `notes`.
+
+    `kind` is a reader's name, "auto" or "none". Raises FormatError if there is no such report.
+    """
+    if kind == "none":
+        return {}
+    readers = [reader for name, reader in report_readers().items() if kind in ("auto", name)]
+    # NetPIPE reports on standard error.
+    for text in map(unwrap, (stdout, stderr)):
+        for reader in readers:
+            if reader.knows(text):
+                return reader.read(text)[-1].results
+    wanted = ", ".join(reader.name for reader in readers)
+    last_line = (stdout.strip() or stderr.strip()).rpartition("\n")[2]
+    found = f"it ends {quoted(last_line, 120)}" if last_line else "it is empty"
+    raise FormatError(f"the output holds no report ({wanted}); {found}")
