@@ -9,8 +9,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.measure import p95, report
 from benchmarks.stores import trace_store
 from jouletrace.models.parsing import ns_to_seconds
-from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
-from tests.servers import serving
+from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
+from rigs.servers import serving
 
 _SHARES = (0.9, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _ROUNDS = 5

@@ -24,9 +24,9 @@ from jouletrace.callbacks.query import Query
 from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from tests.dask_cluster import DaskCluster
-from tests.needs import COMMAND
-from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, aws_settings, relay_to
+from rigs.dask_cluster import DaskCluster
+from rigs.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, aws_settings, relay_to
+from rigs.servers import COMMAND
 
 _DEEP_SHARE = 1e-5
 _ZOOMS = 40

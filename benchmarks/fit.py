@@ -30,8 +30,8 @@ from jouletrace.models.fit.observations import Observations, observe
 from jouletrace.models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
 from jouletrace.models.labels import plain
 from jouletrace.models.sweeps import Sweep, find_sweeps
-from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab
-from tests.servers import serving
+from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
+from rigs.servers import serving
 
 # The most error in time and in energy.
 TARGETS_PCT = {"extended": (4.0, 2.5), "corrected": (3.0, 1.5)}

@@ -23,9 +23,8 @@ from jouletrace.callbacks.query import Query
 from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from tests.loaders.store.traces import write_logs
-from tests.needs import COMMAND
-from tests.servers import fetch, serving
+from rigs.logs import write_logs
+from rigs.servers import COMMAND, fetch, serving
 
 USERS, DURATION_S, THINK_S = 20, 120, (1, 3)
 _FIGURES = {"": "fronts", "timeline": "tracks"}

@@ -21,8 +21,8 @@ from jouletrace.collector.echo.building import NAME, build_echo, find_compiler
 from jouletrace.collector.testbed.link import Link, run, veth_link
 from jouletrace.collector.tracing.compiling import find_clang
 from jouletrace.models.trace.markers import NMAP_INTENSIVE
-from tests.collector.knobs.machines import POLICY, put, server
-from tests.kernel import traffic
+from rigs import traffic
+from rigs.machines import POLICY, put, server
 
 BURSTS, BURST_PACKETS, BURST_GAP_S = 300, 192, 0.035
 LOADS_RPS, LOAD_S = (1_000, 10_000, 50_000, 200_000), 3

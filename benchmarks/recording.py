@@ -21,8 +21,8 @@ from jouletrace.collector.recording import Recorder
 from jouletrace.collector.testbed.link import Link, run, veth_link
 from jouletrace.collector.tracing.compiling import find_clang
 from jouletrace.loaders.store.store import Store
-from tests.needs import COMMAND
-from tests.netns import inside
+from rigs.netns import inside
+from rigs.servers import COMMAND
 
 PACKETS, ROUNDS = 300_000, 9
 FLOOD_PER_S, FLOOD_S, _RECORDS_PER_FLOOD = 2_200_000, 10, 2000

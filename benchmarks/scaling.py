@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.measure import median_ms, report
 from benchmarks.stores import trace_store
-from tests.needs import COMMAND
+from rigs.servers import COMMAND
 
 # A small launcher, since a child's peak memory counts that of the process that forked it.
 _MEASURE = """

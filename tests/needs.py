@@ -3,18 +3,21 @@
 import json
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-COMMAND = str(Path(sys.executable).with_name("jouletrace"))
+from rigs.browser import CHROMIUM
+from rigs.servers import COMMAND
 
 
 def need(is_present, what):
     """Skip without a prerequisite; in CI, where all are installed, fail instead."""
     if not is_present:
         (pytest.fail if os.environ.get("JOULETRACE_TEST_STRICT") else pytest.skip)(f"needs {what}")
+
+
+def need_chromium():
+    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
 
 
 def run_program(*command, **options):

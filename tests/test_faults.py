@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
-from benchmarks.faults import kill_at_random
 from jouletrace.collector.tracing.compiling import find_clang
-from tests.loaders.store.traces import write_logs
-from tests.needs import COMMAND, need
+from rigs.kills import kill_at_random
+from rigs.logs import write_logs
+from rigs.servers import COMMAND
+from tests.needs import need
 
 
 @pytest.mark.parametrize("job", ["import", "compact", "record"])

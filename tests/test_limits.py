@@ -10,10 +10,9 @@ import pytest
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.servers import COMMAND, fetch, serving
 from tests.loaders.formats import samples
 from tests.loaders.formats.samples import TRACE_NAME
-from tests.needs import COMMAND
-from tests.servers import fetch, serving
 from tests.views import app_client
 
 HEADER = samples.OWN_HEADER + "\n"

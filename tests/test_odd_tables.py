@@ -10,7 +10,7 @@ from jouletrace.callbacks.copied_links import view_of
 from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from tests.needs import COMMAND
+from rigs.servers import COMMAND
 
 
 def sweep():

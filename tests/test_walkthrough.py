@@ -4,7 +4,7 @@ import re
 import shlex
 
 from jouletrace.loaders.resources import ROOT
-from tests.browser.driver import need_chromium
+from tests.needs import need_chromium
 
 
 def test_its_commands_work(jouletrace, study_store, tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ import venv
 import pytest
 
 from jouletrace.loaders.resources import ROOT
+from rigs.servers import fetch, free_port, gunicorn_command, running
 from tests.needs import run_program
-from tests.servers import fetch, free_port, gunicorn_command, running
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import CHROMIUM, QUIET_FLAGS, Tab, need_chromium
-from tests.servers import serving
+from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
+from rigs.servers import serving
+from tests.needs import need_chromium
 
 
 @pytest.fixture(scope="module")

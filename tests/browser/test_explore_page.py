@@ -2,8 +2,8 @@ import pytest
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.servers import serving
 from tests.needs import run_command
-from tests.servers import serving
 
 SWEEP = "/explore?workload=memcached&load=100000&system=linux_tuned"
 DOTS = f"{SWEEP}&x=itr_us&y=dvfs_ghz&size=none"

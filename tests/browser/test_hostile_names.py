@@ -1,6 +1,6 @@
+from rigs.servers import serving
 from tests.hostile import write_table
 from tests.needs import run_command
-from tests.servers import serving
 
 PATHS = ("/", "/explore", "/explore?plot=heatmap", "/explore?plot=knob", "/model", "/tune", "/runs")
 # No figure of these shows a name.

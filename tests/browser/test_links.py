@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from jouletrace.callbacks.pages import PAGES
+from rigs.servers import fetch, serving
 from tests.needs import run_command
-from tests.servers import fetch, serving
 
 
 def state(tab):

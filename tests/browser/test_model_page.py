@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from rigs.servers import fetch, serving
 from tests.models.fit.generated import runs
 from tests.needs import run_command
-from tests.servers import fetch, serving
 
 SWEEP = "workload=memcached&load=200000&system=linux_tuned"
 

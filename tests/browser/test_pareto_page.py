@@ -1,7 +1,7 @@
 import pytest
 
+from rigs.servers import serving
 from tests.needs import run_command
-from tests.servers import serving
 
 
 def points(tab):

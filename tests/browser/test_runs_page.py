@@ -1,5 +1,5 @@
+from rigs.servers import serving
 from tests.needs import run_command
-from tests.servers import serving
 
 
 def column(tab, name):

@@ -13,7 +13,7 @@ from jouletrace.callbacks import server as server_module
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
 from jouletrace.models.errors import UserError
-from tests.servers import fetch, free_port, gunicorn_command, running
+from rigs.servers import fetch, free_port, gunicorn_command, running
 from tests.views import app_client
 
 ELSEWHERE = "192.0.2.7"

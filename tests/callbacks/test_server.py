@@ -1,7 +1,7 @@
 import os
 import sys
 
-from tests.servers import free_port, running
+from rigs.servers import free_port, running
 
 # As `demo` does, it queries before it serves.
 PROGRAM = """

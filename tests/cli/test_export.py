@@ -7,7 +7,7 @@ import pytest
 
 from jouletrace.callbacks.copied_links import view_of
 from jouletrace.callbacks.pages import PAGES
-from tests.browser.driver import need_chromium
+from tests.needs import need_chromium
 from tests.outputs import csv_rows, png_width_and_dpi
 from tests.views import app_client
 

@@ -4,7 +4,7 @@ import pytest
 
 from jouletrace.collector.abilities import measuring_findings
 from jouletrace.collector.host import CPU_FOLDER, Host
-from tests.collector.knobs.machines import contents, put, server
+from rigs.machines import contents, put, server
 
 
 @pytest.fixture

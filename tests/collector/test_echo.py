@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from jouletrace.collector.echo.building import SOURCES, build_echo, find_compiler
 from jouletrace.models.policies.metronome import Metronome, MetronomeRule
-from tests.needs import COMMAND, need
+from rigs.servers import COMMAND
+from tests.needs import need
 
 MODES = ("blocking", "busy_poll", "metronome")
 

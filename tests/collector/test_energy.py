@@ -8,7 +8,7 @@ import pytest
 from jouletrace.collector.energy import Powercap, energy_events
 from jouletrace.collector.host import Host
 from jouletrace.models.errors import UserError
-from tests.collector.rapl_trees import AMD_RANGE_UJ, INTEL_RANGE_UJ, add_zone, write_files
+from rigs.machines import AMD_RANGE_UJ, INTEL_RANGE_UJ, add_zone, write_files
 
 
 @pytest.mark.parametrize("range_uj", [INTEL_RANGE_UJ, AMD_RANGE_UJ])

@@ -2,7 +2,7 @@ import pytest
 
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
-from tests.collector.rapl_trees import write_files
+from rigs.machines import write_files
 
 
 @pytest.mark.parametrize(

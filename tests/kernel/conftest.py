@@ -8,7 +8,7 @@ import pytest
 
 from jouletrace.collector.testbed.link import PROGRAMS, veth_link
 from jouletrace.collector.tracing.compiling import find_clang
-from tests.collector.knobs.machines import server
+from rigs.machines import server
 from tests.needs import need
 
 

@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
-from tests.needs import COMMAND
+from rigs import traffic
+from rigs.servers import COMMAND
 
-TRAFFIC = sys.executable, Path(__file__).with_name("traffic.py")
+TRAFFIC = sys.executable, traffic.__file__
 COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
 
 

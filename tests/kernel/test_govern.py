@@ -21,9 +21,10 @@ from jouletrace.loaders.resources import DATA
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.reader import open_trace
-from tests.collector.knobs.machines import POLICY, contents, put
+from rigs.machines import POLICY, contents, put
+from rigs.servers import COMMAND
 from tests.kernel.recorders import TRAFFIC
-from tests.needs import COMMAND, need
+from tests.needs import need
 from tests.outputs import csv_rows
 
 CPUS = sorted(os.sched_getaffinity(0))

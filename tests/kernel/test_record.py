@@ -13,7 +13,9 @@ from jouletrace.collector.recording import Recorder
 from jouletrace.collector.testbed.link import run, veth_link
 from jouletrace.collector.tracing.perf import PerfEvent
 from jouletrace.loaders.store.store import Store
-from tests.collector.rapl_trees import add_zone, write_files
+from rigs.machines import add_zone, write_files
+from rigs.netns import inside
+from rigs.servers import COMMAND
 from tests.kernel.recorders import (
     COUNTED,
     TRAFFIC,
@@ -24,8 +26,7 @@ from tests.kernel.recorders import (
     send,
     stop,
 )
-from tests.needs import COMMAND, command_rows, run_command
-from tests.netns import inside
+from tests.needs import command_rows, run_command
 
 CPU_CLOCK = PerfEvent(1, 0)
 

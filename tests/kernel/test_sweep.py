@@ -9,8 +9,9 @@ import sys
 from jouletrace.collector.commands import started
 from jouletrace.collector.knobs.knob import wait_until
 from jouletrace.collector.testbed.link import run
-from tests.collector.knobs.machines import contents
-from tests.needs import COMMAND, need
+from rigs.machines import contents
+from rigs.servers import COMMAND
+from tests.needs import need
 
 DELAY_FILES = ("gro_flush_timeout", "napi_defer_hard_irqs")
 

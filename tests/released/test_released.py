@@ -17,7 +17,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.browser.driver import need_chromium
+from tests.needs import need_chromium
 from tests.released import record_files
 from tests.released.facts import is_same
 from tests.released.inputs import write_inputs, write_machine

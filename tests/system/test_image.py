@@ -14,8 +14,8 @@ from urllib.request import Request
 import pytest
 
 from jouletrace.loaders.resources import ROOT
+from rigs.servers import fetch, free_port
 from tests.needs import need, run_command, run_program
-from tests.servers import fetch, free_port
 from tests.system.podman import build, docker_api, wrapper
 
 pytestmark = pytest.mark.system

@@ -8,8 +8,8 @@ from functools import partial
 import pytest
 
 from jouletrace.loaders.resources import ROOT
+from rigs.servers import fetch, free_port, running
 from tests.needs import run_program
-from tests.servers import fetch, free_port, running
 
 pytestmark = pytest.mark.system
 

@@ -9,8 +9,8 @@ import pytest
 
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
+from rigs.servers import fetch, free_port, running, serving
 from tests.needs import need
-from tests.servers import fetch, free_port, running, serving
 
 pytestmark = pytest.mark.system
 

@@ -12,7 +12,7 @@ from jouletrace.collector.governing.spec import CarbSpec
 from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.journal import Entry, StateFolder
 from jouletrace.collector.knobs.knob import KnobError
-from tests.collector.knobs.machines import server
+from rigs.machines import server
 from tests.needs import need
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]

@@ -8,7 +8,7 @@ from jouletrace.collector.knobs import floors as floors_module
 from jouletrace.collector.knobs.floors import Floors
 from jouletrace.collector.knobs.knob import KnobError
 from jouletrace.collector.tracing.modes import Modes, Notice
-from tests.collector.knobs.machines import POLICY, Kernel, contents, put, server
+from rigs.machines import POLICY, Kernel, contents, put, server
 
 LOW, TOP, MS = 1200000, 2901000, 1_000_000
 

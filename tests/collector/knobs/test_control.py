@@ -12,7 +12,7 @@ from jouletrace.collector.knobs.control import take_control
 from jouletrace.collector.knobs.journal import StateFolder
 from jouletrace.collector.stopping import Stopped
 from jouletrace.loaders.resources import ROOT
-from tests.collector.knobs.machines import NET, ZONE, contents, put, server
+from rigs.machines import NET, ZONE, contents, put, server
 
 SETTING = {"itr_us": 200.0, "dvfs_ghz": 1.8, "power_cap_w": 75.0, "sleep_limit_us": 2.0}
 HOLDER = f"""

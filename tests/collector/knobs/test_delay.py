@@ -10,7 +10,7 @@ from jouletrace.collector.host import Host
 from jouletrace.collector.knobs import current_setting, delay, ethtool
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import KnobError
-from tests.collector.knobs.machines import NET, Kernel, Nic, put, server
+from rigs.machines import NET, Kernel, Nic, put, server
 from tests.needs import need
 
 

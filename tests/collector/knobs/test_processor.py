@@ -10,7 +10,7 @@ from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import KnobError
 from jouletrace.collector.knobs.power_cap import PowerCap
 from jouletrace.collector.knobs.sleep_limit import SleepLimit
-from tests.collector.knobs.machines import DRIVERS, POLICY, ZONE, Kernel, contents, put, server
+from rigs.machines import DRIVERS, POLICY, ZONE, Kernel, contents, put, server
 
 LIMIT = f"{ZONE}:1/constraint_0_power_limit_uw"
 

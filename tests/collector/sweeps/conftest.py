@@ -10,7 +10,7 @@ import pytest
 from jouletrace.collector.host import Host
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from tests.collector.knobs.machines import NET, POLICY, server
+from rigs.machines import NET, POLICY, server
 
 # The load generator. Its latency follows the knobs that the tree has while it runs.
 CLIENT = f"""#!/bin/sh

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jouletrace.collector.knobs.knob import wait_until
-from tests.collector.knobs.machines import NET, POLICY, contents
+from rigs.machines import NET, POLICY, contents
 
 
 def is_gone(pid):

@@ -10,7 +10,7 @@ from jouletrace.collector.sweeps.judge import Judge
 from jouletrace.collector.sweeps.spec import Tuning
 from jouletrace.collector.sweeps.watch import wait_for_reason
 from jouletrace.models.tuner.goal import Goal
-from tests.collector.knobs.machines import contents
+from rigs.machines import contents
 
 GRID = 'itr_us = [0, 50, 100, 200, 400, "default"]\ndvfs_ghz = [1.2, 1.8, 2.4, 2.9]'
 

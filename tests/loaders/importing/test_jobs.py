@@ -13,7 +13,8 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify
 from jouletrace.models.errors import UserError
-from tests.loaders.store.traces import python, runs_with_traces, write_logs
+from rigs.logs import write_logs
+from tests.loaders.store.traces import python, runs_with_traces
 
 RUNS = 12
 # Commits each run as it comes, and stops after the third until it is killed.

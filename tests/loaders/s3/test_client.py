@@ -13,9 +13,9 @@ from jouletrace.loaders.locations import locate
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.reading import RangeReader
 from jouletrace.loaders.store.store import Store
+from rigs.s3_server import KEY_ID, SECRET, relay_to, use_s3
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import python
-from tests.s3_server import KEY_ID, SECRET, relay_to, use_s3
 from tests.views import app_client
 
 URL = "s3://lab/store"

@@ -8,6 +8,7 @@ import pytest
 from jouletrace.loaders.store import upkeep, verifying
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.logs import write_logs
 from tests.loaders.store.traces import (
     add_runs,
     add_traced,
@@ -17,7 +18,6 @@ from tests.loaders.store.traces import (
     summary_run,
     trace_folders,
     write,
-    write_logs,
 )
 
 ROWS = make_rows(count=300)

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks import tuner as benchmark
+from benchmarks import tuner as benchmark  # noqa: TID251
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError

@@ -6,9 +6,10 @@ import pytest
 
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.store.store import Store
-from tests.loaders.store.traces import runs_with_traces, write_logs
+from rigs.logs import write_logs
+from rigs.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, relay_to, use_s3
+from tests.loaders.store.traces import runs_with_traces
 from tests.needs import need
-from tests.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, relay_to, use_s3
 
 RUNS = 12
 

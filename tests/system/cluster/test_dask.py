@@ -15,12 +15,12 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify
 from jouletrace.models.errors import UserError
-from tests.dask_cluster import DaskCluster
+from rigs.dask_cluster import DaskCluster
+from rigs.s3_server import SECRET
+from rigs.servers import free_port
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import trace_folders
 from tests.needs import need
-from tests.s3_server import SECRET
-from tests.servers import free_port
 from tests.system.cluster.conftest import RUNS, contents
 
 pytestmark = pytest.mark.system

@@ -13,17 +13,10 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify
-from tests.loaders.store.traces import (
-    add_runs,
-    python,
-    run_ids,
-    summary_run,
-    trace_folders,
-    write_logs,
-)
-from tests.needs import COMMAND
-from tests.s3_server import BUCKET, KEY_ID, SECRET, Seaweed, relay_to, use_s3
-from tests.servers import fetch, serving
+from rigs.logs import write_logs
+from rigs.s3_server import BUCKET, KEY_ID, SECRET, Seaweed, relay_to, use_s3
+from rigs.servers import COMMAND, fetch, serving
+from tests.loaders.store.traces import add_runs, python, run_ids, summary_run, trace_folders
 from tests.system.cluster.conftest import RUNS, contents
 
 pytestmark = pytest.mark.system

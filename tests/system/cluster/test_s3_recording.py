@@ -8,10 +8,10 @@ import pytest
 from jouletrace.collector.saving import spool_folder
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify
+from rigs.netns import inside
+from rigs.s3_server import BUCKET, relay_to, use_s3
 from tests.kernel.conftest import link, namespaces, tracing  # noqa: F401
 from tests.kernel.recorders import record, record_command, send
-from tests.netns import inside
-from tests.s3_server import BUCKET, relay_to, use_s3
 
 pytestmark = pytest.mark.system
 

@@ -10,11 +10,12 @@ from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.locations import files_in, locate
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.logs import write_logs
+from rigs.s3_server import BUCKET, KEY_ID, SECRET, use_s3
+from rigs.servers import fetch, serving
 from tests.loaders.formats.samples import OWN_TABLE
-from tests.loaders.store.traces import run_ids, write_logs
+from tests.loaders.store.traces import run_ids
 from tests.needs import run_command
-from tests.s3_server import BUCKET, KEY_ID, SECRET, use_s3
-from tests.servers import fetch, serving
 from tests.system.cluster.conftest import RUNS, contents
 from tests.views import app_client
 

@@ -5,8 +5,9 @@ import os
 
 from jouletrace.collector.host import CPU_FOLDER, Host, HostError
 from jouletrace.collector.knobs import ethtool
-from tests.collector.rapl_trees import INTEL_RANGE_UJ, write_files
 
+INTEL_RANGE_UJ = 262_143_328_850
+AMD_RANGE_UJ = 65_532_610_987
 POLICY = f"{CPU_FOLDER}/cpufreq/policy"
 ZONE = "/sys/class/powercap/intel-rapl"
 NET = "/sys/class/net/test0"
@@ -19,6 +20,19 @@ DRIVERS = {
     "amd-pstate": (GENERIC, "schedutil"),
     "amd-pstate-epp": ("performance powersave", "powersave"),
 }
+
+
+def write_files(root, files):
+    for name, value in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{value}\n")
+
+
+def add_zone(root, number, name, energy_uj, range_uj=INTEL_RANGE_UJ, kind="intel-rapl"):
+    """Add a RAPL zone to the powercap tree, and return its counter's file."""
+    folder = root / f"sys/class/powercap/{kind}:{number}"
+    write_files(folder, {"name": name, "energy_uj": energy_uj, "max_energy_range_uj": range_uj})
+    return folder / "energy_uj"
 
 
 def put(host, files):

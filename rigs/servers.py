@@ -3,12 +3,14 @@
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
-from tests.needs import COMMAND
+COMMAND = str(Path(sys.executable).with_name("jouletrace"))
 
 # Never through a proxy that the environment names.
 fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from tests.servers import free_port
+from rigs.servers import free_port
 
 WEED = shutil.which(os.environ.get("JOULETRACE_TEST_WEED") or "weed")
 WEED_NEEDED = "SeaweedFS: put weed on PATH, or name it in JOULETRACE_TEST_WEED"

@@ -1,10 +1,9 @@
 """Drive the dashboard as a user would."""
 
+import csv
+import io
 import shutil
 from urllib.parse import parse_qs, urlsplit
-
-from tests.needs import need
-from tests.outputs import csv_rows
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
@@ -23,10 +22,6 @@ _PIXEL = """([plot, trace, x, y]) => {
     name => plot._fullLayout[name + 'axis' + plot._fullData[trace][name + 'axis'].slice(1)]);
   return [box.left + xs._offset + xs.d2p(x), box.top + ys._offset + ys.d2p(y)];
 }"""
-
-
-def need_chromium():
-    need(CHROMIUM, "Chromium on the PATH: apt install chromium")
 
 
 class Tab:
@@ -127,4 +122,5 @@ class Tab:
         return saving.value.path().read_bytes()
 
     def csv_rows(self):
-        return csv_rows(self.download("[data-action=csv]"))
+        text = self.download("[data-action=csv]").decode()
+        return list(csv.DictReader(io.StringIO(text, newline="")))

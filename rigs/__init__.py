@@ -1,0 +1,1 @@
+"""What tests and benchmarks both use: servers, a browser, stand-in machines and made-up logs."""
