@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jouletrace.loaders.formats import outputs, reports
+from jouletrace.loaders.formats.logs import windows
+from jouletrace.loaders.formats.logs.interrupts import TraceDialect, sniff_trace
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
+from jouletrace.loaders.formats.reports import generators
 from jouletrace.loaders.formats.summaries import is_summary, read_summary
 from jouletrace.loaders.formats.text import read_head
-from jouletrace.loaders.formats.trace_logs import TraceDialect, sniff_trace
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import Settings
 from jouletrace.models.runs import Run
@@ -62,15 +63,15 @@ def _parsed_by(
 READERS: list[TableReader | TraceReader | OutputReader] = [
     TableReader("table of runs", is_summary, read_summary),
     TraceReader("per-interrupt log", sniff_trace),
-    _parsed_by("mutilate", reports.parse_mutilate),
-    _parsed_by("wrk", reports.parse_wrk),
-    _parsed_by("memtier", reports.parse_memtier),
-    _parsed_by("sockperf", reports.parse_sockperf),
-    _parsed_by("NetPIPE server's window", outputs.parse_netpipe_server, is_report=False),
-    _parsed_by("NetPIPE result of EbbRT", outputs.parse_netpipe_ebbrt, is_report=False),
-    _parsed_by("netpipe", reports.parse_netpipe),
-    _parsed_by("window", outputs.parse_window, is_report=False),
-    _parsed_by("json", reports.parse_json),
+    _parsed_by("mutilate", generators.parse_mutilate),
+    _parsed_by("wrk", generators.parse_wrk),
+    _parsed_by("memtier", generators.parse_memtier),
+    _parsed_by("sockperf", generators.parse_sockperf),
+    _parsed_by("NetPIPE server's window", windows.parse_netpipe_server, is_report=False),
+    _parsed_by("NetPIPE result of EbbRT", windows.parse_netpipe_ebbrt, is_report=False),
+    _parsed_by("netpipe", generators.parse_netpipe),
+    _parsed_by("window", windows.parse_window, is_report=False),
+    _parsed_by("json", generators.parse_json),
 ]
 
 Recognised = TableReader | TraceDialect | OutputReader

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jouletrace.loaders.formats.logs.interrupts import AMOUNTS, DRIVER_ROW_LIMIT, CoreLog
 from jouletrace.loaders.formats.problems import Problems
-from jouletrace.loaders.formats.trace_logs import AMOUNTS, DRIVER_ROW_LIMIT, CoreLog
 from jouletrace.loaders.importing.plan import LogSet
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.writer import TraceWriter

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from jouletrace.loaders.formats.log_names import LogName, home_of, parse_name, unnamed
+from jouletrace.loaders.formats.logs.interrupts import TraceDialect
+from jouletrace.loaders.formats.logs.names import LogName, home_of, parse_name, unnamed
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
 from jouletrace.loaders.formats.readers import OutputReader, Recognised, TableReader, recognise
-from jouletrace.loaders.formats.trace_logs import TraceDialect
 from jouletrace.loaders.importing.walking import entries_of, marks_a_store, neighbourhood
 from jouletrace.loaders.locations import Location, normalised
 from jouletrace.loaders.s3.client import RefusedError

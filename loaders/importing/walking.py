@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jouletrace.loaders.formats.log_names import is_part_folder
+from jouletrace.loaders.formats.logs.names import is_part_folder
 from jouletrace.loaders.formats.problems import FormatError, Problems
 from jouletrace.loaders.formats.text import read_head
 from jouletrace.loaders.locations import Location, normalised, relative_name

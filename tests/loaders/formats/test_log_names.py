@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from jouletrace.loaders.formats.log_names import parse_name
+from jouletrace.loaders.formats.logs.names import parse_name
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError
 from tests.loaders.formats.samples import pick

@@ -1,0 +1,1 @@
+"""What load generators and meters print about a run."""
