@@ -12,7 +12,7 @@ from benchmarks.stores import cached
 from jouletrace.callbacks.pages.runs import PAGE
 from jouletrace.callbacks.query import Query
 from jouletrace.callbacks.render import render
-from jouletrace.loaders.formats.tables import csv_text
+from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store

@@ -12,7 +12,7 @@ from jouletrace.callbacks.query import Query
 from jouletrace.callbacks.render import current_catalog, current_store, print_figure
 from jouletrace.callbacks.responses import moved_to, plain_text
 from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
-from jouletrace.loaders.formats.tables import csv_text
+from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.models.errors import UserError
 

@@ -73,7 +73,7 @@ def export(
 
 
 def _table(page: "Page", catalog: "Catalog", query: "Query") -> Iterator[bytes]:
-    from jouletrace.loaders.formats.tables import csv_text
+    from jouletrace.loaders.formats.tables.writing import csv_text
 
     query.reject_unknown(page.parameters)
     yield from map(str.encode, csv_text(page.table(catalog, query)))

@@ -50,7 +50,7 @@ def fit(
     import pandas as pd
 
     from jouletrace.cli.output import print_rows, progress_bar, remark, warn
-    from jouletrace.loaders.formats.settings_list import read_settings
+    from jouletrace.loaders.formats.tables.settings_list import read_settings
     from jouletrace.models.fit.adequacy import cautions, shortfall
     from jouletrace.models.fit.fitting import DEFAULT_MODEL, MODELS
     from jouletrace.models.fit.observations import observe

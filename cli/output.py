@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from jouletrace.cli.options import Format
-from jouletrace.loaders.formats.tables import csv_text, json_text, plain_values
+from jouletrace.loaders.formats.tables.writing import csv_text, json_text, plain_values
 from jouletrace.models.labels import NOT_MEASURED
 
 # Shown to the nanosecond.

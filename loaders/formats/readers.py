@@ -13,7 +13,7 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
 from jouletrace.loaders.formats.reports import generators
-from jouletrace.loaders.formats.summaries import is_summary, read_summary
+from jouletrace.loaders.formats.tables.runs import is_summary, read_summary
 from jouletrace.loaders.formats.text import read_head
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import Settings

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.workbooks import workbook_text
+from jouletrace.loaders.formats.tables.workbooks import workbook_text
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import DEFAULTS, Settings
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.readers import parse_report
-from jouletrace.loaders.formats.settings_list import read_settings
+from jouletrace.loaders.formats.tables.settings_list import read_settings
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.resources import DATA
 from jouletrace.loaders.store.catalog import Catalog

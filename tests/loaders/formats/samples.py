@@ -7,7 +7,7 @@ from openpyxl import Workbook
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problems
-from jouletrace.loaders.formats.summaries import read_summary
+from jouletrace.loaders.formats.tables.runs import read_summary
 
 MS = 2_899_999  # Ticks of the study's clock.
 START = 10**12

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jouletrace.loaders.formats.cells import NumberReader, neutralise, restore
+from jouletrace.loaders.formats.tables.cells import NumberReader, neutralise, restore
 
 
 @given(st.text("'=+-@\t\r a1", max_size=5))

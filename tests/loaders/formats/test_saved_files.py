@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
-from jouletrace.loaders.formats.summaries import is_summary, read_summary
+from jouletrace.loaders.formats.tables.runs import is_summary, read_summary
 from jouletrace.loaders.formats.text import read_head
 from tests.loaders.formats.samples import as_workbook
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from jouletrace.loaders.formats.tables import csv_text, json_text
+from jouletrace.loaders.formats.tables.writing import csv_text, json_text
 
 FRAME = pd.DataFrame(
     {

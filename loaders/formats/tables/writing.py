@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jouletrace.loaders.formats.cells import neutralise
+from jouletrace.loaders.formats.tables.cells import neutralise
 
 _ROWS_PER_PIECE = 20_000
 

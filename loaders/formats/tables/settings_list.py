@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jouletrace.loaders.formats import delimited
-from jouletrace.loaders.formats.cells import NumberReader
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.summary_columns import fold
+from jouletrace.loaders.formats.tables import delimited
+from jouletrace.loaders.formats.tables.cells import NumberReader
+from jouletrace.loaders.formats.tables.columns import fold
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings

@@ -9,9 +9,9 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from jouletrace.loaders.formats.delimited import HEADER_WITHIN_LINES, find_header
 from jouletrace.loaders.formats.problems import FormatError, quoted
-from jouletrace.loaders.formats.summary_columns import header_score
+from jouletrace.loaders.formats.tables.columns import header_score
+from jouletrace.loaders.formats.tables.delimited import HEADER_WITHIN_LINES, find_header
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.settings import Settings

@@ -2,8 +2,8 @@
 
 import re
 
-from jouletrace.loaders.formats.cells import restore
 from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.formats.tables.cells import restore
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
 from jouletrace.models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
 from jouletrace.models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS, own_name

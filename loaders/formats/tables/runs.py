@@ -2,17 +2,22 @@
 
 from functools import partial
 
-from jouletrace.loaders.formats import delimited, study
+from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted, source_of
-from jouletrace.loaders.formats.study_summaries import StudyTable, convert_raw_ticks, infer_loads
-from jouletrace.loaders.formats.summary_columns import (
+from jouletrace.loaders.formats.tables import delimited
+from jouletrace.loaders.formats.tables.columns import (
     ENCODED_KNOBS,
     field_names,
     fold,
     header_score,
 )
-from jouletrace.loaders.formats.summary_rows import Row, RowReader
+from jouletrace.loaders.formats.tables.rows import Row, RowReader
+from jouletrace.loaders.formats.tables.study_conventions import (
+    StudyTable,
+    convert_raw_ticks,
+    infer_loads,
+)
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import Settings

@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Callable
 
-from jouletrace.loaders.formats.cells import NumberReader, restore
 from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.tables.cells import NumberReader, restore
 from jouletrace.models.filters import MODE_OF
 from jouletrace.models.metrics import CATALOGUE, MEASURED
 from jouletrace.models.quality import add_note
