@@ -13,7 +13,7 @@ from jouletrace.models.errors import UserError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from jouletrace.collector.governing.alone import Orders
+    from jouletrace.collector.governing.standalone import GovernOptions
     from jouletrace.models.runs import Run
 
 Spec = TypeVar("Spec", bound="BaseModel")
@@ -49,14 +49,14 @@ def _spec(model: type[Spec], context: typer.Context, **more: Any) -> Spec:
         raise UserError("\n".join(faults)) from error
 
 
-def _orders(
+def _options(
     context: typer.Context, interface: str, duration_s: float | None, decisions: Path | None
-) -> "Orders":
+) -> "GovernOptions":
     from jouletrace.cli.output import remark
-    from jouletrace.collector.governing.alone import Orders
+    from jouletrace.collector.governing.standalone import GovernOptions
 
     check_duration(duration_s)
-    return Orders(open_host(context), interface, duration_s, decisions, remark)
+    return GovernOptions(open_host(context), interface, duration_s, decisions, remark)
 
 
 def _print(row: "Run", form: Format) -> None:
@@ -85,11 +85,11 @@ def nmap(
     form: FormatOption = Format.table,
 ) -> None:
     """Hold a core at its top frequency while NAPI polls heavily on it."""
-    from jouletrace.collector.governing.alone import govern_nmap
     from jouletrace.collector.governing.spec import NmapSpec
+    from jouletrace.collector.governing.standalone import govern_nmap
 
-    spec, orders = _spec(NmapSpec, context), _orders(context, interface, duration_s, decisions)
-    _print(govern_nmap(spec, governor or "governor", orders), form)
+    spec, options = _spec(NmapSpec, context), _options(context, interface, duration_s, decisions)
+    _print(govern_nmap(spec, governor or "governor", options), form)
 
 
 @govern_app.command()
@@ -121,13 +121,13 @@ def carb(
     form: FormatOption = Format.table,
 ) -> None:
     """Keep a process on the number of cores that gives the lowest tail latency."""
-    from jouletrace.collector.governing.alone import govern_carb
     from jouletrace.collector.governing.spec import CarbSpec
+    from jouletrace.collector.governing.standalone import govern_carb
 
     if bool(command) == bool(latency_file):
         raise UserError("Give one latency feed: --latency-file, or a command after --.")
     spec = _spec(CarbSpec, context, latency_command=command or None)
-    _print(govern_carb(spec, _orders(context, interface, duration_s, decisions)), form)
+    _print(govern_carb(spec, _options(context, interface, duration_s, decisions)), form)
 
 
 @govern_app.command()

@@ -43,7 +43,7 @@ def record(
 
     from jouletrace.cli.output import print_rows, remark
     from jouletrace.collector import saving
-    from jouletrace.collector.one_run import record_run
+    from jouletrace.collector.recording import record_run
     from jouletrace.loaders.store.catalog import Catalog
 
     opened = open_store(context)

@@ -29,22 +29,22 @@ def sweep(
 
     from jouletrace.cli.output import print_rows, remark
     from jouletrace.collector.sweeps.bench import knobs_for
-    from jouletrace.collector.sweeps.grid import agenda_of, run_sweep
-    from jouletrace.collector.sweeps.plan import planned_rows
+    from jouletrace.collector.sweeps.grid import backlog_of, run_sweep
     from jouletrace.collector.sweeps.sweep_file import SweepFile
+    from jouletrace.collector.sweeps.trials import planned_rows
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.models.runs import own_knobs
 
     opened = open_store(context)
     file, host = SweepFile(path, campaign, settings=opened.settings), open_host(context)
-    agenda = agenda_of(file, opened, host, retry_failed)
-    remark(agenda.words(file))
+    backlog = backlog_of(file, opened, host, retry_failed)
+    remark(backlog.words(file))
     if dry_run:
-        print_rows(pd.DataFrame(planned_rows(file, agenda.pending)), form)
+        print_rows(pd.DataFrame(planned_rows(file, backlog.pending)), form)
         file.check_machine(knobs_for(file, host))
         return
     with exiting_on_signal(" Run the same command to resume."):
-        made = run_sweep(file, opened, host, agenda.pending, remark) if agenda.pending else []
+        made = run_sweep(file, opened, host, backlog.pending, remark) if backlog.pending else []
     runs = Catalog(opened).in_order([run["run_id"] for run in made])
     print_rows(runs, form, ["run_id", "system", *own_knobs(runs.columns), *RESULT_COLUMNS])
     if failed := int((runs.status == "failed").sum()):

@@ -2,16 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from jouletrace.collector.abilities import measuring_findings
-from jouletrace.collector.findings import Finding, is_virtual
-from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host
+from jouletrace.collector.energy import Powercap, energy_events
+from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host, HostError
+from jouletrace.collector.interface import Interface
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.journal import StateFolder
 from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.knobs.power_cap import PowerCap
 from jouletrace.collector.knobs.sleep_limit import SleepLimit
+from jouletrace.collector.machine import idle_states
+from jouletrace.collector.tracing import perf
+from jouletrace.collector.tracing.libbpf import library
+from jouletrace.collector.tracing.program import compiled_program
+from jouletrace.collector.tracing.tracer import Tracer
 from jouletrace.loaders.progress import Say
 from jouletrace.models.errors import UserError
 
@@ -26,7 +32,7 @@ _DAEMONS = {
 # The files that switch turbo, and the value that turns it off.
 _TURBO_OFF = {f"{CPU_FOLDER}/intel_pstate/no_turbo": "1", f"{CPU_FOLDER}/cpufreq/boost": "0"}
 # For a knob that is absent: the kernel arguments that remove it, and else what may bring it.
-_CURES = {
+_FIXES = {
     "dvfs_ghz": (
         "cpufreq.off=1",
         "modprobe acpi-cpufreq, or let the OS control P-states in the BIOS",
@@ -35,6 +41,25 @@ _CURES = {
     "sleep_limit_us": ("cpuidle.off=1 idle=poll idle=halt", "enable C-states in the BIOS"),
 }
 _BUSY_LOAD_PER_CPU = 0.25
+_AS_ROOT = "sudo jouletrace doctor"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `jouletrace doctor`."""
+
+    # measure, set or disturb.
+    topic: str
+    name: str
+    is_fine: bool
+    detail: str
+    # The command that closes the gap, if one does.
+    fix: str = ""
+
+
+def is_virtual(host: Host) -> bool:
+    """No module or BIOS setting brings a knob or a counter that the hypervisor withholds."""
+    return " hypervisor" in (host.read_optional("/proc/cpuinfo") or "")
 
 
 def examine(host: Host, interface: str | None) -> list[Finding]:
@@ -73,14 +98,14 @@ def _knob(knob: Knob, name: str) -> Finding:
     try:
         return Finding("set", name, True, knob.describe())
     except UserError as error:
-        arguments, fix = _CURES.get(knob.name, ("", ""))
+        arguments, fix = _FIXES.get(knob.name, ("", ""))
         cpus = knob.host.read_optional("/proc/cpuinfo") or ""
         for argument in (knob.host.read_optional("/proc/cmdline") or "").split():
             if argument in arguments.split():
                 return Finding("set", name, False, str(error), f"boot without {argument}")
         is_amd_cap = knob.name == PowerCap.name and "AuthenticAMD" in cpus
-        is_hopeless = is_virtual(knob.host) or is_amd_cap
-        return Finding("set", name, False, str(error), "" if is_hopeless else fix)
+        has_no_fix = is_virtual(knob.host) or is_amd_cap
+        return Finding("set", name, False, str(error), "" if has_no_fix else fix)
 
 
 def disturbances(host: Host) -> Iterator[Finding]:
@@ -107,12 +132,14 @@ def disturbances(host: Host) -> Iterator[Finding]:
         load, cpus = float(averages.split()[0]), len(host.online_cpus())
         is_quiet = load <= _BUSY_LOAD_PER_CPU * cpus
         detail = f"the load average is {load:g} on {cpus} CPUs"
-        fix = "stop what `top` shows"
-        yield Finding("disturb", "other work", is_quiet, detail, fix * (not is_quiet))
+        fix = "" if is_quiet else "stop what `top` shows"
+        yield Finding("disturb", "other work", is_quiet, detail, fix)
 
 
 def _switch(name: str, is_on: bool, harm: str, fix: str) -> Finding:
-    return Finding("disturb", name, not is_on, f"on: {harm}" if is_on else "off", fix * is_on)
+    if is_on:
+        return Finding("disturb", name, False, f"on: {harm}", fix)
+    return Finding("disturb", name, True, "off")
 
 
 def _leftovers(host: Host) -> Iterator[Finding]:
@@ -127,3 +154,67 @@ def _leftovers(host: Host) -> Iterator[Finding]:
     if folder.before_tuning.path.exists():
         detail = "`tune --apply` left one in force"
         yield Finding("disturb", "tuned setting", False, detail, "jouletrace restore")
+
+
+def _tracing(host: Host, cpus: list[int]) -> tuple[Finding, bool]:
+    """Try to load the BPF program, and say too whether it can read the energy."""
+    fix = "boot a kernel of 5.10 or later, built with CONFIG_DEBUG_INFO_BTF"
+    try:
+        if not Host().exists("/sys/kernel/btf/vmlinux"):
+            raise UserError("the kernel has no BTF")
+        fix = "apt install libbpf1"
+        library()
+        fix = "apt install clang"
+        compiled_program()
+        fix = _AS_ROOT if os.geteuid() else ""
+        # It is loaded, which has the kernel check it, but never attached.
+        tracer = Tracer(Interface("", 0, 0), cpus, ring_mb=1)
+    except UserError as error:
+        return Finding("measure", "traces", False, str(error), fix), False
+    try:
+        events = energy_events(host, cpus)
+        reads_energy = bool(events and tracer.read_energy(events))
+    finally:
+        tracer.close()
+    return Finding("measure", "traces", True, "the BPF program loads"), reads_energy
+
+
+def _energy(host: Host, is_in_kernel: bool) -> Finding:
+    if is_in_kernel:
+        return Finding("measure", "energy", True, "RAPL through perf, which wakes no core")
+    try:
+        Powercap(host)
+    except UserError as error:
+        fix = "" if is_virtual(host) else "modprobe intel_rapl_msr"
+        fix = _AS_ROOT if isinstance(error, HostError) and error.is_forbidden else fix
+        return Finding("measure", "energy", False, str(error), fix)
+    detail = "RAPL through powercap, which wakes a core of each package every millisecond"
+    return Finding("measure", "energy", True, detail, "modprobe rapl, on Linux 6.7 or later")
+
+
+def _counter(name: str, event: perf.PerfEvent, cpus: list[int]) -> Finding:
+    try:
+        for cpu in cpus:
+            os.close(perf.open_on(cpu, event))
+    except OSError as error:
+        fix = _AS_ROOT if isinstance(error, PermissionError) else ""
+        return Finding("measure", name, False, perf.reason(error), fix)
+    return Finding("measure", name, True, "a hardware counter on every core")
+
+
+def _interrupts(name: str) -> Finding:
+    irqs = Interface.find(name).interrupts(Host())
+    detail = f"IRQ {', '.join(map(str, irqs))}" if irqs else "none, so its polls make the timeline"
+    return Finding("measure", f"interrupts of {name}", True, detail)
+
+
+def measuring_findings(host: Host, interface: str | None) -> list[Finding]:
+    cpus = Host().online_cpus()
+    tracing, reads_energy = _tracing(host, cpus)
+    return [
+        tracing,
+        *([_interrupts(interface)] if interface else []),
+        _energy(host, reads_energy),
+        *(_counter(name, event, cpus) for name, event in perf.HARDWARE_COUNTERS.items()),
+        Finding("measure", "sleep states", tracing.is_fine, ", ".join(idle_states(host))),
+    ]

@@ -14,7 +14,7 @@ class Agent:
         # Why the loop ended by itself.
         self.failure: Exception | None = None
         # What makes the policy's results doubtful. Known once it has stopped.
-        self.doubt: str | None = None
+        self.caution: str | None = None
         self.has_ended = threading.Event()
         self._stop = os.eventfd(0)
 

@@ -14,7 +14,7 @@ from jouletrace.collector.governing.spec import MOST_PID, CarbSpec
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.knobs.affinity import Affinity
-from jouletrace.collector.knobs.control import Control
+from jouletrace.collector.knobs.control import HeldKnobs
 from jouletrace.loaders.formats.problems import printable, quoted
 from jouletrace.models.errors import UserError
 from jouletrace.models.policies.carb import Carb, CarbRule
@@ -83,7 +83,7 @@ def named_pid(spec: CarbSpec, folder: Path) -> int | None:
 def carb_running(
     spec: CarbSpec,
     pid: int,
-    control: Control,
+    control: HeldKnobs,
     host: Host,
     interface_name: str,
     folder: Path,
@@ -104,4 +104,4 @@ def carb_running(
         with Agent().running(arbiter.run) as agent:
             yield agent
     if arbiter.timed_epochs < 2:
-        agent.doubt = "CARB could not search: fewer than two epochs had a latency"
+        agent.caution = "CARB could not search: fewer than two epochs had a latency"

@@ -11,7 +11,9 @@ from jouletrace.loaders.progress import Say
 from jouletrace.models.errors import UserError
 
 
-class Control:
+class HeldKnobs:
+    """Knobs that this process alone may set, with their first values in the journal."""
+
     def __init__(self, knobs: Sequence[Knob], signals: Signals, journal: Journal) -> None:
         self.signals = signals
         self._knobs, self._journal = knobs, journal
@@ -45,13 +47,13 @@ class Control:
 
 
 @contextmanager
-def take_control(host: Host, knobs: Sequence[Knob], say: Say) -> Iterator[Control]:
+def take_control(host: Host, knobs: Sequence[Knob], say: Say) -> Iterator[HeldKnobs]:
     folder = StateFolder(host)
     with folder.locked(), stopping_cleanly() as signals:
         # Otherwise the killed sweep's last setting would pass for the original.
         if titles := folder.journal.restore():
             say(f"Restored what a killed sweep or policy left changed: {', '.join(titles)}.")
-        control = Control(knobs, signals, folder.journal)
+        control = HeldKnobs(knobs, signals, folder.journal)
         try:
             try:
                 folder.journal.add(control.entries)

@@ -65,8 +65,10 @@ class Delay(Knob):
     def describe(self) -> str:
         self.require_interface()
         if self.uses_nic:
-            doubt = ", or the software delay if it refuses" if self.driver == "virtio_net" else ""
-            return f"rx-usecs of {self.interface} ({self.driver or 'unknown driver'}){doubt}"
+            words = f"rx-usecs of {self.interface} ({self.driver or 'unknown driver'})"
+            if self.driver == "virtio_net":
+                return f"{words}, or the software delay if it refuses"
+            return words
         if self._method == "nic":
             raise KnobError(f'{self.interface} has no coalescing. Use delay_method = "software".')
         if not self._software():

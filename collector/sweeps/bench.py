@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from jouletrace.collector.commands import CommandError, run_to_end, started
 from jouletrace.collector.host import Host
 from jouletrace.collector.knobs import fields_of, knobs_of, sleep_limit
-from jouletrace.collector.knobs.control import Control, take_control
+from jouletrace.collector.knobs.control import HeldKnobs, take_control
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.recording import Recorder
 from jouletrace.collector.saving import save_run
-from jouletrace.collector.sweeps.beside import Beside
-from jouletrace.collector.sweeps.plan import ASKED, Trial
+from jouletrace.collector.sweeps.sidecars import Sidecars
 from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.collector.sweeps.trials import ASKED, TrialSpec
 from jouletrace.loaders.formats.problems import FormatError, printable
 from jouletrace.loaders.formats.readers import parse_report
 from jouletrace.loaders.progress import Say
@@ -48,29 +48,29 @@ def open_bench(file: SweepFile, store: Store, host: Host, say: Say) -> Iterator[
 
 class Bench:
     def __init__(
-        self, file: SweepFile, store: Store, host: Host, knobs: dict[str, Knob], control: Control
+        self, file: SweepFile, store: Store, host: Host, knobs: dict[str, Knob], control: HeldKnobs
     ) -> None:
         self.file, self.control, self.host = file, control, host
         self.campaign = file.campaign
         self._store, self._knobs = store, knobs
         self._workload = file.spec.workload
 
-    def warm_up(self, trial: Trial, say: Say) -> None:
-        """Fills the server's caches and heats the processor. Nothing is stored."""
+    def warm_up(self, trial: TrialSpec, say: Say) -> None:
+        """Run the workload unrecorded, to fill the server's caches and heat the processor."""
         for number in range(1, self._workload.warmup_runs + 1):
             say(f"Warming up ({number} of {self._workload.warmup_runs})")
             try:
                 self.control.set(trial.setting)
-                beside = Beside(self.file, trial, self.control, self.host)
-                with beside.serving():
-                    with self._prepared(trial, beside):
+                sidecars = Sidecars(self.file, trial, self.control, self.host)
+                with sidecars.serving():
+                    with self._prepared(trial, sidecars):
                         self._run(self._workload.command, trial)
                     self._run(self._workload.after, trial)
             except (CommandError, UserError) as error:
                 say(f"warning: the warm-up failed: {error}")
 
-    def measure(self, trial: Trial, about: Run) -> Run:
-        """The stored run. A fault of the setting or the workload makes it a failed one."""
+    def measure(self, trial: TrialSpec, about: Run) -> Run:
+        """Run a trial and store it. A fault of the setting or the workload gives a failed run."""
         run: Run = {"campaign": self.campaign, "workload": self._workload.name}
         run |= trial.fields() | about
         try:
@@ -89,29 +89,29 @@ class Bench:
             self._note_applied_values(run)
             return self._save(run)
 
-    def _play(self, trial: Trial, recorder: Recorder, applied: Run) -> Run:
+    def _play(self, trial: TrialSpec, recorder: Recorder, applied: Run) -> Run:
         """The results of the workload, its server and the system's policies."""
-        beside = Beside(self.file, trial, self.control, self.host)
-        with beside.serving():
-            with self._prepared(trial, beside), beside.watching_server():
+        sidecars = Sidecars(self.file, trial, self.control, self.host)
+        with sidecars.serving():
+            with self._prepared(trial, sidecars), sidecars.watching_server():
                 report = self._record(recorder, trial)
             self._note_moved_knobs(report, applied)
             try:
                 self._run(self._workload.after, trial)
             except CommandError as error:
                 add_note(report, f"after the trial, {error}", "suspect")
-        beside.report(report, recorder)
+        sidecars.report(report, recorder)
         return report
 
     @contextmanager
-    def _prepared(self, trial: Trial, beside: Beside) -> Iterator[None]:
+    def _prepared(self, trial: TrialSpec, sidecars: Sidecars) -> Iterator[None]:
         # First, since it may restart the process that a policy governs.
         self._run(self._workload.before, trial)
-        with beside.governing():
+        with sidecars.governing():
             time.sleep(self.file.spec.settle_s)
             yield
 
-    def _record(self, recorder: Recorder, trial: Trial) -> Run:
+    def _record(self, recorder: Recorder, trial: TrialSpec) -> Run:
         """The workload's own results. The trace is kept even if it failed, to show why."""
         command, limit_s = (
             trial.command(self.file, self._workload.command),
@@ -130,14 +130,14 @@ class Bench:
             except (CommandError, FormatError) as error:
                 return {"status": "failed", "notes": str(error)}
 
-    def _run(self, command: Sequence[str], trial: Trial) -> None:
+    def _run(self, command: Sequence[str], trial: TrialSpec) -> None:
         if command:
             run_to_end(
                 trial.command(self.file, command), self.file.folder, self._workload.time_limit_s
             )
 
     def _applied(self) -> Run:
-        """As read back from the machine."""
+        """Read the knobs back from the machine."""
         applied: Run = {}
         for name, knob in self._knobs.items():
             # Every machine has a deepest sleep state; it tells settings apart only if swept.
@@ -176,7 +176,7 @@ class Bench:
 
 
 def _joined(recorded: Run, report: Run) -> Run:
-    """What was measured here wins over what the workload says."""
+    """Join a recording and a report. What was measured here wins over what the workload says."""
     run = {name: value for name, value in report.items() if name not in ("status", "notes")}
     run |= {name: value for name, value in recorded.items() if value is not None}
     if report.get("notes"):

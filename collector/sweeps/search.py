@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from jouletrace.collector.sweeps.bench import Bench
 from jouletrace.collector.sweeps.judge import Judge, Request
-from jouletrace.collector.sweeps.plan import Trial
-from jouletrace.collector.sweeps.progress import result_words
 from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.collector.sweeps.trials import TrialSpec, result_words
 from jouletrace.loaders.progress import Say
 from jouletrace.models.labels import count, plain, quantity
 from jouletrace.models.runs import Run
@@ -21,7 +20,7 @@ class Outcome:
     # The stored runs, with how each was judged.
     rows: list[Run]
     # None unless some setting worked and met the SLA.
-    best: Trial | None
+    best: TrialSpec | None
 
 
 def search(

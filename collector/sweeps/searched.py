@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from jouletrace.collector.knobs.knob import Level
-from jouletrace.collector.sweeps.plan import Trial
 from jouletrace.collector.sweeps.sweep_file import BASELINE, SweepFile, levels_of
+from jouletrace.collector.sweeps.trials import TrialSpec
 from jouletrace.models.errors import UserError
 from jouletrace.models.tuner.space import Setting, Space
 
@@ -36,8 +36,8 @@ class Searched:
                 held[knob] = usable[0]
         return cls(names[0], Space(numbers), held)
 
-    def trial(self, setting: Setting, load: float | None, repeat: int = 0) -> Trial:
-        return Trial(self.system, load, self.held | dict(setting), repeat)
+    def trial(self, setting: Setting, load: float | None, repeat: int = 0) -> TrialSpec:
+        return TrialSpec(self.system, load, self.held | dict(setting), repeat)
 
 
 def _numbers(file: SweepFile, system: str) -> dict[str, list[float]]:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -10,12 +10,12 @@ from jouletrace.collector.host import NET_FOLDER
 from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.floors import STATIC_GOVERNORS
 from jouletrace.collector.knobs.knob import Knob
-from jouletrace.collector.sweeps.placeholders import placeholders
 from jouletrace.collector.sweeps.spec import KnobName, Levels, Spec, System
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
+from jouletrace.models.labels import plain
 from jouletrace.models.runs import KNOB_PREFIX
 
 BASELINE = "linux_default"
@@ -24,6 +24,8 @@ _ALWAYS_KNOWN = ("campaign", "system", "interface", "repeat", *KNOB_NAMES)
 _DEFAULT_POLICIES = {"itr_us": "default", "dvfs_ghz": "governor"}
 
 Fault = tuple[Keys, str]
+# Other braces, as in JSON, awk or ${HOME}, are left alone.
+_PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 
 
 def levels_of(system: System) -> dict[str, Levels]:
@@ -167,3 +169,11 @@ def _caught(keys: Keys, knob: Knob, levels: Levels | None) -> Iterator[Fault]:
             knob.check(level)
     except UserError as error:
         yield keys, str(error)
+
+
+def placeholders(command: Sequence[str]) -> list[str]:
+    return [match[2] for word in command for match in _PLACEHOLDER.finditer(word) if match[2]]
+
+
+def filled(command: Sequence[str], values: Mapping[str, float | str]) -> list[str]:
+    return [_PLACEHOLDER.sub(lambda m: m[1] or plain(values[m[2]]), word) for word in command]

@@ -11,10 +11,10 @@ from jouletrace.collector.doctor import warn_of_disturbances
 from jouletrace.collector.host import Host
 from jouletrace.collector.sweeps.bench import Bench, open_bench
 from jouletrace.collector.sweeps.judge import Request
-from jouletrace.collector.sweeps.plan import Trial
 from jouletrace.collector.sweeps.search import search
 from jouletrace.collector.sweeps.searched import Searched
 from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.collector.sweeps.trials import TrialSpec
 from jouletrace.collector.sweeps.watch import packet_rate, wait_for_reason
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.store.store import Store
@@ -56,7 +56,7 @@ def tune_live(
     with open_bench(file, store, host, say) as bench:
         warn_of_disturbances(host, say)
 
-        def tune(load: float | None) -> Trial | None:
+        def tune(load: float | None) -> TrialSpec | None:
             outcome = search(bench, searched, load, request, say)
             report(outcome.rows)
             return outcome.best
@@ -73,15 +73,15 @@ def tune_live(
     return all(bests)
 
 
-def _apply(bench: Bench, best: Trial, say: Say) -> None:
+def _apply(bench: Bench, best: TrialSpec, say: Say) -> None:
     bench.control.set(best.setting)
     bench.control.keep()
     say(f"Applied {best.words}. `jouletrace restore` undoes it.")
 
 
 def _watch(
-    bench: Bench, tune: Callable[[], Trial | None], request: Request, orders: Orders, say: Say
-) -> Trial | None:
+    bench: Bench, tune: Callable[[], TrialSpec | None], request: Request, orders: Orders, say: Say
+) -> TrialSpec | None:
     campaign, rate = bench.file.campaign, partial(packet_rate, bench.file.spec.interface)
     for number in itertools.count(1):
         # Before the search, so that a shift during it is noticed afterwards.

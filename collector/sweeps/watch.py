@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from jouletrace.collector.interface import Interface
-from jouletrace.collector.sweeps.progress import time_words
 from jouletrace.collector.sweeps.spec import Tuning
+from jouletrace.collector.sweeps.trials import time_words
 
 # On a link this quiet, a stray broadcast would count as a large shift.
 _QUIET_PER_S = 100

@@ -62,11 +62,11 @@ def encode(store: Store, spool: Spool) -> Run:
     }
     for note in start["notes"]:
         add_note(run, note)
-    _add_doubts(run, end.get("lost"))
+    _add_notes(run, end.get("lost"))
     return run
 
 
-def _add_doubts(run: Run, lost: dict[str, int] | None) -> None:
+def _add_notes(run: Run, lost: dict[str, int] | None) -> None:
     if lost is None:
         add_note(run, "the recording was cut off, and holds what had reached the disk", "suspect")
     elif lost["markers"]:

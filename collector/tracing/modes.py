@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jouletrace.collector.interface import Interface
-from jouletrace.collector.tracing.libbpf import BpfObject
+from jouletrace.collector.tracing.libbpf import BpfObject, Ring
 from jouletrace.collector.tracing.program import compiled_program
 from jouletrace.collector.tracing.records import STREAMS
-from jouletrace.collector.tracing.ring import Ring
 from jouletrace.collector.tracing.tracer import configure, watch_interrupts
 
 # The layouts of nmap.h. A notice follows the ring's own header.

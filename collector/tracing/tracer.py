@@ -8,10 +8,9 @@ from functools import partial
 from jouletrace.collector.energy import EnergyEvents
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.tracing import perf
-from jouletrace.collector.tracing.libbpf import BpfObject
+from jouletrace.collector.tracing.libbpf import BpfObject, Ring
 from jouletrace.collector.tracing.program import compiled_program
 from jouletrace.collector.tracing.records import NO_QUEUE, STREAMS
-from jouletrace.collector.tracing.ring import Ring
 from jouletrace.models.metrics import CPU_COUNTERS
 
 _ENERGY_SLOT = len(CPU_COUNTERS)

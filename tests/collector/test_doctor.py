@@ -2,7 +2,7 @@
 
 import pytest
 
-from jouletrace.collector.abilities import measuring_findings
+from jouletrace.collector.doctor import measuring_findings
 from jouletrace.collector.host import CPU_FOLDER, Host
 from rigs.machines import contents, put, server
 
@@ -24,9 +24,10 @@ def test_a_quiet_server_has_no_gap_and_is_not_changed(gaps, jouletrace, tmp_path
     put(host, {"/proc/loadavg": "0.02 0 0 1/99 7", "/proc/1/comm": "systemd"})
     before = contents(host)
     assert gaps(host) == {}
-    assert "by equal limits of intel_pstate" in jouletrace("doctor").stdout
+    doctor = "doctor", "--host-root", host.root
+    assert "by equal limits of intel_pstate" in jouletrace(*doctor).stdout
     assert (
-        "no interface 'eth9' here, only test0" in jouletrace("doctor", "--interface", "eth9").stderr
+        "no interface 'eth9' here, only test0" in jouletrace(*doctor, "--interface", "eth9").stderr
     )
     assert contents(host) == before
 

@@ -9,6 +9,7 @@ import pytest
 from jouletrace.collector.testbed.link import PROGRAMS, veth_link
 from jouletrace.collector.tracing.compiling import find_clang
 from rigs.machines import server
+from rigs.netns import inside
 from tests.needs import need
 
 
@@ -34,6 +35,18 @@ def link(namespaces):
 def threaded_link(namespaces):
     with veth_link(threaded=True) as made:
         yield made
+
+
+@pytest.fixture
+def record_here(jouletrace, tmp_path):
+    """Run `record` on one end of a link in this process, which saves starting another."""
+
+    def record(end, *arguments):
+        flags = "--interface", end.interface, "--store", tmp_path, "--format", "json"
+        with inside(end.namespace):
+            return jouletrace("record", *flags, *arguments)
+
+    return record
 
 
 @pytest.fixture

@@ -16,15 +16,13 @@ def counters(end):
     return {name: int(end.read(f"statistics/{name}")) for name in COUNTED}
 
 
-def record_command(end, store, *arguments, interface=None):
-    flags = "--interface", interface or end.interface, "--store", store, "--format", "json"
+def record_command(end, store, *arguments):
+    flags = "--interface", end.interface, "--store", store, "--format", "json"
     return end.command(COMMAND, "record", *flags, *arguments)
 
 
-def record(end, store, *arguments, status=0, **options):
-    done = subprocess.run(
-        record_command(end, store, *arguments, **options), capture_output=True, text=True
-    )
+def record(end, store, *arguments, status=0):
+    done = subprocess.run(record_command(end, store, *arguments), capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     (run,) = json.loads(done.stdout)
     return run

@@ -7,13 +7,13 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.nmap_profiles import nmap_profile
 from jouletrace.loaders.traces.timelines import open_timeline
-from tests.kernel.recorders import TRAFFIC, counters, record
+from tests.kernel.recorders import TRAFFIC, counters
 
 
-def test_a_recorded_burst_gives_the_thresholds_that_its_rows_do(threaded_link, tmp_path):
+def test_a_recorded_burst_gives_the_thresholds_of_its_rows(threaded_link, tmp_path, record_here):
     server = threaded_link.server
     sender = threaded_link.client.command(*TRAFFIC, "burst", server.address)
-    run_id = record(server, tmp_path, "--", *sender)["run_id"]
+    run_id = record_here(server, "--", *sender).rows[0]["run_id"]
     timeline = open_timeline(Catalog(Store(tmp_path)), [run_id])
     profile, (folder,) = nmap_profile(timeline.zooms[0]), tmp_path.glob("runs/*/*")
     events = pd.read_parquet(folder / "events.parquet")

@@ -21,21 +21,16 @@ from tests.kernel.recorders import (
     TRAFFIC,
     counters,
     record,
-    record_command,
     recording,
     send,
     stop,
 )
-from tests.needs import command_rows, run_command
 
 CPU_CLOCK = PerfEvent(1, 0)
 
 
-def sql(store, query):
-    return command_rows("sql", query, "--store", store)
-
-
-def test_a_recording_equals_the_interfaces_counters(link, tmp_path):
+def test_a_recording_equals_the_interfaces_counters(link, tmp_path, jouletrace):
+    in_store = "--store", tmp_path, "--format", "json"
     found = record(link.server, tmp_path, "--workload", "udp", "--", *send(link, 3000))
     counted = counters(link.server)
     assert counted["rx_packets"] == 3000 and counted["tx_packets"] > 0
@@ -48,20 +43,22 @@ def test_a_recording_equals_the_interfaces_counters(link, tmp_path):
     for name, reason in (("energy_j", "no energy: "), ("instructions", "no instructions")):
         assert (found[name] is None) == (reason in (found["notes"] or ""))
     sums = ", ".join(f"sum({name})::BIGINT AS {name}" for name in COUNTED)
-    assert sql(tmp_path, f"SELECT kind, count(*) AS n, {sums} FROM events GROUP BY kind") == [
+    query = f"SELECT kind, count(*) AS n, {sums} FROM events GROUP BY kind"
+    assert jouletrace("sql", query, *in_store).rows == [
         {"kind": "poll", "n": found["polls"], **counted}
     ]
-    buckets = command_rows("timeline", found["run_id"], "--store", tmp_path)
+    buckets = jouletrace("timeline", found["run_id"], *in_store).rows
     assert sum(bucket["rx_bytes"] for bucket in buckets) == counted["rx_bytes"]
-    run_command("store", "verify", "--store", tmp_path)
+    assert jouletrace("store", "verify", "--store", tmp_path).exit_code == 0
     assert not any((tmp_path / "spool").iterdir())
 
-    run_command("import", tmp_path, "--store", lab := tmp_path / "lab")
+    lab = tmp_path / "lab"
+    assert jouletrace("import", tmp_path, "--store", lab).exit_code == 0
     (machine,) = lab.glob("runs/*/*/machine.json")
     assert json.loads(machine.read_text())["kernel"] == os.uname().release
 
 
-def test_tcp_with_offloads_and_no_napi_of_its_own(link, tmp_path):
+def test_tcp_with_offloads_and_no_napi_of_its_own(link, tmp_path, record_here):
     """The client's end has no GRO, so its packets go through the kernel's backlog."""
     command = link.server.command(*TRAFFIC, "serve", 5_000_000)
     with (
@@ -70,27 +67,27 @@ def test_tcp_with_offloads_and_no_napi_of_its_own(link, tmp_path):
     ):
         server.stdout.readline()
         fetch = *TRAFFIC, "fetch", link.server.address
-        at_client = record(link.client, tmp_path, "--", *fetch)
+        (at_client,) = record_here(link.client, "--", *fetch).rows
         at_server = stop(recorder, signal.SIGINT)
     for found, end in ((at_client, link.client), (at_server, link.server)):
         assert {name: found[name] for name in COUNTED} == counters(end)
     assert at_client["rx_bytes"] > 5_000_000 and at_client["polls"]
 
 
-def test_another_namespace_with_the_same_index_is_left_out(link, tmp_path):
+def test_another_namespace_with_the_same_index_is_left_out(link, record_here):
     with veth_link() as other:
         assert other.server.read("ifindex") == link.server.read("ifindex")
-        found = record(link.server, tmp_path, "--", *send(other, 500))
+        (found,) = record_here(link.server, "--", *send(other, 500)).rows
         assert counters(other.server)["rx_packets"] == 500
     assert [found[name] for name in (*COUNTED, "polls")] == [0] * 5
     assert not found["has_trace"] and "no timeline" in found["notes"]
     assert found["time_s"] > 0 and found["cpu_busy_s"] > 0
 
 
-def test_a_failed_command_gives_a_failed_run_and_a_time_limit_does_not(link, tmp_path):
+def test_a_failed_command_gives_a_failed_run_and_a_time_limit_does_not(link, tmp_path, record_here):
     found = record(link.server, tmp_path, "--", "sh", "-c", "echo noise; exit 3", status=1)
     assert found["status"] == "failed" and "status 3" in found["notes"]
-    found = record(link.server, tmp_path, "--duration-s", 0.2, "--", "sleep", 100)
+    (found,) = record_here(link.server, "--duration-s", 0.2, "--", "sleep", 100).rows
     assert found["status"] == "ok" and found["time_s"] >= 0.2
 
 
@@ -109,10 +106,9 @@ def test_busy_time_agrees_with_the_kernels_idle_time(link, tmp_path):
     assert traced_s == pytest.approx(counted_s, abs=0.2 * found["counter_span_s"])
 
 
-def test_an_unknown_interface_is_named(link, tmp_path):
-    command = record_command(link.server, tmp_path, interface="../eth9")
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 1
+def test_an_unknown_interface_is_named(link, record_here):
+    done = record_here(link.server, "--interface", "../eth9")
+    assert done.exit_code == 1
     assert "no interface '../eth9' here, only lo, server0" in done.stderr
 
 
@@ -127,25 +123,24 @@ def test_events_that_overflow_the_ring_are_counted(link, tmp_path):
     assert f"counted {found['rx_packets_gap']:,} more packets received" in found["notes"]
 
 
-def recover(store):
-    return command_rows("record", "--recover", "--store", store)
+def test_a_killed_recording_is_recovered_and_a_live_one_left_alone(link, tmp_path, jouletrace):
+    def recover():
+        return jouletrace("record", "--recover", "--store", tmp_path, "--format", "json").rows
 
-
-def test_a_killed_recording_is_recovered_and_a_live_one_left_alone(link, tmp_path):
     with recording(link.server, tmp_path) as recorder:
         run(*send(link, 400))
         (spooled,) = tmp_path.glob("spool/*/events.bin")
-        assert recover(tmp_path) == []
+        assert recover() == []
         for _ in range(600):
             size_bytes = spooled.stat().st_size
             time.sleep(0.3)
             if size_bytes and size_bytes == spooled.stat().st_size:
                 break
         recorder.kill()
-    (found,) = recover(tmp_path)
+    (found,) = recover()
     assert (found["rx_packets"], found["status"], found["lost_events"]) == (400, "suspect", None)
     assert "cut off" in found["notes"] and found["has_trace"]
-    assert recover(tmp_path) == []
+    assert recover() == []
 
 
 def test_a_full_disk_ends_the_recording_and_loses_none_of_what_was_written(link, tmp_path):

@@ -17,7 +17,7 @@ from jouletrace.collector.governing.nmap import nmap_running
 from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
-from jouletrace.collector.knobs.control import Control, take_control
+from jouletrace.collector.knobs.control import HeldKnobs, take_control
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.stopping import Stopped
@@ -29,11 +29,11 @@ from jouletrace.models.trace.series import NS_PER_S
 
 _WRITE_EVERY_S = 1.0
 
-Start = Callable[[Control, Log], AbstractContextManager[Agent]]
+Start = Callable[[HeldKnobs, Log], AbstractContextManager[Agent]]
 
 
 @dataclass(frozen=True)
-class Orders:
+class GovernOptions:
     host: Host
     interface: str
     duration_s: float | None
@@ -41,40 +41,40 @@ class Orders:
     say: Say
 
 
-def govern_nmap(spec: NmapSpec, governor: str, orders: Orders) -> Run:
-    frequency = Frequency(orders.host)
+def govern_nmap(spec: NmapSpec, governor: str, options: GovernOptions) -> Run:
+    frequency = Frequency(options.host)
     frequency.check(governor)
 
-    def start(control: Control, log: Log) -> AbstractContextManager[Agent]:
+    def start(control: HeldKnobs, log: Log) -> AbstractContextManager[Agent]:
         control.set({frequency.name: governor})
-        return nmap_running(spec, orders.host, orders.interface, log)
+        return nmap_running(spec, options.host, options.interface, log)
 
-    if orders.host.is_stand_in:
-        orders.say(f"{orders.host.root} stands in for the machine, so no real frequency changes.")
-    row = _govern("nmap", [frequency], start, orders)
+    if options.host.is_stand_in:
+        options.say(f"{options.host.root} stands in for the machine, so no real frequency changes.")
+    row = _govern("nmap", [frequency], start, options)
     reactions = {name: row.get(name) for name in ("reaction_p50_us", "reaction_p99_us")}
-    return row | reactions | {"is_stand_in": orders.host.is_stand_in}
+    return row | reactions | {"is_stand_in": options.host.is_stand_in}
 
 
-def govern_carb(spec: CarbSpec, orders: Orders) -> Run:
+def govern_carb(spec: CarbSpec, options: GovernOptions) -> Run:
     if not (pid := named_pid(spec, Path())):
         raise UserError("Name the process to govern, with --pid or --pid-file.")
 
-    def start(control: Control, log: Log) -> AbstractContextManager[Agent]:
-        return carb_running(spec, pid, control, orders.host, orders.interface, Path(), log)
+    def start(control: HeldKnobs, log: Log) -> AbstractContextManager[Agent]:
+        return carb_running(spec, pid, control, options.host, options.interface, Path(), log)
 
-    return _govern("carb", [], start, orders)
+    return _govern("carb", [], start, options)
 
 
-def _govern(name: str, knobs: list[Knob], start: Start, orders: Orders) -> Run:
+def _govern(name: str, knobs: list[Knob], start: Start, options: GovernOptions) -> Run:
     """A signal is the usual way to end, and no error."""
-    Interface.find(orders.interface)
+    Interface.find(options.interface)
     waiting: deque[Decision] = deque()
     tally, row = Tally(), {}
     with (
         suppress(Stopped),
-        take_control(orders.host, knobs, orders.say) as control,
-        _decision_file(orders.decisions_path) as write,
+        take_control(options.host, knobs, options.say) as control,
+        _decision_file(options.decisions_path) as write,
     ):
 
         def collect() -> None:
@@ -86,8 +86,8 @@ def _govern(name: str, knobs: list[Knob], start: Start, orders: Orders) -> Run:
         control.signals.is_shielded = True
         with start(control, waiting.append) as agent:
             started_ns = time.monotonic_ns()
-            orders.say(f"Governing {orders.interface} with {name.upper()} (Ctrl-C stops)")
-            end_s = time.monotonic() + (orders.duration_s or math.inf)
+            options.say(f"Governing {options.interface} with {name.upper()} (Ctrl-C stops)")
+            end_s = time.monotonic() + (options.duration_s or math.inf)
             while not (agent.failure or control.signals.received) and time.monotonic() < end_s:
                 wait_s = min(_WRITE_EVERY_S, end_s - time.monotonic())
                 control.signals.cutting_short(partial(agent.has_ended.wait, wait_s))
@@ -96,8 +96,8 @@ def _govern(name: str, knobs: list[Knob], start: Start, orders: Orders) -> Run:
         collect()
         if agent.failure:
             raise agent.failure
-        if agent.doubt:
-            orders.say(f"warning: {agent.doubt}.")
+        if agent.caution:
+            options.say(f"warning: {agent.caution}.")
         row = {"policy": name, "time_s": (end_ns - started_ns) / NS_PER_S} | tally.fields(end_ns)
     if not row:
         raise UserError("Stopped before the policy could report. The knobs are restored.")

@@ -1,4 +1,4 @@
-"""The trials of a sweep, and their order."""
+"""The trials of a sweep: what each is to be, their order, and their results in words."""
 
 import itertools
 import math
@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jouletrace.collector.knobs.knob import Level
-from jouletrace.collector.sweeps.placeholders import filled
-from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, levels_of
+from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, filled, levels_of
 from jouletrace.models.filters import MODE_OF
-from jouletrace.models.labels import plain
+from jouletrace.models.labels import plain, quantity
 from jouletrace.models.runs import KNOB_PREFIX, Run, digest
 
 ASKED = "asked_"
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialSpec:
+    """What one trial is to run."""
+
     system: str
     load: float | None
     # By the names of `levels_of`.
@@ -26,7 +27,7 @@ class Trial:
 
     @property
     def key(self) -> str:
-        """The same whenever the file asks for it, however else the grid has changed."""
+        """A hash of the trial, which stays the same however the rest of the grid changes."""
         about = {"system": self.system, "load": self.load, "repeat": self.repeat}
         return digest(about | self.setting)
 
@@ -44,7 +45,7 @@ class Trial:
         return filled(template, values)
 
     def fields(self) -> Run:
-        """What its run holds even if the machine refuses the setting."""
+        """Give the fields that its run holds even if the machine refuses the setting."""
         asked = {
             ASKED + name: level
             for name, level in self.setting.items()
@@ -54,8 +55,8 @@ class Trial:
         return {"system": self.system, "load": self.load, "repeat": self.repeat} | asked | own
 
 
-def plan_trials(file: SweepFile) -> list[Trial]:
-    """Each repeat is a whole round, shuffled afresh, so drift over time favours no setting."""
+def plan_trials(file: SweepFile) -> list[TrialSpec]:
+    """List the trials in shuffled rounds, one a repeat, so that drift favours no setting."""
     spec, grids = file.spec, {name: levels_of(system) for name, system in file.systems.items()}
     loads: list[float | None] = [*spec.workload.loads] or [None]
     settings = sum(math.prod(map(len, grid.values())) for grid in grids.values())
@@ -66,7 +67,7 @@ def plan_trials(file: SweepFile) -> list[Trial]:
             cells.refusal(f"the grid has {total:,} trials, which `jouletrace tune` can search"),
         )
     trials = [
-        Trial(name, load, dict(zip(grid, levels, strict=True)), repeat)
+        TrialSpec(name, load, dict(zip(grid, levels, strict=True)), repeat)
         for name, grid in grids.items()
         for levels in itertools.product(*grid.values())
         for load in loads
@@ -75,8 +76,8 @@ def plan_trials(file: SweepFile) -> list[Trial]:
     return sorted(trials, key=lambda t: (t.repeat, digest({"seed": spec.seed, "trial": t.key})))
 
 
-def planned_rows(file: SweepFile, trials: list[Trial]) -> list[Run]:
-    """For a dry run. As in a run, a knob holds a number, and its mode says if there is none."""
+def planned_rows(file: SweepFile, trials: list[TrialSpec]) -> list[Run]:
+    """Give the rows of a dry run. A knob holds a number, and its mode says if there is none."""
     names = dict.fromkeys(name for system in file.systems.values() for name in levels_of(system))
     rows = []
     for number, trial in enumerate(trials, 1):
@@ -90,3 +91,25 @@ def planned_rows(file: SweepFile, trials: list[Trial]) -> list[Run]:
         command = shlex.join(trial.command(file, file.spec.workload.command))
         rows.append(row | {"repeat": trial.repeat, "command": command})
     return rows
+
+
+def time_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def result_words(run: Run) -> str:
+    """Describe a trial in one line. Redrawing a live bar would wake the cores being measured."""
+    if run.get("status") == "failed":
+        return f"failed: {run['notes']}"
+    parts = [f"p99 {quantity(run['p99_us'], 'µs')}"] if run.get("p99_us") else []
+    if run.get("energy_j"):
+        parts.append(quantity(run["energy_j"], "J"))
+    elif run.get("cpu_busy_s"):
+        parts.append(f"CPU busy {quantity(run['cpu_busy_s'], 's')}")
+    if run.get("time_s"):
+        parts.append(f"over {quantity(run['time_s'], 's')}")
+    return ", ".join(parts) + (
+        f" (suspect: {run['notes']})" if run.get("status") == "suspect" else ""
+    )

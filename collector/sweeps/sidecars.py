@@ -12,20 +12,20 @@ from jouletrace.collector.governing.carb import carb_running, named_pid
 from jouletrace.collector.governing.decisions import Decision, Tally, within
 from jouletrace.collector.governing.nmap import nmap_running
 from jouletrace.collector.host import Host
-from jouletrace.collector.knobs.control import Control
+from jouletrace.collector.knobs.control import HeldKnobs
 from jouletrace.collector.recording import Recorder
-from jouletrace.collector.sweeps.plan import Trial
 from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.collector.sweeps.trials import TrialSpec
 from jouletrace.models.errors import UserError
 from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.markers import DECISIONS, LEVELS
 
 
-class Beside:
-    """For one trial. Enter `serving`, then `governing`; `report` after both."""
+class Sidecars:
+    """One trial's server and policies. Enter `serving`, then `governing`; `report` after both."""
 
-    def __init__(self, file: SweepFile, trial: Trial, control: Control, host: Host) -> None:
+    def __init__(self, file: SweepFile, trial: TrialSpec, control: HeldKnobs, host: Host) -> None:
         self._file, self._trial, self._control, self._host = file, trial, control, host
         self._system = file.systems[trial.system]
         self._server: Process | None = None
@@ -67,7 +67,7 @@ class Beside:
 
     @contextmanager
     def watching_server(self) -> Iterator[None]:
-        """Around the recording."""
+        """Measure the server's CPU time over the recording, and notice if it ends."""
         before_s = self._read_server_cpu_s()
         yield
         after_s = self._read_server_cpu_s()
@@ -85,8 +85,8 @@ class Beside:
         for agent in self._agents:
             if agent.failure:
                 add_note(results, f"the policy failed: {str(agent.failure).rstrip('.')}", "failed")
-            elif agent.doubt:
-                add_note(results, agent.doubt, "suspect")
+            elif agent.caution:
+                add_note(results, agent.caution, "suspect")
         if self._agents or self._decisions:
             decisions = within(self._decisions, recorder.start_ns, recorder.end_ns)
             recorder.add_markers([each[:4] for each in decisions])
@@ -99,14 +99,14 @@ class Beside:
         return self._server.child.pid
 
     def _read_server_cpu_s(self) -> float | None:
-        """Of all its threads, to the nanosecond: the id is what clock_getcpuclockid gives."""
+        """Read the CPU time of all its threads. The id is what clock_getcpuclockid gives."""
         with suppress(OSError):
             return time.clock_gettime(~self._server.child.pid << 3 | 2) if self._server else None
         return None
 
 
 def _printed_decisions(output: str) -> Iterator[Decision]:
-    """A policy that lives inside the server prints them. Other lines are the server's own."""
+    """Pick out the decisions that a policy inside the server printed among its other lines."""
     for line in output.splitlines():
         with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):
             if '"marker"' in line:
