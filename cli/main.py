@@ -2,9 +2,11 @@
 
 import io
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from jouletrace.cli import (
     doctor,
@@ -24,7 +26,36 @@ from jouletrace.cli.options import with_settings
 from jouletrace.loaders.settings import LIMITS
 from jouletrace.models.errors import UserError
 
+_GROUPS = {
+    "view": "See the dashboard",
+    "add": "Add runs to a store",
+    "ask": "Ask about the runs",
+    "machine": "Measure and tune this machine",
+    "keep": "Keep and share",
+}
+
+
+class _CommandsFirst(TyperGroup):
+    """Help that lists the commands in their groups, above the limits that few people change."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for group, title in _GROUPS.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(limit=200))
+                for name, command in self.commands.items()
+                if getattr(command, "rich_help_panel", None) == group
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+        super().format_options(ctx, formatter)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Write nothing: typer calls this after the options."""
+
+
 app = typer.Typer(
+    cls=_CommandsFirst,
     help="Find the interrupt delay and CPU frequency that use the least energy, and see why.",
     no_args_is_help=True,
     add_completion=False,
@@ -54,24 +85,37 @@ def _limits(
     """These hold for any verb, so they come before it."""
 
 
-app.command()(serving.demo)
-app.command()(serving.serve)
-app.command("import")(importing.import_)
-app.command()(importing.fetch_study)
-app.command()(simulating.simulate)
-app.command()(queries.runs)
-app.command()(queries.pareto)
-app.command()(queries.timeline)
-app.command()(fitting.fit)
-app.command()(tuning.tune)
-app.command()(exporting.export)
-app.command()(doctor.doctor)
-app.command()(recording.record)
-app.command()(sweeping.sweep)
-app.add_typer(governing.govern_app, name="govern")
-app.command()(sweeping.restore)
-app.command()(queries.sql)
-app.add_typer(upkeep.store_app, name="store")
+def _add(group: str, verb: Callable[..., None] | typer.Typer, name: str | None = None) -> None:
+    """Register a command, or a family of them, under one of the help's groups."""
+    assert group in _GROUPS, group
+    if isinstance(verb, typer.Typer):
+        app.add_typer(verb, name=name, rich_help_panel=group)
+    else:
+        app.command(name, rich_help_panel=group)(verb)
+
+
+_add("view", serving.demo)
+_add("view", serving.serve)
+
+_add("add", importing.import_, "import")
+_add("add", importing.fetch_study)
+_add("add", simulating.simulate)
+
+_add("ask", queries.pareto)
+_add("ask", queries.runs)
+_add("ask", queries.timeline)
+_add("ask", fitting.fit)
+_add("ask", queries.sql)
+
+_add("machine", doctor.doctor)
+_add("machine", recording.record)
+_add("machine", sweeping.sweep)
+_add("machine", tuning.tune)
+_add("machine", sweeping.restore)
+_add("machine", governing.govern_app, "govern")
+
+_add("keep", exporting.export)
+_add("keep", upkeep.store_app, "store")
 
 
 def main() -> None:
