@@ -40,8 +40,8 @@ def export(
     from jouletrace.callbacks.copied_links import view_of
     from jouletrace.cli.output import warn
     from jouletrace.loaders.figure_files import FORMATS
-    from jouletrace.loaders.output_files import write_whole
     from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.writing import write_whole
 
     form = output.suffix.lower().removeprefix(".")
     if form not in (*FORMATS, "csv"):

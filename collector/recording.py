@@ -28,8 +28,8 @@ from jouletrace.collector.tracing.spool import Spool
 from jouletrace.collector.tracing.tracer import Tracer
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.s3.client import StorageError
-from jouletrace.loaders.store.files import unique_name
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import unique_name
 from jouletrace.models.errors import UserError
 from jouletrace.models.labels import count
 from jouletrace.models.quality import add_note

@@ -8,8 +8,8 @@ from jouletrace.collector.tracing.spool import Spool
 from jouletrace.loaders.settings import user_folder
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.files import unique_name
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import unique_name
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import UNSPECIFIED, Run, digest
 

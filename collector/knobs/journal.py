@@ -14,7 +14,7 @@ from jouletrace.collector.knobs import knobs_of
 from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import Knob, State
-from jouletrace.loaders.output_files import write_whole
+from jouletrace.loaders.writing import write_whole
 from jouletrace.models.errors import UserError
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"

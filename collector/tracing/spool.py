@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jouletrace.collector.tracing.records import HEADER_BYTES, STREAMS
-from jouletrace.loaders.store.files import unique_name
+from jouletrace.loaders.writing import unique_name
 from jouletrace.models.arrays import Array
 from jouletrace.models.errors import UserError
 

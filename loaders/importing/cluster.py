@@ -11,13 +11,12 @@ from functools import cache, lru_cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from jouletrace.loaders.extras import from_cluster_extra
 from jouletrace.loaders.importing.parallel import Result, as_finished
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.resources import ROOT, from_cluster_extra
 from jouletrace.loaders.settings import Settings
-from jouletrace.loaders.store.files import draft_name, write_durably
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import draft_name, write_durably
 from jouletrace.models.errors import UserError
 
 _RESUME = "What was finished is stored; run the command again to go on."

@@ -10,8 +10,8 @@ from jouletrace.loaders.importing.reconcile import Verdict, reconcile
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.files import delete
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import delete
 from jouletrace.models.runs import Run
 
 # What an interruption can cost, against a manifest and a segment per commit.

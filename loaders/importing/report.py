@@ -5,8 +5,8 @@ import time
 from dataclasses import asdict, dataclass, field
 
 from jouletrace.loaders.formats.problems import Problem
-from jouletrace.loaders.store.files import create_exclusively, make_folder, unique_name
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import create_exclusively, make_folder, unique_name
 
 
 @dataclass

@@ -10,9 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from jouletrace.loaders.formats.problems import Problem
-from jouletrace.loaders.output_files import write_whole
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.writing import write_whole
 from jouletrace.models.errors import UserError
 
 _TIMEOUT_S = 30

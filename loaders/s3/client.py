@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from jouletrace.loaders.extras import from_cluster_extra
+from jouletrace.loaders.resources import from_cluster_extra
 from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 

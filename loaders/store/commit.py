@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.files import unique_name
 from jouletrace.loaders.store.segments import (
     join_tables,
     read_segment,
@@ -16,6 +15,7 @@ from jouletrace.loaders.store.segments import (
     write_segment,
 )
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
+from jouletrace.loaders.writing import unique_name
 from jouletrace.models.runs import Run
 
 # Every segment costs each catalog query a file to open.

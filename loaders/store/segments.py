@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jouletrace.loaders.s3.copies import forget_copy, local_copy
-from jouletrace.loaders.store.files import unique_name, write_durably
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
+from jouletrace.loaders.writing import unique_name, write_durably
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 

@@ -9,9 +9,9 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from jouletrace.loaders.extras import from_cluster_extra
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.progress import Say
+from jouletrace.loaders.resources import from_cluster_extra
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import Settings

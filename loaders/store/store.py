@@ -11,7 +11,7 @@ from jouletrace.loaders.locations import Location, locate
 from jouletrace.loaders.s3.exclusive import writer_of
 from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import Settings, read_settings
-from jouletrace.loaders.store.files import create_exclusively, make_folder
+from jouletrace.loaders.writing import create_exclusively, make_folder
 from jouletrace.models.errors import UserError
 
 FORMAT_VERSION = 1

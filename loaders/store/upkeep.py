@@ -6,9 +6,9 @@ from collections.abc import Collection
 from jouletrace.loaders.locations import relative_name
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.files import delete, with_contents
 from jouletrace.loaders.store.segments import read_generation
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import delete, with_contents
 from jouletrace.models.errors import UserError
 
 # Files that no manifest ever named may belong to an import that is still running.

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from jouletrace.loaders.locations import relative_name
-from jouletrace.loaders.store.files import sync, unique_name
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.writing import sync, unique_name
 
 
 class NewTrace:

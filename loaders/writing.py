@@ -3,10 +3,12 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.s3.exclusive import put_if_absent
+from jouletrace.models.errors import UserError
 
 
 def unique_name() -> str:
@@ -69,3 +71,19 @@ def create_exclusively(path: Location, text: str) -> bool:
         draft.unlink(missing_ok=True)
     sync(path.parent)
     return True
+
+
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+    """Write a local file whole or not at all: make would take half a file for a finished one."""
+    target = path.resolve()
+    draft = target.with_name(draft_name())
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.writelines(pieces)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
