@@ -20,13 +20,12 @@ from benchmarks.measure import report
 from benchmarks.stores import BENCH, ROWS, trace_store
 from benchmarks.zoom import window_query, zoom
 from jouletrace.callbacks.pages.pareto import PAGE
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from rigs.dask_cluster import DaskCluster
 from rigs.s3_server import BUCKET, WEED, WEED_NEEDED, Seaweed, aws_settings, relay_to
 from rigs.servers import COMMAND
+from rigs.views import rendered
 
 _DEEP_SHARE = 1e-5
 _ZOOMS = 40
@@ -73,7 +72,7 @@ def _report_pareto(server: Any, relay: Any) -> None:
     (store.root / "format.json").write_bytes((local.root / "format.json").read_bytes())
 
     def show(campaign: int) -> None:
-        assert render(PAGE, Catalog(store), Query(f"campaign=simulated-{campaign}")).figures
+        assert rendered(PAGE, Catalog(store), f"campaign=simulated-{campaign}").figures
 
     (first_mb, first), (later_mb, later) = (_traffic(relay, partial(show, n)) for n in range(2))
     others = [path for path in first + later if "catalog" not in path and "format.json" not in path]

@@ -12,18 +12,17 @@ from benchmarks import catalogs, logs
 from benchmarks.measure import in_new_process, report, timed
 from benchmarks.stores import trace_store
 from jouletrace.callbacks.pages.timeline import PAGE
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.layouts.components import Stage
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.views import rendered
 
 _REPEATS = 3
 
 
 def page_json(store: Store, search: str, stage: Stage = "first") -> str:
     """The tracks and totals; or what the browser asks for next: overview, histograms and rows."""
-    view = render(PAGE, Catalog(store), Query(search), stage)
+    view = rendered(PAGE, Catalog(store), search, stage)
     assert ("overview" if stage == "late" else "tracks") in view.figures
     return str(to_json_plotly([view.parts, view.figures]))
 

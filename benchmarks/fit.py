@@ -30,6 +30,7 @@ from jouletrace.models.fit.observations import Observations, observe
 from jouletrace.models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
 from jouletrace.models.labels import plain
 from jouletrace.models.sweeps import Sweep, find_sweeps
+from jouletrace.models.workloads import workloads_in
 from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
 from rigs.servers import serving
 
@@ -137,14 +138,16 @@ def _largest_of_each_workload(sweeps: Sequence[Sweep]) -> list[Sweep]:
 def _study(folder: Path, scratch: Path) -> None:
     import_paths(store := Store(scratch / "paper"), [folder / "paper"])
     runs = Catalog(store).runs()
-    top = find_sweeps(runs, Filters(power_cap_w=(135,)))
+    top = find_sweeps(workloads_in(runs), Filters(power_cap_w=(135,)))
     tuned = fittable(top)
     summarise("Tuned sweeps at 135 W", cross_validated(tuned, MODELS))
     _peer(tuned)
     others = [result for seed in OTHER_FOLD_SEEDS for result in cross_validated(tuned, seed=seed)]
     summarise("The same, three other sets of folds", others)
     mild, tight = (
-        cross_validated(fittable(find_sweeps(runs, Filters(power_cap_w=caps_w))), MODELS)
+        cross_validated(
+            fittable(find_sweeps(workloads_in(runs), Filters(power_cap_w=caps_w))), MODELS
+        )
         for caps_w in ((75, 95), (55,))
     )
     summarise("Held out: the caps of 75 and 95 W", mild)

@@ -8,11 +8,10 @@ import pandas as pd
 from benchmarks import catalogs
 from benchmarks.measure import median_ms, report, timed
 from jouletrace.callbacks.pages.pareto import PAGE
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.runs import KEY_FIELDS
+from rigs.views import exported, rendered
 
 RUNS = 100_000
 # Workers keep the runs of their last two workloads. Going round more than that defeats it.
@@ -24,13 +23,12 @@ _SEARCHES = [
 
 
 def _data(store: Store, search: str) -> None:
-    query = Query(search)
-    [points] = PAGE.table(Catalog(store), query)
-    assert points.on_front.any() and points.repeats.sum() == 12_960 and not query.notices
+    points = exported(PAGE, Catalog(store), search)
+    assert points.on_front.any() and points.repeats.sum() == 12_960
 
 
 def _view(store: Store, search: str) -> None:
-    assert render(PAGE, Catalog(store), Query(search)).figures
+    assert rendered(PAGE, Catalog(store), search).figures
 
 
 def _with_pandas(store: Store) -> pd.DataFrame:

@@ -19,12 +19,11 @@ from plotly.io.json import to_json_plotly
 from benchmarks import catalogs
 from benchmarks.measure import p95, report
 from jouletrace.callbacks.pages import page_at
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from rigs.logs import write_logs
 from rigs.servers import COMMAND, fetch, serving
+from rigs.views import rendered
 
 USERS, DURATION_S, THINK_S = 20, 120, (1, 3)
 _FIGURES = {"": "fronts", "timeline": "tracks"}
@@ -51,7 +50,7 @@ def _expected(store: Store, link: Link) -> Any:
     """Computed in this process, before the server starts."""
     page = page_at(link[0])
     assert page
-    figure = render(page, Catalog(store), Query(link[1])).figures[_FIGURES[link[0]]]
+    figure = rendered(page, Catalog(store), link[1]).figures[_FIGURES[link[0]]]
     return json.loads(to_json_plotly(figure["data"]))
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from benchmarks.measure import median_ms, report, timed
 from benchmarks.stores import cached
 from jouletrace.callbacks.pages.runs import PAGE
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
@@ -19,6 +17,7 @@ from jouletrace.loaders.store.store import Store
 from jouletrace.models.metrics import CPU_COUNTERS
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import Run, digest
+from rigs.views import exported, rendered
 
 RUNS = 100_000
 _VIEWS = {
@@ -66,9 +65,7 @@ def _build(folder: Path) -> None:
 
 
 def _show(store: Store, search: str) -> None:
-    query = Query(search)
-    view = render(PAGE, Catalog(store), query)
-    assert view.facts["rows"] and not query.notices, query.notices
+    assert rendered(PAGE, Catalog(store), search).facts["rows"]
 
 
 def main() -> None:
@@ -78,12 +75,8 @@ def main() -> None:
         show: Callable[[], None] = partial(_show, store, search)
         report(f"{RUNS:,} runs: {what}", median_ms(show), "ms", at_most=500)
         report("  processor time", median(timed(show).cpu_ms for _ in range(3)), "ms")
-    late = partial(render, PAGE, Catalog(store), Query(""), stage="late")
-    report(
-        f"{RUNS:,} runs: comparing all with their repeats, after the grid", median_ms(late), "ms"
-    )
     # With these random counters most runs are unlike their repeats, which is the worst case.
     only = partial(_show, store, "cut_short=true")
     report(f"{RUNS:,} runs: that comparison, then listing only those", median_ms(only), "ms")
-    export = timed(lambda: sum(map(len, csv_text(PAGE.table(Catalog(store), Query(""))))))
+    export = timed(lambda: sum(map(len, csv_text([exported(PAGE, Catalog(store), "")]))))
     report(f"{RUNS:,} runs: all of them as CSV", export.wall_ms / 1e3, "s")

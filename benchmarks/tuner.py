@@ -23,6 +23,7 @@ from jouletrace.models.tuner.landscape import NOTHING_FOUND_PCT, Landscape, goal
 from jouletrace.models.tuner.replay import Plan, replay
 from jouletrace.models.tuner.search import Tuner
 from jouletrace.models.tuner.space import Space
+from jouletrace.models.workloads import workloads_in
 
 SEEDS, OTHER_SEEDS, FEWER_SEEDS = range(10), range(10, 20), range(5)
 SLAS_US, OTHER_SLAS_US = (200, 500), (150, 300, 400)
@@ -118,8 +119,8 @@ def _sized(sweeps: list[Sweep], least: int, below: float = np.inf) -> list[Sweep
 
 def _study(folder: Path) -> None:
     runs = runs_of(lambda store: import_paths(store, [folder / "paper"]))
-    top = find_sweeps(runs, Filters(power_cap_w=(135,)))
-    capped = find_sweeps(runs, Filters(power_cap_w=(55, 75, 95)))
+    top = find_sweeps(workloads_in(runs), Filters(power_cap_w=(135,)))
+    capped = find_sweeps(workloads_in(runs), Filters(power_cap_w=(55, 75, 95)))
     large = _sized(top, LARGE)
     compare("Large sweeps at 135 W", cases_of(large), RIVALS, SEEDS, after=(4, 8, 12, 20))
     compare("The same, other options", cases_of(large), VARIANTS, SEEDS, after=(4, 8, 12))
@@ -130,7 +131,10 @@ def _study(folder: Path) -> None:
     compare("Unseen: small sweeps at 135 W", cases_of(_sized(top, SMALL, LARGE)))
     if (folder / "earlier").is_dir():
         runs = runs_of(lambda store: import_paths(store, [folder / "earlier"]))
-        compare("Unseen: earlier campaigns", cases_of(_sized(find_sweeps(runs, Filters()), LARGE)))
+        compare(
+            "Unseen: earlier campaigns",
+            cases_of(_sized(find_sweeps(workloads_in(runs), Filters()), LARGE)),
+        )
 
 
 def _formula(itr_us: Floats | float, dvfs_ghz: Floats | float) -> dict[str, Floats | float]:

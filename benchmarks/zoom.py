@@ -9,8 +9,9 @@ import numpy as np
 from benchmarks import catalogs
 from benchmarks.measure import Timing, median_ms, p95, report, timed
 from benchmarks.stores import trace_store
-from jouletrace.callbacks.pages.timeline_choices import read_timeline
-from jouletrace.callbacks.query import Query
+from jouletrace.api.questions import TimelineQuestion
+from jouletrace.api.timeline import open_window
+from jouletrace.callbacks.pages.timeline import PAGE
 from jouletrace.loaders.settings import read_settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import connect, file_list
@@ -19,6 +20,7 @@ from jouletrace.loaders.traces.reader import Trace, open_trace, trace_at
 from jouletrace.models.parsing import ns_to_seconds
 from jouletrace.models.trace.series import EVENTS
 from jouletrace.models.trace.window import Window, totals
+from rigs.views import form_of
 
 SHARES = (1, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5)
 _ROUNDS = 40
@@ -41,9 +43,10 @@ def window_query(subject: Subject, share: float, position: float) -> str:
 
 def zoom(store: Store, search: str) -> Window:
     """All that a request does short of drawing: from the URL to the buckets of every series."""
-    query = Query(search)
-    [window] = read_timeline(Catalog(store), query).windows()
-    assert not query.notices, query.notices
+    catalog = Catalog(store)
+    form = form_of(PAGE, catalog, search)
+    [window] = open_window(catalog, form["run"], TimelineQuestion.of(form.values)).windows()
+    assert not form.notices, form.notices
     return window
 
 

@@ -4,14 +4,14 @@ import re
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
+from jouletrace.callbacks.forms import Link
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES
-from jouletrace.callbacks.query import Query
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 
 
-def view_of(link: str, settings: Settings = DEFAULTS) -> tuple[Page, Query]:
+def view_of(link: str, settings: Settings = DEFAULTS) -> tuple[Page, Link]:
     link = link.strip()
     # Without its http://, a host would be read as a scheme or as a path.
     is_bare = "://" not in link.partition("?")[0] and re.match(r"[^/?]+[.:](?!csv)", link)
@@ -19,13 +19,13 @@ def view_of(link: str, settings: Settings = DEFAULTS) -> tuple[Page, Query]:
         parts = urlsplit(f"//{link}" if is_bare else link)
     except ValueError as error:
         raise UserError(f"{link!r} is not a link: {error}.") from error
-    query, last = Query(parts.query, settings), parts.path.rstrip("/").rpartition("/")[2]
+    read, last = Link.parse(parts.query, settings), parts.path.rstrip("/").rpartition("/")[2]
     pages = {name: page for page in PAGES for name in (page.path, page.name, f"{page.name}.csv")}
     if last in pages:
-        return pages[last], query
+        return pages[last], read
     # What is left is the front page under a prefix.
     if parts.path.endswith("/"):
-        return pages[""], query
+        return pages[""], read
     close = get_close_matches(last, [page.name for page in PAGES], 1)
     advice = f"Did you mean {close[0]}?" if close else "If it is a path prefix, end it with /."
     paths = ", ".join(f"/{page.path}" for page in PAGES)

@@ -1,4 +1,4 @@
-"""What a page is: functions from a catalog and URL parameters to a view, or to its data."""
+"""A page: a function from a link to a form, and others from the form to a view or its data."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.layouts.components import Stage
 from jouletrace.layouts.controls import Control
 from jouletrace.layouts.figures import Figure
@@ -22,6 +22,9 @@ class View:
     is_simulated: bool = False
     # Facts for the page's script.
     facts: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    # Controls whose contents only the view could settle.
+    readings: list[Reading[Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -33,19 +36,21 @@ class Page:
     question: str
     controls: Sequence[Control]
     body: Callable[[], Sequence[Any]]
-    view: Callable[[Catalog, Query], View]
-    table: Callable[[Catalog, Query], Iterable[pd.DataFrame]]
+    # Gives a reading for each parameter, and computes no more than their menus need.
+    read: Callable[[Catalog, Link], Iterable[Reading[Any]]]
+    view: Callable[[Catalog, Form], View]
+    table: Callable[[Catalog, Form], Iterable[pd.DataFrame]]
     # Fills the late slots and graphs, once the view is on screen.
-    details: Callable[[Catalog, Query], View] | None = None
+    details: Callable[[Catalog, Form], View] | None = None
     # Parameters that have no control.
     other_parameters: Sequence[str] = ()
     # Views that are quick and seldom repeated would only crowd the cache.
     is_cached: bool = True
     # Fills the last slots and graphs, which would hold the details back for many seconds.
-    slow_details: Callable[[Catalog, Query], View] | None = None
+    slow_details: Callable[[Catalog, Form], View] | None = None
 
     @property
-    def stages(self) -> dict[Stage, Callable[[Catalog, Query], View] | None]:
+    def stages(self) -> dict[Stage, Callable[[Catalog, Form], View] | None]:
         return {"first": self.view, "late": self.details, "last": self.slow_details}
 
     @property

@@ -1,15 +1,27 @@
 """A view's URL parameters. Reading one also records what its control should show."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
-from urllib.parse import parse_qs
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
+import pandas as pd
+
+from jouletrace.api.questions import RunsQuestion
+from jouletrace.callbacks import selection as chosen
+from jouletrace.callbacks.forms import Form, Link, Reading
+from jouletrace.callbacks.page import View
 from jouletrace.layouts.controls import ON
 from jouletrace.layouts.links import CARRIED
-from jouletrace.loaders.settings import DEFAULTS, Settings
+from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
+from jouletrace.models.bounds import DEFAULT_SLA_US
 from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
 from jouletrace.models.labels import plain
-from jouletrace.models.parsing import nearest_hint
+from jouletrace.models.pareto.points import Per
+from jouletrace.models.workloads import Workload
 
 Value = TypeVar("Value")
 Choice = TypeVar("Choice", bound=str | float)
@@ -23,22 +35,13 @@ def _shortened(text: str) -> str:
 class Query:
     """A bad value costs only itself: it is named in a notice, and its default stands in."""
 
-    def __init__(self, search: str, settings: Settings = DEFAULTS) -> None:
-        search, length = search.removeprefix("?"), settings.limit("max_url_chars")
-        self.settings = settings
-        # Half a view would pass for the whole, so nothing of a link that is too long is used.
-        self.refusal = None
-        if len(search) > length.most:
-            self.refusal = length.refusal(f"This link has {len(search):,} characters") + "."
-        self.given = {} if self.refusal else parse_qs(search)
+    def __init__(self, link: Link, settings: Settings, print_size: str | None = None) -> None:
+        self.settings, self.print_size = settings, print_size
+        self.given = {name: list(texts) for name, texts in link.given.items()}
         self.notices: list[str] = []
-        # By parameter. A control whose parameter was never read is hidden.
         self.shown: dict[str, list[str]] = {}
         self.options: dict[str, dict[str, str]] = {}
-        # Defaults that depend on the store. The next change writes them into the URL.
         self.pinned: dict[str, list[str]] = {}
-        # The width that a figure is being saved at, for pages that lay out their own panels.
-        self.print_size: str | None = None
 
     @property
     def parameters(self) -> dict[str, list[str]]:
@@ -54,13 +57,6 @@ class Query:
         notice = f"Ignored {_shortened(name)}={_shortened(text)}: {reason}."
         if notice not in self.notices:
             self.notices.append(notice)
-
-    def reject_unknown(self, known: Sequence[str]) -> None:
-        if self.refusal:
-            raise UserError(self.refusal)
-        for name in sorted(self.given.keys() - {*known, *CARRIED}):
-            hint = nearest_hint(name, known)
-            self.reject(name, self.given[name][0], f"this page has no such parameter{hint}")
 
     def many(self, name: str, parse: Callable[[str], Value]) -> list[Value]:
         values, self.shown[name] = [], []
@@ -121,3 +117,70 @@ def _as_plain_number(text: str) -> str:
         return plain(float(text))
     except ValueError:
         return text
+
+
+def built(build: Callable[[Catalog, Query], Value]) -> Callable[[Catalog, Form], Value]:
+    return lambda catalog, form: build(catalog, Query(form.link, catalog.settings, form.print_size))
+
+
+def read_and_view(build: Callable[[Catalog, Query], View]) -> tuple[Any, Any]:
+    """Give a page's `read` and `view`, for a page that reads its parameters as it builds."""
+    kept: dict[object, View] = {}
+
+    def read(catalog: Catalog, link: Link) -> Iterable[Reading[Any]]:
+        query = Query(link, catalog.settings)
+        kept.clear()
+        with suppress(UserError):
+            kept[catalog, repr(link), None] = build(catalog, query)
+        yield Reading("", None, None, notices=query.notices)
+        for name, shown in query.shown.items():
+            yield Reading(name, None, shown, query.options.get(name), name in query.pinned)
+
+    def view(catalog: Catalog, form: Form) -> View:
+        key = catalog, repr(form.link), form.print_size
+        return kept.pop(key, None) or built(build)(catalog, form)
+
+    return read, view
+
+
+@dataclass(frozen=True)
+class Selection:
+    prepared: Workload
+    campaign: str
+    workload: str
+    runs: pd.DataFrame
+    is_simulated: bool
+
+
+def _take(query: Query, readings: Iterable[Reading[Any]]) -> dict[str, Any]:
+    values = {}
+    for reading in readings:
+        values[reading.name] = reading.value
+        query.shown[reading.name] = list(reading.shown or ())
+        query.options[reading.name] = dict(reading.options or {})
+        query.notices += [notice for notice in reading.notices if notice not in query.notices]
+        if reading.is_pinned:
+            query.pinned[reading.name] = query.shown[reading.name]
+    return values
+
+
+def select_workload(catalog: Catalog, query: Query) -> Selection:
+    readings, found = chosen.read_workload(catalog, Link(query.given).replace(knob=()))
+    _take(query, readings[:2])
+    return Selection(found, found.campaign, found.name, found.runs, found.is_simulated)
+
+
+def read_filters(selection: Selection, query: Query) -> Filters:
+    values = _take(query, chosen.read_filters(selection.prepared, Link(query.given)))
+    return RunsQuestion.of(values).filters
+
+
+def read_sla_us(selection: Selection, query: Query) -> float:
+    sla_us = query.one("sla_us", parsing.sla_us, DEFAULT_SLA_US)
+    if selection.runs.p99_us.isna().all():
+        del query.shown["sla_us"]
+    return sla_us
+
+
+def read_per(query: Query) -> Per:
+    return cast(Per, query.choose("per", {"setting": "Settings", "run": "Runs"}, "setting"))

@@ -1,19 +1,26 @@
 """From a page and a URL's parameters to its view, for the browser and the command line alike."""
 
 import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
 
+import pandas as pd
 from flask import current_app
 
 from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.query import Query
 from jouletrace.layouts.components import Stage, empty_store
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.printing import for_print
+from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
 from jouletrace.models.parsing import finite
+
+Value = TypeVar("Value")
 
 
 def current_store() -> Store:
@@ -26,28 +33,51 @@ def current_catalog() -> Catalog:
     return Catalog(current_store())
 
 
-def render(page: Page, catalog: Catalog, query: Query, stage: Stage = "first") -> View:
-    """Leaves the notices and the controls' state in `query`, even if the view fails."""
+def read_form(page: Page, catalog: Catalog, link: Link) -> Form:
+    """Read a link as a page does. This never fails: a problem waits in the form for `render`."""
+    plain_link = link.replace(zoom=())
+
+    def read() -> Form:
+        readings: dict[str, Reading[Any]] = {}
+        try:
+            for reading in page.read(catalog, plain_link) if len(catalog) else ():
+                readings[reading.name] = reading
+        except StorageError:
+            raise
+        except UserError as error:
+            return Form(plain_link, readings, error)
+        return Form(plain_link, readings)
+
+    form = _remembered(page, catalog, ("form", sorted(plain_link.given.items())), read)
+    readings = {**form.readings, "zoom": link.many("zoom", _parse_zoom)}
+    return replace(form, link=link, readings=readings, unknown=link.unknown(page.parameters))
+
+
+def _remembered(page: Page, catalog: Catalog, key: object, compute: Callable[[], Value]) -> Value:
+    return cached(catalog, (page.name, key), compute) if page.is_cached else compute()
+
+
+def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> View:
     build = page.stages[stage]
-    query.reject_unknown(page.parameters)
+    if form.problem:
+        raise form.problem
     if not len(catalog) or not build:
         return View({"headline": empty_store()})
-    zooms = query.many("zoom", _parse_zoom)
-    given = sorted(item for item in query.given.items() if item[0] != "zoom")
-    key = page.name, stage, query.print_size, given
-
-    def compute() -> tuple[View, Query]:
-        return build(catalog, query), query
-
-    view, read = cached(catalog, key, compute) if page.is_cached else compute()
-    query.shown, query.options, query.pinned = read.shown, read.options, read.pinned
-    others = [notice for notice in read.notices if not notice.startswith("Ignored zoom=")]
-    query.notices = list(dict.fromkeys([*query.notices, *others, *catalog.damage]))
-    for name, axis_name, limits in zooms:
+    key = stage, form.print_size, sorted(form.link.replace(zoom=()).given.items())
+    view = _remembered(page, catalog, key, lambda: build(catalog, form))
+    for name, axis_name, limits in form["zoom"]:
         layout = view.figures.get(name, {}).get("layout", {})
         if axis_name in layout:
             layout[axis_name] = layout[axis_name] | {"range": limits, "autorange": False}
     return view
+
+
+def page_table(page: Page, catalog: Catalog, form: Form) -> Iterable[pd.DataFrame]:
+    if form.problem:
+        raise form.problem
+    if not len(catalog):
+        raise UserError("This store has no runs yet.")
+    return page.table(catalog, form)
 
 
 def _parse_zoom(text: str) -> tuple[str, str, list[float]]:
@@ -57,16 +87,18 @@ def _parse_zoom(text: str) -> tuple[str, str, list[float]]:
     return match[1], f"{match[2]}axis{match[3]}", [finite(match[4]), finite(match[5])]
 
 
-def print_figure(page: Page, catalog: Catalog, query: Query, name: str | None, size: str) -> Figure:
-    """The named figure of a view, else its first, ready for a manuscript."""
-    query.print_size = size
-    view = render(page, catalog, query)
+def print_figure(
+    page: Page, catalog: Catalog, form: Form, name: str | None, size: str
+) -> tuple[Figure, list[str]]:
+    """Make a view's named figure, else its first, ready for a manuscript. Also give its notices."""
+    form = replace(form, print_size=size)
+    view = render(page, catalog, form)
     figures = view.figures
     for stage in ("late", "last"):
         if figures and name and name not in figures:
-            figures = figures | render(page, catalog, query, stage).figures
+            figures = figures | render(page, catalog, form, stage).figures
     if not figures:
         raise UserError("This view has no figure.")
     if name and name not in figures:
         raise UserError(f"This view has no figure {name!r}; it has {', '.join(figures)}.")
-    return for_print(figures[name or next(iter(figures))], size, view.is_simulated)
+    return for_print(figures[name or next(iter(figures))], size, view.is_simulated), view.notices

@@ -6,22 +6,31 @@ from urllib.parse import quote
 from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
 from plotly.io.json import to_json_plotly
 
+from jouletrace.callbacks.forms import Form, Link
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES, page_at
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import current_catalog, current_store, print_figure
+from jouletrace.callbacks.render import (
+    current_catalog,
+    current_store,
+    page_table,
+    print_figure,
+    read_form,
+)
 from jouletrace.callbacks.responses import moved_to, plain_text
 from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
 from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.s3.client import StorageError
+from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 
 routes = Blueprint("jouletrace", __name__)
 
 
-def _view_asked_for(name: str) -> tuple[Page, Query]:
+def _view_asked_for(name: str) -> tuple[Page, Catalog, Form]:
     page = next((page for page in PAGES if page.name == name), None) or abort(404)
-    return page, Query(request.query_string.decode(errors="replace"), current_store().settings)
+    link = Link.parse(request.query_string.decode(errors="replace"), current_store().settings)
+    catalog = current_catalog()
+    return page, catalog, read_form(page, catalog, link)
 
 
 @routes.errorhandler(UserError)
@@ -52,14 +61,12 @@ def health() -> tuple[Response, int]:
 
 @routes.get("/export/<name>.csv")
 def export_table(name: str) -> Response:
-    page, query = _view_asked_for(name)
-    catalog = current_catalog()
-    query.reject_unknown(page.parameters)
-    pieces = csv_text(page.table(catalog, query))
+    page, catalog, form = _view_asked_for(name)
+    pieces = csv_text(page_table(page, catalog, form))
     # Taking the first piece now turns a failure into an error, not a truncated file.
     body = chain([next(pieces, "")], pieces)
     headers = {"Content-Disposition": f'attachment; filename="jouletrace-{page.name}.csv"'}
-    if notices := [*query.notices, *catalog.damage]:
+    if notices := [*form.notices, *catalog.damage]:
         headers["X-Jouletrace-Notice"] = quote(" ".join(notices)[:600], safe=" =:,;")
     return Response(stream_with_context(body), mimetype="text/csv", headers=headers)
 
@@ -67,9 +74,9 @@ def export_table(name: str) -> Response:
 @routes.get("/figure/<name>/<figure>/<size>")
 def figure_for_print(name: str, figure: str, size: str) -> Response:
     """What the PNG and SVG buttons draw."""
-    page, query = _view_asked_for(name)
+    page, catalog, form = _view_asked_for(name)
     if size not in WIDTHS_IN:
         abort(404)
-    drawn = print_figure(page, current_catalog(), query, figure, size)
+    drawn, _ = print_figure(page, catalog, form, figure, size)
     answer = {"figure": drawn, "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
     return Response(to_json_plotly(answer), mimetype="application/json")

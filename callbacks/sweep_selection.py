@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from jouletrace.callbacks.cache import cached
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import Selection, filter_options, select_workload
+from jouletrace.callbacks.query import Query, Selection, select_workload
+from jouletrace.callbacks.selection import filter_options
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters
+from jouletrace.models.frames import matching
 from jouletrace.models.labels import own_knob_labels, plain
 from jouletrace.models.sweeps import Sweep, find_sweeps, why_no_sweep
 
@@ -25,11 +26,11 @@ def _sweeps(catalog: Catalog, selection: Selection) -> tuple[list[Sweep], list[S
 
     def find() -> tuple[list[Sweep], list[Sweep]]:
         caps_w = tuple(selection.runs.power_cap_w.dropna().unique())
-        highest = find_sweeps(selection.runs, Filters())
+        highest = find_sweeps([selection.prepared], Filters())
         if len(caps_w) < 2:
             return highest, highest
         uncapped = [sweep for sweep in highest if sweep.keys["power_cap_w"] is None]
-        return highest, find_sweeps(selection.runs, Filters(power_cap_w=caps_w)) + uncapped
+        return highest, find_sweeps([selection.prepared], Filters(power_cap_w=caps_w)) + uncapped
 
     return cached(catalog, ("sweeps", selection.campaign, selection.workload), find)
 
@@ -69,7 +70,7 @@ def select_sweep(catalog: Catalog, query: Query) -> ChosenSweep:
     highest, every = _sweeps(catalog, selection)
     if not every:
         raise UserError(f"This workload has no sweep. {why_no_sweep(selection.runs)}")
-    own = _narrowed(query, every, "load", filter_options(selection, "load"))
+    own = _narrowed(query, every, "load", filter_options(selection.prepared, "load"))
     for name in ("system", "variant", "power_cap_w"):
         own = _narrowed(query, own, name, {})
     (sweep,) = own
@@ -79,5 +80,5 @@ def select_sweep(catalog: Catalog, query: Query) -> ChosenSweep:
     peers = highest
     if not any(other.keys == sweep.keys for other in highest):
         peers = [other for other in every if other.keys["power_cap_w"] == sweep.keys["power_cap_w"]]
-    sweep, *peers = (replace(s, runs=filters.apply(s.runs)) for s in (sweep, *peers))
+    sweep, *peers = (replace(s, runs=matching(s.runs, filters)) for s in (sweep, *peers))
     return ChosenSweep(selection, sweep, peers)

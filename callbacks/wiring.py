@@ -1,15 +1,16 @@
 """The callbacks that serve every page. The URL goes in, and the view and its controls come out."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx, no_update
 from dash.exceptions import PreventUpdate
 
+from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import page_at
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import current_catalog, current_store, render
+from jouletrace.callbacks.render import current_catalog, current_store, read_form, render
 from jouletrace.layouts import shell
 from jouletrace.layouts.components import Stage, empty_state
 from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
@@ -62,13 +63,17 @@ def _show_shell(path: str | None) -> Any:
     return shell.page_shell(page.path, page.controls, page.body())
 
 
-def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Query, View]:
+def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Form, View]:
     page = page_at(request["path"]) if request else None
     if not request or not page:
         raise PreventUpdate
-    query = Query(request["search"], current_store().settings)
+    form, damage = Form(Link({})), []
     try:
-        return page, query, render(page, current_catalog(), query, stage)
+        link, catalog = Link.parse(request["search"], current_store().settings), current_catalog()
+        damage = catalog.damage
+        form = read_form(page, catalog, link)
+        view = render(page, catalog, form, stage)
+        return page, form, replace(view, notices=[*view.notices, *damage])
     except StorageError as error:
         problem = empty_state("The store cannot be read", str(error))
     except UserError as error:
@@ -79,7 +84,7 @@ def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Query, 
         problem = empty_state("This view could not be built", advice)
     # A later failure goes in its stage's first slot, and leaves the view above it standing.
     where = "headline" if stage == "first" else next(iter(_names(0, "slot")), "")
-    return page, query, View({where: problem}, facts={"failed": True})
+    return page, form, View({where: problem}, facts={"failed": True}, notices=damage)
 
 
 def _names(output: int, key: str) -> list[str]:
@@ -100,14 +105,15 @@ def _fill(view: View) -> list[list[Any]]:
 
 
 def _show_view(request: dict[str, str]) -> list[Any]:
-    page, query, view = _render(request, "first")
-    view.parts["notices"] = shell.notices(query.notices, view.is_simulated)
+    page, form, view = _render(request, "first")
+    view.parts["notices"] = shell.notices([*form.notices, *view.notices], view.is_simulated)
+    readings = {**form.readings, **{reading.name: reading for reading in view.readings}}
     shown = request | {
         "name": page.name,
         "label": page.label,
         # assets/controls.js updates only the controls that changed, which Dash outputs cannot do.
-        "controls": {control.name: _control_state(control, query) for control in page.controls},
-        "pinned": query.pinned,
+        "controls": {c.name: _control_state(c, readings.get(c.name)) for c in page.controls},
+        "pinned": form.pinned,
         "carried": CARRIED,
         "has_details": bool(page.details),
         "is_simulated": view.is_simulated,
@@ -116,15 +122,16 @@ def _show_view(request: dict[str, str]) -> list[Any]:
     return [*_fill(view), shown]
 
 
-def _control_state(control: Control, query: Query) -> dict[str, Any]:
-    name, is_switch = control.name, control.kind == "switch"
-    labels = {ON: control.label} if is_switch else query.options.get(name, {})
+def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, Any]:
+    reading = reading or Reading(control.name, None, None)
+    is_switch = control.kind == "switch"
+    labels = {ON: control.label} if is_switch else reading.options or {}
     is_menu = control.kind in MENU_KINDS
     return {
         "is_switch": is_switch,
-        "resets": [*control.resets, *["zoom"] * (not control.keeps_zoom)],
-        "hidden": name not in query.shown or query.options.get(name) == {},
-        "value": widget_value(control, query.shown.get(name, [])),
+        "resets": control.resets if control.keeps_zoom else [*control.resets, "zoom"],
+        "hidden": reading.shown is None or reading.options == {},
+        "value": widget_value(control, reading.shown or []),
         "options": [{"value": v, "label": text} for v, text in labels.items()] if is_menu else None,
     }
 

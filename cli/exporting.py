@@ -11,8 +11,8 @@ from jouletrace.cli.options import StoreOption, existing_store, settings_of
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
+    from jouletrace.callbacks.forms import Form
     from jouletrace.callbacks.page import Page
-    from jouletrace.callbacks.query import Query
     from jouletrace.loaders.store.catalog import Catalog
 
 
@@ -38,8 +38,10 @@ def export(
 ) -> None:
     """Save a view's figure or data, from a copied link, with no server running."""
     from jouletrace.callbacks.copied_links import view_of
+    from jouletrace.callbacks.render import page_table, read_form
     from jouletrace.cli.output import warn
     from jouletrace.loaders.figure_files import FORMATS
+    from jouletrace.loaders.formats.tables.writing import csv_text
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.loaders.writing import write_whole
 
@@ -48,40 +50,37 @@ def export(
         raise UserError(f"-o {output}: the name must end in .png, .svg, .pdf or .csv.")
     if form == "csv" and figure:
         raise UserError("--figure picks an image; a view has one CSV.")
-    page, query = view_of(url, settings_of(context))
+    page, link = view_of(url, settings_of(context))
     catalog = Catalog(existing_store(context))
     if not len(catalog):
         raise UserError(f"The store in {catalog.store.root} has no runs.")
+    asked = read_form(page, catalog, link)
+    # They come first, since they may explain a failure.
+    for notice in asked.notices:
+        warn(notice)
+    pieces: Iterable[bytes]
+    notices: list[str]
+    if form == "csv":
+        pieces, notices = map(str.encode, csv_text(page_table(page, catalog, asked))), []
+    else:
+        pieces, notices = _image(page, catalog, asked, figure, size, form)
+    for notice in notices:
+        warn(notice)
+    if strict and (asked.notices or notices):
+        raise UserError(f"{output} was not written, because of --strict.")
 
-    def checked(pieces: Iterable[bytes]) -> Iterator[bytes]:
-        """Notices are known only once the last piece is made, and they may explain a failure."""
-        try:
-            yield from pieces
-        finally:
-            for notice in query.notices:
-                if notice not in catalog.damage:
-                    warn(notice)
+    def whole() -> Iterator[bytes]:
+        """Damage is known only once the last piece is made."""
+        yield from pieces
         if catalog.damage:
             raise UserError("\n".join(catalog.damage))
-        if strict and query.notices:
-            raise UserError(f"{output} was not written, because of --strict.")
 
-    if form == "csv":
-        write_whole(output, checked(_table(page, catalog, query)))
-    else:
-        write_whole(output, checked(_image(page, catalog, query, figure, size, form)))
-
-
-def _table(page: "Page", catalog: "Catalog", query: "Query") -> Iterator[bytes]:
-    from jouletrace.loaders.formats.tables.writing import csv_text
-
-    query.reject_unknown(page.parameters)
-    yield from map(str.encode, csv_text(page.table(catalog, query)))
+    write_whole(output, whole())
 
 
 def _image(
-    page: "Page", catalog: "Catalog", query: "Query", name: str | None, size: str, form: str
-) -> Iterator[bytes]:
+    page: "Page", catalog: "Catalog", asked: "Form", name: str | None, size: str, form: str
+) -> tuple[list[bytes], list[str]]:
     import json
 
     from plotly.io.json import to_json_plotly
@@ -90,6 +89,7 @@ def _image(
     from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH
     from jouletrace.loaders.figure_files import figure_bytes
 
+    figure, notices = print_figure(page, catalog, asked, name, size)
     # Through the browser's encoder, so that both draw exactly the same figure.
-    drawn = json.loads(to_json_plotly(print_figure(page, catalog, query, name, size)))
-    yield figure_bytes(drawn, form, PX_PER_INCH, PRINT_DPI)
+    drawn = json.loads(to_json_plotly(figure))
+    return [figure_bytes(drawn, form, PX_PER_INCH, PRINT_DPI)], notices

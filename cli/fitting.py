@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from jouletrace.api.questions import GoalQuestion
 from jouletrace.cli import options as shared
 from jouletrace.cli.options import (
     Format,
     FormatOption,
     StoreOption,
     filters_of,
+    open_catalog,
+    question_of,
     settings_of,
-    workload_runs,
 )
 from jouletrace.models.errors import UserError
 
@@ -49,6 +51,7 @@ def fit(
     """Fit the α/β models to each sweep, or predict untried settings."""
     import pandas as pd
 
+    from jouletrace.api.workloads import checked, workloads
     from jouletrace.cli.output import print_rows, progress_bar, remark, warn
     from jouletrace.loaders.formats.tables.settings_list import read_settings
     from jouletrace.models.fit.adequacy import cautions, shortfall
@@ -66,10 +69,11 @@ def fit(
         filters_of(context),
     )
     models = [*dict.fromkeys(map(str, model or ()))] or ([DEFAULT_MODEL] if predict else [*MODELS])
-    runs = workload_runs(context)
-    sweeps, tables = find_sweeps(runs, filters), []
+    catalog = open_catalog(context)
+    matched = workloads(catalog, checked(catalog, question_of(context, GoalQuestion)))
+    sweeps, tables = find_sweeps(matched, filters), []
     if not sweeps:
-        raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(runs))}")
+        raise UserError(f"No sweep matches. {why_no_sweep(catalog.runs(filters))}")
     with progress_bar("Fitting") as advance:
         for done, sweep in enumerate(sweeps):
             advance(done, len(sweeps))

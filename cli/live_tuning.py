@@ -17,7 +17,8 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters
-from jouletrace.models.runs import Run, own_knobs
+from jouletrace.models.knobs import own_knobs
+from jouletrace.models.runs import Run
 from jouletrace.models.tuner.goal import Objective
 from jouletrace.models.tuner.replay import Plan
 
@@ -53,9 +54,9 @@ def tune_machine(
         return None if text is None else parsed(flag_of(name), text, parse)
 
     opened = open_store(context)
-    file = SweepFile(path, *map(str, filters.campaign), settings=opened.settings)
+    file = SweepFile(path, *map(str, filters["campaign"]), settings=opened.settings)
     flags = {
-        "system": next(iter(filters.system), None),
+        "system": next(iter(filters["system"]), None),
         "objective": objective,
         "sla_us": sla_us,
         "trials": flag("trials", lambda _: plan.trials),
@@ -67,7 +68,7 @@ def tune_machine(
     seed = file.spec.seed if given["seed"] is None else plan.seed
     request = Request(tuning, seed, given["penalty"], plan.prior)
     rounds = flag("rounds", parsing.whole(1, 10**6))
-    orders = Orders(list(map(float, filters.load)), given["apply"], given["watch"], rounds)
+    orders = Orders(list(map(float, filters["load"])), given["apply"], given["watch"], rounds)
     rows: list[Run] = []
     try:
         with exiting_on_signal():

@@ -4,21 +4,23 @@ import inspect
 from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from types import GenericAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from jouletrace.loaders.settings import SETTINGS, Settings, flag_of, read_settings
+from jouletrace.api.options import Option, Question, as_text
+from jouletrace.api.questions import RunsQuestion
+from jouletrace.loaders.settings import SETTINGS, Settings, read_settings
 from jouletrace.models.errors import UserError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from jouletrace.loaders.store.catalog import Catalog
     from jouletrace.loaders.store.store import Store
     from jouletrace.models.filters import Filters
 
 Value = TypeVar("Value")
+Asked = TypeVar("Asked", bound=Question)
 Verb = Callable[..., None]
 
 
@@ -71,28 +73,33 @@ def with_settings(*names: str) -> Callable[[Verb], Verb]:
     return lambda verb: _with_options(verb, options)
 
 
-def _filter_option(help_text: str) -> Any:
-    return typer.Option(help=f"{help_text} May be repeated.", rich_help_panel="Filters")
-
-
 StoreOption = Annotated[str | None, setting_option("store")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
-WorkloadFilter = Annotated[list[str] | None, _filter_option("Only this workload.")]
-SystemFilter = Annotated[list[str] | None, _filter_option("Only this system.")]
-_FILTERS = {
-    "campaign": Annotated[list[str] | None, _filter_option("Only this campaign.")],
-    "workload": WorkloadFilter,
-    "system": SystemFilter,
-    "load": Annotated[list[str] | None, _filter_option("Requests/s, or message bytes.")],
-    "itr_us": Annotated[list[str] | None, _filter_option("A delay, adaptive, or poll.")],
-    "dvfs_ghz": Annotated[list[str] | None, _filter_option("A frequency, or governor.")],
-    "power_cap_w": Annotated[list[str] | None, _filter_option("A power cap.")],
-}
 
 
-def with_filters(verb: Verb) -> Verb:
-    """Give a verb the filters' flags. It reads them from its context, with `filters_of`."""
-    return _with_options(verb, _FILTERS)
+def _flag(entry: Option) -> Any:
+    """Annotate a parameter as typer needs it. Values stay text, for the question to parse."""
+    kind: Any = list[str] if entry.is_repeated else bool if entry.is_switch else str
+    if entry.choices:
+        choice = cast(Any, StrEnum)(entry.name, {text: text for text in entry.choices})
+        kind = GenericAlias(list, choice) if entry.is_repeated else choice
+    words = f"{entry.help} May be repeated." if entry.is_repeated else entry.help
+    default = as_text(entry.default) if entry.default else False
+    words += f"  [default: {default}]" if default else ""
+    return Annotated[kind | None, typer.Option(entry.flag, help=words, metavar=entry.metavar)]
+
+
+def asks(question: type[Question]) -> Callable[[Verb], Verb]:
+    """Give a verb the flags of a question. It reads them with `question_of`."""
+    flags = {name: _flag(entry) for name, entry in question.options().items()}
+    return lambda verb: _with_options(verb, flags)
+
+
+def question_of(context: typer.Context, question: type[Asked]) -> Asked:
+    return question.parse({name: context.params.get(name) for name in question.options()}, True)
+
+
+with_filters = asks(RunsQuestion)
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:
@@ -102,16 +109,12 @@ def parsed(flag: str, text: str, parse: Callable[[str], Value]) -> Value:
         raise UserError(f"{flag} {text!r}: {error}.") from error
 
 
-def filters_of(context: typer.Context) -> "Filters":
-    """The filters among a verb's arguments."""
-    from jouletrace.models.filters import FILTER_NAMES, Filters
-    from jouletrace.models.parsing import filter_value
+def filters_of(context: typer.Context, catalog: "Catalog | None" = None) -> "Filters":
+    """Read the filters among a verb's flags. Given a catalog, a mistyped column is an error."""
+    from jouletrace.api.workloads import checked
 
-    def values(name: str) -> tuple[str | float, ...]:
-        flag, texts = flag_of(name), context.params.get(name) or ()
-        return tuple(parsed(flag, text, filter_value(name)) for text in texts)
-
-    return Filters(**{name: values(name) for name in FILTER_NAMES})
+    question = question_of(context, RunsQuestion)
+    return (question if catalog is None else checked(catalog, question)).filters
 
 
 def open_store(context: typer.Context) -> "Store":
@@ -124,21 +127,8 @@ def open_store(context: typer.Context) -> "Store":
 
 def existing_store(context: typer.Context) -> "Store":
     store = open_store(context)
-    if not store.exists():
-        raise UserError(
-            f"There is no store in {store.root}. Make one with `jouletrace import PATH` or "
-            "`jouletrace fetch-study`, or name another with --store."
-        )
+    store.require()
     return store
-
-
-def workload_runs(context: typer.Context) -> "pd.DataFrame":
-    """Every run of the campaigns and workloads asked for: the other filters only choose points."""
-    from jouletrace.models.filters import Filters
-    from jouletrace.models.repeats import for_analysis
-
-    filters = filters_of(context)
-    return for_analysis(open_catalog(context).runs(Filters(filters.campaign, filters.workload)))
 
 
 def open_catalog(context: typer.Context) -> "Catalog":

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from jouletrace.cli import options as shared
 from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store
 from jouletrace.models.errors import UserError
 
@@ -31,8 +30,8 @@ def simulate(
         bool, typer.Option("--replace", help="Remove the campaign's runs from other constants.")
     ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes to use.")] = None,
-    workload: shared.WorkloadFilter = None,
-    system: shared.SystemFilter = None,
+    workload: Annotated[list[str] | None, typer.Option(help="Only this workload.")] = None,
+    system: Annotated[list[str] | None, typer.Option(help="Only this system.")] = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
@@ -60,7 +59,7 @@ def simulate(
         report = simulating.store_simulations(opened, [asked], progress, jobs)
     # Last, so that a recipe that fails has cost nothing.
     removed = upkeep.remove(opened, outdated) if outdated else 0
-    runs = Catalog(opened).runs(Filters((whole.campaign,)))
+    runs = Catalog(opened).runs(Filters(campaign=[whole.campaign]))
     print_rows(runs[runs.run_id.isin(asked.plans)], form, _BRIEF)
     remark(
         f"Simulated {count(report.added, 'run')} into {whole.campaign}; "

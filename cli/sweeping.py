@@ -33,7 +33,7 @@ def sweep(
     from jouletrace.collector.sweeps.sweep_file import SweepFile
     from jouletrace.collector.sweeps.trials import planned_rows
     from jouletrace.loaders.store.catalog import Catalog
-    from jouletrace.models.runs import own_knobs
+    from jouletrace.models.knobs import own_knobs
 
     opened = open_store(context)
     file, host = SweepFile(path, campaign, settings=opened.settings), open_host(context)

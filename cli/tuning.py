@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from jouletrace.api.questions import GoalQuestion
 from jouletrace.cli import options as shared
 from jouletrace.cli.machine import MACHINE_SETTINGS
 from jouletrace.cli.options import (
@@ -12,9 +13,9 @@ from jouletrace.cli.options import (
     FormatOption,
     StoreOption,
     filters_of,
+    open_catalog,
     parsed,
     with_settings,
-    workload_runs,
 )
 from jouletrace.models.errors import UserError
 
@@ -77,9 +78,10 @@ def tune(
 
     import pandas as pd
 
+    from jouletrace.api.workloads import checked, workloads
     from jouletrace.cli.output import print_rows, remark
     from jouletrace.models import parsing
-    from jouletrace.models.runs import own_knobs
+    from jouletrace.models.knobs import own_knobs
     from jouletrace.models.sweeps import SWEEP_FIELDS, find_sweeps, why_no_sweep
     from jouletrace.models.tuner import answers
     from jouletrace.models.tuner import replay as replays
@@ -103,10 +105,11 @@ def tune(
 
         tune_machine(context, path, plan, aim, sla, form)
         return
-    found = workload_runs(context)
+    catalog = open_catalog(context)
+    found = workloads(catalog, checked(catalog, GoalQuestion(filters=filters)))
     sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.setting_count > 1]
     if not sweeps:
-        raise UserError(f"No sweep matches. {why_no_sweep(filters.apply(found))}")
+        raise UserError(f"No sweep matches. {why_no_sweep(catalog.runs(filters))}")
     tables = []
     for sweep in sweeps:
         goal = goal_for(sweep, aim, sla, penalty)

@@ -73,7 +73,8 @@ def remove(
     from jouletrace.loaders.store import upkeep
     from jouletrace.models.labels import count
 
-    filters, catalog = filters_of(context), open_catalog(context)
+    catalog = open_catalog(context)
+    filters = filters_of(context, catalog)
     if not run_id and not filters.active():
         raise UserError("Name the runs to remove, by id or with a filter such as --campaign.")
     matching = set(catalog.runs(filters).run_id)
@@ -86,3 +87,27 @@ def remove(
         remark(f"Would remove {count(len(doomed), 'run')}.")
     else:
         remark(f"Removed {count(upkeep.remove(catalog.store, doomed), 'run')}.")
+
+
+@store_app.command()
+def define(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="Such as total_energy_j.")] = None,
+    terms: Annotated[
+        str | None, typer.Argument(metavar="[SUM]", help="Such as energy_j+dram_energy_j.")
+    ] = None,
+    forget: Annotated[bool, typer.Option("--forget", help="Remove the named sum.")] = False,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Name a sum of columns, to use as a metric everywhere. With no name, list the sums."""
+    import pandas as pd
+
+    from jouletrace.api import sums
+    from jouletrace.cli.output import print_rows
+
+    if (name or forget) and (not name or bool(terms) == forget):
+        raise UserError("Give a name and its sum, or a name and --forget.")
+    if name:
+        sums.define(existing_store(context), name, terms)
+    print_rows(pd.DataFrame(open_catalog(context).sums.items(), columns=["name", "sum"]), form)

@@ -1,9 +1,12 @@
 """The filter panel's controls. Each stands for the URL parameter of its name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dash import dcc, html
+
+from jouletrace.models.knobs import KNOB_NAMES, KNOBS
 
 Kind = Literal["select", "multi", "radio", "switch", "field", "slider"]
 MENU_KINDS = ("select", "multi", "radio", "switch")
@@ -58,34 +61,48 @@ def control_row(control: Control) -> list[html.Div | html.H2]:
     row = html.Div(
         [html.Span(control.label, id=label_id, className="label"), _widget(control)],
         id={"control": control.name},
-        className=f"control {control.kind}" + " narrow" * control.narrow,
+        className=f"control {control.kind} narrow" if control.narrow else f"control {control.kind}",
         role="group",
         **attributes,
     )
     return [html.H2(control.section), row] if control.section else [row]
 
 
-def widget_value(control: Control, texts: list[str]) -> Any:
+def widget_value(control: Control, texts: Sequence[str]) -> Any:
     if control.kind in ("multi", "switch"):
         return texts
     if control.kind == "slider":
         return float(texts[0]) if texts else None
-    return texts[0] if texts else "" if control.kind == "field" else None
+    if control.kind == "field":
+        return ", ".join(texts)
+    return texts[0] if texts else None
 
 
-_BELOW_WORKLOAD = ("load", "system", "itr_us", "dvfs_ghz", "power_cap_w", "baseline", "point")
+_BELOW_WORKLOAD = (
+    *("load", "system", *KNOB_NAMES, "where", "knob", "cost", "sla"),
+    *("baseline", "point", "loop"),
+)
 CAMPAIGN = Control("campaign", "Campaign", section="Data", resets=("workload", *_BELOW_WORKLOAD))
 WORKLOAD = Control("workload", "Workload", resets=_BELOW_WORKLOAD)
+WHERE = Control("where", "Other knobs and columns", "multi")
+AS_KNOB = Control("knob", "Keep runs apart by", "multi", "Only the knobs")
 SLA = Control("sla_us", "SLA: p99 (µs)", "field", "500, or off")
+GOAL = (
+    Control("cost", "Least", section="Goal"),
+    SLA,
+    Control("sla", "Other bounds", "field", "such as p99.9_us<=800"),
+)
 HIDE_SUSPECT = Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True)
+KNOB_FILTERS = (
+    *(Control(knob.name, knob.heading, "multi", narrow=bool(knob.abbreviation)) for knob in KNOBS),
+    WHERE,
+)
 FILTERS = (
     CAMPAIGN,
     WORKLOAD,
     Control("load", "Load", "multi"),
     Control("system", "System", "multi"),
-    Control("itr_us", "ITR (µs)", "multi", narrow=True),
-    Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True),
-    Control("power_cap_w", "Power cap (W)", "multi"),
+    *KNOB_FILTERS,
 )
 # For pages about one sweep.
 SWEEP = (

@@ -31,6 +31,18 @@ def numbers(values: ArrayLike, dtype: str = "f8") -> dict[str, str]:
     return {"dtype": dtype, "bdata": base64.b64encode(array.tobytes()).decode(), **shape}
 
 
+def with_arrays(part: Any) -> Any:
+    """Copy a figure with NumPy arrays in place of what `numbers` packed, for users to work on."""
+    if isinstance(part, list):
+        return list(map(with_arrays, part))
+    if not isinstance(part, dict):
+        return part
+    if "bdata" not in part:
+        return {key: with_arrays(value) for key, value in part.items()}
+    array = np.frombuffer(base64.b64decode(part["bdata"]), "<" + part["dtype"])
+    return array.reshape([int(length) for length in part.get("shape", "-1").split(",")])
+
+
 def scatter_type(points: int) -> str:
     return "scatter" if points <= _MOST_SVG_POINTS else "scattergl"
 

@@ -8,7 +8,7 @@ from jouletrace.models.filters import FILTER_NAMES
 Parameters = Mapping[str, Sequence[str]]
 
 # These follow the user from page to page.
-CARRIED = (*FILTER_NAMES, "sla_us")
+CARRIED = (*FILTER_NAMES, "where", "knob", "cost", "sla", "sla_us")
 
 
 def href(path: str, parameters: Parameters | None = None, **changes: str | Sequence[str]) -> str:

@@ -29,7 +29,7 @@ def for_print(figure: Figure, size: str, is_simulated: bool) -> Figure:
     if "grid" in layout:
         layout |= _regridded(layout, size)
     if is_simulated:
-        layout |= _labelled_simulated(layout)
+        layout |= labelled_simulated(layout)
     # What marks the selection on screen has no place on paper.
     traces = [trace for trace in figure["data"] if trace.get("meta") != "screen"]
     return legend_below(fit_text(as_vectors({"data": traces, "layout": layout})))
@@ -46,7 +46,7 @@ def _regridded(layout: dict[str, Any], size: str) -> dict[str, Any]:
     return {"grid": grid | {"xgap": 0.3, "ygap": 0.44}, "height": grid["rows"] * _SMALL_PANEL_PX}
 
 
-def _labelled_simulated(layout: dict[str, Any]) -> dict[str, Any]:
+def labelled_simulated(layout: dict[str, Any]) -> dict[str, Any]:
     return {
         "margin": layout["margin"] | {"t": layout["margin"]["t"] + _LABEL_PX},
         "height": layout["height"] + _LABEL_PX,

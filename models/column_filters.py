@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import MODE_OF
 from jouletrace.models.parsing import finite
 from jouletrace.models.runs import CHOICES
 

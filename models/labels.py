@@ -1,14 +1,15 @@
 """Numbers, settings and loads in words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from jouletrace.models.runs import KNOB_FIELDS, KNOB_PREFIX, is_missing, own_knobs
+from jouletrace.models.knobs import FIXED, KNOB_PREFIX, MODE_OF, knob, knobs_among, own_knobs
+from jouletrace.models.runs import is_missing
 
 NOT_MEASURED = "–"
-KNOB_WORDS = {"itr_us": "ITR", "dvfs_ghz": "DVFS"}
-KNOB_TITLES = {"itr_us": "ITR (µs)", "dvfs_ghz": "DVFS (GHz)"}
+KNOB_WORDS = {name: knob(name).short_label for name in MODE_OF}
+KNOB_TITLES = {name: knob(name).heading for name in MODE_OF}
 
 
 def plain(value: float | str) -> str:
@@ -67,6 +68,32 @@ def load_label(workload: str, load: float | None, is_rate: bool) -> str:
     return f"{load / 1000:g}K requests/s" if load % 1000 == 0 else f"{plain(load)} requests/s"
 
 
+def listed(words: Sequence[str], last: str = "and") -> str:
+    """Join words as in "a, b and c"."""
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def knob_label(name: str, run: Mapping[str, Any]) -> str | None:
+    """Say how a run set one knob, or give None if the run does not say."""
+    entry, value = knob(name), run.get(name)
+    if not is_missing(value):
+        return entry.words(value if isinstance(value, str) else f"{value:.12g}")
+    return entry.modes.get(run.get(entry.mode_column or "", ""))
+
+
+def setting_label(
+    run: Mapping[str, Any], knobs: Iterable[str] | None = None, otherwise: str | None = None
+) -> str:
+    """Say how a run set these knobs, by default all. A point that averages a knob omits it."""
+    names = knobs_among(run.keys()) if knobs is None else knobs
+    if words := [label for name in names if (label := knob_label(name, run))]:
+        return ", ".join(words)
+    if otherwise is not None:
+        return otherwise
+    is_averaged = any(run.get(mode) == FIXED for mode in MODE_OF.values())
+    return "several settings" if is_averaged else "unknown setting"
+
+
 def own_knob_labels(run: Mapping[str, Any], separator: str = " ") -> list[str]:
     """Each of the user's own knobs that has a value, with that value."""
     return [
@@ -74,24 +101,6 @@ def own_knob_labels(run: Mapping[str, Any], separator: str = " ") -> list[str]:
         for name in own_knobs(run.keys())
         if not is_missing(run[name])
     ]
-
-
-def setting_label(run: Mapping[str, Any]) -> str:
-    """Of the knobs that the run names. A fixed knob has no value where points average over it."""
-    knobs = {name: value for name in KNOB_FIELDS if not is_missing(value := run.get(name))}
-    parts = []
-    if "itr_us" in knobs:
-        parts.append(f"ITR {knobs['itr_us']:g} µs")
-    elif knobs.get("itr_mode") in ("poll", "adaptive"):
-        parts.append("polling" if knobs["itr_mode"] == "poll" else "adaptive ITR")
-    if "dvfs_ghz" in knobs:
-        parts.append(f"{knobs['dvfs_ghz']:g} GHz")
-    elif knobs.get("dvfs_mode") == "governor":
-        parts.append("governor")
-    if "power_cap_w" in knobs:
-        parts.append(f"{knobs['power_cap_w']:g} W cap")
-    otherwise = "several settings" if "fixed" in knobs.values() else "unknown setting"
-    return ", ".join([*parts, *own_knob_labels(run)]) or otherwise
 
 
 def swept_label(setting: Mapping[str, Any]) -> str:

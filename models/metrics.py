@@ -1,12 +1,14 @@
-"""The metric catalogue: the label, unit and formula of every number that a run can have."""
+"""The table of metrics: the label, unit and formula of every number that a run can have."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-import pandas as pd
+from jouletrace.models.errors import UserError
+from jouletrace.models.knobs import KNOB_PREFIX, KNOBS
 
-Formula = Callable[[pd.DataFrame], pd.Series]
+Better = Literal["lower", "higher"]
 
 
 @dataclass(frozen=True)
@@ -15,21 +17,35 @@ class Metric:
     label: str
     unit: str = ""
     meaning: str = ""
-    formula: Formula | None = None
+    # For a derived metric: DuckDB SQL over a run's stored columns.
+    formula: str | None = None
     # Grows in proportion to the work done, so it scales with the request count.
     extensive: bool = False
+    better: Better = "lower"
 
     @property
     def title(self) -> str:
         return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def noun(self) -> str:
+        """The label as it stands in the middle of a sentence."""
+        if self.name in CATALOGUE and self.label[1:2].islower():
+            return self.label[0].lower() + self.label[1:]
+        return self.label
+
+    @property
+    def short_noun(self) -> str:
+        """The noun, but "p99" for "p99 latency"."""
+        return self.noun.removesuffix(" latency") if _percentile(self.name) else self.noun
 
 
 def _total(name: str, label: str, unit: str = "", meaning: str = "") -> Metric:
     return Metric(name, label, unit, meaning, extensive=True)
 
 
-def _ratio(name: str, label: str, unit: str, top: str, bottom: str) -> Metric:
-    return Metric(name, label, unit, f"{top} / {bottom}", lambda runs: runs[top] / runs[bottom])
+def _ratio(name: str, label: str, unit: str, formula: str, better: Better = "lower") -> Metric:
+    return Metric(name, label, unit, formula, formula, better=better)
 
 
 SLEEP_STATES = ("c0", "c1", "c1e", "c2", "c3", "c6", "c7")
@@ -40,9 +56,7 @@ LATENCY_PERCENTILES = (5, 10, 50, 75, 90, 95, 99)
 
 SETTING_NUMBERS = (
     Metric("load", "Load", "", "Target requests/s, or message bytes"),
-    Metric("itr_us", "Interrupt delay", "µs", "Null unless itr_mode is fixed"),
-    Metric("dvfs_ghz", "CPU frequency", "GHz", "Null unless dvfs_mode is fixed"),
-    Metric("power_cap_w", "Power cap", "W", "RAPL package limit"),
+    *(Metric(knob.name, knob.label, knob.unit, knob.meaning) for knob in KNOBS),
 )
 
 MEASURED = (
@@ -50,9 +64,9 @@ MEASURED = (
     _total("energy_j", "Energy", "J", "From the trace, else the benchmark's figure"),
     *(Metric(f"p{rank}_us", f"p{rank} latency", "µs") for rank in LATENCY_PERCENTILES),
     Metric("mean_us", "Mean latency", "µs", "For NetPIPE, one way"),
-    Metric("achieved_rps", "Achieved load", "requests/s"),
-    Metric("throughput_mibps", "Throughput", "Mibit/s", "In 2^20 bit/s"),
-    _total("requests", "Requests", "", "For NetPIPE, round trips"),
+    Metric("achieved_rps", "Achieved load", "requests/s", better="higher"),
+    Metric("throughput_mibps", "Throughput", "Mibit/s", "In 2^20 bit/s", better="higher"),
+    Metric("requests", "Requests", "", "For NetPIPE, round trips", extensive=True, better="higher"),
     _total("interrupts", "Interrupts"),
     _total("polls", "Polls", "", "Logged polls that no interrupt started"),
     _total("rx_bytes", "Received", "B"),
@@ -108,50 +122,84 @@ DERIVED = (
         "Power",
         "W",
         "energy_j / energy_span_s, else / time_s",
-        lambda runs: runs.energy_j / runs.energy_span_s.fillna(runs.time_s),
+        "energy_j / coalesce(energy_span_s, time_s)",
     ),
-    Metric("edp_js", "Energy × time", "J·s", "energy_j × time_s", lambda r: r.energy_j * r.time_s),
+    Metric("edp_js", "Energy × time", "J·s", "energy_j × time_s", "energy_j * time_s"),
     Metric(
         "energy_per_request_j",
         "Energy per request",
         "J",
         "energy_j / requests, else / (achieved_rps × time_s)",
-        lambda runs: runs.energy_j / runs.requests.fillna(runs.achieved_rps * runs.time_s),
+        "energy_j / coalesce(requests, achieved_rps * time_s)",
     ),
-    _ratio("ipc", "Instructions per cycle", "", "instructions", "cycles"),
+    _ratio("ipc", "Instructions per cycle", "", "instructions / cycles", "higher"),
     Metric(
         "busy_fraction",
         "Busy fraction",
         "",
         "(ref_cycles / TSC rate, else cpu_busy_s) / (counter_span_s, else cores × time_s)",
-        lambda r: (
-            (r.ref_cycles / (r.tsc_khz * 1e3)).fillna(r.cpu_busy_s)
-            / r.counter_span_s.fillna(r.cores * r.time_s)
-        ),
+        "coalesce(ref_cycles / (tsc_khz * 1000), cpu_busy_s)"
+        " / coalesce(counter_span_s, cores * time_s)",
     ),
-    _ratio("bytes_per_interrupt", "Received per interrupt", "B", "rx_bytes", "interrupts"),
-    _ratio("interrupts_per_s", "Interrupt rate", "1/s", "interrupts", "time_s"),
+    _ratio("bytes_per_interrupt", "Received per interrupt", "B", "rx_bytes / interrupts", "higher"),
+    _ratio("interrupts_per_s", "Interrupt rate", "1/s", "interrupts / time_s"),
 )
 
 CATALOGUE = {metric.name: metric for metric in (*SETTING_NUMBERS, *MEASURED, *SCOPE, *DERIVED)}
 
+# The last word of a user's own column gives its unit, as it does in our names.
+UNIT_OF_SUFFIX = {"j": "J", "w": "W", "s": "s", "ms": "ms", "us": "µs", "rps": "requests/s"}
+SUM_SIGN = "+"
+
 
 def metric(name: str) -> Metric:
-    """The catalogue's entry; a user's own column is labelled with its name."""
-    return CATALOGUE.get(name) or Metric(name, name)
-
-
-def with_derived(runs: pd.DataFrame) -> pd.DataFrame:
-    """Add the derived metrics. A value that the user supplied stands where the formula has none."""
-    derived = {}
-    for entry in DERIVED:
-        assert entry.formula
-        values = entry.formula(runs)
-        values = values.where(np.isfinite(values))
-        derived[entry.name] = values.fillna(runs[entry.name]) if entry.name in runs else values
-    return pd.concat(
-        [runs.drop(columns=list(derived), errors="ignore"), pd.DataFrame(derived)], axis=1
+    """Return the table's entry, or make one for a user's own column or for a sum of columns."""
+    if name in CATALOGUE:
+        return CATALOGUE[name]
+    if name.startswith(KNOB_PREFIX):
+        return Metric(name, name.removeprefix(KNOB_PREFIX))
+    if len(terms := terms_of(name)) > 1 and len({metric(term).unit for term in terms}) == 1:
+        return Metric(name, " + ".join(metric(term).noun for term in terms), metric(terms[0]).unit)
+    stem, _, suffix = name.rpartition("_")
+    # In requests_per_s and joules_per_w, the last word is not the unit.
+    if not stem or suffix not in UNIT_OF_SUFFIX or stem.endswith("per"):
+        return Metric(name, name)
+    return Metric(
+        name,
+        stem.replace("_", " "),
+        UNIT_OF_SUFFIX[suffix],
+        extensive=suffix == "j" and "_per_" not in name,
+        better="higher" if suffix == "rps" else "lower",
     )
+
+
+def terms_of(expression: str) -> tuple[str, ...]:
+    """Split a sum such as energy_j+dram_energy_j into its columns."""
+    return tuple(term.strip() for term in expression.split(SUM_SIGN))
+
+
+def checked_sum(expression: str, columns: Mapping[str, bool]) -> str:
+    """Check that a sum adds like to like. `columns` says which columns hold numbers."""
+    terms = [term if term in columns else term.lower() for term in terms_of(expression)]
+    for term in terms:
+        if not columns.get(term):
+            raise UserError(f"{expression!r}: runs have no column of numbers called {term!r}.")
+    if len(units := dict.fromkeys(metric(term).unit or "no unit" for term in terms)) > 1:
+        raise UserError(f"{expression!r} would add {' to '.join(units)}.")
+    return SUM_SIGN.join(terms)
+
+
+def _percentile(name: str) -> float | None:
+    """Give 99.9 for p99.9_us, and for its other spellings p99_9_us and p999_us."""
+    if not (match := re.fullmatch(r"p(100|\d\d?)[._]?(\d*)_(?:us|ms)", name)):
+        return None
+    return float(f"{match[1]}.{match[2]}")
+
+
+def latency_percentiles(columns: Iterable[str]) -> list[str]:
+    """List the percentiles among these columns: p99, then the rarer ones, then the commoner."""
+    ranks = {name: rank for name in columns if (rank := _percentile(name))}
+    return sorted(ranks, key=lambda name: (ranks[name] < 99, abs(ranks[name] - 99)))
 
 
 def change_pct(value: float | None, reference: float | None) -> float | None:

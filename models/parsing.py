@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import MODE_OF
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import CHOICES, TEXT_FIELDS
 
@@ -83,6 +83,13 @@ def filter_value(name: str) -> Callable[[str], str | float]:
         return finite(text)
 
     return parse
+
+
+def column_and_value(text: str) -> tuple[str, str]:
+    column, sign, value = (part.strip() for part in text.partition("="))
+    if not (column and sign and value) or column.endswith(("<", ">", "!")) or value.startswith("="):
+        raise ValueError("expected COLUMN=VALUE, such as threads=4")
+    return column, value
 
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:

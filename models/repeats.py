@@ -1,157 +1,156 @@
-"""Compare runs with their repeats, and fold repeats into settings, all at query time."""
+"""Tell open loops from closed ones, compare runs with their repeats, and fold repeats together."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
-from jouletrace.models.labels import number
-from jouletrace.models.metrics import DERIVED, MEASURED, with_derived
-from jouletrace.models.runs import PANEL_FIELDS, own_name, setting_fields
+from jouletrace.models import frames
+from jouletrace.models.filters import identifier
+from jouletrace.models.metrics import CATALOGUE, DERIVED, latency_percentiles, metric
+from jouletrace.models.quality import LOAD_TOLERANCE
+from jouletrace.models.runs import PANEL_FIELDS, setting_fields
 
+# An open loop's requests arrive on their own schedule. A closed loop's wait for each reply.
 Loop = Literal["open", "closed"]
 
+# Runs whose lengths, request counts or instructions differ by more than this are not alike.
 TOLERANCE = 0.05
-# What plots against energy.
 PERFORMANCE: dict[Loop, str] = {"open": "p99_us", "closed": "time_s"}
 CUT_SHORT_NOTE = "over 5% fewer instructions than one of its repeats: it may be cut short"
 
 _CLOSED_WORKLOADS = ("netpipe", "nodejs")
-# What this module and the plots say of runs and points. A user's column may have such a name.
-BOOKKEEPING = (
-    *("setting", "cut_short", "scaled_from_requests", "example_run_id"),
-    *("repeats", "suspect_repeats", "sla_violations", "within_sla"),
-)
+_LOOP_COLUMNS = ("workload", "load", "p99_us", "time_s", "requests", "achieved_rps")
 
 
 def usable(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[runs.status != "failed"]
+    is_failed = runs.status == "failed"
+    return runs[~is_failed] if is_failed.any() else runs
 
 
-def for_analysis(runs: pd.DataFrame) -> pd.DataFrame:
-    """Stored runs, with an energy where only a power was given, and no name that we would reuse."""
-    runs = runs.rename(columns={name: own_name(name) for name in BOOKKEEPING if name in runs})
-    energy_j = (runs.power_w * runs.time_s).where(runs.energy_j.isna() & (runs.power_w > 0))
-    if energy_j.isna().all():
-        return runs
-    return with_derived(runs.assign(energy_j=runs.energy_j.fillna(energy_j)))
-
-
-def _varies(values: pd.Series) -> bool:
-    return bool(values.max() > (1 + TOLERANCE) * values.min())
-
-
-def loop_of(runs: pd.DataFrame) -> Loop:
-    """Whether one workload's requests arrive on their own schedule, or wait for each reply."""
-    if not len(runs) or runs.p99_us.isna().all() or runs.workload.iloc[0] in _CLOSED_WORKLOADS:
-        return "closed"
-    if runs.load.notna().any():
-        return "open"
-    # With no offered load, a pace that follows the setting gives the closed loop away.
-    return "closed" if _varies(runs.time_s / runs.requests) or _varies(runs.time_s) else "open"
-
-
-def by_workload(runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    return (group for _, group in runs.groupby(["campaign", "workload"], sort=True))
-
-
-def setting_numbers(runs: pd.DataFrame) -> pd.Series:
-    """A number per run that its repeats share."""
-    return runs.groupby(setting_fields(runs.columns), dropna=False, sort=True).ngroup()
-
-
-def prepare(runs: pd.DataFrame, loop: Loop) -> pd.DataFrame:
-    """One workload's usable runs, made comparable. Give it all of them, and filter afterwards.
-
-    Adds `setting`, `cut_short`, and `scaled_from_requests` where it scaled.
-    """
-    runs = usable(runs)
-    runs = runs.assign(setting=setting_numbers(runs), cut_short=False)
-    if loop == "closed":
-        return _scale_to_one_count(runs)
-    # An open loop's repeats get the same work in the same time. A closed loop's may poll more.
-    most = runs.groupby("setting").instructions.transform("max")
-    longest_s = runs.groupby("setting").time_s.transform("max")
-    same_length = ~(runs.time_s < (1 - TOLERANCE) * longest_s)
-    return runs.assign(cut_short=(runs.instructions < (1 - TOLERANCE) * most) & same_length)
-
-
-def _scale_to_one_count(runs: pd.DataFrame) -> pd.DataFrame:
-    requests = runs.requests.where(runs.requests > 0)
-    counts = requests.groupby([runs[name] for name in PANEL_FIELDS], dropna=False)
-    uneven = (
-        counts.transform("max") > (1 + TOLERANCE) * counts.transform("min")
-    ) & requests.notna()
-    if not uneven.any():
-        return runs
-    target = counts.transform("median").map(lambda count: float(f"{count:.1g}"))
-    factor = (target / requests).where(uneven, 1.0)
-    scaled = {metric.name: runs[metric.name] * factor for metric in MEASURED if metric.extensive}
-    scaled["requests"] = target.where(uneven, runs.requests)
-    return with_derived(runs.assign(**scaled, scaled_from_requests=requests.where(uneven)))
-
-
-def scaled_counts(runs: pd.DataFrame) -> list[float]:
-    """The request counts that prepared runs were scaled to, if any were."""
-    if "scaled_from_requests" not in runs:
-        return []
-    return sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
-
-
-def uneven_lengths(runs: pd.DataFrame, loop: Loop) -> dict[float | None, str]:
-    """A caution per load. An open loop's totals grow with its length, and are shown as measured."""
-    loads = runs.time_s.groupby(runs.load, dropna=False) if loop == "open" else ()
-    return {
-        None if pd.isna(load) else load: (
-            f"runs last from {number(times_s.min(), 3)} to {number(times_s.max(), 3)} s, "
-            "so their energies are not comparable"
-        )
-        for load, times_s in loads
-        if _varies(times_s)
-    }
+def is_suspect(runs: pd.DataFrame) -> pd.Series:
+    return runs.status == "suspect"
 
 
 def has_simulated(runs: pd.DataFrame) -> bool:
     return bool((runs.origin == "simulated").any())
 
 
-def is_suspect(runs: pd.DataFrame) -> pd.Series:
-    return (runs.status == "suspect") | runs.cut_short
+def _varies(values: str) -> str:
+    return f"coalesce(max({values}) > {1 + TOLERANCE} * min({values}), false)"
 
 
-def per_setting(runs: pd.DataFrame, statistic: str = "mean") -> pd.DataFrame:
-    """A row per setting of prepared runs. Derived metrics are computed from the folded ones."""
+def _loop_sql(columns: Collection[str]) -> str:
+    """Write an aggregate that gives the loop of one workload's usable runs."""
+    percentiles = " + ".join(f"count({identifier(n)})" for n in latency_percentiles(columns))
+    return f"""CASE
+        WHEN any_value(workload) IN {_CLOSED_WORKLOADS} THEN 'closed'
+        WHEN count(load) > 0 AND count(p99_us) > 0 THEN 'open'
+        -- The load is a rate, if some run kept up with it.
+        WHEN bool_or(abs(achieved_rps / load - 1) <= {LOAD_TOLERANCE}) THEN 'open'
+        -- A pace that follows the setting gives a closed loop away.
+        WHEN {_varies("time_s / requests")} OR {_varies("time_s")} THEN 'closed'
+        WHEN {percentiles} > 0 OR count(time_s) = 0 THEN 'open'
+        WHEN count(load) > 2 AND count(requests) = 0 THEN 'open'
+        ELSE 'closed' END"""
+
+
+def loop_of(runs: pd.DataFrame) -> Loop:
+    """Tell from one workload's usable runs whether its loop is open or closed."""
+    columns = [*_LOOP_COLUMNS, *latency_percentiles(runs.columns)]
+    runs = runs.reindex(columns=list(dict.fromkeys(columns)))
+    found = frames.query(f"SELECT {_loop_sql(columns)} FROM runs", runs, columns).iloc[0, 0]
+    return "open" if len(runs) and found == "open" else "closed"
+
+
+def cut_short_sql(source: str, columns: Collection[str], knobs: Iterable[str] = ()) -> str:
+    """Select the ids of runs that did less work than a sound repeat of the same length.
+
+    An open loop's repeats get the same work in the same time. A closed loop's may poll more.
+    `knobs` are further columns that tell settings apart.
+    """
+    keys = list(map(identifier, dict.fromkeys([*setting_fields(columns), *knobs])))
+    is_repeat = " AND ".join(f"run.{key} IS NOT DISTINCT FROM sound.{key}" for key in keys)
+    return f"""
+        WITH usable AS NOT MATERIALIZED (FROM {source} WHERE status <> 'failed')
+        SELECT run.run_id FROM usable AS run
+        JOIN (SELECT {", ".join(keys)}, max(instructions) AS most_, max(time_s) AS longest_
+              FROM usable WHERE status = 'ok' AND instructions > 0 GROUP BY ALL
+             ) AS sound ON {is_repeat}
+        WHERE run.instructions < {1 - TOLERANCE} * most_
+          AND (run.time_s < {1 - TOLERANCE} * longest_) IS NOT TRUE
+          AND (run.campaign, run.workload) IN (
+              SELECT (campaign, workload) FROM usable GROUP BY campaign, workload
+              HAVING {_loop_sql(columns)} = 'open')"""
+
+
+def scaled_to_one_count(runs: pd.DataFrame) -> pd.DataFrame:
+    """Scale a closed loop's totals to one request count per load, where the counts differ.
+
+    Adds `scaled_from_requests` if it scaled. Derived metrics must then be worked out again.
+    """
+    requests = runs.requests.where(runs.requests > 0)
+    counts = requests.groupby([runs[name] for name in PANEL_FIELDS], dropna=False)
+    is_uneven = counts.transform("max") > (1 + TOLERANCE) * counts.transform("min")
+    is_uneven &= requests.notna()
+    if not is_uneven.any():
+        return runs
+    target = counts.transform("median").map(lambda count: float(f"{count:.1g}"))
+    factor = (target / requests).where(is_uneven, 1.0)
+    totals = [name for name in frames.measured_columns(runs) if metric(name).extensive]
+    scaled = {name: runs[name] * factor for name in totals}
+    scaled["requests"] = target.where(is_uneven, runs.requests)
+    return runs.assign(**scaled, scaled_from_requests=requests.where(is_uneven))
+
+
+def scaled_counts(runs: pd.DataFrame) -> list[float]:
+    """List the request counts that these runs were scaled to."""
+    if "scaled_from_requests" not in runs:
+        return []
+    return sorted(runs.requests[runs.scaled_from_requests.notna()].unique())
+
+
+def per_setting(
+    runs: pd.DataFrame,
+    statistic: Literal["mean", "median"] = "mean",
+    more: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Fold a workload's runs into a row for each number in `setting`.
+
+    `more` holds further columns, each an SQL aggregate over the runs' measured columns.
+    """
     keys = setting_fields(runs.columns)
-    numeric = runs.select_dtypes("number").columns.difference(
-        [*keys, "repeat", "setting"], sort=False
+    numbers = [
+        name
+        for name, is_numeric in frames.column_types(runs).items()
+        if is_numeric and name not in (*keys, "repeat", "setting")
+    ]
+    # Most metrics are null in every run, and would cost as much to fold as the others.
+    present = {*frames.measured_columns(runs[numbers]), "energy_j", "time_s", "edp_js"}
+    function = "favg" if statistic == "mean" else "median"
+    folded = {name: f"{function}({identifier(name)})" for name in numbers if name in present}
+    about = {
+        "repeats": "count(*)",
+        "suspect_repeats": "count(*) FILTER (status = 'suspect')",
+        "cut_short": "bool_or(cut_short)",
+        "status": "max(status)",
+        "origin": "if(bool_or(origin = 'simulated'), 'simulated', first(origin))",
+        "has_trace": "bool_or(has_trace)",
+        # Names the setting in links: any of its runs leads to the others.
+        "example_run_id": "first(run_id)",
+    }
+    selected = {"setting": "setting", "row_": "min(row_)", **folded, **about, **(more or {})}
+    named = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in selected.items())
+    # A ratio is the mean of its runs' ratios, which holds where some runs lack it. But a point's
+    # energy × time is the product of its two coordinates.
+    product = frames.formula_sql(CATALOGUE["edp_js"], present)
+    settings = frames.query(
+        f"""SELECT * REPLACE ({product} AS edp_js)
+            FROM (SELECT {named} FROM runs GROUP BY setting) ORDER BY setting""",
+        runs,
+        ["setting", "status", "cut_short", "origin", "has_trace", "run_id", *folded],
     )
-    groups = runs.groupby("setting", sort=True)
-    first = runs.drop_duplicates("setting").set_index("setting").sort_index()
-    flags = pd.DataFrame(
-        {
-            "suspect": is_suspect(runs),
-            "simulated": runs.origin == "simulated",
-            "has_trace": runs.has_trace,
-            "cut_short": runs.cut_short,
-        }
-    )
-    counts = flags.groupby(runs.setting, sort=True).sum()
-    folded = groups[list(numeric)].agg(statistic)
-    about = pd.DataFrame(
-        {
-            "repeats": groups.size(),
-            "suspect_repeats": counts.suspect,
-            "cut_short": counts.cut_short > 0,
-            "status": np.where(counts.suspect > 0, "suspect", "ok"),
-            "origin": first.origin.mask(counts.simulated > 0, "simulated"),
-            "has_trace": counts.has_trace > 0,
-            # Names the setting in links: any of its runs leads to the others.
-            "example_run_id": first.run_id,
-        }
-    )
-    settings = with_derived(pd.concat([first[keys], folded, about], axis=1))
-    # The mean of ratios is exact for these, where a ratio of means over partly null runs is not.
-    ratios = [metric.name for metric in DERIVED if metric.name != "edp_js"]
-    settings[ratios] = folded[ratios]
-    return settings.reset_index()
+    derived = [entry.name for entry in DERIVED]
+    order = [*(name for name in numbers if name not in derived), *about, *derived, *(more or ())]
+    first_runs = runs[["setting", *keys]].iloc[settings.row_].reset_index(drop=True)
+    return pd.concat([first_runs, settings.reindex(columns=order)], axis=1)

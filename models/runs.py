@@ -5,15 +5,14 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from jouletrace.models.knobs import FIXED, KNOB_FIELDS, KNOBS, MODE_OF, own_knobs
 from jouletrace.models.metrics import MEASURED, SCOPE
 
 # A run as a plain dict. A field that is absent or None was not measured.
 Run = dict[str, Any]
 
 PANEL_FIELDS = ("campaign", "workload", "load")
-KNOB_FIELDS = ("itr_mode", "itr_us", "dvfs_mode", "dvfs_ghz", "power_cap_w")
 KEY_FIELDS = ("campaign", "workload", "system", "load", *KNOB_FIELDS)
-KNOB_PREFIX = "knob_"
 UNSPECIFIED = "unspecified"
 # No CPU comes near it, but a frequency in MHz or a register's value does.
 MOST_GHZ = 20
@@ -30,23 +29,18 @@ RUN_FIELDS = (
     "has_trace",
 )
 TEXT_FIELDS = frozenset(
-    {"run_id", "campaign", "workload", "system", "itr_mode", "dvfs_mode"}
+    {"run_id", "campaign", "workload", "system", *MODE_OF.values()}
     | {"status", "notes", "origin", "source"}
 )
 CHOICES = {
-    "itr_mode": ("fixed", "adaptive", "poll"),
-    "dvfs_mode": ("fixed", "governor"),
+    **{knob.mode_column: (FIXED, *knob.modes) for knob in KNOBS if knob.mode_column},
     "status": ("ok", "suspect", "failed"),
     "origin": ("imported", "recorded", "simulated"),
 }
 
 
-def own_knobs(columns: Iterable[str]) -> list[str]:
-    return sorted(name for name in columns if name.startswith(KNOB_PREFIX))
-
-
 def own_name(name: str) -> str:
-    """For a user's column whose name is one that we use for something else."""
+    """Rename a user's column whose name we use for something else."""
     return f"own_{name}"
 
 

@@ -1,24 +1,18 @@
 """Sweeps: the fixed settings of one campaign, workload, load and system at one power cap."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from jouletrace.models.filters import MODE_OF, Filters
+from jouletrace.models.filters import Filters
+from jouletrace.models.frames import matching
+from jouletrace.models.knobs import MODE_OF, own_knobs
 from jouletrace.models.labels import load_label, own_knob_labels
-from jouletrace.models.repeats import (
-    PERFORMANCE,
-    Loop,
-    by_workload,
-    has_simulated,
-    loop_of,
-    per_setting,
-    prepare,
-    uneven_lengths,
-    usable,
-)
-from jouletrace.models.runs import is_missing, own_knobs
+from jouletrace.models.repeats import PERFORMANCE, Loop, has_simulated, per_setting, usable
+from jouletrace.models.runs import is_missing
+from jouletrace.models.workloads import Workload
 
 SWEEP_FIELDS = ("campaign", "workload", "load", "system", "power_cap_w")
 
@@ -30,6 +24,7 @@ class Sweep:
     loop: Loop
     # Prepared runs: a closed loop's are scaled to one request count if their counts differ.
     runs: pd.DataFrame
+    workload: Workload
 
     @property
     def performance(self) -> str:
@@ -64,7 +59,8 @@ class Sweep:
     @property
     def cautions(self) -> list[str]:
         """For whatever compares its runs' totals. A fit is per second, and needs none."""
-        return list(uneven_lengths(self.runs, self.loop).values())
+        lengths = self.workload.uneven_lengths.get(self.keys["load"])
+        return [f"{lengths}, so their energies are not comparable"] if lengths else []
 
     def medians(self) -> pd.DataFrame:
         """A row per setting, with `repeats`."""
@@ -75,24 +71,23 @@ def _is_fixed(runs: pd.DataFrame) -> pd.Series:
     return runs.dvfs_ghz.notna() & (runs.itr_us.notna() | (runs.itr_mode == "poll"))
 
 
-def find_sweeps(all_runs: pd.DataFrame, filters: Filters) -> list[Sweep]:
-    """Takes every run of the workloads. Unless the filters name caps, each sweep's highest is used.
+def find_sweeps(workloads: Iterable[Workload], filters: Filters) -> list[Sweep]:
+    """List the sweeps. Unless the filters name caps, each sweep's highest is used.
 
     Adaptive, governor and failed runs stay out, as do runs without an energy or a performance.
     """
     found = []
-    for workload_runs in by_workload(all_runs):
-        loop = loop_of(usable(workload_runs))
-        runs = filters.apply(prepare(workload_runs, loop))
+    for workload in workloads:
+        loop, runs = workload.loop, matching(workload.runs, filters)
         runs = runs[_is_fixed(runs) & runs.energy_j.notna() & runs[PERFORMANCE[loop]].notna()]
         names = [*SWEEP_FIELDS, "itr_mode", *own_knobs(runs.columns)]
-        if not filters.power_cap_w:
+        if not filters["power_cap_w"]:
             others = [runs[name] for name in names if name != "power_cap_w"]
             highest_w = runs.power_cap_w.groupby(others, dropna=False).transform("max")
             runs = runs[(runs.power_cap_w == highest_w) | highest_w.isna()]
         for values, own in runs.groupby(names, dropna=False, sort=True):
             keys = {n: None if is_missing(v) else v for n, v in zip(names, values, strict=True)}
-            found.append(Sweep(keys, loop, own))
+            found.append(Sweep(keys, loop, own, workload))
     return found
 
 

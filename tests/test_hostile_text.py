@@ -9,15 +9,13 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 from jouletrace.callbacks.pages import PAGES
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.layouts.explore.page import PLOTS
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
+from rigs.views import app_client, view_and_notices
 from tests.hostile import NAME, write_table
 from tests.needs import run_command
-from tests.views import app_client
 
 
 @pytest.fixture(scope="module")
@@ -90,11 +88,11 @@ def test_any_value_of_any_parameter_gives_a_view_or_advice(demo_store, monkeypat
         variants = [{"plot": kind} for kind in PLOTS]
     if page.name == "timeline":
         with pytest.raises(UserError, match="Choose a run"):
-            render(page, catalog, Query(urlencode(bad)))
+            view_and_notices(page, catalog, urlencode(bad))
         # It reads the rest only once it has a run.
         variants = [{"run": catalog.frame("WHERE has_trace LIMIT 1").run_id[0]}]
     for variant in variants:
-        query = Query(urlencode(bad | variant))
-        figures = to_json_plotly(render(page, catalog, query).figures)
+        view, notices = view_and_notices(page, catalog, urlencode(bad | variant))
+        figures = to_json_plotly(view.figures)
         assert "<img" not in figures.replace("\\u003c", "<")
-        assert query.notices
+        assert notices

@@ -11,9 +11,9 @@ import pytest
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from rigs.servers import COMMAND, fetch, serving
+from rigs.views import app_client
 from tests.loaders.formats import samples
 from tests.loaders.formats.samples import TRACE_NAME
-from tests.views import app_client
 
 HEADER = samples.OWN_HEADER + "\n"
 CAP_BYTES = 1500 << 20

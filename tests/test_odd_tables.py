@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from jouletrace.callbacks.copied_links import view_of
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs import views
 from rigs.servers import COMMAND
 
 
@@ -34,10 +34,7 @@ def stored(jouletrace, tmp_path):
 
 
 def view(store, link):
-    page, query = view_of(link)
-    found = render(page, Catalog(Store(store)), query)
-    assert not query.notices
-    return found
+    return views.rendered(view_of(link)[0], Catalog(Store(store)), link.partition("?")[2])
 
 
 def headline(store, link):
@@ -45,8 +42,7 @@ def headline(store, link):
 
 
 def exported(store, link):
-    page, query = view_of(link)
-    return pd.concat(page.table(Catalog(Store(store)), query))
+    return views.exported(view_of(link)[0], Catalog(Store(store)), link.partition("?")[2])
 
 
 def test_open_loops_of_unequal_length_are_not_ranked_in_silence(stored, jouletrace):
@@ -54,7 +50,7 @@ def test_open_loops_of_unequal_length_are_not_ranked_in_silence(stored, jouletra
     runs.loc[runs.itr_us == 10, ["time_s", "energy_j"]] /= 2
     store, said = stored(runs), "runs last from 10 to 20 s"
     fronts = jouletrace("pareto", "--store", store).stderr
-    assert said in fronts and "per second, os with ITR 200 µs, 1.2 GHz uses the least" in fronts
+    assert said in fronts and "os with ITR 200 µs, 1.2 GHz uses the least power" in fronts
     assert said in jouletrace("tune", "--replay", "--trials", 2, "--store", store).stderr
     for link in ("/", "/explore?plot=heatmap", "/tune?trials=2"):
         assert said in headline(store, link)

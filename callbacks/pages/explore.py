@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from jouletrace.api.workloads import colours
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages.explore_query import NONE, read_plot
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import colours, nearest_traces, select_workload
+from jouletrace.callbacks.query import Query, built, read_and_view, select_workload
+from jouletrace.callbacks.selection import nearest_traces
 from jouletrace.layouts.components import headline
 from jouletrace.layouts.explore import page as layout
 from jouletrace.layouts.explore import picked
@@ -115,7 +116,7 @@ PAGE = Page(
     "What moves with what?",
     layout.CONTROLS,
     layout.body,
-    _view,
-    _table,
+    *read_and_view(_view),
+    built(_table),
     other_parameters=(*layout.SELECTION, "drag"),
 )

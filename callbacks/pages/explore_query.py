@@ -1,13 +1,11 @@
 """From the Explore page's URL parameters to its plot."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import cast
 
 import pandas as pd
 
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import Selection, read_filters, read_per, read_sla_us
+from jouletrace.callbacks.query import Query, Selection, read_filters, read_per, read_sla_us
 from jouletrace.layouts.explore.page import PLOTS
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore.cube import Camera
@@ -17,10 +15,12 @@ from jouletrace.models.explore.lines import Lines, LinesQuery, Through, lines
 from jouletrace.models.explore.plot import Plot
 from jouletrace.models.explore.scatter import Scatter, ScatterQuery, scatter
 from jouletrace.models.explore.scope import Scope, knob_values, narrow
+from jouletrace.models.knobs import own_knobs
 from jouletrace.models.labels import KNOB_WORDS, plain
 from jouletrace.models.parsing import between
-from jouletrace.models.repeats import BOOKKEEPING, PERFORMANCE, loop_of, usable
-from jouletrace.models.runs import own_knobs, own_name
+from jouletrace.models.repeats import PERFORMANCE, loop_of, usable
+from jouletrace.models.runs import own_name
+from jouletrace.models.workloads import BOOKKEEPING
 
 NONE = "none"
 _LOG_LABELS = {"x": "X", "y": "Y", "z": "Third axis", "colour": "Colour", "size": "Size"}
@@ -43,8 +43,8 @@ def read_plot(selection: Selection, query: Query) -> Plot:
     hide_violators = "sla_us" in query.shown and query.switch("hide_violators")
 
     def scope(**changes: tuple[str, ...]) -> Scope:
-        chosen = replace(filters, **changes)
-        return narrow(selection.runs, chosen, sla_us, knobs, hide_suspect, hide_violators)
+        chosen = filters.replace(**changes)
+        return narrow(selection.prepared, chosen, sla_us, knobs, hide_suspect, hide_violators)
 
     if not metric_names(runs):
         raise UserError("These runs have no measurement to plot. Choose another workload.")

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from jouletrace.api.workloads import colours
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages.model_fits import estimates_of, scores_of
 from jouletrace.callbacks.pages.model_query import read_model, read_scenario
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import colours
+from jouletrace.callbacks.query import Query, built, read_and_view
 from jouletrace.callbacks.sweep_selection import ChosenSweep, select_sweep
 from jouletrace.layouts.model import page as layout
 from jouletrace.layouts.model import tables
@@ -118,8 +118,8 @@ PAGE = Page(
     "How do time and energy scale, and what would an untried setting do?",
     layout.CONTROLS,
     layout.body,
-    _view,
-    _table,
-    details=_details,
-    slow_details=_comparison,
+    *read_and_view(_view),
+    built(_table),
+    details=built(_details),
+    slow_details=built(_comparison),
 )

@@ -1,12 +1,12 @@
 """Fits that the workers share, so that moving a slider or a filter fits nothing again."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
 import pandas as pd
 
 from jouletrace.callbacks.cache import cached
-from jouletrace.callbacks.selection import Selection
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.fit.adequacy import shortfall
 from jouletrace.models.fit.estimates import Estimate
@@ -45,13 +45,14 @@ def scores_of(catalog: Catalog, sweep: Sweep) -> dict[str, Score]:
     return _once(catalog, sweep, "scores", cross_validate) or {}
 
 
-def predicted_fronts(
-    catalog: Catalog, selection: Selection, pareto: Pareto
-) -> list[tuple[Sweep, pd.DataFrame]]:
+def predicted_fronts(catalog: Catalog, pareto: Pareto) -> list[tuple[Sweep, pd.DataFrame]]:
     """For the Pareto page: the front of each of its sweeps that is large enough to fit."""
     fronts = []
-    for sweep in find_sweeps(selection.runs, pareto.query.filters):
-        if sweep.loop == pareto.loop and (fit := fit_of(catalog, sweep, DEFAULT_MODEL)):
-            grid = predict_grid(fit, pareto.query.sla_us)
+    for sweep in find_sweeps([pareto.workload], pareto.filters):
+        if (sweep.performance, "energy_j") == pareto.goal.axes and (
+            fit := fit_of(catalog, sweep, DEFAULT_MODEL)
+        ):
+            limits_us = [bound.limit for bound in pareto.goal.bounds if bound.metric == "p99_us"]
+            grid = predict_grid(fit, min(limits_us, default=math.inf))
             fronts.append((sweep, grid[grid.on_front].sort_values(sweep.performance)))
     return fronts

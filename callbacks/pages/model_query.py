@@ -4,8 +4,7 @@ import math
 from typing import cast
 
 from jouletrace.callbacks.pages.model_fits import fit_of
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import read_sla_us
+from jouletrace.callbacks.query import Query, read_sla_us
 from jouletrace.callbacks.sweep_selection import ChosenSweep
 from jouletrace.layouts.model.page import SLIDERS
 from jouletrace.loaders.store.catalog import Catalog

@@ -1,90 +1,78 @@
 """The front page: which setting is best?"""
 
-from typing import Any, cast
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from jouletrace.api.pareto import draw, fronts
+from jouletrace.api.questions import FrontsView, ParetoQuestion
+from jouletrace.api.workloads import colours
+from jouletrace.callbacks import selection
+from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages.model_fits import predicted_fronts
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.selection import (
-    Selection,
-    colours,
-    nearest_traces,
-    read_filters,
-    read_per,
-    read_sla_us,
-    select_workload,
-)
 from jouletrace.layouts.pareto import page as layout
 from jouletrace.layouts.pareto.drawer import point_drawer
-from jouletrace.layouts.pareto.figure import fronts_figure
+from jouletrace.layouts.pareto.marks import drawn_knobs
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.models.errors import UserError
-from jouletrace.models.filters import menu_values
-from jouletrace.models.pareto import answers, best
-from jouletrace.models.pareto.points import Pareto, ParetoQuery, compute
-from jouletrace.models.repeats import Loop, loop_of, usable
+from jouletrace.models.filters import column_named
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.points import Pareto
 
 
-def _read(catalog: Catalog, query: Query) -> tuple[Selection, Pareto]:
-    selection = select_workload(catalog, query)
-    runs = usable(selection.runs)
-    loop = None
-    if runs.p99_us.notna().any() and runs.time_s.notna().any():
-        loop = query.choose("loop", {"open": "p99", "closed": "Time"}, loop_of(runs))
-    asked = ParetoQuery(
-        read_filters(selection, query),
-        read_per(query),
-        read_sla_us(selection, query),
-        query.switch("hide_suspect"),
-        query.choose("baseline", map(str, menu_values(runs, "system")), None),
-        cast(Loop | None, loop),
-    )
-    pareto = compute(selection.runs, asked)
-    query.shown["baseline"] = [pareto.baseline] if pareto.baseline else []
-    return selection, pareto
+def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
+    readings, workload = selection.read_workload(catalog, link)
+    yield from readings
+    yield from selection.read_filters(workload, link)
+    yield from selection.read_goal(catalog, workload, link)
+    yield link.choose("baseline", selection.filter_options(workload, "system"), None)
+    yield selection.read_per(link)
+    titles = selection.knob_titles(workload)
+    for role in ("size", "shade"):
+        named = [column_named(text, titles) or text for text in link[role]]
+        yield Link({role: named}).choose(role, titles, None)
+    if workload.latencies and "time_s" in workload.metrics:
+        axes = {"open": metric(workload.latencies[0]).short_noun, "closed": "Time"}
+        loop: Reading[Any] = link.choose("loop", axes, workload.loop)
+        yield replace(loop, value=None) if loop.value == workload.loop else loop
+    yield from map(link.switch, ("hide_suspect", "predicted", "log"))
+    yield link.one("point", str, None)
 
 
-def _view(catalog: Catalog, query: Query) -> View:
-    selection, pareto = _read(catalog, query)
-    is_log, wants_predicted = query.switch("log"), query.switch("predicted")
-    if not len(pareto.points):
-        raise UserError(
-            f"No point is left to plot ({' · '.join(answers.remarks(pareto))}). "
-            "Clear a filter, or see the Runs page."
-        )
-    panels, hues = best.panels(pareto), colours(catalog)
-    chosen = _chosen_runs(pareto, query)
-    parts = {
-        "headline": layout.answer(pareto, panels),
-        "best": layout.best_table(pareto, panels, hues, query.parameters),
-        "drawer": _drawer(catalog, query, pareto, chosen) if len(chosen) else None,
-    }
-    predicted = predicted_fronts(catalog, selection, pareto) if wants_predicted else []
-    if wants_predicted and not any(len(front) for _, front in predicted):
-        query.notices.append("No front is predicted for these sweeps. The Model page says why.")
-    figure = fronts_figure(pareto, panels, hues, is_log, chosen, predicted)
-    return View(parts, {"fronts": figure}, selection.is_simulated)
+def _view(catalog: Catalog, form: Form) -> View:
+    answered = fronts(catalog, ParetoQuestion.of(form.values))
+    answered.require_any("Clear a filter, or see the Runs page.")
+    [(pareto, panels)] = answered.found
+    asked, view = FrontsView.of(form.values), View(is_simulated=pareto.workload.is_simulated)
+    view.parts["headline"] = layout.answer(pareto, panels)
+    view.parts["best"] = layout.best_table(pareto, panels, colours(catalog), form.parameters)
+    if len(chosen := _chosen_runs(pareto, form["point"])):
+        others = selection.nearest_traces(catalog, chosen)
+        view.parts["drawer"] = point_drawer(pareto, chosen, others, form.parameters, form.carried)
+    elif form["point"]:
+        view.notices.append(ignored("point", form["point"], "no such run is in this view"))
+    predicted = predicted_fronts(catalog, pareto) if form["predicted"] else []
+    if form["predicted"] and not any(len(front) for _, front in predicted):
+        view.notices.append("No front is predicted for these sweeps. The Model page says why.")
+    view.figures["fronts"] = draw(catalog, pareto, panels, asked, chosen, predicted)
+    size, shade = drawn_knobs(pareto.workload, pareto.knobs, asked.size, asked.shade)
+    settled = {"size": size, "shade": shade, "baseline": pareto.baseline.system}
+    view.readings = [form.readings[name].showing(value) for name, value in settled.items()]
+    return view
 
 
-def _chosen_runs(pareto: Pareto, query: Query) -> pd.DataFrame:
-    """The run that `point` names, followed by its repeats."""
-    runs, run_id = pareto.runs, query.one("point", str, None)
+def _chosen_runs(pareto: Pareto, run_id: str | None) -> pd.DataFrame:
+    """List the run that was clicked, followed by its repeats."""
+    runs = pareto.runs
     named = runs[runs.run_id == run_id]
-    if run_id and not len(named):
-        query.reject("point", run_id, "no such run is in this view")
     repeats = runs[runs.setting.isin(named.setting) & (runs.run_id != run_id)]
     return pd.concat([named, repeats.sort_values(["repeat", "run_id"])])
 
 
-def _drawer(catalog: Catalog, query: Query, pareto: Pareto, chosen: pd.DataFrame) -> Any:
-    others = nearest_traces(catalog, chosen)
-    return point_drawer(pareto, chosen, others, query.parameters, query.carried)
-
-
-def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:
-    return [answers.rows(_read(catalog, query)[1])]
+def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
+    return [fronts(catalog, ParetoQuestion.of(form.values)).rows()]
 
 
 PAGE = Page(
@@ -94,6 +82,7 @@ PAGE = Page(
     "Which setting is best?",
     layout.CONTROLS,
     layout.body,
+    _read,
     _view,
     _table,
     other_parameters=("point",),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.query import Query
+from jouletrace.callbacks.query import Query, built, read_and_view
 from jouletrace.callbacks.sweep_selection import select_sweep
 from jouletrace.layouts.tune import page as layout
 from jouletrace.layouts.tune.progress import progress_figure
@@ -92,7 +92,7 @@ PAGE = Page(
     "How few trials would have found the best setting?",
     layout.CONTROLS,
     layout.body,
-    _view,
-    _table,
-    details=_details,
+    *read_and_view(_view),
+    built(_table),
+    details=built(_details),
 )

@@ -9,7 +9,8 @@ from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.knobs.power_cap import PowerCap
 from jouletrace.collector.knobs.sleep_limit import SleepLimit
 from jouletrace.models.errors import UserError
-from jouletrace.models.runs import KNOB_FIELDS, Run
+from jouletrace.models.knobs import KNOB_FIELDS
+from jouletrace.models.runs import Run
 
 
 def knobs_of(host: Host, interface: str, method: Method = "auto") -> dict[str, Knob]:

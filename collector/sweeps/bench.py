@@ -21,9 +21,10 @@ from jouletrace.loaders.formats.readers import parse_report
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
+from jouletrace.models.knobs import KNOB_FIELDS
 from jouletrace.models.labels import setting_label
 from jouletrace.models.quality import add_note, assess
-from jouletrace.models.runs import KNOB_FIELDS, Run
+from jouletrace.models.runs import Run
 
 _FREQUENCY_TOLERANCE = 0.05
 _IDLE_TOLERANCE = 0.1

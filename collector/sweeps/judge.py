@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from jouletrace.collector.sweeps.spec import Tuning
+from jouletrace.models.bounds import DEFAULT_SLA_US
 from jouletrace.models.errors import UserError
-from jouletrace.models.pareto.points import DEFAULT_SLA_US
 from jouletrace.models.quality import LOAD_TOLERANCE
 from jouletrace.models.repeats import loop_of
 from jouletrace.models.runs import Run

@@ -15,8 +15,8 @@ from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
+from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.labels import plain
-from jouletrace.models.runs import KNOB_PREFIX
 
 BASELINE = "linux_default"
 KNOB_NAMES: tuple[str, ...] = get_args(KnobName)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from jouletrace.collector.knobs.knob import Level
 from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, filled, levels_of
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import plain, quantity
-from jouletrace.models.runs import KNOB_PREFIX, Run, digest
+from jouletrace.models.runs import Run, digest
 
 ASKED = "asked_"
 

@@ -15,7 +15,6 @@ from jouletrace.models.explore.fields import field, short
 from jouletrace.models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
 from jouletrace.models.explore.plot import Plot
 from jouletrace.models.labels import NOT_MEASURED, count, load_label, number, setting_label
-from jouletrace.models.repeats import CUT_SHORT_NOTE
 from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
@@ -93,7 +92,6 @@ def _cell(value: Any) -> str:
 def _about(run: Run, colours: dict[str, str], is_rate: bool) -> list[Any]:
     load = load_label(run["workload"], run["load"], is_rate)
     reasons = [run["notes"]] if run["status"] == "suspect" and not is_missing(run["notes"]) else []
-    reasons += [CUT_SHORT_NOTE] * run["cut_short"]
     source = None if is_missing(run["source"]) else run["source"]
     return [
         swatch(run["system"], colours[run["system"]]),

@@ -12,7 +12,6 @@ from jouletrace.layouts.nearest_traces import trace_suggestions
 from jouletrace.models.labels import count, number, run_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.points import Pareto
-from jouletrace.models.repeats import CUT_SHORT_NOTE
 from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
@@ -26,9 +25,10 @@ def point_drawer(
     carried: Parameters,
 ) -> html.Aside:
     records = runs.head(_MOST_ROWS).to_dict("records")
-    headings = ["Repeat", metric(pareto.x).title, metric(pareto.y).title, "Run"]
+    names = pareto.goal.metrics
+    headings = ["Repeat", *(metric(name).title for name in names), "Run"]
     rows = [
-        [number(run["repeat"]), number(run[pareto.x], 5), number(run[pareto.y], 5), _about(run)]
+        [number(run["repeat"]), *(number(run[name], 5) for name in names), _about(run)]
         for run in records
     ]
     shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""
@@ -39,14 +39,13 @@ def point_drawer(
         href("", parameters, point=()),
         *ways,
         html.H4(count(len(runs), "run") + shown),
-        table(headings, rows, (0, 1, 2)),
+        table(headings, rows, range(len(names) + 1)),
         *percentiles_plot(records),
     )
 
 
 def _about(run: Run) -> list[Any]:
     reasons = [] if is_missing(run["notes"]) else [run["notes"]]
-    reasons += [CUT_SHORT_NOTE] * run["cut_short"]
     if not is_missing(run.get("scaled_from_requests")):
         reasons.append(f"scaled from {number(run['scaled_from_requests'])} requests")
     source = "" if is_missing(run["source"]) else run["source"]

@@ -1,5 +1,6 @@
 """How a point shows its setting, and the legend that explains it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,15 @@ import pandas as pd
 
 from jouletrace.layouts.figures import Trace, legend_dot, numbers
 from jouletrace.layouts.theme import FADED, INK, MUTED, SUSPECT, shades
-from jouletrace.models.arrays import Array, few_levels
-from jouletrace.models.pareto.points import BEST, Pareto
+from jouletrace.models.arrays import Array, Floats, evenly_spaced
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import column_named
+from jouletrace.models.knobs import KNOB_NAMES, Knob, knob
+from jouletrace.models.labels import plain
+from jouletrace.models.metrics import metric
+from jouletrace.models.pareto.points import BEST, Pareto, best_factors
 from jouletrace.models.repeats import is_suspect
+from jouletrace.models.workloads import Workload
 
 GOAL_SIGNS = dict(zip(BEST, "+×○", strict=True))
 GOAL_SYMBOLS = dict(zip(BEST, ("cross-thin-open", "x-thin-open", "circle-open"), strict=True))
@@ -23,18 +30,36 @@ _MODES = (
     ("polling", "triangle-up"),
     ("polling, governor", "triangle-down"),
 )
-_SMALLEST_PX, _LARGEST_PX, _NO_DELAY_PX = 4.5, 13, 9
+_SMALLEST_PX, _LARGEST_PX, _NO_VALUE_PX = 4.5, 13, 9
 
 
 def goal_names(pareto: Pareto) -> dict[str, str]:
-    first, product = ("lowest p99", "p99") if pareto.loop == "open" else ("least time", "time")
-    return dict(
-        zip(
-            BEST,
-            (first, f"least {pareto.cost_words}", f"least {pareto.cost_words} × {product}"),
-            strict=True,
-        )
-    )
+    """Name each kind of best point."""
+    names = {}
+    for kind, factors in best_factors(pareto.goal).items():
+        first = metric(factors[0])
+        word = "most" if first.better == "higher" and first.name != pareto.y else "least"
+        names[kind] = f"{word} {' × '.join(metric(name).short_noun for name in factors[::-1])}"
+    return names
+
+
+def drawn_knobs(
+    workload: Workload, varying: Sequence[str], size: str | None, shade: str | None
+) -> tuple[str | None, str | None]:
+    """Choose the knobs that size and shade the dots: ITR and DVFS, unless only others vary."""
+    chosen = []
+    for name in (size, shade):
+        chosen.append(name and column_named(name, workload.knobs))
+        if name and not chosen[-1]:
+            raise UserError(f"{name!r} is not a knob; the knobs are {', '.join(workload.knobs)}.")
+    usual = KNOB_NAMES[:2]
+    spare = [name for name in varying if name not in (*usual, *chosen)]
+    for role, name in enumerate(usual):
+        if not chosen[role]:
+            is_free = name in workload.knobs and name not in chosen
+            is_kept = is_free and (name in varying or not spare)
+            chosen[role] = name if is_kept else spare.pop(0) if spare else None
+    return chosen[0], chosen[1]
 
 
 def _mode_numbers(points: pd.DataFrame) -> Array:
@@ -43,33 +68,58 @@ def _mode_numbers(points: pd.DataFrame) -> Array:
 
 
 @dataclass(frozen=True)
-class Marks:
-    """One scale for all panels."""
+class _Scale:
+    """Places a knob's values from 0 to 1, the same in all panels."""
 
-    delays_us: Array
-    frequencies_ghz: Array
+    knob: Knob
+    levels: list[Any]
+    shares: Floats
 
     @classmethod
-    def of(cls, points: pd.DataFrame) -> "Marks":
-        return cls(np.unique(points.itr_us.dropna()), np.unique(points.dvfs_ghz.dropna()))
+    def of(cls, points: pd.DataFrame, name: str | None) -> "_Scale":
+        levels = sorted(points[name].dropna().unique().tolist()) if name else []
+        entry, is_text = knob(name or ""), any(isinstance(level, str) for level in levels)
+        values = np.arange(len(levels)) if is_text else np.array(levels, dtype=float)
+        # A knob whose ratios matter starts from zero, so that a dot's area is in step with it.
+        least = values.min(initial=0 if entry.scale == "log" else np.inf) if len(levels) else 0
+        span = values.max(initial=least) - least
+        return cls(entry, levels, (values - least) / span if span else np.full(len(levels), 0.5))
 
-    def sizes_px(self, itr_us: Array) -> Array:
-        """A dot's area grows in step with the delay."""
-        longest_us = self.delays_us.max(initial=0) or 1
-        area = _SMALLEST_PX**2 + (_LARGEST_PX**2 - _SMALLEST_PX**2) * itr_us.clip(0) / longest_us
-        return np.nan_to_num(np.sqrt(area), nan=_NO_DELAY_PX)
+    def at(self, points: pd.DataFrame) -> Floats:
+        """NaN where a point has no value."""
+        if not self.levels:
+            return np.full(len(points), np.nan)
+        return np.append(self.shares, np.nan)[
+            pd.Index(self.levels).get_indexer(points[self.knob.name])
+        ]
 
-    def _shading(self, dvfs_ghz: Array, colour: str) -> dict[str, Any]:
-        known = self.frequencies_ghz
-        lightness = np.full(len(dvfs_ghz), 0.5)
-        if len(known) > 1:
-            lightness = np.nan_to_num((dvfs_ghz - known[0]) / (known[-1] - known[0]), nan=0.5)
-        return {
-            "color": numbers(lightness, "f4"),
-            "colorscale": shades(colour),
-            "cmin": 0,
-            "cmax": 1,
-        }
+    def examples(self) -> list[tuple[str, Floats]]:
+        """Name a few of the values for the legend. Text cannot be guessed between, so gets more."""
+        most = 6 if any(isinstance(level, str) for level in self.levels) else 3
+        return [
+            (f"{plain(self.levels[at])} {self.knob.unit}".rstrip(), self.shares[[at]])
+            for at in evenly_spaced(len(self.levels), most)
+        ]
+
+
+def _sizes_px(shares: Floats) -> Floats:
+    area = _SMALLEST_PX**2 + (_LARGEST_PX**2 - _SMALLEST_PX**2) * shares
+    return np.nan_to_num(np.sqrt(area), nan=_NO_VALUE_PX)
+
+
+def _shading(shares: Floats, colour: str) -> dict[str, Any]:
+    lightness = numbers(np.nan_to_num(shares, nan=0.5), "f4")
+    return {"color": lightness, "colorscale": shades(colour), "cmin": 0, "cmax": 1}
+
+
+@dataclass(frozen=True)
+class Marks:
+    size: _Scale
+    shade: _Scale
+
+    @classmethod
+    def of(cls, points: pd.DataFrame, size: str | None, shade: str | None) -> "Marks":
+        return cls(_Scale.of(points, size), _Scale.of(points, shade))
 
     def marker(self, points: pd.DataFrame, colour: str | None) -> dict[str, Any]:
         """Without a colour, grey."""
@@ -82,11 +132,11 @@ class Marks:
                 "width": np.where(suspects, 2, 0.5).tolist(),
             }
         return {
-            "size": numbers(self.sizes_px(points.itr_us.to_numpy()) + 3 * (modes == 3), "f4"),
+            "size": numbers(_sizes_px(self.size.at(points)) + 3 * (modes == 3), "f4"),
             "symbol": symbols if len(set(symbols)) > 1 else symbols[0],
             "opacity": 0.85,
             "line": outline,
-            **(self._shading(points.dvfs_ghz.to_numpy(), colour) if colour else {"color": FADED}),
+            **(_shading(self.shade.at(points), colour) if colour else {"color": FADED}),
         }
 
     def legend(self, pareto: Pareto, colours: dict[str, str]) -> list[Trace]:
@@ -97,21 +147,22 @@ class Marks:
             | {"mode": "lines+markers", "line": {"color": colours[name], "width": 1.5}}
             for name in systems
         ]
-        for delay_us in few_levels(self.delays_us, 3):
-            size_px = float(self.sizes_px(np.array([delay_us]))[0])
-            entries.append(legend_dot("Size: ITR", f"{delay_us:g} µs", size=size_px))
-        for ghz in few_levels(self.frequencies_ghz, 3):
-            entries.append(
-                legend_dot("Shade: DVFS", f"{ghz:g} GHz", **self._shading(np.array([ghz]), MUTED))
-            )
+        for name, share in self.size.examples():
+            group = f"Size: {self.size.knob.short_label}"
+            entries.append(legend_dot(group, name, size=float(_sizes_px(share)[0])))
+        for name, share in self.shade.examples():
+            group = f"Shade: {self.shade.knob.short_label}"
+            entries.append(legend_dot(group, name, **_shading(share, MUTED)))
         for mode in np.unique(_mode_numbers(points)).tolist():
             if mode:
                 entries.append(legend_dot("Symbol", _MODES[mode][0], symbol=_MODES[mode][1]))
         if is_suspect(points).any():
             ring = {"color": SUSPECT, "width": 2}
             entries.append(legend_dot("Symbol", "suspect", color="#fff", line=ring))
-        if not points.within_sla.all():
-            entries.append(legend_dot("Symbol", "over the SLA", color=FADED))
+        if not points.can_win.all():
+            is_over = (points.can_win | ~(points.within_sla | points.sla_untested)).all()
+            words = "over the SLA" if is_over else "cannot win"
+            entries.append(legend_dot("Symbol", words, color=FADED))
         return entries + [
             legend_dot(
                 "Best of a system", name, symbol=GOAL_SYMBOLS[goal], color=INK, line={"width": 1.5}

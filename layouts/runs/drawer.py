@@ -12,7 +12,6 @@ from jouletrace.layouts.runs.page import status_mark
 from jouletrace.models.labels import run_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.quality import NOTE_SEPARATOR
-from jouletrace.models.repeats import CUT_SHORT_NOTE
 from jouletrace.models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
 
 
@@ -20,11 +19,8 @@ def closed(parameters: Parameters) -> str:
     return href("runs", parameters, run=(), report=())
 
 
-def run_drawer(
-    run: Run, is_cut_short: bool, parameters: Parameters, carried: Parameters
-) -> html.Aside:
+def run_drawer(run: Run, parameters: Parameters, carried: Parameters) -> html.Aside:
     reasons = [] if is_missing(run["notes"]) else run["notes"].split(NOTE_SEPARATOR)
-    reasons += [f"Plots mark it suspect, since it has {CUT_SHORT_NOTE}"] * is_cut_short
     about: list[list[Any]] = [
         ["Status", [status_mark(run["status"]), *map(note, reasons)]],
         ["Run", html.Code(run["run_id"])],
@@ -54,7 +50,9 @@ def _links(run: Run, carried: Parameters) -> list[html.A]:
     if run["has_trace"]:
         address = href("timeline", carried, run=run["run_id"])
         links.append(html.A("Open the timeline", href=address, className="button primary"))
-    if run["status"] != "failed" and not is_missing(run["energy_j"]):
+    if run["status"] != "failed" and not (
+        is_missing(run["energy_j"]) and is_missing(run["power_w"])
+    ):
         sweep = {"campaign": run["campaign"], "workload": run["workload"]}
         address = href("", None, **sweep, point=run["run_id"])
         links.append(html.A("Show among the fronts", href=address, className="button"))

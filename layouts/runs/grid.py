@@ -7,10 +7,10 @@ import dash_ag_grid
 
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.models.column_filters import NUMBER_HELP, TEXT_HELP
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import NOT_MEASURED, number
 from jouletrace.models.metrics import metric
-from jouletrace.models.runs import KNOB_PREFIX, Run, is_missing
+from jouletrace.models.runs import Run, is_missing
 
 # Heading and width in pixels. Any other column is a metric, or the user's own.
 _LOOKS = {
@@ -35,7 +35,7 @@ _LOOKS = {
     "dvfs_mode": ("DVFS mode", 94),
 }
 _PINNED = ("status", "run_id", "has_trace")
-_SETTING = ("campaign", "workload", "load", "system", "itr_us", "dvfs_ghz", "power_cap_w")
+_SETTING = ("campaign", "workload", "load", "system", *KNOB_NAMES)
 _RESULTS = ("time_s", "p99_us", "energy_j", "repeat")
 _PROVENANCE = ("notes", "source")
 USUAL_COLUMNS = (*_PINNED, *_SETTING, *_RESULTS, *_PROVENANCE)
@@ -54,7 +54,7 @@ def _width_px(words: str) -> int:
 def column_order(knobs: Sequence[str], added: Iterable[str], is_about_trust: bool) -> list[str]:
     """What the user asked for goes where a small screen shows it without scrolling."""
     asked = [name for name in added if name not in USUAL_COLUMNS and name not in knobs]
-    first = [*_PINNED, *_PROVENANCE * is_about_trust, *asked]
+    first = [*_PINNED, *(_PROVENANCE if is_about_trust else ()), *asked]
     return list(dict.fromkeys([*first, *_SETTING, *knobs, *_RESULTS, "source", "notes"]))
 
 

@@ -12,13 +12,12 @@ from jouletrace.layouts.controls import FILTERS, Control
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.layouts.runs.grid import grid
 from jouletrace.models.labels import count
-from jouletrace.models.repeats import CUT_SHORT_NOTE
 
 _NARROWING = (
     *FILTERS,
     Control("status", "Status", "multi", section="Trust"),
     Control("has_trace", "Only runs with a trace", "switch"),
-    Control("cut_short", "Only runs unlike their repeats", "switch"),
+    Control("cut_short", "Only runs that may be cut short", "switch"),
 )
 CONTROLS = (
     # Several campaigns and workloads can be listed at once, and fewer runs may have fewer pages.
@@ -33,8 +32,7 @@ CONTROLS = (
 
 def body() -> list[Any]:
     listing = html.Div([grid(), slot("pager", "pager")], className="card runs")
-    cut_short = slot("cut_short", stage="late")
-    return [listing, slot("reasons"), cut_short, slot("imports"), slot("drawer")]
+    return [listing, slot("reasons"), slot("imports"), slot("drawer")]
 
 
 def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
@@ -51,17 +49,19 @@ def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
     pieces[-1] += f". {traced} a trace."
     remarks = [
         "Failed runs are in no mean, front or fit",
-        "Suspect runs count, and plots mark them, as they do runs unlike their repeats",
+        "Suspect runs count, and plots mark them",
     ]
-    return headline(
-        pieces, [f"{counts['simulated']:,} simulated"] * bool(counts["simulated"]) + remarks
-    )
+    if counts["simulated"]:
+        remarks.insert(0, f"{counts['simulated']:,} simulated")
+    return headline(pieces, remarks)
 
 
 def pager(page: int, pages: int, rows: int, runs: int, parameters: Parameters) -> list[Any]:
     hint = "Click a heading to sort; Shift adds one. Filter with 100..200, <500, text or !text."
     where = f"{(page - 1) * rows + 1:,}–{min(page * rows, runs):,} of {runs:,}" if runs else ""
-    steps = page_steps(page, pages, lambda n: href("runs", parameters, page=[str(n)] * (n > 1)))
+    steps = page_steps(
+        page, pages, lambda n: href("runs", parameters, page=str(n) if n > 1 else ())
+    )
     return [note(hint), html.Nav([html.Span(where), *steps], className="tools")]
 
 
@@ -83,10 +83,3 @@ def reasons_card(reasons: Sequence[Mapping[str, Any]], parameters: Parameters) -
 
     rows = table(["Status", "Runs", "Reason"], map(row, reasons), (1,))
     return card("Reasons among these runs", rows, class_name="reasons") if reasons else None
-
-
-def cut_short_card(runs: int, parameters: Parameters) -> Any:
-    address = href("runs", parameters, cut_short="true", page=(), run=())
-    words: list[Any] = [html.A(count(runs, "run"), href=address), f", each with {CUT_SHORT_NOTE}."]
-    advice = note("Plots mark these as suspect and can hide them, whatever their status here.")
-    return card("Unlike their repeats", html.Div(words), advice) if runs else None

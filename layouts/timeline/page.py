@@ -5,7 +5,7 @@ from typing import Any
 from dash import html
 
 from jouletrace.layouts.components import action, empty_state, graph, note, slot
-from jouletrace.layouts.controls import Control
+from jouletrace.layouts.controls import KNOB_FILTERS, Control
 
 _WINDOW = ("from_s", "to_s", "rows_page")
 CONTROLS = (
@@ -20,8 +20,7 @@ CONTROLS = (
     Control("workload", "Workload", "multi"),
     Control("load", "Load", "multi"),
     Control("system", "System", "multi"),
-    Control("itr_us", "ITR (µs)", "multi", narrow=True),
-    Control("dvfs_ghz", "DVFS (GHz)", "multi", narrow=True),
+    *KNOB_FILTERS,
 )
 
 

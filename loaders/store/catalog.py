@@ -8,13 +8,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from jouletrace.loaders.store.database import (
-    SQL_TYPES,
-    cursor,
-    file_list,
-    identifier,
-    within_limits,
-)
+from jouletrace.loaders.store.database import SQL_TYPES, cursor, file_list, within_limits
 from jouletrace.loaders.store.segments import (
     INTERNAL_FIELDS,
     SCHEMA,
@@ -24,10 +18,15 @@ from jouletrace.loaders.store.segments import (
 )
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.models.errors import UserError
-from jouletrace.models.filters import MODE_OF, Filters
-from jouletrace.models.metrics import with_derived
-from jouletrace.models.runs import TEXT_FIELDS, Run
+from jouletrace.models.filters import ColumnTypes, Filters, identifier
+from jouletrace.models.frames import derived_sql
+from jouletrace.models.labels import plain
+from jouletrace.models.metrics import DERIVED
+from jouletrace.models.quality import NOTE_SEPARATOR
+from jouletrace.models.repeats import CUT_SHORT_NOTE, cut_short_sql
+from jouletrace.models.runs import Run
 
+_EVERY_RUN = Filters()
 _TRAILING_FIELDS = ("status", "notes", "origin", "source", "has_trace")
 
 
@@ -57,28 +56,73 @@ class Catalog:
     def __len__(self) -> int:
         return sum(self.manifest.segments.values())
 
-    def runs(self, filters: Filters | None = None, where: str = "true") -> pd.DataFrame:
-        """Matching runs, failed ones included, with their derived metrics."""
-        condition, parameters = filter_condition(filters or Filters())
-        return self.frame(f"WHERE {condition} AND {where}", parameters)
+    @property
+    def sums(self) -> dict[str, str]:
+        return self.manifest.definitions
 
-    def frame(self, clauses: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
-        hidden = ", ".join(INTERNAL_FIELDS)
-        table = self.query(f"SELECT * EXCLUDE ({hidden}) FROM runs {clauses}", parameters)
-        runs = with_derived(_own_columns_typed(table).to_pandas())
-        leading = [name for name in runs if name not in _TRAILING_FIELDS]
-        return runs[[*leading, *_TRAILING_FIELDS]]
+    def columns(self) -> ColumnTypes:
+        """Say which columns runs have, derived metrics and sums too, and which hold numbers."""
+        derived = dict.fromkeys([*(entry.name for entry in DERIVED), *self.sums], True)
+        return _stored_columns(self, len(self._segments)) | derived
+
+    def runs(
+        self, filters: Filters = _EVERY_RUN, where: str = "true", knobs: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """List the matching runs, failed ones included. `knobs` are columns to treat as knobs."""
+        condition, parameters = filters.sql(self.columns())
+        return self.frame(f"WHERE {condition} AND {where}", parameters, filters, knobs)
+
+    def frame(
+        self,
+        clauses: str,
+        parameters: Sequence[Any] = (),
+        scope: Filters = _EVERY_RUN,
+        knobs: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        leading = [name for name in self.columns() if name not in _TRAILING_FIELDS]
+        names = ", ".join(map(identifier, [*leading, *_TRAILING_FIELDS]))
+        table = self.judged(f"SELECT {names} FROM runs {clauses}", parameters, scope, knobs)
+        return _own_columns_typed(table).to_pandas()
+
+    def judged(
+        self,
+        sql: str,
+        parameters: Sequence[Any] = (),
+        scope: Filters = _EVERY_RUN,
+        knobs: Sequence[str] = (),
+    ) -> pa.Table:
+        """Run SQL in which `runs` is what users see: derived metrics too, and every suspect marked.
+
+        Whether a run was cut short depends on its repeats, so it cannot be stored. It is worked
+        out only for the campaigns and workloads of `scope`.
+        """
+        workloads, source = scope.only("campaign", "workload"), "stored"
+        if run_ids := _cut_short_ids(self, len(self._segments), workloads, tuple(knobs)):
+            source = f"""(
+                SELECT * EXCLUDE (short_) REPLACE (
+                    if(short_, 'suspect', status) AS status,
+                    if(short_ AND contains(notes, '{CUT_SHORT_NOTE}') IS NOT TRUE,
+                       concat_ws('{NOTE_SEPARATOR}', nullif(notes, ''), '{CUT_SHORT_NOTE}'),
+                       notes) AS notes)
+                FROM (SELECT *, run_id IN (SELECT unnest(?::VARCHAR[])) AS short_ FROM stored))"""
+            parameters = [run_ids, *parameters]
+        stored = list(_stored_columns(self, len(self._segments)))
+        return self.query(sql, parameters, derived_sql(source, stored, self.sums))
+
+    def in_order(self, run_ids: Sequence[str]) -> pd.DataFrame:
+        """List these runs, in the order given."""
+        place = "list_position(?::VARCHAR[], run_id)"
+        return self.frame(f"WHERE {place} > 0 ORDER BY {place}", [list(run_ids)] * 2)
+
+    def note_damage(self, found: Sequence[str]) -> None:
+        """Take over what another snapshot of this generation found, along with its answer."""
+        self.damage += [words for words in found if words not in self.damage]
 
     def records(self, run_ids: Collection[str], columns: Sequence[str] = ()) -> list[Run]:
         """Stored rows as they are, bookkeeping included."""
         names = ", ".join(map(identifier, columns)) or "*"
         sql = f"SELECT {names} FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
         return list(self.query(sql, [list(run_ids)]).to_pylist())
-
-    def in_order(self, run_ids: Sequence[str]) -> pd.DataFrame:
-        """These runs with their derived metrics, in the order given."""
-        place = "list_position(?::VARCHAR[], run_id)"
-        return self.frame(f"WHERE {place} > 0 ORDER BY {place}", [list(run_ids)] * 2)
 
     def run(self, run_id: str) -> Run:
         """One stored row. A zoom asks on every request, so the answer is remembered."""
@@ -93,8 +137,11 @@ class Catalog:
                FROM runs GROUP BY ALL ORDER BY ALL"""
         ).to_pandas()
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
-        """Run our own SQL, in which `runs` is the catalog."""
+    def query(
+        self, sql: str, parameters: Sequence[Any] = (), runs: str = "FROM stored"
+    ) -> pa.Table:
+        """Run our own SQL, in which `runs` is by default the catalog as it is stored."""
+        sql = f"runs AS NOT MATERIALIZED ({runs}) {sql}"
         self._set_damaged_segments_aside()
         with cursor(self.settings) as database, within_limits(database, self.settings):
             # A compaction deletes segments one by one, so more may go during each attempt.
@@ -111,12 +158,12 @@ class Catalog:
         paths = [segment_file(self.store, relative) for relative in self._segments]
         nulls = [f"NULL::{SQL_TYPES[str(f.type)]} AS {f.name}" for f in lacking_fields(paths)]
         if paths:
-            runs = f"""SELECT {", ".join(["*", *nulls])}
+            stored = f"""SELECT {", ".join(["*", *nulls])}
                        FROM read_parquet({file_list(list(map(str, paths)))},
                                          union_by_name = true, hive_partitioning = false)"""
         else:
-            runs = f"SELECT {', '.join(nulls)} WHERE false"
-        sql = f"WITH runs AS NOT MATERIALIZED ({runs}) {sql}"
+            stored = f"SELECT {', '.join(nulls)} WHERE false"
+        sql = f"WITH stored AS NOT MATERIALIZED ({stored}), {sql}"
         return database.sql(sql, params=list(parameters) or None).to_arrow_table()
 
     def _set_damaged_segments_aside(self) -> bool:
@@ -140,30 +187,43 @@ def _find_run(catalog: Catalog, run_id: str) -> Run:
     return dict(found[0])
 
 
-def filter_condition(filters: Filters) -> tuple[str, list[Any]]:
-    conditions, parameters = ["true"], []
-    for name, values in filters.active().items():
-        options = []
-        for value in values:
-            is_mode = isinstance(value, str) and name not in TEXT_FIELDS
-            options.append(f"{MODE_OF[name] if is_mode else name} = ?")
-            parameters.append(value)
-        conditions.append(f"({' OR '.join(options)})")
-    return " AND ".join(conditions), parameters
+# The count of segments is in these keys since an answer changes once one is found damaged.
+@lru_cache(maxsize=8)
+def _stored_columns(catalog: Catalog, segments: int) -> dict[str, bool]:
+    schema = catalog.query("FROM runs LIMIT 0").schema
+    return {f.name: f.type == pa.float64() for f in schema if f.name not in INTERNAL_FIELDS}
+
+
+@lru_cache(maxsize=32)
+def _cut_short_ids(
+    catalog: Catalog, segments: int, scope: Filters, knobs: tuple[str, ...]
+) -> list[str]:
+    columns = _stored_columns(catalog, segments)
+    condition, parameters = scope.sql(columns)
+    sql = cut_short_sql("runs", columns, [name for name in knobs if name in columns])
+    found = catalog.query(f"FROM ({sql})", parameters, f"FROM stored WHERE {condition}")
+    return list(found["run_id"].to_pylist())
 
 
 def _own_columns_typed(table: pa.Table) -> pa.Table:
-    """Users' own columns as these rows have them, whatever other campaigns put there."""
-    for name in table.column_names:
-        if name in SCHEMA.names:
-            continue
+    """Type users' own columns as these rows have them, whatever other campaigns put there."""
+    ours = {*SCHEMA.names, *(entry.name for entry in DERIVED)}
+    for name in [name for name in table.column_names if name not in ours]:
         column = table[name]
         if column.null_count == len(column):
             table = table.drop_columns(name)
-        elif column.type != pa.float64():
-            try:
-                numbers = column.cast(pa.float64())
-            except pa.ArrowInvalid:
-                continue
+        elif column.type != pa.float64() and _were_numbers(column):
+            numbers = column.cast(pa.float64())
             table = table.set_column(table.column_names.index(name), name, numbers)
     return table
+
+
+def _were_numbers(column: pa.ChunkedArray) -> bool:
+    """Tell numbers that became text from text such as 5.10, which no number is written as."""
+    texts = column.drop_null().unique()
+    try:
+        numbers = texts.cast(pa.float64()).to_pylist()
+    except pa.ArrowInvalid:
+        return False
+    pairs = zip(texts.to_pylist(), numbers, strict=True)
+    return all(text in (plain(number), repr(number)) for text, number in pairs)

@@ -31,6 +31,8 @@ class Change:
     merge_all: bool = False
     # Damaged segments to give up on.
     forget: Collection[str] = ()
+    # All of the store's sums from now on, or None to keep them.
+    definitions: dict[str, str] | None = None
 
 
 def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
@@ -43,7 +45,8 @@ def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
         change = decide(catalog)
         base = catalog.manifest
         merges = change.merge_all and len(base.segments) > 1
-        if not (change.add or change.remove or change.forget or merges):
+        redefines = change.definitions not in (None, base.definitions)
+        if not (change.add or change.remove or change.forget or merges or redefines):
             # A segment that was swept away under `decide` may have hidden the work to do.
             if catalog.damage and store.latest().generation != base.generation:
                 continue
@@ -86,7 +89,8 @@ def _write_generation(store: Store, base: Manifest, change: Change) -> Manifest:
     merged = join_tables(tables) if tables else None
     if merged is not None and len(merged):
         segments[write_segment(store, merged)] = len(merged)
-    return Manifest(base.generation + 1, unique_name(), time.time(), segments, dropped)
+    sums = base.definitions if change.definitions is None else change.definitions
+    return Manifest(base.generation + 1, unique_name(), time.time(), segments, dropped, sums)
 
 
 def _holds_any(store: Store, relative: str, run_ids: pa.Array) -> bool:

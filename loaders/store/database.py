@@ -81,10 +81,6 @@ def within_limits(database: duckdb.DuckDBPyConnection, settings: Settings) -> It
         timer.cancel()
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def file_list(paths: list[str]) -> str:
     """A SQL list of exactly these files: DuckDB would expand wildcards in a folder's name."""
     escapes = str.maketrans({"'": "''", "*": "[*]", "?": "[?]", "[": "[[]"})

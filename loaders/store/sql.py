@@ -1,4 +1,4 @@
-"""Ad hoc SQL over the views `runs`, `events` and `samples`. Only the command line offers this."""
+"""Ad hoc SQL over the views `runs`, `events` and `samples`. The server never offers this."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from jouletrace.loaders.resources import from_cluster_extra
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import Settings
-from jouletrace.loaders.store.catalog import Catalog, filter_condition
+from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
 from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
 from jouletrace.loaders.store.store import DamagedFileError
@@ -33,9 +33,11 @@ _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
 
 def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator[pd.DataFrame]:
     """The result in pieces; at least one, so that an empty result still has its columns."""
-    condition, parameters = filter_condition(filters)
-    traced = catalog.query(
-        f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}", parameters
+    condition, parameters = filters.sql(catalog.columns())
+    traced = catalog.judged(
+        f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}",
+        parameters,
+        filters,
     )
     with connect(catalog.settings) as database:
         # Each file is read once, so its footer is not worth memory.

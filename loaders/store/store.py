@@ -40,6 +40,8 @@ class Manifest:
     segments: dict[str, int] = field(default_factory=dict)
     # What this change stopped using. Readers of the previous generation may still have it open.
     dropped: list[str] = field(default_factory=list)
+    # Users' own metrics: for each name, a sum of columns such as energy_j+dram_energy_j.
+    definitions: dict[str, str] = field(default_factory=dict)
 
 
 class Store:
@@ -75,6 +77,13 @@ class Store:
                 f"{FORMAT_VERSION}. Upgrade jouletrace; the store was left untouched."
             )
         return True
+
+    def require(self) -> None:
+        if not self.exists():
+            raise UserError(
+                f"There is no store in {self.root}. Make one with `jouletrace import PATH` or "
+                "`jouletrace fetch-study`, or name another with --store."
+            )
 
     def create(self) -> None:
         if not self.exists():
@@ -146,6 +155,7 @@ class Store:
                 float(stored["created_unix_s"]),
                 {name: int(rows) for name, rows in dict(stored["segments"]).items()},
                 [str(name) for name in stored["dropped"]],
+                {name: str(terms) for name, terms in dict(stored.get("definitions", {})).items()},
             )
             if manifest.generation != generation:
                 raise ValueError(f"it claims to be generation {manifest.generation}")

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF, own_knobs
 from jouletrace.models.labels import load_label, number, plain
 from jouletrace.models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
-from jouletrace.models.repeats import BOOKKEEPING
-from jouletrace.models.runs import KNOB_PREFIX, RUN_FIELDS, own_knobs
+from jouletrace.models.runs import RUN_FIELDS
+from jouletrace.models.workloads import BOOKKEEPING
 
 NOT_SET = "not set"
 MOST_LEVELS = 24

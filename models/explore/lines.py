@@ -10,7 +10,7 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.explore.fields import Scale, noun
 from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
 from jouletrace.models.explore.scope import Scope, at_one_cap, fold, without_hidden
-from jouletrace.models.filters import with_modes
+from jouletrace.models.knobs import with_modes
 from jouletrace.models.labels import count
 
 # What a point stands for, of the many settings that share its x.

@@ -9,19 +9,18 @@ import pandas as pd
 
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore.fields import is_numeric, knob_names, level_values, noun
-from jouletrace.models.filters import Filters, with_modes
+from jouletrace.models.filters import Filters
+from jouletrace.models.frames import matching
+from jouletrace.models.knobs import KNOB_PREFIX, own_knobs, with_modes
 from jouletrace.models.labels import count, plain
 from jouletrace.models.repeats import (
     Loop,
     is_suspect,
-    loop_of,
     per_setting,
-    prepare,
     scaled_counts,
-    uneven_lengths,
-    usable,
 )
-from jouletrace.models.runs import KNOB_PREFIX, own_knobs, setting_fields
+from jouletrace.models.runs import setting_fields
+from jouletrace.models.workloads import Workload
 
 # One of a user's own knobs, and a value of it.
 KnobValue = tuple[str, str | float]
@@ -69,7 +68,7 @@ def knob_values(runs: pd.DataFrame) -> dict[str, KnobValue]:
 
 
 def narrow(
-    all_runs: pd.DataFrame,
+    workload: Workload,
     filters: Filters,
     sla_us: float = math.inf,
     knobs: Sequence[KnobValue] = (),
@@ -82,12 +81,12 @@ def narrow(
         for name in dict(knobs):
             wanted = [value for knob, value in knobs if knob == name]
             runs = runs[level_values(runs, name)[0].isin(wanted)]
-        return filters.apply(runs)
+        return matching(runs, filters)
 
-    loop = loop_of(usable(all_runs))
-    runs = chosen(prepare(all_runs, loop)).sort_values("run_id")
+    loop = workload.loop
+    runs = chosen(workload.runs).sort_values("run_id")
     remarks = []
-    if failed := len(chosen(all_runs[all_runs.status == "failed"])):
+    if failed := len(chosen(workload.failed)):
         remarks.append(f"{failed:,} failed and left out")
     if hide_suspect and is_suspect(runs).any():
         remarks.append(f"{is_suspect(runs).sum():,} suspect and hidden")
@@ -96,10 +95,12 @@ def narrow(
         raise UserError("No usable run passes these filters. Clear one, or see the Runs page.")
     if targets := scaled_counts(runs):
         remarks.append(f"scaled to {' or '.join(count(t, 'request') for t in targets)}")
-    if caution := next(iter(uneven_lengths(runs, loop).values()), None):
-        remarks.append(f"{caution}: plot power in their place")
+    if caution := next(iter(workload.uneven_lengths.values()), None):
+        remarks.append(
+            f"{caution}, so their energies are not comparable: plot power in their place"
+        )
     sla_us = sla_us if runs.p99_us.notna().any() else math.inf
-    return Scope(runs, loop, sla_us, hide_violators, bool(filters.power_cap_w), tuple(remarks))
+    return Scope(runs, loop, sla_us, hide_violators, bool(filters["power_cap_w"]), tuple(remarks))
 
 
 def at_one_cap(scope: Scope, shown: Collection[str | None]) -> Scope:

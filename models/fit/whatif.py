@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull, QhullError
 from jouletrace.models.arrays import Floats, Mask, few_levels
 from jouletrace.models.fit.fitting import Fit
 from jouletrace.models.fit.observations import Observations
-from jouletrace.models.pareto.fronts import on_front
+from jouletrace.models.pareto.points import on_front
 from jouletrace.models.runs import Run
 
 _GRID_DELAYS = 60

@@ -3,68 +3,126 @@
 import numpy as np
 import pandas as pd
 
-from jouletrace.models.labels import count, quantity, setting_label
+from jouletrace.models.labels import count, listed, percent, quantity
 from jouletrace.models.metrics import metric
-from jouletrace.models.pareto.best import Panel, panels
+from jouletrace.models.pareto.best import Panel
 from jouletrace.models.pareto.points import Pareto
 from jouletrace.models.repeats import is_suspect, scaled_counts
+from jouletrace.models.runs import Run, is_missing
+
+_MOST_TIES_NAMED = 3
+# Released names for the change against the baseline, by the cost's unit.
+_CHANGE_COLUMNS = {"J": "energy", "W": "energy", "core·s": "busy"}
 
 
 def answer(pareto: Pareto, panel: Panel) -> list[str]:
-    """One sentence, in pieces: every second one is to be stressed."""
-    winner, sla = panel.winner, f"p99 ≤ {pareto.query.sla_us:g} µs"
+    """Write one sentence, in pieces: every second one is to be stressed."""
+    goal, winner = pareto.goal, panel.winner
     at = f"At {panel.title}" if panel.load is not None else f"For {panel.title}"
-    who = f"{winner['system']} with {setting_label(winner)}"
-    if not winner["within_sla"]:
-        p99 = quantity(winner["p99_us"], "µs")
-        return [f"{at}, ", f"nothing meets {sla}", f". The nearest miss is {who}, at {p99}."]
-    cost = pareto.cost_text(winner[pareto.y])
-    performance = quantity(winner[pareto.x], metric(pareto.x).unit)
-    performance = f"at p99 {performance}" if pareto.loop == "open" else f"in {performance}"
-    scope = f" within {sla}" if pareto.has_sla else ""
-    pieces = [f"{at}, ", who, f" uses the least {pareto.cost_words}{scope}: {cost} {performance}"]
+    who = pareto.point_words(winner)
+    if not winner["can_win"]:
+        lack = f"meets {goal.bounds_words}" if winner["served_load"] else "keeps up with the load"
+        if winner["served_load"] and panel.points.within_sla.any():
+            lack = f"that keeps up with the load {lack}"
+        miss = f". The nearest miss is {who}, which {goal.miss_words(winner)}."
+        return [f"{at}, ", f"nothing {lack}", miss]
+    is_used = metric(goal.cost).unit in _CHANGE_COLUMNS
+    result = goal.cost_text(winner[goal.cost])
+    if panel.ties:
+        who, verb = _tied_words(pareto, [winner, *panel.ties]), "tie for"
+    else:
+        verb, result = "uses" if is_used else "has", result + _performance_words(pareto, winner)
+    pieces = [f"{at}, ", who, f" {verb} the {goal.words}: {result}"]
     change, reference = panel.cost_change_pct, panel.reference
-    if change is not None and reference and reference["point_id"] != winner["point_id"]:
+    is_baseline = reference and reference["setting"] in [p["setting"] for p in panel.ties]
+    if change and reference and not is_baseline:
         pieces[-1] += ", "
         pieces.append(f"{abs(change):.1f}% {'more' if change > 0 else 'less'}")
-        misses = "" if reference["within_sla"] else ", which misses the SLA"
-        pieces.append(f" than {pareto.baseline}’s {pareto.cost_text(reference[pareto.y])}{misses}")
+        fault = f", which {panel.baseline_fault}" if panel.baseline_fault else ""
+        cost = goal.cost_text(reference[goal.cost])
+        pieces.append(f" than {reference['system']}’s {cost}{fault}")
     pieces[-1] += "."
     return pieces
 
 
+def _tied_words(pareto: Pareto, points: list[Run]) -> str:
+    names = list(map(pareto.point_words, points[:_MOST_TIES_NAMED]))
+    if len(points) > len(names):
+        names.append(f"{len(points) - len(names):,} more")
+    # A setting's own name may hold commas.
+    return "; ".join(names[:-1]) + f"; and {names[-1]}" if pareto.knobs[1:] else listed(names)
+
+
+def _performance_words(pareto: Pareto, point: Run) -> str:
+    name = pareto.goal.performance
+    if not name or is_missing(point[name]):
+        return ""
+    value = quantity(point[name], metric(name).unit)
+    return f" in {value}" if name == "time_s" else f" at {metric(name).short_noun} {value}"
+
+
+def summary(pareto: Pareto, panels: list[Panel]) -> list[str]:
+    """List what stands under the answer for the first panel."""
+    cautions = [*pareto.goal.cautions, *panels[0].winner_cautions]
+    found = [f"Caution: {'; '.join(cautions)}"] if cautions else []
+    return [*found, *_range_words(pareto, panels), *remarks(pareto)]
+
+
+def _range_words(pareto: Pareto, panels: list[Panel]) -> list[str]:
+    """Sum up the winners' changes against the baseline, if there are several."""
+    compared = [panel for panel in panels if panel.cost_change_pct is not None]
+    if len(compared) < 2:
+        return []
+    changes = [panel.cost_change_pct or 0 for panel in compared]
+    words = f"Over {len(changes)} loads: {percent(max(changes))} to {percent(min(changes))}"
+    words += f" against {pareto.baseline.system}"
+    faults = [f"{each.baseline_fault} at {each.title}" for each in compared if each.baseline_fault]
+    return [f"{words}, which {listed(faults)}" if faults else words]
+
+
 def remarks(pareto: Pareto) -> list[str]:
-    """What the plot includes, leaves out or has changed."""
+    """Say what the plot includes, leaves out or has changed."""
     runs, points = pareto.runs, pareto.points
     found = [count(len(runs), "run")]
-    if pareto.query.per == "setting":
+    if pareto.per == "setting":
         found[0] += f" in {count(len(points), 'setting')}"
+    lacked = listed([metric(name).noun for name in pareto.goal.axes[::-1]], "or")
     for amount, what in (
-        (int((~points.within_sla).sum()), "over the SLA"),
-        (int(is_suspect(runs).sum()), "suspect"),
+        ((~points.within_sla & ~points.sla_untested).sum(), "over the SLA"),
+        (points.sla_untested.sum(), "not tested against the SLA, which cannot win"),
+        ((~points.served_load).sum(), "with under 95% of the load served, which cannot win"),
+        (is_suspect(runs).sum(), "suspect"),
         (pareto.hidden_runs, "suspect and hidden"),
         (pareto.failed_runs, "failed and left out"),
-        (
-            pareto.incomplete_runs,
-            f"left out for lack of {pareto.cost_words} or {metric(pareto.x).label.lower()}",
-        ),
+        (pareto.incomplete_runs, f"left out for lack of {lacked}"),
     ):
         if amount:
             found.append(f"{amount:,} {what}")
-    if pareto.y != "energy_j":
-        found.append("no energy was measured, so CPU busy time stands in for it")
     if shown := " or ".join(f"{target:,.0f}" for target in scaled_counts(runs)):
         found.append(f"request counts differ, so runs are scaled to {shown} requests")
+    if knobs := [metric(name).noun for name in pareto.baseline.unfiltered]:
+        lack = f"{pareto.baseline.system} has no run at the chosen {listed(knobs)}"
+        found.append(f"{lack}, so the baseline is its best at any")
     return found
 
 
-def rows(pareto: Pareto) -> pd.DataFrame:
-    """The points as a table, each with its change against the baseline's least-energy point."""
-    points = pareto.points
+def rows(pareto: Pareto, panels: list[Panel]) -> pd.DataFrame:
+    """List the points, each with its change against the baseline's best point."""
+    points, goal = pareto.points, pareto.goal
     reference = np.full(len(points), np.nan)
-    for panel in panels(pareto):
+    is_met = pd.Series(pd.NA, points.index, dtype="boolean")
+    for panel in panels:
         if panel.reference:
-            reference[panel.points.index] = panel.reference[pareto.y]
-    name = "energy_vs_baseline_pct" if pareto.y == "energy_j" else "busy_vs_baseline_pct"
-    changes = {name: (points[pareto.y] / reference - 1) * 100}
-    return points.drop(columns="setting").assign(baseline=pareto.baseline, **changes)
+            reference[panel.points.index] = panel.reference[goal.cost]
+            if not (goal.untested or panel.reference["sla_untested"]):
+                is_met[panel.points.index] = panel.reference["within_sla"]
+    change_pct = (points[goal.cost] / reference - 1) * 100
+    added = {"baseline": pareto.baseline.system}
+    if name := _CHANGE_COLUMNS.get(metric(goal.cost).unit):
+        added[f"{name}_vs_baseline_pct"] = change_pct
+    added |= {"cost_metric": goal.cost, "cost_vs_baseline_pct": change_pct}
+    # A bound that was not tested is neither met nor broken.
+    is_unknown = points.sla_untested | (points.within_sla & bool(goal.untested))
+    within_sla = points.within_sla.astype("boolean").mask(is_unknown)
+    table = points.drop(columns=["setting", "sla_untested"]).assign(within_sla=within_sla)
+    return table.assign(**added, baseline_within_sla=is_met)

@@ -1,110 +1,122 @@
 """The points of a Pareto plot: which meet the SLA, which form the front, which are best."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from jouletrace.models.filters import Filters
-from jouletrace.models.labels import quantity
+from jouletrace.models.arrays import Columns, Mask
+from jouletrace.models.filters import Filters, column_named
+from jouletrace.models.frames import matching, varying_knobs
+from jouletrace.models.goals import Goal, Ranking
+from jouletrace.models.knobs import is_knob
+from jouletrace.models.labels import setting_label
 from jouletrace.models.metrics import metric
-from jouletrace.models.pareto.fronts import on_front
-from jouletrace.models.repeats import (
-    PERFORMANCE,
-    Loop,
-    is_suspect,
-    loop_of,
-    per_setting,
-    prepare,
-    uneven_lengths,
-    usable,
-)
-from jouletrace.models.runs import PANEL_FIELDS
+from jouletrace.models.repeats import is_suspect
+from jouletrace.models.runs import Run
+from jouletrace.models.workloads import Workload
 
 Per = Literal["setting", "run"]
 
-DEFAULT_SLA_US = 500.0
-# The column that flags each kind of best point.
+# The column that flags each kind of best point. `least_energy` marks the least cost.
 BEST = ("best_performance", "least_energy", "least_product")
 
 
 @dataclass(frozen=True)
-class ParetoQuery:
-    filters: Filters = field(default_factory=Filters)
-    per: Per = "setting"
-    # Infinite for no SLA.
-    sla_us: float = DEFAULT_SLA_US
-    hide_suspect: bool = False
-    baseline: str | None = None
-    loop: Loop | None = None
+class Baseline:
+    """The system that the others are compared with."""
+
+    system: str | None
+    points: pd.DataFrame
+    # Filters on knobs that it has no run for, as a system that leaves them to the OS has not.
+    unfiltered: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Pareto:
-    """One campaign's one workload."""
+    """The fronts of one campaign's one workload."""
 
-    query: ParetoQuery
-    loop: Loop
-    # energy_j; or cpu_busy_s, where no run of the workload has an energy.
-    y: str
+    workload: Workload
+    goal: Goal
+    filters: Filters
+    per: Per
     # The runs behind the points, scaled as the points are.
     runs: pd.DataFrame
     points: pd.DataFrame
-    baseline: str | None
-    # The baseline system's points. Filters narrow them only where that leaves some.
-    baseline_points: pd.DataFrame
+    baseline: Baseline
     failed_runs: int
     hidden_runs: int
-    # Runs without an energy or a performance figure, which cannot be placed.
+    # The runs of points that have no cost or no performance, and so no place in the plot.
     incomplete_runs: int
+
+    @cached_property
+    def knobs(self) -> list[str]:
+        """The knobs that differ between the points. Sentences name only these."""
+        return varying_knobs(self.points)
 
     @property
     def x(self) -> str:
-        return PERFORMANCE[self.loop]
+        """The performance; or where none was measured, whatever tells the points apart."""
+        return self.goal.performance or next(iter(self.knobs), "system")
 
     @property
-    def cost_words(self) -> str:
-        return "energy" if self.y == "energy_j" else "CPU busy time"
+    def y(self) -> str:
+        return self.goal.cost
 
-    @cached_property
-    def uneven_lengths(self) -> dict[float | None, str]:
-        return uneven_lengths(self.runs, self.loop)
+    def setting_words(self, point: Run) -> str:
+        """Name the point's varying knobs, or all of them if it has no value for any of those."""
+        return setting_label(point, self.knobs, otherwise=setting_label(point))
 
-    def cost_text(self, value: float, digits: int = 4) -> str:
-        return quantity(value, metric(self.y).unit, digits)
-
-    @cached_property
-    def has_sla(self) -> bool:
-        return math.isfinite(self.query.sla_us) and bool(self.points.p99_us.notna().any())
+    def point_words(self, point: Run) -> str:
+        setting = setting_label(point, self.knobs, otherwise="")
+        return f"{point['system']} with {setting}" if setting else str(point["system"])
 
 
-def compute(all_runs: pd.DataFrame, query: ParetoQuery) -> Pareto:
-    """Takes every run of the workload, so that filters choose points but never move them."""
-    loop = query.loop or loop_of(usable(all_runs))
-    x = PERFORMANCE[loop]
-    prepared = prepare(all_runs, loop)
-    has_only_busy = prepared.energy_j.isna().all() and prepared.cpu_busy_s.notna().any()
-    y = "cpu_busy_s" if has_only_busy else "energy_j"
-    placed = prepared[x].notna() & prepared[y].notna()
-    hidden = is_suspect(prepared) & query.hide_suspect
-    candidates = prepared[placed & ~hidden]
-    runs = query.filters.apply(candidates)
-    points = _points(runs, x, y, query)
-    baseline = query.baseline or _default_baseline(candidates)
-    reference = points[points.system == baseline]
-    own = candidates[(candidates.system == baseline) & ~candidates.load.isin(reference.load)]
-    if len(own):
-        reference = pd.concat([reference, _points(own, x, y, query)], ignore_index=True)
+def compute(
+    workload: Workload,
+    goal: Goal,
+    filters: Filters,
+    per: Per = "setting",
+    hide_suspect: bool = False,
+    baseline: str | None = None,
+) -> Pareto:
+    runs = chosen = matching(workload.runs, filters)
+    candidates = workload.runs
+    if hide_suspect:
+        runs, candidates = runs[~is_suspect(runs)], candidates[~is_suspect(candidates)]
+    points = _points(runs, goal, per)
+    identity = "setting" if per == "setting" else "run_id"
+    is_placed = runs[identity].isin(points[identity])
+    reference = Baseline(baseline or _default_baseline(candidates), points)
+    reference = _baseline(reference, candidates, goal, filters, per)
+    failed, hidden = len(matching(workload.failed, filters)), len(chosen) - len(runs)
+    counts = failed, hidden, int((~is_placed).sum())
+    placed = runs if is_placed.all() else runs[is_placed]
+    return Pareto(workload, goal, filters, per, placed, points, reference, *counts)
 
-    def selected(runs: pd.DataFrame) -> int:
-        return len(query.filters.apply(runs)) if len(runs) else 0
 
-    failed, incomplete = all_runs[all_runs.status == "failed"], prepared[~placed]
-    counts = selected(failed), selected(prepared[placed & hidden]), selected(incomplete)
-    return Pareto(query, loop, y, runs, points, baseline, reference, *counts)
+def _baseline(
+    shown: Baseline, candidates: pd.DataFrame, goal: Goal, filters: Filters, per: Per
+) -> Baseline:
+    """Find the baseline's points, which are the same whichever systems are shown."""
+    points = shown.points[shown.points.system == shown.system]
+    if shown.system is None or shown.points.load.isin(points.load).all():
+        return replace(shown, points=points)
+    columns = {name: column_named(name, candidates.columns) or name for name in filters.active()}
+    knobs = [name for name, column in columns.items() if is_knob(column)]
+    runs = matching(candidates, filters.without(*knobs).replace(system=[shown.system]))
+    unfiltered = []
+    for name in knobs:
+        kept = matching(runs, filters.only(name))
+        # A load at which the filter leaves nothing keeps what it had.
+        spared = runs[~runs.load.isin(kept.load)]
+        runs = pd.concat([kept, spared])
+        if len(spared):
+            unfiltered.append(columns[name])
+    return Baseline(shown.system, _points(runs, goal, per), tuple(unfiltered))
 
 
 def _default_baseline(runs: pd.DataFrame) -> str | None:
@@ -115,28 +127,64 @@ def _default_baseline(runs: pd.DataFrame) -> str | None:
     return next(iter([*named, *sorted(automatic.unique()), *governors]), None)
 
 
-def _points(runs: pd.DataFrame, x: str, y: str, query: ParetoQuery) -> pd.DataFrame:
-    groups = runs.groupby("setting", sort=True)
-    spread = groups[[x, y]].std().add_suffix("_sd")
-    spread["sla_violations"] = (runs.p99_us > query.sla_us).groupby(runs.setting).sum()
-    if query.per == "setting":
-        points = per_setting(runs)
-    else:
-        points, spread["repeats"] = runs, groups.size()
-    points = points.drop(columns=spread.columns, errors="ignore").join(spread, on="setting")
-    # Sorted so that ties between best points fall the same way whatever the import order.
-    order = ["load", "system", x, y, "setting", *(["run_id"] * (query.per == "run"))]
-    points = points.sort_values(order, ignore_index=True)
-    within = ~(points.p99_us > query.sla_us).to_numpy()
+def _points(runs: pd.DataFrame, goal: Goal, per: Per) -> pd.DataFrame:
+    points = goal.settings(runs)
+    if per == "run":
+        about = [*(f"{name}_sd" for name in goal.axes), "sla_violations", "repeats"]
+        own = runs.drop(columns=about, errors="ignore")
+        points = goal.judged(own.join(points.set_index("setting")[about], on="setting"))
+    # Sorted so that rows come in the same order whatever the import order.
+    order = ["load", "system", *goal.axes, "setting", *(["run_id"] if per == "run" else [])]
+    points = points[points[goal.cost].notna()].sort_values(order, ignore_index=True)
     flags = {name: np.zeros(len(points), dtype=bool) for name in ("on_front", *BEST)}
-    xs, ys = points[x].to_numpy(), points[y].to_numpy()
-    for members in points.groupby([*PANEL_FIELDS, "system"], dropna=False).indices.values():
-        members = members[within[members]]
+    columns = as_arrays(points, [*goal.metrics, "can_win", "served_load", "setting"])
+    costs = columns[goal.cost]
+    xs = columns[goal.performance] if goal.performance else np.zeros(len(points))
+    if goal.performance and metric(goal.performance).better == "higher":
+        xs = -xs
+    for members in points.groupby(["load", "system"], dropna=False).indices.values():
+        members = members[columns["can_win"][members]]
         if len(members):
-            flags["on_front"][members] = on_front(xs[members], ys[members])
-            for name, cost in zip(BEST, (xs, ys, xs * ys), strict=True):
-                flags[name][members[cost[members].argmin()]] = True
-    return points.assign(within_sla=within, **flags)
+            flags["on_front"][members] = on_front(xs[members], costs[members])
+            for name, factors in best_factors(goal).items():
+                flags[name][Ranking(columns, goal, members, factors).positions[0]] = True
+    # A winner stays even if it has no place across the plot, or the next best would pass for it.
+    flags["on_front"] |= flags["least_energy"]
+    is_placed = ~np.isnan(xs) | flags["least_energy"]
+    return points.assign(**flags)[is_placed].reset_index(drop=True)
+
+
+def best_factors(goal: Goal) -> dict[str, tuple[str, ...]]:
+    """For each kind of best point that this goal has, the metrics whose product ranks it."""
+    if not goal.performance:
+        return {"least_energy": (goal.cost,)}
+    factors = dict(zip(BEST, [(goal.performance,), (goal.cost,), goal.axes], strict=True))
+    if metric(goal.performance).better == "higher":
+        del factors["least_product"]
+    return factors
+
+
+def as_arrays(points: pd.DataFrame, names: list[str]) -> Columns:
+    """Take columns as plain arrays: a page asks dozens of small questions of them."""
+    return {name: points[name].to_numpy() for name in names}
+
+
+def on_front(x: ArrayLike, y: ArrayLike) -> Mask:
+    """Which points no other point matches in both and beats in one.
+
+    Equal points share the front. A point with a NaN is never on it and displaces nothing.
+    """
+    xs, ys = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    front = np.zeros(len(xs), dtype=bool)
+    valid = np.flatnonzero(~(np.isnan(xs) | np.isnan(ys)))
+    if not len(valid):
+        return front
+    order = valid[np.lexsort((ys[valid], xs[valid]))]
+    xs, ys = xs[order], ys[order]
+    first_of_x = np.searchsorted(xs, xs, side="left")
+    lowest_before = np.minimum.accumulate(ys)[first_of_x - 1]
+    front[order] = (ys == ys[first_of_x]) & ((first_of_x == 0) | (ys < lowest_before))
+    return front
 
 
 def point_ids(points: pd.DataFrame) -> pd.Series:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Floats
+from jouletrace.models.bounds import DEFAULT_SLA_US
 from jouletrace.models.errors import UserError
-from jouletrace.models.pareto.points import DEFAULT_SLA_US
 from jouletrace.models.sweeps import Sweep
 from jouletrace.models.tuner.goal import DEFAULT_OBJECTIVE, RESULT_FIELDS, Goal, Objective
 from jouletrace.models.tuner.space import Space

@@ -14,7 +14,7 @@ from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
 from jouletrace.models.errors import UserError
 from rigs.servers import fetch, free_port, gunicorn_command, running
-from tests.views import app_client
+from rigs.views import app_client
 
 ELSEWHERE = "192.0.2.7"
 PASSWORD = "sésame: ouvre-toi"
@@ -142,9 +142,12 @@ def test_the_address_that_serve_takes(jouletrace, binds, flags, address):
 
 def test_the_demo_stands_in_only_for_an_absent_store(jouletrace, binds, demo_store, monkeypatch):
     opened = []
-    monkeypatch.setattr(
-        "jouletrace.cli.serving._with_demo", lambda _, folder: opened.append(folder)
-    )
+
+    def with_demo(settings, folder):
+        opened.append(folder)
+        return settings
+
+    monkeypatch.setattr("jouletrace.cli.serving._with_demo", with_demo)
     jouletrace("serve", "--store", demo_store, "--demo-if-absent")
     assert opened == []
     outcome = jouletrace("serve", "--store", demo_store / "absent", "--demo-if-absent")

@@ -7,9 +7,9 @@ import pytest
 
 from jouletrace.callbacks.copied_links import view_of
 from jouletrace.callbacks.pages import PAGES
+from rigs.views import app_client
 from tests.needs import need_chromium
 from tests.outputs import csv_rows, png_width_and_dpi
-from tests.views import app_client
 
 HEAT_MAP = "https://lab.example/energy/explore?workload=memcached&plot=heatmap&load=100000"
 

@@ -14,8 +14,8 @@ from jouletrace.collector.testbed.sweep import TEMPLATE
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.views import app_client
 from tests.needs import need, run_program
-from tests.views import app_client
 
 # Far apart, since on a busy machine the scheduler adds milliseconds of its own.
 SHORT_US, LONG_US = 500, 40_000

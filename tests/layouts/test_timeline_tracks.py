@@ -7,9 +7,9 @@ from jouletrace.callbacks.pages import timeline
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.parsing import ns_to_seconds
+from rigs.views import rendered
 from tests.loaders.store.traces import add_traced, make_rows
 from tests.outputs import values
-from tests.views import rendered
 
 SPIKE_BYTES, SPIKE_ROW = 9_000_001, 2345
 

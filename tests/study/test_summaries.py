@@ -33,7 +33,9 @@ def test_every_row_is_a_run_but_one_duplicate_and_one_broken_line(files):
 
 def test_memcached(files):
     runs = files["mcd_combined"]
-    assert (lines(runs, "failed"), lines(runs, "suspect")) == ([1150], [741])
+    is_cut_short = runs.notes.str.contains("cut short", na=False)
+    assert (lines(runs, "failed"), lines(runs[~is_cut_short], "suspect")) == ([1150], [741])
+    assert set(runs.status[is_cut_short]) == {"suspect"}
     assert (runs.load[741], round(runs.achieved_rps[741], -3)) == (200_000, 294_000)
     assert (2123 in runs.index, 2851 in runs.index) == (True, False)
     polling = runs[runs.system == "ebbrt_poll"]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
 from jouletrace.loaders.locations import Location, normalised
-from jouletrace.models.runs import KNOB_PREFIX, UNSPECIFIED, Run
+from jouletrace.models.knobs import KNOB_PREFIX
+from jouletrace.models.runs import UNSPECIFIED, Run
 
 # The numbers before the hex token end with the delay; those after it begin with the power cap.
 _NAME = re.compile(

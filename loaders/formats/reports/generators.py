@@ -8,9 +8,10 @@ from contextlib import suppress
 from jouletrace.loaders.formats.outputs import NUMBER, Output, line_of, refuse_if_cut
 from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.metrics import CATALOGUE
 from jouletrace.models.quality import add_note
-from jouletrace.models.runs import KEY_FIELDS, KNOB_PREFIX, TEXT_FIELDS, Run
+from jouletrace.models.runs import KEY_FIELDS, TEXT_FIELDS, Run
 
 _MICROSECONDS = {"us": 1, "ms": 1e3, "s": 1e6, "m": 60e6, "h": 3600e6}
 _DURATION = rf"({NUMBER})(us|ms|s|m|h)\b"

@@ -5,8 +5,9 @@ import re
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.tables.cells import restore
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
-from jouletrace.models.runs import KEY_FIELDS, KNOB_PREFIX, RUN_FIELDS, own_name
+from jouletrace.models.runs import KEY_FIELDS, RUN_FIELDS, own_name
 
 _FORMER_NAMES = {
     "system": ("sys",),
@@ -38,6 +39,7 @@ _RESULTS = {metric.name for metric in MEASURED}
 _OF_THE_VIEW = {
     *("on_front", "within_sla", "sla_violations", "best_performance", "least_energy"),
     *("least_product", "baseline", "energy_vs_baseline_pct", "example_run_id", "cut_short"),
+    *("served_load", "can_win", "cost_metric", "cost_vs_baseline_pct", "baseline_within_sla"),
 }
 
 

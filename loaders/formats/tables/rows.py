@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.loaders.formats.tables.cells import NumberReader, restore
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF
 from jouletrace.models.metrics import CATALOGUE, MEASURED
 from jouletrace.models.quality import add_note
-from jouletrace.models.runs import CHOICES, KNOB_PREFIX, TEXT_FIELDS, Run
+from jouletrace.models.runs import CHOICES, TEXT_FIELDS, Run
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]

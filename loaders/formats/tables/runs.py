@@ -21,7 +21,7 @@ from jouletrace.loaders.formats.tables.study_conventions import (
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import Settings
-from jouletrace.models.filters import MODE_OF
+from jouletrace.models.knobs import MODE_OF
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
 

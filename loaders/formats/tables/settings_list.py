@@ -13,7 +13,8 @@ from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
-from jouletrace.models.runs import KNOB_PREFIX, MOST_GHZ
+from jouletrace.models.knobs import KNOB_PREFIX
+from jouletrace.models.runs import MOST_GHZ
 from jouletrace.models.sweeps import SWEEP_FIELDS
 
 COLUMNS = ("itr_us", "dvfs_ghz")

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jouletrace.callbacks.forms import Link
 from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.pages.explore import PAGE, _preset_links
 from jouletrace.callbacks.pages.explore_query import read_plot
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import print_figure, render
-from jouletrace.callbacks.selection import select_workload
+from jouletrace.callbacks.query import Query, select_workload
+from jouletrace.callbacks.render import print_figure
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore import answers, picking
 from jouletrace.models.explore.fields import knob_names, metric_names
 from jouletrace.models.explore.plot import remarks, table
+from rigs.views import exported, form_of, rendered, view_and_notices
 from tests.needs import run_command
 from tests.outputs import values
-from tests.views import rendered
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def paper(study_store):
 
 
 def plot_of(catalog, search):
-    query = Query(search)
+    query = Query(Link.parse(search), catalog.settings)
     plot = read_plot(select_workload(catalog, query), query)
     assert not query.notices
     return plot
@@ -176,9 +176,9 @@ def test_an_outline_picks_what_lies_inside_it_on_the_screen(sweep, search, outli
 
 @pytest.mark.parametrize("text", ["1:0,0", "2:0,0:1,1", "1:0,0:nan,1", "x"])
 def test_a_bad_outline_is_named_and_the_plot_still_opens(sweep, text):
-    query = Query(f"select={text}")
-    assert render(PAGE, sweep, query).figures
-    assert query.notices[0].startswith(f"Ignored select={text}")
+    view, notices = view_and_notices(PAGE, sweep, f"select={text}")
+    assert view.figures
+    assert notices[0].startswith(f"Ignored select={text}")
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_the_csv_holds_exactly_the_plotted_points(sweep, search, x, y):
         if "customdata" in trace
         for point in zip(values(trace["x"]), values(trace["y"]), strict=True)
     ]
-    (rows,) = PAGE.table(sweep, Query(search))
+    rows = exported(PAGE, sweep, search)
     assert drawn
     assert sorted(drawn) == sorted(zip(rows[x], rows[y], strict=True))
 
@@ -206,16 +206,18 @@ def test_the_csv_holds_exactly_the_plotted_points(sweep, search, x, y):
 def test_the_csv_holds_exactly_the_coloured_cells(sweep):
     traces = rendered(PAGE, sweep, "plot=heatmap").figures["explore"]["data"]
     drawn = [z for trace in traces if "z" in trace for z in values(trace["z"]) if not np.isnan(z)]
-    assert sorted(drawn) == sorted(PAGE.table(sweep, Query("plot=heatmap"))[0].energy_j)
+    assert sorted(drawn) == sorted(exported(PAGE, sweep, "plot=heatmap").energy_j)
 
 
 @pytest.mark.parametrize("role", ["x", "y", "z", "size", "colour", "facet"])
 def test_any_field_takes_any_role(sweep, role):
     runs = sweep.runs()
     for name in ("system", "status", *knob_names(runs), *metric_names(runs)):
-        query = Query(f"{role}={name}&log={role}" if role != "facet" else f"facet={name}")
-        assert print_figure(PAGE, sweep, query, None, "column")["data"]
-        assert not query.notices
+        form = form_of(
+            PAGE, sweep, f"{role}={name}&log={role}" if role != "facet" else f"facet={name}"
+        )
+        assert print_figure(PAGE, sweep, form, None, "column")[0]["data"]
+        assert not form.notices
 
 
 def preset_searches(catalog):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from jouletrace.callbacks.pages import timeline
-from jouletrace.callbacks.query import Query
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.traces.nmap_profiles import nmap_profile
@@ -15,9 +14,10 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.policies.nmap import Thresholds
 from jouletrace.models.trace import markers as kinds
 from jouletrace.models.trace.series import EVENTS
+from rigs.views import exported as page_rows
+from rigs.views import rendered
 from tests.loaders.store.traces import add_runs, add_traced, make_rows, summary_run
 from tests.outputs import values
-from tests.views import rendered
 
 MS = 1_000_000
 BURST_NS = 31_007 * MS
@@ -82,7 +82,7 @@ def details(catalog, search):
 
 
 def exported(catalog, search):
-    return pd.concat(timeline.PAGE.table(catalog, Query(search)))
+    return page_rows(timeline.PAGE, catalog, search)
 
 
 def test_policy_tracks_show_by_default_only_for_runs_that_have_them(catalog):

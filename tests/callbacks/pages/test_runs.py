@@ -4,12 +4,10 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 from jouletrace.callbacks.pages.runs import PAGE
-from jouletrace.callbacks.query import Query
-from jouletrace.callbacks.render import render
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.views import exported, rendered, view_and_notices
 from tests.needs import run_command
-from tests.views import rendered
 
 TABLE = """run_id,system,itr_us,dvfs_ghz,load,achieved_rps,time_s,energy_j,p99_us,instructions,a:b
 plain,Linux,10,2,1000,1000,10,100,90,1000,5
@@ -51,7 +49,7 @@ def words(catalog, search, slot, stage="first"):
         ("filter=system:lin&filter=energy_j:>100", "short"),
         ("filter=system:%25", "dead"),
         ("filter=a:b:>5", "auto"),
-        ("status=suspect&status=failed", "dead slow"),
+        ("status=suspect&status=failed", "dead short slow"),
         ("cut_short=true", "short"),
         ("has_trace=true", ""),
     ],
@@ -61,7 +59,7 @@ def test_filters(catalog, search, expected):
 
 
 def test_what_needs_attention_comes_first_and_unmeasured_values_last(catalog):
-    assert listed(catalog, "")[:2] == ["dead", "slow"]
+    assert listed(catalog, "")[:3] == ["dead", "short", "slow"]
     few = "filter=run_id:!f"
     assert listed(catalog, f"{few}&sort=p99_us") == ["dead", "plain", "short", "slow", "auto"]
     assert listed(catalog, f"{few}&sort=-p99_us") == ["slow", "short", "plain", "dead", "auto"]
@@ -71,7 +69,7 @@ def test_what_needs_attention_comes_first_and_unmeasured_values_last(catalog):
 
 def test_pages_never_overlap_and_the_csv_is_all_of_them_in_order(catalog):
     pages = [listed(catalog, f"sort=-energy_j&rows=50&page={page}") for page in (1, 2, 3)]
-    (rows,) = PAGE.table(catalog, Query("sort=-energy_j&rows=50&page=2"))
+    rows = exported(PAGE, catalog, "sort=-energy_j&rows=50&page=2")
     assert [run_id for page in pages for run_id in page] == rows.run_id.tolist()
     assert rows.run_id.nunique() == 125
 
@@ -88,9 +86,8 @@ def test_pages_never_overlap_and_the_csv_is_all_of_them_in_order(catalog):
     ],
 )
 def test_a_bad_parameter_is_named_and_the_grid_still_opens(catalog, search, advice):
-    query = Query(search)
-    assert len(render(PAGE, catalog, query).facts["rows"]) == 100
-    (notice,) = query.notices
+    view, (notice,) = view_and_notices(PAGE, catalog, search)
+    assert len(view.facts["rows"]) == 100
     assert advice in notice
 
 
@@ -102,9 +99,12 @@ def test_a_run_shows_its_reasons_and_its_source_line(catalog):
     assert "cut short" not in words(catalog, "run=plain", "drawer")
 
 
-def test_runs_unlike_their_repeats_are_counted_within_the_filters(catalog):
-    assert '"1 run"' in words(catalog, "", "cut_short", stage="late")
-    assert words(catalog, "system=bsd", "cut_short", stage="late") == "null"
+def test_a_run_that_may_be_cut_short_is_suspect_everywhere_with_its_reason(catalog):
+    listed = exported(PAGE, catalog, "status=suspect").set_index("run_id")
+    assert "cut short" in listed.notes["short"]
+    assert catalog.runs().set_index("run_id").status["short"] == "suspect"
+    assert "cut short" in words(catalog, "", "reasons")
+    assert "cut short" not in words(catalog, "system=bsd", "reasons")
 
 
 def test_an_imports_report_names_the_line_that_it_could_not_read(catalog):

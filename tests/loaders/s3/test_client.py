@@ -14,9 +14,9 @@ from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.reading import RangeReader
 from jouletrace.loaders.store.store import Store
 from rigs.s3_server import KEY_ID, SECRET, relay_to, use_s3
+from rigs.views import app_client
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import python
-from tests.views import app_client
 
 URL = "s3://lab/store"
 WITHOUT_THE_EXTRA = """

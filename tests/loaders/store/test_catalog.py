@@ -102,7 +102,7 @@ def test_a_users_column_is_numeric_or_text_by_campaign_before_and_after_a_merge(
     add_runs(store, summary_run("b", campaign="b", room="cellar"))
     add_runs(store, summary_run("c", campaign="c"))
     for _ in range(2):
-        a, b, c = (Catalog(store).runs(Filters((name,))) for name in "abc")
+        a, b, c = (Catalog(store).runs(Filters(campaign=[name])) for name in "abc")
         assert (a.room[0], b.room[0], "room" in c) == (21.5, "cellar", False)
         assert pd.isna(c.energy_j[0])
         upkeep.compact(store, grace_s=0)

@@ -5,9 +5,10 @@ import pandas as pd
 
 from jouletrace.models.filters import Filters
 from jouletrace.models.fit.observations import observe
-from jouletrace.models.metrics import with_derived
+from jouletrace.models.frames import with_derived
 from jouletrace.models.runs import RUN_FIELDS
 from jouletrace.models.sweeps import find_sweeps
+from jouletrace.models.workloads import workloads_in
 
 LOOPS = ("open", "closed")
 DELAYS_US = (2, 10, 20, 50, 100, 200)
@@ -63,7 +64,7 @@ def runs(
 def sweep_of(table):
     about = {"campaign": "generated", "status": "ok", "origin": "simulated", "has_trace": False}
     stored = table.assign(**about, run_id=table.index.astype(str)).reindex(columns=RUN_FIELDS)
-    (sweep,) = find_sweeps(with_derived(stored), Filters())
+    (sweep,) = find_sweeps(workloads_in(with_derived(stored)), Filters())
     return sweep
 
 

@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jouletrace.models.pareto.fronts import on_front
+from jouletrace.models.pareto.points import on_front
 
 # Few distinct values, so that ties and duplicates are common.
 VALUES = st.sampled_from([0, 1, 2, 3, math.inf, math.nan]) | st.floats(-5, 5)

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.filters import Filters
-from jouletrace.models.metrics import with_derived
+from jouletrace.models.frames import with_derived
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS
 from jouletrace.models.sweeps import find_sweeps
 from jouletrace.models.tuner.space import Space
+from jouletrace.models.workloads import workloads_in
 
 GRID = Space.grid(
     itr_us=[0, 2, 10, 20, 50, 100, 150, 200, 300, 400, 600], dvfs_ghz=np.arange(12, 31, 2) / 10
@@ -52,5 +53,5 @@ def sweep_of(runs):
     rows = [shared | run | {"run_id": f"{at:04}"} for at, run in enumerate(runs)]
     numeric = [name for name in RUN_FIELDS if name not in {*TEXT_FIELDS, "has_trace"}]
     frame = pd.DataFrame(rows, columns=list(RUN_FIELDS)).astype(dict.fromkeys(numeric, float))
-    (sweep,) = find_sweeps(with_derived(frame), Filters())
+    (sweep,) = find_sweeps(workloads_in(with_derived(frame)), Filters())
     return sweep

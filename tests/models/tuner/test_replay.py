@@ -13,6 +13,7 @@ from jouletrace.models.sweeps import find_sweeps
 from jouletrace.models.tuner import answers
 from jouletrace.models.tuner.landscape import Landscape, goal_for
 from jouletrace.models.tuner.replay import Plan, Replay, Step, replay
+from jouletrace.models.workloads import workloads_in
 from tests.models.tuner.servers import closed_loop, grid_runs, sweep_of
 
 
@@ -104,8 +105,10 @@ def test_a_setting_that_lacks_a_result_is_a_failed_trial_and_never_the_best():
 
 def test_the_target_holds_on_the_study(study_store):
     """The benchmark's protocol on its first three seeds."""
-    runs = Catalog(Store(study_store)).runs(Filters(("paper",)))
-    sweeps = [s for s in find_sweeps(runs, Filters()) if s.runs.setting.nunique() >= 60]
+    runs = Catalog(Store(study_store)).runs(Filters(campaign=["paper"]))
+    sweeps = [
+        s for s in find_sweeps(workloads_in(runs), Filters()) if s.runs.setting.nunique() >= 60
+    ]
     cases = benchmark.cases_of(sweeps)
     assert (len(sweeps), len(cases)) == (18, 26)
     scores = [replay(c, Plan(12, seed)).scores_pct()[-1] for c in cases for seed in range(3)]

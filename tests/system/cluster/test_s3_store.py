@@ -13,11 +13,11 @@ from jouletrace.loaders.store.store import Store
 from rigs.logs import write_logs
 from rigs.s3_server import BUCKET, KEY_ID, SECRET, use_s3
 from rigs.servers import fetch, serving
+from rigs.views import app_client
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import run_ids
 from tests.needs import run_command
 from tests.system.cluster.conftest import RUNS, contents
-from tests.views import app_client
 
 pytestmark = pytest.mark.system
 JSON = ("--format", "json")

@@ -1,0 +1,109 @@
+"""The store as notebooks and programs see it. Its methods' keywords are the commands' flags."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from jouletrace.api import sums
+from jouletrace.api.pareto import pareto_result
+from jouletrace.api.questions import FrontsView, ParetoQuestion, RunsQuestion, TimelineQuestion
+from jouletrace.api.results import Result
+from jouletrace.api.timeline import timeline_result
+from jouletrace.api.workloads import checked, list_runs
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.importing.importer import import_paths
+from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.locations import locate, store_path
+from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.store import store as stores
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.sql import run_sql
+from jouletrace.models.errors import UserError
+from jouletrace.models.labels import count
+
+_MOST_WARNINGS = 20
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=3)
+
+
+class Store:
+    """A store of runs. Each call sees the store as it is at that moment."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._store = stores.Store(store_path(settings), settings)
+        # Refuses at once a store that this release cannot read.
+        self._store.exists()
+
+    def __repr__(self) -> str:
+        return (
+            f"<jouletrace store of {count(len(Catalog(self._store)), 'run')} in {self._store.root}>"
+        )
+
+    @contextmanager
+    def _catalog(self) -> Iterator[Catalog]:
+        """Damaged files are named in warnings, and the rest of the store answers."""
+        self._store.require()
+        catalog = Catalog(self._store)
+        try:
+            yield catalog
+        finally:
+            for damage in catalog.damage:
+                _warn(damage)
+
+    def import_(
+        self, *paths: str | os.PathLike[str], knob: str | Sequence[str] = (), **labels: Any
+    ) -> Report:
+        """Add files, folders or other stores. What cannot be read is named in warnings."""
+        options = ImportOptions(knobs=(knob,) if isinstance(knob, str) else tuple(knob), **labels)
+        report = import_paths(self._store, [locate(os.fspath(path)) for path in paths], options)
+        problems = [str(problem) for problem in report.problems[:_MOST_WARNINGS]]
+        if report.fruitless_paths:
+            failure = f"Nothing in {', '.join(report.fruitless_paths)} could be imported."
+            raise UserError("\n".join([failure, *problems]))
+        for problem in problems:
+            _warn(problem)
+        return report
+
+    def define(self, name: str, sum: str | None) -> None:
+        """Name a sum of columns, such as "energy_j+dram_energy_j". None forgets the name."""
+        self._store.require()
+        sums.define(self._store, name, sum)
+
+    def runs(self, **filters: object) -> pd.DataFrame:
+        """List the runs, failed ones included, with their derived metrics."""
+        with self._catalog() as catalog:
+            return list_runs(catalog, RunsQuestion.parse(filters))
+
+    def sql(self, query: str, **filters: object) -> pd.DataFrame:
+        """Run DuckDB SQL over the tables `runs`, `events` and `samples`."""
+        with self._catalog() as catalog:
+            question = checked(catalog, RunsQuestion.parse(filters))
+            empty, *pieces = run_sql(catalog, query, question.filters, _warn)
+        # Whole numbers with nulls among them arrive as Python objects.
+        return pd.concat(pieces or [empty], ignore_index=True).infer_objects()
+
+    def pareto(
+        self,
+        *,
+        all: bool = False,
+        size: str | None = None,
+        shade: str | None = None,
+        log: bool = False,
+        **options: object,
+    ) -> Result:
+        """Find each system's front, and the best setting. `all` keeps the points behind it too."""
+        view = FrontsView.parse({"size": size, "shade": shade, "log": log})
+        with self._catalog() as catalog:
+            return pareto_result(catalog, ParetoQuestion.parse(options), view, all)
+
+    def timeline(self, run_id: str | Sequence[str], *more: str, **options: object) -> Result:
+        """Look at a window of one run's trace, or compare several."""
+        run_ids = [run_id, *more] if isinstance(run_id, str) else [*run_id, *more]
+        with self._catalog() as catalog:
+            return timeline_result(catalog, run_ids, TimelineQuestion.parse(options))

@@ -1,0 +1,143 @@
+"""The questions that pages, commands and notebooks ask. The commands' help is made from these,
+so nothing here may import a library that is slow to load.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from jouletrace.api.options import Option, Question, option
+from jouletrace.models import parsing
+from jouletrace.models.bounds import Bound
+from jouletrace.models.filters import FILTER_NAMES, Filters
+from jouletrace.models.knobs import KNOBS
+from jouletrace.models.labels import listed, plain
+
+if TYPE_CHECKING:
+    from jouletrace.models.goals import Goal
+    from jouletrace.models.workloads import Workload
+
+
+def _filter(name: str, help: str) -> Option:
+    return Option(help, parsing.filter_value(name), (), name=name)
+
+
+FILTER_OPTIONS = (
+    *(_filter(name, f"Only this {name}.") for name in ("campaign", "workload", "system")),
+    _filter("load", "Only this load: requests/s, or message bytes."),
+    *(
+        _filter(
+            knob.name, f"{knob.label}: {listed([f'a value in {knob.unit}', *knob.modes], 'or')}."
+        )
+        for knob in KNOBS
+    ),
+    Option(
+        "Only runs with this value in any knob or column.",
+        parsing.column_and_value,
+        (),
+        "COLUMN=VALUE",
+        write=lambda pair: f"{pair[0]}={plain(pair[1])}",
+        name="where",
+    ),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunsQuestion(Question):
+    """Which runs pass these filters?"""
+
+    filters: Filters = field(default_factory=Filters)
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        return {entry.name: entry for entry in FILTER_OPTIONS} | super().options()
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        allowed = {name: _as_list(values.get(name)) for name in FILTER_NAMES}
+        for column, value in values.get("where", ()):
+            allowed.setdefault(column, []).append(value)
+        return super().of({**values, "filters": Filters(**allowed)})
+
+    def values(self) -> dict[str, Any]:
+        others = self.filters.without(*FILTER_NAMES).active()
+        where = [(column, value) for column, values in others.items() for value in values]
+        named = {name: self.filters[name] for name in FILTER_NAMES}
+        return named | {"where": where} | super().values()
+
+
+def _as_list(chosen: Any) -> list[str | float]:
+    """A page's menu may allow one value, where a flag allows many."""
+    return [] if chosen is None else [*chosen] if isinstance(chosen, list | tuple) else [chosen]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoalQuestion(RunsQuestion):
+    """What every question about the best setting has."""
+
+    knob: tuple[str, ...] = option(
+        "Treat this column as part of the setting.", default=(), metavar="COLUMN"
+    )
+    cost: str | None = option(
+        "What to minimise: a metric, or a sum such as energy_j+dram_energy_j. By default energy, "
+        "or power where runs have no energy or differ in length.",
+        metavar="METRIC",
+    )
+    sla: tuple[Bound, ...] = option(
+        "A bound on any metric, with <= or >=. It takes the place of the default bound on p99.",
+        Bound.parse,
+        (),
+        metavar="METRIC<=N",
+        separator=r"\s*[,;]\s*(?=[^\d\s])",
+    )
+    sla_us: float | None = option("The highest p99 allowed, or off. Default: 500.", parsing.sla_us)
+
+    def goal(self, workload: "Workload") -> "Goal":
+        return workload.goal(self.cost, self.sla, self.sla_us)
+
+    def pinned(self, workload: "Workload", goal: "Goal") -> Self:
+        """Write out the defaults that the store decided, so that a link keeps its meaning."""
+        filters = self.filters.replace(campaign=[workload.campaign], workload=[workload.name])
+        sla_us = workload.sla_us(self.sla, self.sla_us)
+        return replace(self, filters=filters, cost=goal.cost, sla_us=sla_us)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParetoQuestion(GoalQuestion):
+    """Which setting is best?"""
+
+    per: Literal["setting", "run"] = option(
+        "A point per setting (means), or per run.", default="setting", choices=("setting", "run")
+    )
+    baseline: str | None = option("The system to compare with.")
+    hide_suspect: bool = option("Leave suspect runs out.", default=False)
+    loop: Literal["open", "closed"] | None = option(
+        "open plots latency, closed plots time. By default, from the data.",
+        choices=("open", "closed"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontsView(Question):
+    """How the fronts are drawn."""
+
+    size: str | None = option("The knob that sizes the dots.")
+    shade: str | None = option("The knob that shades the dots.")
+    log: bool = option("Use log axes.", default=False)
+
+
+def _seconds(help: str) -> Any:
+    return option(help, parsing.seconds_to_ns, write=parsing.ns_to_seconds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimelineQuestion(Question):
+    """What happened in this window of some traces? Its times are held in nanoseconds."""
+
+    from_s: int | None = _seconds("The window's start, included.")
+    to_s: int | None = _seconds("The window's end, left out.")
+    buckets: int | None = option(
+        "The most buckets to cut it into. Default: 600.", parsing.whole(1, 10**9)
+    )
+    cpu: tuple[int, ...] = option("Only this core.", parsing.whole(0, 10**6), ())
+    raw: bool = option("Give every event, not buckets.", default=False)

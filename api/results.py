@@ -1,0 +1,81 @@
+"""An answer as a notebook gets it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jouletrace.layouts.figures import Figure, with_arrays
+from jouletrace.layouts.links import href
+from jouletrace.layouts.printing import labelled_simulated
+from jouletrace.loaders.settings import Settings
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+_ROWS_SHOWN = 12
+SIMULATED = "simulated data"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What a page would show, and what the command would print."""
+
+    # The sentence at the top of the page.
+    answer: str
+    # Cautions, and what the answer includes or leaves out.
+    remarks: list[str]
+    # With the columns of `--format csv`.
+    rows: pd.DataFrame
+    # The same view in the dashboard, with every default pinned.
+    link: str
+    _draw: Callable[[], Figure]
+    # The columns that a command's table shows.
+    _brief: Sequence[str] = ()
+
+    def figure(self) -> "go.Figure":
+        """Draw the page's main plot."""
+        import plotly.graph_objects as go
+
+        drawn = with_arrays(self._draw())
+        if SIMULATED in self.remarks:
+            drawn["layout"] |= labelled_simulated(drawn["layout"])
+        return go.Figure(drawn, layout_template="none")
+
+    def _shown(self) -> pd.DataFrame:
+        names = [name for name in self._brief if name in self.rows] or list(self.rows)
+        return self.rows[list(dict.fromkeys(names))].dropna(axis=1, how="all")
+
+    def __repr__(self) -> str:
+        table = self._shown().to_string(index=False, max_rows=_ROWS_SHOWN)
+        return "\n".join([self.answer, " · ".join(self.remarks), table, self.link])
+
+    def _repr_html_(self) -> str:
+        table = self._shown().to_html(index=False, max_rows=_ROWS_SHOWN, na_rep="–", border=0)
+        return (
+            f"<p><strong>{escape(self.answer)}</strong></p>"
+            f"<p>{escape(' · '.join(self.remarks))}</p>{table}"
+            f'<p><a href="{escape(self.link)}">Open in the dashboard</a></p>'
+        )
+
+
+def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join workloads' rows. A column that only some have follows the one that it follows there."""
+    order: list[str] = []
+    for table in tables:
+        place = 0
+        for name in table.columns:
+            if name not in order:
+                order.insert(place, name)
+            place = order.index(name) + 1
+    return pd.concat(tables, ignore_index=True)[order]
+
+
+def dashboard_link(settings: Settings, path: str, parameters: Mapping[str, Sequence[str]]) -> str:
+    """Give a view's address on the server that these settings would start."""
+    host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
+    host = f"[{host}]" if ":" in host else host
+    page = [*filter(None, settings.prefix.split("/")), href(path, parameters).removeprefix("./")]
+    return f"http://{host}:{settings.port}/{'/'.join(page)}"

@@ -1,0 +1,90 @@
+"""What happened between interrupts?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from jouletrace.api.questions import TimelineQuestion
+from jouletrace.api.results import SIMULATED, Result, dashboard_link
+from jouletrace.api.workloads import colours
+from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
+from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.traces.timelines import Timeline, open_timeline
+from jouletrace.models.labels import duration, run_label
+from jouletrace.models.trace.comparison import Totals, run_totals, sentence
+from jouletrace.models.trace.tracks import TRACKS, default_tracks
+from jouletrace.models.trace.window import DEFAULT_BUCKETS
+
+# The columns of a short table of buckets.
+BRIEF = (
+    *("start_s", "end_s", "cpu", "interrupts", "polls", "rx_bytes", "rx_bytes_max"),
+    *("tx_bytes", "gap_max_us", "instructions", "energy_j", "run_id", "origin"),
+)
+
+
+def open_window(catalog: Catalog, run_ids: Sequence[str], question: TimelineQuestion) -> Timeline:
+    buckets = question.buckets or DEFAULT_BUCKETS
+    return open_timeline(catalog, run_ids, question.from_s, question.to_s, question.cpu, buckets)
+
+
+def timeline_rows(opened: Timeline, question: TimelineQuestion) -> Iterable[pd.DataFrame]:
+    return opened.event_tables() if question.raw else [opened.bucket_table()]
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """A window of each run, ready to be told and drawn."""
+
+    lanes: list[Lane]
+    totals: list[Totals]
+
+    @classmethod
+    def of(cls, catalog: Catalog, opened: Timeline) -> "Lanes":
+        named = names_and_colours(opened.runs, colours(catalog))
+        parts = zip(opened.runs, named, opened.windows(), opened.zooms, strict=True)
+        lanes = [Lane(run, *name, window, zoom.trace.end_ns) for run, name, window, zoom in parts]
+        return cls(lanes, [run_totals(lane.window, lane.end_ns) for lane in lanes])
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(lane.run["origin"] == "simulated" for lane in self.lanes)
+
+    @property
+    def answer(self) -> list[str]:
+        return sentence([lane.name for lane in self.lanes], self.totals)
+
+    @property
+    def remarks(self) -> list[str]:
+        first, *others = self.lanes
+        is_single = shows_single_events(self.lanes)
+        scale = (
+            "every event is drawn" if is_single else f"buckets of {duration(first.window.width_ns)}"
+        )
+        return [scale] if others else [run_label(first.run), scale]
+
+    @property
+    def default_tracks(self) -> list[str]:
+        return default_tracks([lane.window for lane in self.lanes])
+
+    def figure(self, tracks: Sequence[str] = ()) -> Figure:
+        names = tracks or self.default_tracks
+        return tracks_figure(self.lanes, [track for name, track in TRACKS.items() if name in names])
+
+
+def timeline_result(catalog: Catalog, run_ids: Sequence[str], question: TimelineQuestion) -> Result:
+    opened = open_window(catalog, run_ids, question)
+    shown, zoom = Lanes.of(catalog, opened), opened.zooms[0]
+    # The page chooses its own buckets.
+    pinned = replace(question, from_s=zoom.from_ns, to_s=zoom.to_ns, buckets=None)
+    parameters = {"run": run_ids, **pinned.parameters(), "track": shown.default_tracks}
+    return Result(
+        "".join(shown.answer),
+        [SIMULATED, *shown.remarks] if shown.is_simulated else shown.remarks,
+        pd.concat(timeline_rows(opened, question), ignore_index=True),
+        dashboard_link(catalog.settings, "timeline", parameters),
+        shown.figure,
+        () if question.raw else BRIEF,
+    )

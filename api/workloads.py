@@ -1,0 +1,148 @@
+"""From a question to the runs that it is about."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
+
+import pandas as pd
+
+from jouletrace.api.questions import GoalQuestion, RunsQuestion
+from jouletrace.layouts.theme import system_colours
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters, column_named
+from jouletrace.models.frames import matching
+from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, own_knobs
+from jouletrace.models.metrics import SUM_SIGN, checked_sum
+from jouletrace.models.parsing import nearest_hint
+from jouletrace.models.repeats import Loop
+from jouletrace.models.runs import setting_fields
+from jouletrace.models.workloads import Workload
+
+Asked = TypeVar("Asked", bound=RunsQuestion)
+
+
+def setting_columns(table: pd.DataFrame) -> list[str]:
+    """List the columns that name a setting in a short table."""
+    modes = [MODE_OF["itr_us"]]
+    return ["campaign", "workload", "load", "system", *modes, *KNOB_NAMES, *own_knobs(table)]
+
+
+def stored_column(catalog: Catalog, name: str) -> str:
+    """Find the column that a user means. Raises ValueError if there is none."""
+    columns = catalog.columns()
+    found = column_named(name, columns) or column_named(name.removeprefix(KNOB_PREFIX), columns)
+    if found is None:
+        raise ValueError(f"runs have no such column{nearest_hint(name, columns)}")
+    return found
+
+
+def checked(catalog: Catalog, question: Asked) -> Asked:
+    """Give the question's columns their stored names. A mistyped one would match no run."""
+
+    def stored(flag: str, name: str) -> str:
+        try:
+            return stored_column(catalog, name)
+        except ValueError as error:
+            raise UserError(f"{flag} {name!r}: {error}.") from None
+
+    allowed: dict[str, list[str | float]] = {}
+    for name, values in question.filters.active().items():
+        allowed.setdefault(stored("--where", name), []).extend(values)
+    changes: dict[str, object] = {"filters": Filters(**allowed)}
+    if isinstance(question, GoalQuestion):
+        changes["knob"] = tuple(stored("--knob", name) for name in question.knob)
+    return replace(question, **changes)  # type: ignore[arg-type]
+
+
+def list_runs(catalog: Catalog, question: RunsQuestion) -> pd.DataFrame:
+    found = catalog.runs(checked(catalog, question).filters)
+    order = [*setting_fields(found.columns), "repeat", "run_id"]
+    return found.sort_values(order, ignore_index=True)
+
+
+@lru_cache(maxsize=2)
+def _overview(catalog: Catalog) -> tuple[pd.DataFrame, list[str]]:
+    return catalog.overview(), catalog.damage
+
+
+def overview(catalog: Catalog) -> pd.DataFrame:
+    """Count the usable runs of each campaign, workload and system that has any."""
+    counts, damage = _overview(catalog)
+    catalog.note_damage(damage)
+    return counts[counts.runs > 0]
+
+
+def colours(catalog: Catalog) -> dict[str, str]:
+    return system_colours(_overview(catalog)[0].system)
+
+
+def default_workload(counts: pd.DataFrame) -> tuple[str, str]:
+    """Choose among rows of the overview: the largest campaign, and its first workload."""
+    campaign = counts.groupby("campaign").runs.sum().idxmax()
+    return campaign, counts.workload[counts.campaign == campaign].iloc[0]
+
+
+@lru_cache(maxsize=2)
+def _load(
+    catalog: Catalog,
+    campaign: str,
+    name: str,
+    knobs: tuple[str, ...],
+    loop: Loop | None,
+    sums: tuple[str, ...],
+) -> tuple[Workload, list[str]]:
+    runs = catalog.runs(Filters(campaign=[campaign], workload=[name]), knobs=knobs)
+    if not len(runs):
+        raise UserError(
+            " ".join([f"The store has no run of {campaign} / {name}.", *catalog.damage])
+        )
+    inline = {expression: checked_sum(expression, catalog.columns()) for expression in sums}
+    return Workload.of(runs, loop, knobs, catalog.sums | inline), catalog.damage
+
+
+def load_workload(
+    catalog: Catalog,
+    campaign: str,
+    name: str,
+    knobs: Sequence[str] = (),
+    loop: Loop | None = None,
+    metrics: Sequence[str | None] = (),
+) -> Workload:
+    """Load all of a workload's runs. Any of `metrics` that is written as a sum becomes a column."""
+    sums = [m for m in metrics if m and SUM_SIGN in m and m not in catalog.columns()]
+    workload, damage = _load(catalog, campaign, name, tuple(knobs), loop, tuple(sums))
+    catalog.note_damage(damage)
+    return workload
+
+
+def workloads(
+    catalog: Catalog, question: GoalQuestion, loop: Loop | None = None
+) -> Iterator[Workload]:
+    """Load, one by one, the workloads in which some run passes a checked question's filters."""
+    names = question.filters.only("campaign", "workload")
+    if len(names["campaign"]) == len(names["workload"]) == 1:
+        counts = matching(overview(catalog), names)
+        found = counts[["campaign", "workload"]].head(1).to_dict("records")
+    else:
+        condition, parameters = question.filters.sql(catalog.columns())
+        sql = f"SELECT DISTINCT campaign, workload FROM runs WHERE {condition} ORDER BY ALL"
+        found = catalog.judged(sql, parameters, names, question.knob).to_pylist()
+    metrics = [question.cost, *(bound.metric for bound in question.sla)]
+    for row in found:
+        yield load_workload(catalog, row["campaign"], row["workload"], question.knob, loop, metrics)
+
+
+def shown_first(catalog: Catalog, found: Sequence[Workload]) -> tuple[int, list[str]]:
+    """Say which of several workloads a page would open on, with a remark if there are several."""
+    names = [(workload.campaign, workload.name) for workload in found]
+    counts = overview(catalog)
+    counts = counts[[pair in names for pair in zip(counts.campaign, counts.workload, strict=True)]]
+    first = names.index(default_workload(counts))
+    if len(set(names)) == 1:
+        return first, []
+    remark = (
+        f"this is {found[first].title}; the rows hold all {len(set(names))} workloads that match"
+    )
+    return first, [remark]

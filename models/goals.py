@@ -1,0 +1,236 @@
+"""The one meaning of "best", for every page and command.
+
+A setting is the mean of its repeats that did not fail. It can win only if it served at least 95% of
+its load, and meets every bound on a metric that was measured. Of those, the least cost wins.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from jouletrace.models.arrays import Array, Floats, Mask
+from jouletrace.models.bounds import Bound
+from jouletrace.models.filters import identifier
+from jouletrace.models.labels import listed, quantity
+from jouletrace.models.metrics import metric
+from jouletrace.models.quality import LOAD_TOLERANCE
+from jouletrace.models.repeats import per_setting
+from jouletrace.models.runs import Run
+
+# Metrics by name: numbers for one run or setting, or columns for many.
+Results: TypeAlias = Mapping[str, Any] | pd.DataFrame
+
+# A lead below this would be written as 0.00%.
+_TIE = 5e-5
+
+
+def _values(results: Results, name: str) -> Floats:
+    return np.asarray(results.get(name), dtype=float)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to minimise, within which bounds. `Workload.goal` makes one from what a user asks."""
+
+    cost: str = "energy_j"
+    # Only those that can be tested.
+    bounds: tuple[Bound, ...] = ()
+    # What the cost trades against, such as p99_us or time_s. None if nothing of the kind is known.
+    performance: str | None = None
+    # Whether the load is requests a second, which a setting must keep up with.
+    is_rate: bool = True
+    # What a user must know to trust the answer, such as a bound that could not be tested.
+    cautions: tuple[str, ...] = ()
+    # Bounds on metrics that no run measured.
+    untested: tuple[Bound, ...] = ()
+
+    @property
+    def bounds_words(self) -> str:
+        return listed([bound.words for bound in self.bounds])
+
+    @property
+    def within_words(self) -> str:
+        """The words " within p99 ≤ 500 µs", or none if there is no bound."""
+        return f" within {self.bounds_words}" if self.bounds else ""
+
+    @property
+    def words(self) -> str:
+        return f"least {metric(self.cost).noun}{self.within_words}"
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return (self.performance, self.cost) if self.performance else (self.cost,)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys([*self.axes, *(bound.metric for bound in self.bounds)]))
+
+    def cost_text(self, value: float, digits: int = 4) -> str:
+        return quantity(value, metric(self.cost).unit, digits)
+
+    def meets_bounds(self, results: Results) -> Mask:
+        """A setting does not meet a bound on a metric that it lacks."""
+        met = np.full(_values(results, self.cost).shape, True)
+        for bound in self.bounds:
+            met &= bound.is_met(_values(results, bound.metric))
+        return met
+
+    def excess(self, results: Results) -> Floats:
+        """Give the share by which the worst bound is broken: 0 if none, NaN if one is untested."""
+        worst = np.zeros(_values(results, self.cost).shape)
+        for bound in self.bounds:
+            values = _values(results, bound.metric)
+            beyond = values - bound.limit if bound.is_upper else bound.limit - values
+            share = beyond / (abs(bound.limit) or 1)
+            worst = np.where(np.fmax(worst, share) > 0, np.fmax(worst, share), worst + 0 * share)
+        return worst
+
+    def served_load(self, results: Results) -> Mask:
+        """A setting that turns requests away would otherwise look cheap."""
+        least_rps = _values(results, "load") * (1 - LOAD_TOLERANCE)
+        return ~((_values(results, "achieved_rps") < least_rps) & self.is_rate)
+
+    def can_win(self, results: Results) -> Mask:
+        has_cost = ~np.isnan(_values(results, self.cost))
+        return has_cost & self.served_load(results) & self.meets_bounds(results)
+
+    def judged(self, points: pd.DataFrame) -> pd.DataFrame:
+        """Add `within_sla`, `sla_untested`, `served_load` and `can_win` to settings or runs."""
+        return points.assign(
+            within_sla=self.meets_bounds(points),
+            sla_untested=np.isnan(self.excess(points)),
+            served_load=self.served_load(points),
+            can_win=self.can_win(points),
+        )
+
+    def settings(self, runs: pd.DataFrame, spread: Sequence[str] = ()) -> pd.DataFrame:
+        """Fold a workload's runs into judged settings.
+
+        The cost, the performance and each of `spread` get a standard deviation, as NAME_sd.
+        `sla_violations` counts the repeats that broke a bound.
+        """
+        more = {f"{name}_sd": _deviation_sql(runs, name) for name in (*self.axes, *spread)}
+        broken = [bound.broken_sql for bound in self.bounds if runs[bound.metric].notna().any()]
+        more["sla_violations"] = f"count(*) FILTER ({' OR '.join(broken) or 'false'})"
+        return self.judged(per_setting(runs, "mean", more))
+
+    def miss_words(self, point: Run) -> str:
+        """Say why a setting cannot win, to follow its name."""
+        reasons = [
+            f"has {bound.value_words(point[bound.metric])}"
+            for bound in self.bounds
+            if not bound.is_met(point[bound.metric])
+        ]
+        if not self.served_load(point):
+            reasons.append(f"served {point['achieved_rps'] / point['load']:.0%} of its load")
+        return listed(reasons) or f"has no {metric(self.cost).noun}"
+
+
+def _deviation_sql(runs: pd.DataFrame, name: str) -> str:
+    if runs[name].isna().all():
+        return "NULL::DOUBLE"
+    # DuckDB raises an error where the squares overflow.
+    column = identifier(name)
+    return f"stddev_samp({column}) FILTER (abs({column}) < 1e150)"
+
+
+class Ranking:
+    """Judged settings of one load, from the best to the worst, and how far to trust the first."""
+
+    def __init__(
+        self,
+        points: Mapping[str, Array] | pd.DataFrame,
+        goal: Goal,
+        members: Array | None = None,
+        factors: Sequence[str] = (),
+    ) -> None:
+        """Rank the rows at the positions `members`, by default all.
+
+        `factors` are metrics whose product ranks them in place of the goal's cost.
+        """
+        self._points, self._goal, self._factors = points, goal, factors or (goal.cost,)
+        self._members = np.arange(len(points[goal.cost])) if members is None else members
+        own = {name: self._column(name) for name in (*goal.metrics, *self._factors)}
+        cost = np.prod([own[name] for name in self._factors], axis=0)
+        if metric(self._factors[0]).better == "higher" and self._factors[0] != goal.cost:
+            cost = -cost
+        can_win = self._column("can_win")
+        # Of those that cannot win, the nearest miss comes first.
+        keys = (
+            ~can_win,
+            ~self._column("served_load"),
+            goal.excess(own),
+            cost,
+            own[goal.cost],
+            own[goal.performance or goal.cost],
+            self._column("setting"),
+        )
+        order = np.lexsort(keys[::-1])
+        self.positions: Array = self._members[order]
+        self._costs, self._winners = cost[order], int(can_win.sum())
+
+    def _column(self, name: str) -> Array:
+        return np.asarray(self._points[name])[self._members]
+
+    def _point(self, place: int) -> Run:
+        position = self.positions[place]
+        if isinstance(self._points, pd.DataFrame):
+            return dict(self._points.iloc[position])
+        return {name: values[position] for name, values in self._points.items()}
+
+    @property
+    def best(self) -> Run:
+        """The winner; or the nearest miss, whose `can_win` is false."""
+        return self._point(0)
+
+    def _rivals(self) -> list[tuple[int, float]]:
+        """List the places of the other settings that could win, each with the winner's lead."""
+        settings = np.asarray(self._points["setting"])[self.positions[: self._winners]]
+        places = np.flatnonzero(settings != settings[:1])
+        leads = (self._costs[places] - self._costs[0]) / (abs(self._costs[0]) or 1)
+        near = max(1, int((leads < _TIE).sum()))
+        return list(zip(places[:near].tolist(), leads[:near].tolist(), strict=True))
+
+    @property
+    def ties(self) -> list[Run]:
+        """The other settings that cost the same as the winner."""
+        tied = [self._point(place) for place, lead in self._rivals() if lead < _TIE]
+        return list({point["setting"]: point for point in tied}.values())
+
+    @property
+    def cautions(self) -> list[str]:
+        """Reasons to doubt that the best is the best."""
+        best = self.best
+        found = ["one run only"] if best["repeats"] == 1 else []
+        if ties := self.ties:
+            found.append(f"tied with {len(ties)} more")
+        else:
+            for place, lead in self._rivals():
+                noise = math.hypot(self._noise(best), self._noise(self._point(place)))
+                if lead < noise:
+                    found.append(f"leads by {lead:.2%}, less than the noise of {noise:.2%}")
+        if best["cut_short"]:
+            found.append("a run may be cut short")
+        elif best["status"] == "suspect":
+            found.append("has a suspect run")
+        if best["can_win"] and best["sla_violations"]:
+            found.append(f"{best['sla_violations']} of {best['repeats']} repeats broke the SLA")
+        return found
+
+    def _noise(self, point: Run) -> float:
+        """Give a point's relative standard error. A lone run borrows its system's usual scatter."""
+        variance = 0.0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for name in self._factors:
+                scatter = np.float64(point[f"{name}_sd"]) / point[name]
+                if not np.isfinite(scatter):
+                    known = self._column(f"{name}_sd") / self._column(name)
+                    known = known[np.isfinite(known) & (self._column("system") == point["system"])]
+                    scatter = np.median(known) if len(known) else 0.0
+                variance += scatter**2
+        is_one_run = "run_id" in point
+        return math.sqrt(variance / (1 if is_one_run else point["repeats"]))

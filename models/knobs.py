@@ -1,0 +1,100 @@
+"""The table of knobs. Filters, flags, controls, labels and the store's columns follow from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A user's column whose name starts with this is a knob too.
+KNOB_PREFIX = "knob_"
+# The mode of a knob that was set to a number.
+FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Knob:
+    # Its column, its URL parameter and, with hyphens, its flag.
+    name: str
+    label: str
+    unit: str = ""
+    meaning: str = ""
+    # What the field calls it, where that is shorter than the label.
+    abbreviation: str = ""
+    # A value in a sentence, with {} for the number. By default, the knob's name comes first.
+    phrase: str = ""
+    # On a log scale, results change with the ratio of two values and not their difference.
+    scale: Literal["linear", "log"] = "linear"
+    # For a knob that need not be a number: the column that says how it was set, and its values
+    # other than FIXED, each with its words.
+    mode_column: str | None = None
+    modes: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def short_label(self) -> str:
+        return self.abbreviation or self.label
+
+    @property
+    def heading(self) -> str:
+        return f"{self.short_label} ({self.unit})" if self.unit else self.short_label
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.mode_column, self.name) if self.mode_column else (self.name,)
+
+    def words(self, value: str) -> str:
+        if self.phrase:
+            return self.phrase.format(value)
+        return f"{self.short_label} {value} {self.unit}".rstrip()
+
+
+KNOBS = (
+    Knob(
+        "itr_us",
+        "Interrupt delay",
+        "µs",
+        "Null unless itr_mode is fixed",
+        abbreviation="ITR",
+        scale="log",
+        mode_column="itr_mode",
+        modes={"adaptive": "adaptive ITR", "poll": "polling"},
+    ),
+    Knob(
+        "dvfs_ghz",
+        "CPU frequency",
+        "GHz",
+        "Null unless dvfs_mode is fixed",
+        abbreviation="DVFS",
+        phrase="{} GHz",
+        mode_column="dvfs_mode",
+        modes={"governor": "governor"},
+    ),
+    Knob("power_cap_w", "Power cap", "W", "RAPL package limit", phrase="{} W cap"),
+)
+
+_BY_NAME = {entry.name: entry for entry in KNOBS}
+KNOB_NAMES = tuple(_BY_NAME)
+KNOB_FIELDS = tuple(column for entry in KNOBS for column in entry.columns)
+MODE_OF = {entry.name: entry.mode_column for entry in KNOBS if entry.mode_column}
+
+
+def is_knob(name: str) -> bool:
+    return name in _BY_NAME or name.startswith(KNOB_PREFIX)
+
+
+def knob(name: str) -> Knob:
+    """Return the table's entry, or make one for a user's own knob."""
+    return _BY_NAME.get(name) or Knob(name, name.removeprefix(KNOB_PREFIX))
+
+
+def own_knobs(columns: Iterable[str]) -> list[str]:
+    return sorted(name for name in columns if name.startswith(KNOB_PREFIX))
+
+
+def knobs_among(columns: Iterable[str]) -> list[str]:
+    """List the table's knobs, then the user's own among these columns."""
+    return [*KNOB_NAMES, *own_knobs(columns)]
+
+
+def with_modes(names: Iterable[str]) -> list[str]:
+    """Add the knobs' mode columns, since a null knob means nothing without its mode."""
+    names = list(names)
+    return list(dict.fromkeys([*names, *(MODE_OF[name] for name in names if name in MODE_OF)]))
