@@ -122,7 +122,7 @@ def _report_dask(scratch: Path) -> None:
 def main() -> None:
     BENCH.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=BENCH) as scratch:
-        if WEED and find_spec("boto3"):
+        if WEED and find_spec("s3fs"):
             with Seaweed(Path(scratch)) as server, relay_to(server.port) as relay:
                 for name in [name for name in os.environ if name.startswith("AWS_")]:
                     del os.environ[name]

@@ -62,7 +62,7 @@ class Seaweed:
         self.kill()
 
     def start(self):
-        import boto3
+        import botocore.session
         from botocore.config import Config
         from botocore.exceptions import BotoCoreError, ClientError
 
@@ -83,7 +83,7 @@ class Seaweed:
             self.process = subprocess.Popen(
                 command, cwd=self._folder, env={}, stdout=output, stderr=output
             )
-        self.client = boto3.client(
+        self.client = botocore.session.get_session().create_client(
             "s3",
             "us-east-1",
             endpoint_url=f"http://127.0.0.1:{self.port}",
@@ -116,7 +116,9 @@ class Seaweed:
     def upload(self, folder, prefix):
         for file in folder.rglob("*"):
             if file.is_file():
-                self.client.upload_file(str(file), BUCKET, f"{prefix}/{file.relative_to(folder)}")
+                with file.open("rb") as body:
+                    key = f"{prefix}/{file.relative_to(folder)}"
+                    self.client.put_object(Bucket=BUCKET, Key=key, Body=body)
         return f"s3://{BUCKET}/{prefix}"
 
 

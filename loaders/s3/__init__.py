@@ -1,1 +1,1 @@
-"""Objects in S3 or a server like it. boto3 is imported only when the first request is made."""
+"""Objects in S3 or a server like it. s3fs is imported only when the first request is made."""

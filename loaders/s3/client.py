@@ -1,4 +1,4 @@
-"""Make a request, try it again while it may pass, and say what failed without any credential.
+"""Make requests through s3fs, and say what failed without any credential.
 
 Messages are put together from error codes. What a server or botocore says is never passed on, not
 even as an exception's context: it can quote a key, a signed header or a password in an address.
@@ -6,13 +6,12 @@ even as an exception's context: it can quote a key, a signed header or a passwor
 
 import errno
 import os
-import random
 import re
 import threading
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlsplit
 
 from jouletrace.loaders.resources import from_cluster_extra
@@ -66,78 +65,86 @@ def answer_timeout_s(max_retry_s: int) -> int:
 
 
 def request(action: str, url: str, max_retry_s: int, send: Callable[[Any], Answer]) -> Answer:
-    """`send` gets a boto3 client, and must be safe to repeat. It reads the answer's body too."""
-    boto3 = from_cluster_extra("boto3", url)
-    patience = Settings(max_retry_s=max_retry_s).limit("max_retry_s")
-    deadline_s, pause_s, attempts = time.monotonic() + patience.most, 0.1, 0
-    while True:
-        attempts += 1
-        client = None
-        try:
-            settings = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
-            with _lock:
-                client = _client(boto3, os.getpid(), answer_timeout_s(max_retry_s), settings)
-            return send(client)
-        except _library_errors() as error:
-            code, status, may_pass = _diagnose(error)
-        if status == 404 and code != "NoSuchBucket":
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
-        failure = f"Could not {action} {url}{_at(client)}: {code}"
-        if not may_pass:
-            kinds = {403: RefusedError, 412: ConditionError, 501: UnsupportedError}
-            advice = _ADVICE.get(code, _CHECK_KEYS if status == 403 else "Check the AWS settings.")
-            raise kinds.get(status, StorageError)(f"{failure}. {advice}")
+    """Call `send` with an s3fs file system, and again while its failure may pass."""
+    s3fs, tenacity = (from_cluster_extra(name, url) for name in ("s3fs", "tenacity"))
+    aws = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    with _lock:
+        s3 = _file_system(s3fs, os.getpid(), answer_timeout_s(max_retry_s), aws)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: _diagnose(error).may_pass),
+        wait=tenacity.wait_random_exponential(0.1, max=2),
         # A request that timed out has used up the time, but a new connection may well do.
-        if time.monotonic() >= deadline_s and attempts > 1:
-            advice = "Check that the server is up, and AWS_ENDPOINT_URL"
-            raise StorageError(patience.refusal(f"{failure}, {attempts} times. {advice}") + " s.")
-        time.sleep(random.uniform(pause_s / 2, pause_s))
-        pause_s = min(2 * pause_s, 2)
+        stop=tenacity.stop_after_delay(max_retry_s) & tenacity.stop_after_attempt(2),
+        reraise=True,
+    )
+    try:
+        return cast(Answer, retrying(send, s3))
+    except s3fs.utils.FileExpired:
+        raise OSError(errno.ESTALE, "it changed while it was being read") from None
+    except Exception as error:
+        code, status, may_pass = _diagnose(error)
+    if status == 404 and code != "NoSuchBucket":
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    failure = f"Could not {action} {url}{_at(s3)}: {code}"
+    if may_pass:
+        times = f"{retrying.statistics['attempt_number']} times"
+        lasting = f"{failure}, {times}. Check that the server is up, and AWS_ENDPOINT_URL"
+        patience = Settings(max_retry_s=max_retry_s).limit("max_retry_s")
+        raise StorageError(patience.refusal(lasting) + " s.")
+    kinds = {403: RefusedError, 412: ConditionError, 501: UnsupportedError}
+    advice = _ADVICE.get(code, _CHECK_KEYS if status == 403 else "Check the AWS settings.")
+    raise kinds.get(status, StorageError)(f"{failure}. {advice}")
 
 
 @lru_cache(maxsize=4)
-def _client(boto3: Any, process: int, timeout_s: int, settings: object) -> Any:
+def _file_system(s3fs: Any, process: int, timeout_s: int, aws_settings: object) -> Any:
     """One per process, since a fork would share its sockets, and per state of the settings."""
-    from botocore.config import Config
-
-    config = Config(
-        connect_timeout=5,
-        read_timeout=timeout_s,
-        # botocore's own retries do not cover a body that breaks off, so all are made above.
-        retries={"total_max_attempts": 1},
-        max_pool_connections=32,
+    config = {"read_timeout": timeout_s, "max_pool_connections": 32}
+    s3 = s3fs.S3FileSystem(
+        config_kwargs=config | {"retries": {"total_max_attempts": 1}},
+        # Other writers change the store.
+        use_listings_cache=False,
+        skip_instance_cache=True,
+        local_expiry_check=True,
+        max_concurrency=1,
     )
-    return boto3.session.Session().client("s3", config=config)
+    # s3fs and botocore count attempts, where --max-retry-s promises a time.
+    s3.retries = 1
+    return s3
 
 
-def _library_errors() -> tuple[type[Exception], ...]:
-    from botocore.exceptions import BotoCoreError, ClientError
-    from urllib3.exceptions import HTTPError
-
-    # A malformed endpoint is a ValueError, which quotes it.
-    return BotoCoreError, ClientError, HTTPError, ValueError
+class _Diagnosis(NamedTuple):
+    code: str
+    http_status: int = 0
+    may_pass: bool = False
 
 
-def _diagnose(error: Any) -> tuple[str, int, bool]:
-    """The error's name, its HTTP status or 0, and whether trying again may help."""
+def _diagnose(error: BaseException) -> _Diagnosis:
+    from aiohttp import ClientError as TransportError
     from botocore import exceptions as boto
-    from urllib3.exceptions import HTTPError
 
-    if isinstance(error, boto.ClientError):
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        code = str(error.response.get("Error", {}).get("Code"))
+    # s3fs turns the server's answer into an OSError.
+    answer = error if isinstance(error, boto.ClientError) else error.__cause__
+    if isinstance(answer, boto.ClientError):
+        status = answer.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        code = str(answer.response.get("Error", {}).get("Code"))
         code = code if re.fullmatch(r"([A-Z][a-z]+){1,6}", code) else f"HTTP {status}"
         status = 501 if code == "NotImplemented" else status
         is_busy = status in (408, 429) or (status >= 500 and status != 501)
-        return code, status, is_busy or code in _PASSING_CODES
-    if isinstance(error, ValueError):
-        return "a setting is malformed", 0, False
-    on_the_way = boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, HTTPError
-    may_pass = isinstance(error, (*on_the_way, boto.FlexibleChecksumError))
-    return type(error).__name__, 0, may_pass and "CERTIFICATE_VERIFY" not in str(error)
+        return _Diagnosis(code, status, is_busy or code in _PASSING_CODES)
+    if isinstance(error, FileNotFoundError):
+        return _Diagnosis("NoSuchKey", 404)
+    if isinstance(error, ValueError) or isinstance(error.__context__, ValueError):
+        return _Diagnosis("a setting is malformed")
+    if "CERTIFICATE_VERIFY" in str(error):
+        return _Diagnosis("SSLError")
+    on_the_way = boto.ConnectionError, boto.HTTPClientError, TransportError, TimeoutError
+    broke_off = boto.IncompleteReadError, boto.FlexibleChecksumError
+    return _Diagnosis(type(error).__name__, 0, isinstance(error, (*on_the_way, *broke_off)))
 
 
-def _at(client: Any) -> str:
-    if client is None:
-        return ""
-    return f" at {urlsplit(client.meta.endpoint_url).netloc.rpartition('@')[2]}"
+def _at(s3: Any) -> str:
+    """The server's address, without any password. Wrong settings may leave s3fs with no client."""
+    with suppress(Exception):
+        return f" at {urlsplit(s3.s3.meta.endpoint_url).netloc.rpartition('@')[2]}"
+    return ""

@@ -1,19 +1,19 @@
 """An object or a prefix, with the part of pathlib's interface that readers use."""
 
-import errno
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from jouletrace.loaders.s3.client import ConditionError, request
-from jouletrace.loaders.s3.reading import RangeReader
+from jouletrace.loaders.resources import from_cluster_extra
+from jouletrace.loaders.s3.client import request
 from jouletrace.loaders.settings import DEFAULTS
+
+_PART_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class ObjectStat:
     # Whole seconds: a listing may be more exact than a HEAD, and the two must agree.
     st_mtime: int
     etag: str
+
+    @classmethod
+    def of(cls, entry: dict[str, Any]) -> "ObjectStat":
+        return cls(entry["size"], int(entry["LastModified"].timestamp()), entry["ETag"])
 
     @property
     def st_mtime_ns(self) -> int:
@@ -71,12 +75,14 @@ class S3Path:
     def stat(self) -> ObjectStat:
         if self.listed:
             return self.listed
-        head = self._call("read", "head_object")
-        return ObjectStat(
-            head["ContentLength"], int(head["LastModified"].timestamp()), head["ETag"]
-        )
+        # s3fs's `info` would follow each miss with a listing, and readers probe on every request.
+        head = self._call("read", "call_s3", "head_object", Bucket=self.bucket, Key=self.key)
+        return ObjectStat.of(head | {"size": head["ContentLength"]})
 
     lstat = stat
+
+    def with_stat(self) -> "S3Path":
+        return self._at(self.key, self.stat())
 
     def is_file(self) -> bool:
         try:
@@ -86,23 +92,27 @@ class S3Path:
             return False
 
     def is_dir(self) -> bool:
-        return not self.listed and bool(self._page(self._prefix, MaxKeys=1).get("Contents"))
+        first = {"Bucket": self.bucket, "Prefix": self._prefix, "MaxKeys": 1}
+        return not self.listed and bool(
+            self._call("list", "call_s3", "list_objects_v2", **first).get("Contents")
+        )
 
     def exists(self) -> bool:
         return self.is_file() or self.is_dir()
 
     def iterdir(self) -> Iterator["S3Path"]:
-        for page in self._pages(self._prefix, Delimiter="/"):
-            yield from self._objects(page)
-            for folder in page.get("CommonPrefixes", ()):
-                yield self._at(folder["Prefix"].removesuffix("/"))
+        try:
+            return self._below(self._call("list", "ls", str(self), detail=True))
+        except FileNotFoundError:
+            return iter(())
 
     def files(self, starting: str = "") -> Iterator["S3Path"]:
         """The objects at any depth below this prefix."""
-        for page in self._pages(self._prefix + starting):
-            yield from self._objects(page)
+        found = self._call("list", "find", str(self), prefix=starting, detail=True)
+        return self._below(found.values())
 
     def glob(self, pattern: str) -> Iterator["S3Path"]:
+        """Match below this prefix. s3fs's glob would also expand wildcards in the prefix itself."""
         wanted = pattern.split("/")
         found: dict[S3Path, None] = {}
         for file in self.files(re.split(r"[*?\[]", pattern)[0]):
@@ -113,74 +123,40 @@ class S3Path:
         return iter(found)
 
     def read_bytes(self) -> bytes:
-        return self._get()
+        return bytes(self._call("read", "cat_file", str(self)))
 
     def open(self, mode: Literal["rb"]) -> io.BufferedReader:
         return io.BufferedReader(self.ranges(reads_ahead=True))
 
-    def ranges(self, reads_ahead: bool = False) -> RangeReader:
-        stat = self.stat()
-        return RangeReader(partial(self._range, stat.etag), stat.st_size, reads_ahead)
-
-    def with_stat(self) -> "S3Path":
-        return self._at(self.key, self.stat())
+    def ranges(self, reads_ahead: bool = False) -> Any:
+        """The object as a file that fetches only what is read."""
+        files = from_cluster_extra("jouletrace.loaders.s3.files", str(self))
+        known = self.with_stat()
+        return request(
+            "read", str(self), self.max_retry_s, lambda s3: files.ObjectFile(s3, known, reads_ahead)
+        )
 
     def write_bytes(self, content: bytes, only_if_absent: bool = False) -> None:
-        condition = {"IfNoneMatch": "*"} if only_if_absent else {}
-        self._call("write", "put_object", Body=content, **condition)
+        mode = "create" if only_if_absent else "overwrite"
+        self._call("write", "pipe_file", str(self), content, mode=mode)
 
     def upload(self, file: Path) -> None:
         """In parts if it is large, so that no limit on one request or on memory applies."""
-
-        def send(client: Any) -> None:
-            from boto3.s3.transfer import TransferConfig
-
-            config = TransferConfig(multipart_threshold=64 << 20, use_threads=False)
-            with file.open("rb") as source:
-                client.upload_fileobj(source, self.bucket, self.key, Config=config)
-
-        request("write", str(self), self.max_retry_s, send)
+        self._call("write", "put_file", str(file), str(self), chunksize=_PART_BYTES)
 
     def unlink(self, missing_ok: bool = True) -> None:
         """S3 does not tell whether there was an object to delete."""
         with suppress(FileNotFoundError):
-            self._call("delete", "delete_object")
+            self._call("delete", "rm_file", str(self))
 
-    def _call(self, action: str, operation: str, **more: Any) -> Any:
-        where = {"Bucket": self.bucket, "Key": self.key}
+    def _call(self, action: str, method: str, *values: Any, **options: Any) -> Any:
         return request(
-            action, str(self), self.max_retry_s, lambda s3: getattr(s3, operation)(**where, **more)
+            action, str(self), self.max_retry_s, lambda s3: getattr(s3, method)(*values, **options)
         )
 
-    def _get(self, **more: str) -> bytes:
-        def send(client: Any) -> bytes:
-            return bytes(client.get_object(Bucket=self.bucket, Key=self.key, **more)["Body"].read())
-
-        return request("read", str(self), self.max_retry_s, send)
-
-    def _range(self, etag: str, start: int, end: int) -> bytes:
-        try:
-            return self._get(Range=f"bytes={start}-{end - 1}", IfMatch=etag)
-        except ConditionError as error:
-            raise OSError(errno.ESTALE, "it changed while it was being read") from error
-
-    def _page(self, prefix: str, **more: Any) -> Any:
-        where = {"Bucket": self.bucket, "Prefix": prefix}
-        return request(
-            "list", str(self), self.max_retry_s, lambda s3: s3.list_objects_v2(**where, **more)
-        )
-
-    def _pages(self, prefix: str, **more: Any) -> Iterator[Any]:
-        while True:
-            yield (page := self._page(prefix, **more))
-            if not page.get("IsTruncated"):
-                return
-            more["ContinuationToken"] = page["NextContinuationToken"]
-
-    def _objects(self, page: Any) -> Iterator["S3Path"]:
-        for entry in page.get("Contents", ()):
+    def _below(self, entries: Iterable[dict[str, Any]]) -> Iterator["S3Path"]:
+        for entry in entries:
+            key = entry["name"].partition("/")[2]
             # Consoles make an empty object to show a folder.
-            if not entry["Key"].endswith("/"):
-                written_s = int(entry["LastModified"].timestamp())
-                stat = ObjectStat(entry["Size"], written_s, entry["ETag"])
-                yield self._at(entry["Key"], stat)
+            if key.startswith(self._prefix) and not key.endswith("/"):
+                yield self._at(key, ObjectStat.of(entry) if entry["type"] == "file" else None)

@@ -124,7 +124,7 @@ def _check_files(paths: list[Path], settings: Settings, warn: Say) -> None:
 
 def _open_objects(database: duckdb.DuckDBPyConnection, objects: list[S3Path]) -> None:
     if objects:
-        files = from_cluster_extra("jouletrace.loaders.s3.for_duckdb", "sql over traces in S3")
+        files = from_cluster_extra("jouletrace.loaders.s3.files", "sql over traces in S3")
         database.register_filesystem(files.ObjectFiles(objects))
 
 

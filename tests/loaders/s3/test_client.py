@@ -1,17 +1,16 @@
 """Addresses, retries and messages, against scripted answers. tests/system has a real server."""
 
 import io
+import random
+import re
 import sys
 import traceback
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from jouletrace.collector.saving import spool_folder
 from jouletrace.loaders.locations import locate
 from jouletrace.loaders.s3.client import StorageError
-from jouletrace.loaders.s3.reading import RangeReader
 from jouletrace.loaders.store.store import Store
 from rigs.s3_server import KEY_ID, SECRET, relay_to, use_s3
 from rigs.views import app_client
@@ -21,7 +20,7 @@ from tests.loaders.store.traces import python
 URL = "s3://lab/store"
 WITHOUT_THE_EXTRA = """
     import sys
-    sys.modules.update(dict.fromkeys(["boto3", "botocore", "dask", "distributed", "fsspec"]))
+    sys.modules.update(dict.fromkeys(["s3fs", "botocore", "dask", "distributed", "fsspec"]))
     from jouletrace.callbacks.application import create_app
     from jouletrace.loaders.settings import read_settings
     from jouletrace.cli.main import app
@@ -89,7 +88,7 @@ def test_an_address_with_a_credential_is_refused_unquoted(server, jouletrace, ad
 
 
 def test_a_missing_extra_names_itself(server, jouletrace, monkeypatch, tmp_path):
-    for name in ("boto3", "distributed"):
+    for name in ("s3fs", "distributed"):
         monkeypatch.setitem(sys.modules, name, None)
     for flags in (["--store", URL], ["--scheduler", "tcp://127.0.0.1:1"]):
         outcome = jouletrace("import", tmp_path, *flags)
@@ -108,12 +107,41 @@ def test_each_store_in_s3_spools_to_a_local_folder_of_its_own():
     assert one == same != other and one.is_absolute() and "user-data" in one.parts
 
 
-@given(st.lists(st.tuples(st.none() | st.integers(0, 800_000), st.integers(0, 300_000))))
-def test_ranges_read_as_a_file_does(steps):
-    content = bytes(range(251)) * 3000
-    exact, ahead = (RangeReader(lambda a, b: content[a:b], len(content), n) for n in (False, True))
-    files = io.BytesIO(content), exact, io.BufferedReader(ahead)
-    for position, size in steps:
+def serve(server, content, etag):
+    def answer(exchange):
+        asked = re.findall(r"\d+", exchange.headers.get("Range", ""))
+        part = content[int(asked[0]) : int(asked[1]) + 1] if asked else content
+        headers = {"ETag": etag, "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        return exchange.answer(206 if asked else 200, part, headers)
+
+    server.meddle = answer
+
+
+def test_ranges_read_as_a_file_does(server):
+    serve(server, content := bytes(range(251)) * 3000, '"1"')
+    files, draw = (
+        (io.BytesIO(content), locate(URL).ranges(), locate(URL).open("rb")),
+        random.Random(0),
+    )
+    for position in [
+        0,
+        None,
+        None,
+        *(draw.choice([None, draw.randrange(800_000)]) for _ in range(20)),
+    ]:
         for file in files if position is not None else ():
             file.seek(position)
+        size = draw.randrange(300_000)
         assert len({file.read(size) for file in files}) == 1
+
+
+def test_text_is_read_in_few_requests_and_never_from_two_versions(server):
+    serve(server, bytes(8_000_000), '"1"')
+    with locate(URL).open("rb") as file:
+        assert sum(map(len, iter(lambda: file.read(8192), b""))) == 8_000_000
+        sizes = [size for method, _, size in server.requests if method == "GET"]
+        assert sizes[0] < 150_000 and len(sizes) <= 5
+        serve(server, bytes(8_000_000), '"2"')
+        file.seek(0)
+        with pytest.raises(OSError, match="changed while"):
+            file.read(1)

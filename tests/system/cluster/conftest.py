@@ -16,7 +16,7 @@ RUNS = 12
 
 @pytest.fixture(scope="session")
 def seaweed(tmp_path_factory):
-    need(find_spec("boto3"), "the cluster extra")
+    need(find_spec("s3fs"), "the cluster extra")
     need(WEED, WEED_NEEDED)
     with Seaweed(tmp_path_factory.mktemp("seaweed")) as server:
         yield server
