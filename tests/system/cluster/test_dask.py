@@ -112,11 +112,10 @@ def hiding(folder):
 def test_unfit_workers_are_named_before_any_work(jouletrace, cluster, logs, tmp_path):
     (store := tmp_path / "store").mkdir()
     # Another program's package of this name stands before jouletrace's.
-    (tmp_path / "bare" / "loaders").mkdir(parents=True)
-    (tmp_path / "bare" / "loaders" / "__init__.py").touch()
-    for name in ("loaders", "models"):
-        shutil.copytree(ROOT / name, tmp_path / "old" / name)
-    (tmp_path / "old" / "models" / "retired.py").write_text("RATE = 1\n")
+    (tmp_path / "bare" / "jouletrace").mkdir(parents=True)
+    (tmp_path / "bare" / "jouletrace" / "__init__.py").touch()
+    shutil.copytree(ROOT / "src" / "jouletrace", old := tmp_path / "old" / "jouletrace")
+    (old / "models" / "retired.py").write_text("RATE = 1\n")
     cluster.add_workers("fit")
     cluster.add_workers("bare", PYTHONPATH=str(tmp_path / "bare"))
     cluster.add_workers("old", PYTHONPATH=str(tmp_path / "old"))
