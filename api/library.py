@@ -4,20 +4,18 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import pandas as pd
 
 from jouletrace.api import sums
+from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.pareto import pareto_result
 from jouletrace.api.questions import FrontsView, ParetoQuestion, RunsQuestion, TimelineQuestion
 from jouletrace.api.results import Result
 from jouletrace.api.timeline import timeline_result
 from jouletrace.api.workloads import checked, list_runs
-from jouletrace.loaders.formats.options import ImportOptions
-from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.importing.report import Report
-from jouletrace.loaders.locations import locate, store_path
+from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store import store as stores
 from jouletrace.loaders.store.catalog import Catalog
@@ -56,17 +54,15 @@ class Store:
             for damage in catalog.damage:
                 _warn(damage)
 
-    def import_(
-        self, *paths: str | os.PathLike[str], knob: str | Sequence[str] = (), **labels: Any
-    ) -> Report:
+    def import_(self, *paths: str | os.PathLike[str], **options: object) -> Report:
         """Add files, folders or other stores. What cannot be read is named in warnings."""
-        options = ImportOptions(knobs=(knob,) if isinstance(knob, str) else tuple(knob), **labels)
-        report = import_paths(self._store, [locate(os.fspath(path)) for path in paths], options)
+        question = ImportQuestion.parse(options)
+        report = import_into(self._store, [os.fspath(path) for path in paths], question)
         problems = [str(problem) for problem in report.problems[:_MOST_WARNINGS]]
         if report.fruitless_paths:
             failure = f"Nothing in {', '.join(report.fruitless_paths)} could be imported."
             raise UserError("\n".join([failure, *problems]))
-        for problem in problems:
+        for problem in (*problems, *map(str, report.cautions)):
             _warn(problem)
         return report
 

@@ -93,7 +93,7 @@ class GoalQuestion(RunsQuestion):
     sla_us: float | None = option("The highest p99 allowed, or off. Default: 500.", parsing.sla_us)
 
     def goal(self, workload: "Workload") -> "Goal":
-        return workload.goal(self.cost, self.sla, self.sla_us)
+        return workload.goal(self.cost, self.sla, self.sla_us, self.filters)
 
     def pinned(self, workload: "Workload", goal: "Goal") -> Self:
         """Write out the defaults that the store decided, so that a link keeps its meaning."""

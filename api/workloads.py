@@ -18,6 +18,7 @@ from jouletrace.models.metrics import SUM_SIGN, checked_sum
 from jouletrace.models.parsing import nearest_hint
 from jouletrace.models.repeats import Loop
 from jouletrace.models.runs import setting_fields
+from jouletrace.models.unlike import FOLDER
 from jouletrace.models.workloads import Workload
 
 Asked = TypeVar("Asked", bound=RunsQuestion)
@@ -38,12 +39,17 @@ def stored_column(catalog: Catalog, name: str) -> str:
     return found
 
 
+def knob_column(catalog: Catalog, name: str) -> str:
+    """Find the column that a user wants as a knob. The runs' folder may be one too."""
+    return FOLDER if name == FOLDER else stored_column(catalog, name)
+
+
 def checked(catalog: Catalog, question: Asked) -> Asked:
     """Give the question's columns their stored names. A mistyped one would match no run."""
 
     def stored(flag: str, name: str) -> str:
         try:
-            return stored_column(catalog, name)
+            return (knob_column if flag == "--knob" else stored_column)(catalog, name)
         except ValueError as error:
             raise UserError(f"{flag} {name!r}: {error}.") from None
 

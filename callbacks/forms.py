@@ -44,6 +44,8 @@ class Reading(Generic[Value]):
     # A default that depends on the store. The next change writes it into the URL.
     is_pinned: bool = False
     notices: Sequence[str] = ()
+    # Values that the page should offer to add with one click.
+    suggested: Sequence[str] = ()
 
     def showing(self, *values: object) -> "Reading[Value]":
         """Show a default that was settled later."""

@@ -11,8 +11,9 @@ from flask import current_app
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
-from jouletrace.layouts.components import Stage, empty_store
+from jouletrace.layouts.components import Stage, empty_store, split_links
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.links import href
 from jouletrace.layouts.printing import for_print
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
@@ -64,11 +65,23 @@ def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> 
     if not len(catalog) or not build:
         return View({"headline": empty_store()})
     key = stage, form.print_size, sorted(form.link.replace(zoom=()).given.items())
-    view = _remembered(page, catalog, key, lambda: build(catalog, form))
+    view = _remembered(page, catalog, key, lambda: _with_splits(page, form, build(catalog, form)))
     for name, axis_name, limits in form["zoom"]:
         layout = view.figures.get(name, {}).get("layout", {})
         if axis_name in layout:
             layout[axis_name] = layout[axis_name] | {"range": limits, "autorange": False}
+    return view
+
+
+def _with_splits(page: Page, form: Form, view: View) -> View:
+    """Put under the answer a link for each column in which its repeats are not alike."""
+    knobs = form.readings.get("knob")
+    if knobs and knobs.suggested and isinstance(view.parts.get("headline"), list):
+        links = {
+            column: href(page.path, form.parameters, knob=[*knobs.value, column])
+            for column in knobs.suggested
+        }
+        view.parts["headline"].append(split_links(links))
     return view
 
 

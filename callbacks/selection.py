@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from jouletrace.api.questions import GoalQuestion
-from jouletrace.api.workloads import default_workload, load_workload, overview, stored_column
+from jouletrace.api.workloads import default_workload, knob_column, load_workload, overview
 from jouletrace.callbacks.forms import Link, Reading
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.bounds import Bound
@@ -38,10 +38,13 @@ def read_workload(catalog: Catalog, link: Link) -> tuple[list[Reading[Any]], Wor
     campaign = link.choose("campaign", counts.campaign.unique(), largest, pin=True)
     names = counts.workload[counts.campaign == campaign.value].unique()
     name = link.choose("workload", names, names[0], pin=True)
-    knobs = link.many("knob", lambda text: stored_column(catalog, text))
+    knobs = link.many("knob", lambda text: knob_column(catalog, text))
     workload = load_workload(catalog, campaign.value, name.value, knobs.value)
-    offered = [*knobs.value, *(n for n in _label_columns(workload.runs) if not is_knob(n))]
-    knobs = replace(knobs, shown=knobs.value, options={column: column for column in offered})
+    unlike = [found.column for found in workload.unlike]
+    offered = [*knobs.value, *unlike, *(n for n in _label_columns(workload.runs) if not is_knob(n))]
+    knobs = replace(
+        knobs, shown=knobs.value, options={column: column for column in offered}, suggested=unlike
+    )
     return [campaign, name, knobs], workload
 
 

@@ -1,12 +1,14 @@
-"""import and fetch-study."""
+"""The commands import and fetch-study."""
 
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store
+from jouletrace.api.importing import ImportQuestion, import_into
+from jouletrace.cli.options import Format, FormatOption, StoreOption, asks, open_store, question_of
 from jouletrace.loaders.settings import user_folder
 from jouletrace.models.errors import UserError
 
@@ -14,43 +16,27 @@ if TYPE_CHECKING:
     from jouletrace.loaders.importing.report import Report
 
 _PROBLEMS_SHOWN_PER_FILE = 20
+_COUNTS = ("added", "replaced", "already_present", "with_trace", "suspect", "failed")
+_READING_COLUMNS = ["file", "column", "field", "unit", "how"]
 
 
+@asks(ImportQuestion)
 def import_(
     context: typer.Context,
-    paths: Annotated[list[str], typer.Argument(help="Files, folders or stores, here or in S3.")],
-    campaign: Annotated[str | None, typer.Option(help="Else its column, else the folder.")] = None,
-    workload: Annotated[str | None, typer.Option(help="The workload of every run.")] = None,
-    system: Annotated[str | None, typer.Option(help="The system of every run.")] = None,
-    tsc_khz: Annotated[
-        float | None, typer.Option(help="The logs' TSC rate. Default: the study's 2899999.")
-    ] = None,
-    knob: Annotated[
-        list[str] | None, typer.Option(help="A column that is part of the setting.")
-    ] = None,
-    jobs: Annotated[int, typer.Option(min=1, help="How many processes convert files.")] = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(help="Convert on the workers of this Dask scheduler.")
-    ] = None,
+    paths: Annotated[
+        list[str], typer.Argument(help="Files, folders, archives or stores, here or in S3.")
+    ],
     strict: Annotated[bool, typer.Option("--strict", help="Fail on any bad line or file.")] = False,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
     """Add run summaries, raw logs, benchmark results or another store's runs."""
     from jouletrace.cli.output import progress_bar
-    from jouletrace.loaders.formats.options import ImportOptions
-    from jouletrace.loaders.importing.importer import import_paths
-    from jouletrace.loaders.locations import locate
 
-    if scheduler and jobs > 1:
-        raise UserError("Give --jobs or --scheduler, not both: a cluster's workers set its pace.")
-    if tsc_khz is not None and not 1e4 <= tsc_khz <= 1e8:
-        raise UserError(f"--tsc-khz {tsc_khz:g} is not a TSC rate in kHz; 2.9 GHz is 2900000.")
-    options = ImportOptions(campaign, workload, system, tsc_khz, tuple(knob or ()))
-    located = [locate(path) for path in paths]
+    question = question_of(context, ImportQuestion)
     with progress_bar("Importing") as progress:
-        report = import_paths(open_store(context), located, options, jobs, progress, scheduler)
-    _print_report(report, form)
+        report = import_into(open_store(context), paths, question, progress)
+    _print_report(report, form, question.dry_run)
     if report.fruitless_paths or (strict and report.problems):
         raise typer.Exit(1)
 
@@ -83,26 +69,35 @@ def fetch_study(
         raise UserError(f"{len(failures)} of {len(files)} files could not be downloaded.")
 
 
-def _print_report(report: "Report", form: Format) -> None:
-    from itertools import groupby
-
+def _print_report(report: "Report", form: Format, is_dry_run: bool = False) -> None:
     import pandas as pd
 
     from jouletrace.cli.output import print_rows, remark, warn
 
+    if is_dry_run:
+        print_rows(pd.DataFrame(map(asdict, report.columns), columns=_READING_COLUMNS), form)
+    else:
+        for line in report.column_lines():
+            remark(line)
     for file, group in groupby(report.problems, key=lambda problem: problem.file):
         problems = list(group)
         for problem in problems[:_PROBLEMS_SHOWN_PER_FILE]:
             warn(str(problem))
         if more := sum(problem.count for problem in problems[_PROBLEMS_SHOWN_PER_FILE:]):
             warn(f"{file}: {more:,} more; --format csv gives a longer list")
+    for caution in report.cautions:
+        warn(str(caution))
     for path in report.fruitless_paths:
         remark(f"error: {path}: nothing in it could be imported")
-    counts = {name: value for name, value in asdict(report).items() if isinstance(value, int)}
+    if is_dry_run:
+        return
+    counts = {name: getattr(report, name) for name in _COUNTS}
     counts["not_understood"] = sum(problem.count for problem in report.problems)
     if form is Format.table:
-        for name, value in counts.items():
-            print(f"{value:>9,} {'runs ' * (name == 'added')}{name.replace('_', ' ')}")
+        for name, value in (
+            counts | ({"removed": report.removed} if report.removed else {})
+        ).items():
+            print(f"{value:>9,} {'runs added' if name == 'added' else name.replace('_', ' ')}")
     else:
-        rows = [counts, *map(asdict, report.problems)]
-        print_rows(pd.DataFrame(rows, columns=[*counts, "file", "line", "cause"]), form)
+        rows = [counts | {"removed": report.removed}, *map(asdict, report.problems)]
+        print_rows(pd.DataFrame(rows, columns=[*counts, "file", "line", "cause", "removed"]), form)

@@ -1,6 +1,6 @@
 """The pieces that pages are made of."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from dash import dcc, html
@@ -84,6 +84,12 @@ def stressed(pieces: Sequence[str]) -> list[Any]:
 def headline(pieces: Sequence[str], remarks: Iterable[str] = ()) -> list[Any]:
     """The page's answer."""
     return [html.H1(stressed(pieces)), note(" · ".join(remarks))]
+
+
+def split_links(addresses: Mapping[str, str]) -> html.Div:
+    """Offer to keep runs apart by each of these columns."""
+    links = [link_button(f"Keep runs apart by {name}", to) for name, to in addresses.items()]
+    return html.Div(links, className="actions")
 
 
 def note(words: Any) -> html.P:

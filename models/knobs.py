@@ -8,6 +8,8 @@ from typing import Literal
 KNOB_PREFIX = "knob_"
 # The mode of a knob that was set to a number.
 FIXED = "fixed"
+# Linux's frequency governors. Under the last, a program sets the frequency.
+GOVERNORS = ("ondemand", "conservative", "schedutil", "performance", "powersave", "userspace")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Knob:
     # other than FIXED, each with its words.
     mode_column: str | None = None
     modes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # For importing: other people's headings and their words for modes, and the values that a
+    # real machine could have.
+    spellings: tuple[str, ...] = ()
+    mode_spellings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    plausible: tuple[float, float] | None = None
 
     @property
     def short_label(self) -> str:
@@ -56,6 +63,9 @@ KNOBS = (
         scale="log",
         mode_column="itr_mode",
         modes={"adaptive": "adaptive ITR", "poll": "polling"},
+        spellings=("itr delay", "rx usecs", "coalescing delay", "interrupt coalescing"),
+        mode_spellings={"dynamic": "adaptive", "polling": "poll"},
+        plausible=(0, 1e6),
     ),
     Knob(
         "dvfs_ghz",
@@ -66,8 +76,19 @@ KNOBS = (
         phrase="{} GHz",
         mode_column="dvfs_mode",
         modes={"governor": "governor"},
+        spellings=("frequency", "core frequency", "clock", "cpu clock", "cpufreq", "GHz", "MHz"),
+        mode_spellings=dict.fromkeys(GOVERNORS[:-1], "governor"),
+        plausible=(0.1, 10),
     ),
-    Knob("power_cap_w", "Power cap", "W", "RAPL package limit", phrase="{} W cap"),
+    Knob(
+        "power_cap_w",
+        "Power cap",
+        "W",
+        "RAPL package limit",
+        phrase="{} W cap",
+        spellings=("power limit", "rapl limit", "rapl cap", "package power limit"),
+        plausible=(1, 1e4),
+    ),
 )
 
 _BY_NAME = {entry.name: entry for entry in KNOBS}

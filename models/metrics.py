@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import KNOB_PREFIX, KNOBS
@@ -22,6 +22,12 @@ class Metric:
     # Grows in proportion to the work done, so it scales with the request count.
     extensive: bool = False
     better: Better = "lower"
+    # For importing: other people's headings, in any order of words and with any unit that
+    # converts to `unit` or to one of `other_units`.
+    spellings: tuple[str, ...] = ()
+    other_units: tuple[str, ...] = ()
+    # A run with a value outside this range is suspect, since no server could give it.
+    plausible: tuple[float, float] | None = None
 
     @property
     def title(self) -> str:
@@ -40,8 +46,8 @@ class Metric:
         return self.noun.removesuffix(" latency") if _percentile(self.name) else self.noun
 
 
-def _total(name: str, label: str, unit: str = "", meaning: str = "") -> Metric:
-    return Metric(name, label, unit, meaning, extensive=True)
+def _total(name: str, label: str, unit: str = "", meaning: str = "", **more: Any) -> Metric:
+    return Metric(name, label, unit, meaning, extensive=True, **more)
 
 
 def _ratio(name: str, label: str, unit: str, formula: str, better: Better = "lower") -> Metric:
@@ -53,18 +59,99 @@ SLEEP_COLUMNS = tuple(f"{state}_entries" for state in SLEEP_STATES)
 CPU_COUNTERS = ("instructions", "cycles", "ref_cycles", "llc_miss")
 TRACE_PERCENTILES = (50, 90, 99)
 LATENCY_PERCENTILES = (5, 10, 50, 75, 90, 95, 99)
+_LATENCY_US = (0.5, 1e10)
+_POWER_W = (0.01, 2e4)
 
 SETTING_NUMBERS = (
-    Metric("load", "Load", "", "Target requests/s, or message bytes"),
-    *(Metric(knob.name, knob.label, knob.unit, knob.meaning) for knob in KNOBS),
+    Metric(
+        "load",
+        "Load",
+        "",
+        "Target requests/s, or message bytes",
+        spellings=(
+            "rate",
+            "request rate",
+            "offered load",
+            "offered rate",
+            "target load",
+            "target rate",
+            "target rps",
+            "target qps",
+            "offered rps",
+            "offered qps",
+        ),
+        other_units=("requests/s", "B"),
+        plausible=(0, 1e12),
+    ),
+    *(
+        Metric(
+            knob.name,
+            knob.label,
+            knob.unit,
+            knob.meaning,
+            spellings=knob.spellings,
+            plausible=knob.plausible,
+        )
+        for knob in KNOBS
+    ),
 )
 
 MEASURED = (
-    _total("time_s", "Time", "s", "The window, else the trace's span, else the benchmark's figure"),
-    _total("energy_j", "Energy", "J", "From the trace, else the benchmark's figure"),
-    *(Metric(f"p{rank}_us", f"p{rank} latency", "µs") for rank in LATENCY_PERCENTILES),
-    Metric("mean_us", "Mean latency", "µs", "For NetPIPE, one way"),
-    Metric("achieved_rps", "Achieved load", "requests/s", better="higher"),
+    _total(
+        "time_s",
+        "Time",
+        "s",
+        "The window, else the trace's span, else the benchmark's figure",
+        spellings=("duration", "elapsed", "elapsed time", "runtime", "run time", "seconds"),
+        plausible=(1e-6, 1e7),
+    ),
+    _total(
+        "energy_j",
+        "Energy",
+        "J",
+        "From the trace, else the benchmark's figure",
+        spellings=(
+            "package energy",
+            "cpu energy",
+            "rapl energy",
+            "package joules",
+            "joules",
+            "kJ",
+            "Wh",
+            "kWh",
+        ),
+        plausible=(1e-6, 1e9),
+    ),
+    *(
+        Metric(f"p{rank}_us", f"p{rank} latency", "µs", plausible=_LATENCY_US)
+        for rank in LATENCY_PERCENTILES
+    ),
+    Metric(
+        "mean_us",
+        "Mean latency",
+        "µs",
+        "For NetPIPE, one way",
+        spellings=("mean response time",),
+        plausible=_LATENCY_US,
+    ),
+    Metric(
+        "achieved_rps",
+        "Achieved load",
+        "requests/s",
+        better="higher",
+        # The last is Flink's name for the rate at which a job takes records in.
+        spellings=(
+            "throughput",
+            "achieved rate",
+            "actual rate",
+            "actual qps",
+            "measured qps",
+            "measured rps",
+            "goodput",
+            "SourcenumRecordsOutPerSecond",
+        ),
+        plausible=(0, 1e10),
+    ),
     Metric("throughput_mibps", "Throughput", "Mibit/s", "In 2^20 bit/s", better="higher"),
     Metric("requests", "Requests", "", "For NetPIPE, round trips", extensive=True, better="higher"),
     _total("interrupts", "Interrupts"),
@@ -79,7 +166,13 @@ MEASURED = (
     _total("later_poll_packets", "Packets in later polls", "", "After a poll used up its budget"),
     _total("napi_polls", "NAPI polls", "", "Empty ones and those of interrupts included"),
     _total("sleep_entries", "Sleeps", "", "Of a core, since its last event"),
-    _total("cpu_busy_s", "CPU busy time", "core·s", "Time outside any idle state, on all cores"),
+    _total(
+        "cpu_busy_s",
+        "CPU busy time",
+        "core·s",
+        "Time outside any idle state, on all cores",
+        other_units=("s",),
+    ),
     _total("instructions", "Instructions"),
     _total("cycles", "Cycles"),
     _total("ref_cycles", "Reference cycles", "", "TSC ticks spent awake"),
@@ -123,6 +216,8 @@ DERIVED = (
         "W",
         "energy_j / energy_span_s, else / time_s",
         "energy_j / coalesce(energy_span_s, time_s)",
+        spellings=("watts", "package power", "package watts", "cpu power", "rapl power"),
+        plausible=_POWER_W,
     ),
     Metric("edp_js", "Energy × time", "J·s", "energy_j × time_s", "energy_j * time_s"),
     Metric(
@@ -161,6 +256,8 @@ def metric(name: str) -> Metric:
     if len(terms := terms_of(name)) > 1 and len({metric(term).unit for term in terms}) == 1:
         return Metric(name, " + ".join(metric(term).noun for term in terms), metric(terms[0]).unit)
     stem, _, suffix = name.rpartition("_")
+    if spelled := re.fullmatch(r"(\w+)_(?:(w)atts|(j)oules)(?:_(?:avg|mean|total))?", name):
+        stem, suffix = spelled[1], spelled[2] or spelled[3]
     # In requests_per_s and joules_per_w, the last word is not the unit.
     if not stem or suffix not in UNIT_OF_SUFFIX or stem.endswith("per"):
         return Metric(name, name)
@@ -170,6 +267,8 @@ def metric(name: str) -> Metric:
         UNIT_OF_SUFFIX[suffix],
         extensive=suffix == "j" and "_per_" not in name,
         better="higher" if suffix == "rps" else "lower",
+        # One part of a server, such as its memory, may well draw nothing.
+        plausible=(0, _POWER_W[1]) if suffix == "w" and "per_" not in name else None,
     )
 
 

@@ -1,12 +1,24 @@
 """Judge one run by itself: its status, and which of its counters are impossible."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
 
-from jouletrace.models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS
+from jouletrace.models.labels import quantity
+from jouletrace.models.metrics import (
+    CPU_COUNTERS,
+    LATENCY_PERCENTILES,
+    SLEEP_COLUMNS,
+    Metric,
+    metric,
+)
 from jouletrace.models.runs import CHOICES, Run
 
 LOAD_TOLERANCE = 0.05
 NOTE_SEPARATOR = "; "
+_PERCENTILES = [f"p{rank}_us" for rank in LATENCY_PERCENTILES]
+# Percentiles that were read off a histogram may be out of order by this factor.
+_ROUNDING = 1.05
 
 # Far beyond any real processor, so that only corruption trips them.
 _MAX_BUSY_FRACTION = 1.5
@@ -34,7 +46,7 @@ def discard(run: Run, fields: Iterable[str], note: str) -> None:
 def assess(run: Run) -> Run:
     """Set `status` and `notes`, and null what cannot be true."""
     run["status"] = run.get("status") or "ok"
-    for field in ("time_s", "energy_j", "achieved_rps"):
+    for field in ("time_s", "energy_j", "power_w", "achieved_rps"):
         if run.get(field) is not None and run[field] <= 0:
             add_note(run, f"{field} is {run[field]:g}", "failed")
     for rank in LATENCY_PERCENTILES:
@@ -47,8 +59,31 @@ def assess(run: Run) -> Run:
         add_note(run, f"achieved {achieved:,.0f} requests/s of {target:,.0f}", "suspect")
     if run.get("lost_events"):
         add_note(run, f"{run['lost_events']:,.0f} events lost", "suspect")
+    if run["status"] != "failed":
+        _doubt_implausible_values(run)
     _discard_impossible_counters(run)
     return run
+
+
+@lru_cache(maxsize=64)
+def _with_a_range(columns: tuple[str, ...]) -> list[tuple[Metric, float, float]]:
+    return [(entry, *entry.plausible) for entry in map(metric, columns) if entry.plausible]
+
+
+def _doubt_implausible_values(run: Run) -> None:
+    """A value that no server could give is most often in another unit than its column says."""
+    values = run
+    if run.get("energy_j") and run.get("time_s") and "power_w" not in run:
+        values = run | {"power_w": run["energy_j"] / run["time_s"]}
+    for entry, low, high in _with_a_range(tuple(values)):
+        value = values[entry.name]
+        if isinstance(value, float | int) and (value < low or value > high):
+            note = f"no server gives {entry.noun} of {quantity(value, entry.unit)}: check the units"
+            add_note(run, note, "suspect")
+    measured = [name for name in _PERCENTILES if run.get(name)]
+    for lower, higher in pairwise(measured):
+        if run[lower] > _ROUNDING * run[higher]:
+            add_note(run, f"{lower} is above {higher}: check the columns and units", "suspect")
 
 
 def _discard_impossible_counters(run: Run) -> None:

@@ -123,7 +123,7 @@ def per_setting(
     numbers = [
         name
         for name, is_numeric in frames.column_types(runs).items()
-        if is_numeric and name not in (*keys, "repeat", "setting")
+        if is_numeric and name not in (*keys, "repeat", "setting", *(more or ()))
     ]
     # Most metrics are null in every run, and would cost as much to fold as the others.
     present = {*frames.measured_columns(runs[numbers]), "energy_j", "time_s", "edp_js"}

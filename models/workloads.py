@@ -10,7 +10,7 @@ import pandas as pd
 from jouletrace.models import frames
 from jouletrace.models.bounds import DEFAULT_SLA_US, Bound
 from jouletrace.models.errors import UserError
-from jouletrace.models.filters import column_named
+from jouletrace.models.filters import Filters, column_named
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_PREFIX, is_knob, knobs_among, with_modes
 from jouletrace.models.labels import listed, load_label, number
@@ -25,6 +25,7 @@ from jouletrace.models.repeats import (
     usable,
 )
 from jouletrace.models.runs import RUN_FIELDS, own_name, setting_fields
+from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
 
 # What answers say of runs and points. A user's column that has such a name is renamed.
 BOOKKEEPING = (
@@ -61,6 +62,8 @@ class Workload:
         sums: frames.Sums | None = None,
     ) -> "Workload":
         """Take a workload's runs from the catalog. `knobs` are columns to treat as knobs."""
+        if FOLDER in knobs and FOLDER not in runs:
+            runs = runs.assign(**{FOLDER: folders_of(runs)})
         added = [name for name in knobs if name in runs and name not in setting_fields(runs)]
         # Our own fields have their uses, so they are copied where a user's column is moved.
         moved = [name for name in added if name not in RUN_FIELDS and name not in CATALOGUE]
@@ -130,6 +133,16 @@ class Workload:
             if longest_s > (1 + TOLERANCE) * shortest_s
         }
 
+    @cached_property
+    def unlike(self) -> list[Unlike]:
+        """The columns that look like settings, yet differ among some setting's repeats."""
+        return find_unlike(self.runs)
+
+    def unlike_among(self, filters: Filters) -> list[Unlike]:
+        if self.unlike and filters:
+            return find_unlike(frames.matching(self.runs, filters))
+        return self.unlike
+
     def sla_us(self, sla: Sequence[Bound], asked_us: float | None) -> float:
         """Give the bound on p99. If no bound of any kind is asked for, it is the study's 500 µs."""
         if asked_us is not None:
@@ -138,7 +151,11 @@ class Workload:
         return DEFAULT_SLA_US if has_default else math.inf
 
     def goal(
-        self, cost: str | None = None, sla: Sequence[Bound] = (), sla_us: float | None = None
+        self,
+        cost: str | None = None,
+        sla: Sequence[Bound] = (),
+        sla_us: float | None = None,
+        filters: Filters | None = None,
     ) -> Goal:
         """Settle what was asked against what was measured. `sla_us` is infinite for no bound."""
         asked = [replace(bound, metric=self._named(bound.metric)) for bound in sla]
@@ -146,7 +163,8 @@ class Workload:
             asked.insert(0, Bound("p99_us", sla_us))
         bounds = tuple(dict.fromkeys(bound for bound in asked if bound.metric in self.metrics))
         untested = tuple(bound for bound in asked if bound not in bounds)
-        cautions = list(map(self._untested_words, untested))
+        cautions = [unlike.caution for unlike in self.unlike_among(filters or Filters())]
+        cautions += map(self._untested_words, untested)
         chosen, reason = (self._named(cost), None) if cost else self.default_cost
         if chosen not in self.metrics:
             raise UserError(self._no_cost_words(chosen))

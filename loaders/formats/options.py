@@ -15,8 +15,16 @@ class ImportOptions:
     system: str | None = None
     tsc_khz: float | None = None
     knobs: tuple[str, ...] = ()
+    # Each is COLUMN=FIELD.
+    maps: tuple[str, ...] = ()
+    dry_run: bool = False
+    replace: bool = False
     # The limits on reading. An import puts its store's here.
     settings: Settings = DEFAULTS
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        return {column: field for column, _, field in (m.rpartition("=") for m in self.maps)}
 
     @property
     def labels(self) -> dict[str, str]:

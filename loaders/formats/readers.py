@@ -3,6 +3,7 @@
 `import` and `sweep` both go through it, so they give the same run for the same report.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,15 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
 from jouletrace.loaders.formats.reports import generators
-from jouletrace.loaders.formats.tables.runs import is_summary, read_summary
-from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.formats.tables.runs import (
+    BINARY_MARKS,
+    TableFile,
+    is_json_table,
+    is_table,
+    read_table_file,
+)
+from jouletrace.loaders.formats.text import head_of, read_start
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.settings import Settings
 from jouletrace.models.runs import Run
 
 
@@ -26,8 +32,10 @@ class TableReader:
 
     name: str
     # Is given the file's first lines.
-    knows: Callable[[str], bool]
-    read: Callable[[Location, ImportOptions, Problems], list[Run]]
+    knows: Callable[[str, ImportOptions], bool]
+    read: Callable[[Location, ImportOptions, Problems], TableFile]
+    # How its files begin, where they are not text.
+    marks: tuple[bytes, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def _parsed_by(
 
 # The first that knows a file reads it.
 READERS: list[TableReader | TraceReader | OutputReader] = [
-    TableReader("table of runs", is_summary, read_summary),
+    TableReader("table of runs", is_table, read_table_file, BINARY_MARKS),
     TraceReader("per-interrupt log", sniff_trace),
     _parsed_by("mutilate", generators.parse_mutilate),
     _parsed_by("wrk", generators.parse_wrk),
@@ -71,17 +79,27 @@ READERS: list[TableReader | TraceReader | OutputReader] = [
     _parsed_by("NetPIPE result of EbbRT", windows.parse_netpipe_ebbrt, is_report=False),
     _parsed_by("netpipe", generators.parse_netpipe),
     _parsed_by("window", windows.parse_window, is_report=False),
+    TableReader("JSON table of runs", is_json_table, read_table_file),
     _parsed_by("json", generators.parse_json),
 ]
+
+_NOT_DATA = re.compile(r"^readme\b|\.(py|sh|bash|r|pl|ipynb|gp|gnuplot)$", re.IGNORECASE)
 
 Recognised = TableReader | TraceDialect | OutputReader
 
 
-def recognise(path: Location, settings: Settings) -> Recognised:
+def recognise(path: Location, options: ImportOptions) -> Recognised:
     """How a file is to be read, told from its first lines. Raises FormatError if it cannot be."""
     if isinstance(path, Path) and path.exists() and not path.is_file():
         raise FormatError("not a regular file")
-    head = read_head(path, settings)
+    start = read_start(path, options.settings)
+    for reader in READERS:
+        if isinstance(reader, TableReader) and start.startswith(reader.marks):
+            return reader
+    if start.startswith(b"#!") or _NOT_DATA.search(path.name):
+        # Either may quote a table or a report, which is not the result of any run.
+        raise FormatError("a script or README, not measurements")
+    head = head_of(start)
     if not head.strip():
         raise FormatError("is empty")
     printed = unwrap(head)
@@ -89,11 +107,15 @@ def recognise(path: Location, settings: Settings) -> Recognised:
         if isinstance(reader, TraceReader):
             if dialect := reader.knows(head):
                 return dialect
-        elif reader.knows(printed if isinstance(reader, OutputReader) else head):
+        elif (
+            reader.knows(printed)
+            if isinstance(reader, OutputReader)
+            else reader.knows(head, options)
+        ):
             return reader
     raise FormatError(
         "not a run summary, per-interrupt log, window or benchmark result. A summary needs a "
-        "header with run fields such as system, itr_us, dvfs_ghz, p99_us and energy_j"
+        "header with run fields such as system, itr_us, dvfs_ghz, p99_us and energy_j, or --map"
     )
 
 

@@ -1,17 +1,23 @@
 """Commit runs as they are converted, so that an interruption loses little."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problem
+from jouletrace.loaders.formats.tables.runs import TableFile
+from jouletrace.loaders.importing.known_files import Place, Settlement, place_of, settle
 from jouletrace.loaders.importing.reconcile import Verdict, reconcile
 from jouletrace.loaders.importing.report import Report
+from jouletrace.loaders.importing.rereading import reconcile_tables
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.writing import delete
+from jouletrace.models.labels import count
 from jouletrace.models.runs import Run
 
 # What an interruption can cost, against a manifest and a segment per commit.
@@ -26,43 +32,72 @@ class Converted:
     problems: list[Problem] = field(default_factory=list)
     # Runs that the store already has from these very files, which were therefore not read.
     unchanged: int = 0
+    # A table's runs come with their rows, and are not among `runs`.
+    table: TableFile | None = None
 
 
 class Committer:
     """Gathers converted runs, commits them now and then, and keeps the report's counts."""
 
-    def __init__(self, store: Store, report: Report, clock_was_given: bool = False) -> None:
+    def __init__(self, store: Store, report: Report, options: ImportOptions | None = None) -> None:
         self._store = store
         self._report = report
-        self._clock_was_given = clock_was_given
-        self._waiting: list[Run] = []
+        self._options = options or ImportOptions()
+        self._runs: list[Run] = []
+        self._tables: list[TableFile] = []
         self._committed_at = time.monotonic()
+        # Where this import read each run, by the id that it has in the store.
+        self._seen: dict[str, Place] = {}
+        # Each table's path as the user knows it, and the tables that were cut off.
+        self._paths: dict[Place, str] = {}
+        self._partial: set[Place] = set()
+        # The campaigns and workloads of the runs that were read.
+        self.workloads: set[tuple[str, str]] = set()
 
     def add(self, runs: Sequence[Run]) -> None:
-        self._waiting += runs
+        self._runs += runs
         if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S:
             self.flush()
 
+    def add_table(self, table: TableFile, path: str) -> None:
+        places = {place_of(run) for run in {run["campaign"]: run for run in table.runs}.values()}
+        self._paths |= dict.fromkeys(places, path)
+        if table.is_cut_off:
+            self._partial |= places
+        self._tables.append(table)
+        self.add([])
+
     def flush(self) -> None:
-        runs, self._waiting = self._waiting, []
-        if not runs:
-            return
+        runs, tables, self._runs, self._tables = self._runs, self._tables, [], []
+        # One after the other, since an exported table and logs may hold the same run.
+        if tables:
+            self._commit(lambda catalog: reconcile_tables(catalog, tables, self._options))
+        if runs:
+            self._commit(lambda catalog: reconcile(catalog, runs, bool(self._options.tsc_khz)))
+        self._committed_at = time.monotonic()
+
+    def _commit(self, judge: Callable[[Catalog], Verdict]) -> None:
         verdict = Verdict()
 
         def decide(catalog: Catalog) -> Change:
             nonlocal verdict
-            verdict = reconcile(catalog, runs, self._clock_was_given)
+            verdict = judge(catalog)
             return verdict.change()
 
         stored = commit(self._store, decide).add
-        self._committed_at = time.monotonic()
         for run in (*verdict.present, *verdict.conflicting):
             if run.get("trace_path"):
                 with suppress(OSError):
                     delete(self._store.path(run["trace_path"]))
+        for run in (*verdict.present, *stored):
+            self.workloads.add((run["campaign"], run["workload"]))
+            if run.get("source_folder"):
+                self._seen[run["run_id"]] = place = place_of(run)
+                self._paths.setdefault(place, "")
         report = self._report
         report.added += len(verdict.added)
         report.replaced += len(verdict.replaced)
+        report.removed += len(verdict.retracted)
         report.already_present += len(verdict.present)
         report.with_trace += sum(run["has_trace"] for run in stored)
         report.suspect += sum(run["status"] == "suspect" for run in stored)
@@ -71,3 +106,42 @@ class Committer:
             file, _, line = run["source"].rpartition(":")
             cause = f"run_id {run['run_id']!r} is taken by a different run, which is kept"
             report.problems.append(Problem(file, int(line) if line.isdigit() else None, cause))
+        kept = Counter((place_of(run), flags) for run, flags in verdict.kept_flags)
+        for (place, flags), runs in kept.items():
+            cause = (
+                f"{count(runs, 'stored run')} kept the earlier reading with {flags}; give that "
+                "again to read new rows alike, or --replace to drop it"
+            )
+            report.cautions.append(Problem(self._paths[place], None, cause))
+
+    def finish(self) -> None:
+        """Deal with the rows that changed files have lost, and with folders of one name."""
+        if not self._paths:
+            return
+        report, options = self._report, self._options
+        settlement, removed = Settlement({}, {}), set[str]()
+
+        def decide(catalog: Catalog) -> Change:
+            nonlocal settlement, removed
+            settlement = settle(catalog, self._paths, self._seen, bool(report.added), options)
+            swapped = settlement.stale.keys() - self._partial if options.replace else set()
+            removed = {run_id for place in swapped for run_id in settlement.stale[place]}
+            moved = settlement.moved.keys() - removed
+            runs = (
+                [run | settlement.moved[run["run_id"]] for run in catalog.records(moved)]
+                if moved
+                else []
+            )
+            return Change(runs, removed | moved)
+
+        commit(self._store, decide)
+        report.removed += len(removed)
+        for place, run_ids in settlement.stale.items():
+            if not removed.issuperset(run_ids):
+                remedy = "it is cut off, so --replace" if options.replace else "--replace"
+                effect = "removes none" if options.replace else "swaps the old rows for the new"
+                cause = (
+                    f"the store keeps {count(len(run_ids), 'run')} from a file of this name that "
+                    f"this one does not give; {remedy} {effect}"
+                )
+                report.cautions.append(Problem(self._paths[place], None, cause))

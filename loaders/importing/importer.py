@@ -1,16 +1,19 @@
 """Import files and folders: plan, convert each part, and commit as the parts finish."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
 from jouletrace.loaders.formats.options import ImportOptions
-from jouletrace.loaders.formats.problems import FormatError, Problems, printable
+from jouletrace.loaders.formats.problems import FormatError, Problem, Problems, printable
 from jouletrace.loaders.formats.readers import TableReader
-from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.formats.tables.runs import TableFile
+from jouletrace.loaders.formats.text import read_start
+from jouletrace.loaders.importing.archives import Unpacked
 from jouletrace.loaders.importing.cluster import connect
 from jouletrace.loaders.importing.committer import Committer, Converted
 from jouletrace.loaders.importing.identity import stored_log_runs
@@ -19,13 +22,15 @@ from jouletrace.loaders.importing.other_store import copy_tasks
 from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.importing.plan import ImportPlan, Planner
 from jouletrace.loaders.importing.report import Report, save_report
-from jouletrace.loaders.importing.walking import files_under
 from jouletrace.loaders.locations import Location, locate
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.models.runs import digest
+from jouletrace.models.filters import identifier
+from jouletrace.models.labels import count
+from jouletrace.models.runs import digest, setting_fields
+from jouletrace.models.unlike import find_unlike, is_telling
 
 # Gives each task's position and result, as they finish.
 Runner = Callable[[Sequence[Callable[[], Converted]]], Iterator[tuple[int, Converted]]]
@@ -43,22 +48,30 @@ def import_paths(
     options = replace(options or ImportOptions(), settings=store.settings.only_limits())
     paths = [locate(path, store.settings) for path in paths]
     report = Report([printable(path) for path in paths])
-    store.latest()  # A store that cannot be written to is refused before any work is done.
+    if options.dry_run:
+        scheduler = None
+    else:
+        store.latest()  # A store that cannot be written to is refused before any work is done.
     problems = Problems()
     if scheduler:
         # Workers have working directories of their own.
         paths = [path.absolute() for path in paths]
-    found = {path: list(files_under(path, store.root, problems)) for path in paths}
-    with _runner(store, found, jobs, scheduler) as run:
-        planner = Planner(options, problems)
-        planner.add_all([file for files in found.values() for file in files])
-        planner.add_companions(paths)
-        understood = _carry_out(planner.finish(), store, options, problems, report, run, progress)
+    with Unpacked(options.settings, problems, is_allowed=not scheduler) as archives:
+        found = {path: list(archives.files_under(path, store.root)) for path in paths}
+        with _runner(store, found, jobs, scheduler) as run:
+            planner = Planner(options, problems)
+            planner.add_all([file for files in found.values() for file in files])
+            planner.add_companions(paths)
+            job = _Import(store, options, problems, report, archives)
+            job.carry_out(planner.finish(), run, progress)
     for path, files in found.items():
-        if understood.isdisjoint(file.absolute() for file in files):
+        if job.understood.isdisjoint(file.absolute() for file in files):
             report.fruitless_paths.append(printable(path))
+    report.problems = [replace(each, file=archives.shown(each.file)) for each in report.problems]
+    report.cautions = [replace(each, file=archives.shown(each.file)) for each in report.cautions]
+    report.columns = [replace(each, file=archives.shown(each.file)) for each in report.columns]
     report.problems.sort(key=lambda problem: (problem.file, problem.line or math.inf))
-    if report.added or report.replaced:
+    if report.added or report.replaced or report.removed:
         save_report(store, report)
     return report
 
@@ -78,64 +91,119 @@ def _runner(
 
 def _is_readable(path: Location) -> bool:
     try:
-        return path.is_file() and bool(read_head(path))
+        return path.is_file() and bool(read_start(path))
     except (FormatError, OSError, RefusedError):
         return False
 
 
-def _carry_out(
-    plan: ImportPlan,
-    store: Store,
-    options: ImportOptions,
-    problems: Problems,
-    report: Report,
-    run: Runner,
-    progress: Progress,
-) -> set[Location]:
-    """Convert and commit. Returns the files that gave runs."""
-    # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
-    catalog = Catalog(store)
-    earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
-    tasks: list[Callable[[], Converted]] = [
-        partial(_convert_table, reader, path, options) for path, reader in plan.tables.items()
-    ]
-    tasks += [
-        partial(convert_logs, store, logs, options, earlier.get(digest(logs.fields), []))
-        for logs in plan.log_sets
-    ]
-    inputs = [[path] for path in plan.tables] + [s.paths + s.copies for s in plan.log_sets]
-    sizes = [sum(path.stat().st_size for path in files) for files in inputs]
-    for marker in plan.stores:
-        for task, size_bytes in copy_tasks(marker.parent, catalog, options, problems):
-            tasks.append(task)
-            inputs.append([marker])
-            sizes.append(size_bytes)
-    report.problems += problems.all()
-    if tasks:
-        store.prepare_to_write()
-    done_bytes, total_bytes = 0, sum(sizes)
-    progress(done_bytes, total_bytes)
-    understood: set[Location] = set()
-    committer = Committer(store, report, options.tsc_khz is not None)
-    try:
-        for index, converted in run(tasks):
-            report.problems += converted.problems
-            report.already_present += converted.unchanged
-            if converted.runs or converted.unchanged:
-                understood.update(path.absolute() for path in inputs[index])
-            committer.add(converted.runs)
-            done_bytes += sizes[index]
-            progress(done_bytes, total_bytes)
-    finally:
-        # Also on Ctrl-C or a full disk: what is converted need not be converted again.
-        committer.flush()
-    return understood
+@dataclass(frozen=True)
+class _Task:
+    convert: Callable[[], Converted]
+    files: list[Location]
+    size_bytes: int
+    # Runs from another store keep what it says of their folders.
+    is_copy: bool = False
+
+
+@dataclass
+class _Import:
+    store: Store
+    options: ImportOptions
+    problems: Problems
+    report: Report
+    archives: Unpacked
+    # The files that gave runs.
+    understood: set[Location] = field(default_factory=set)
+
+    def carry_out(self, plan: ImportPlan, run: Runner, progress: Progress) -> None:
+        tasks = [
+            _Task(partial(_convert_table, reader, path, self.options), [path], path.stat().st_size)
+            for path, reader in plan.tables.items()
+        ]
+        if self.options.dry_run:
+            self._list_unread(plan)
+        else:
+            tasks += self._other_tasks(plan)
+            if tasks:
+                self.store.prepare_to_write()
+        self.report.problems += self.problems.all()
+        done_bytes, total_bytes = 0, sum(task.size_bytes for task in tasks)
+        progress(done_bytes, total_bytes)
+        committer = Committer(self.store, self.report, self.options)
+        try:
+            for index, converted in run([task.convert for task in tasks]):
+                self._accept(tasks[index], converted, committer)
+                done_bytes += tasks[index].size_bytes
+                progress(done_bytes, total_bytes)
+        finally:
+            # Also on Ctrl-C or a full disk: what is converted need not be converted again.
+            committer.flush()
+        committer.finish()
+        self._check_repeats(committer.workloads)
+
+    def _other_tasks(self, plan: ImportPlan) -> list[_Task]:
+        # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
+        catalog, tasks = Catalog(self.store), []
+        earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
+        for logs in plan.log_sets:
+            known, files = earlier.get(digest(logs.fields), []), logs.paths + logs.copies
+            convert = partial(convert_logs, self.store, logs, self.options, known)
+            tasks.append(_Task(convert, files, sum(file.stat().st_size for file in files)))
+        for marker in plan.stores:
+            copies = copy_tasks(marker.parent, catalog, self.options, self.problems)
+            tasks += [_Task(copy, [marker], size, is_copy=True) for copy, size in copies]
+        return tasks
+
+    def _list_unread(self, plan: ImportPlan) -> None:
+        """A dry run reads only tables, since nothing else has columns."""
+        files = [*plan.stores, *(file for logs in plan.log_sets for file in logs.paths)]
+        self.understood.update(file.absolute() for file in files)
+        for folder, number in Counter(file.parent for file in files).items():
+            cause = f"{count(number, 'file')} of logs, reports or a store would be read too"
+            self.report.cautions.append(Problem(printable(folder), None, cause))
+
+    def _accept(self, task: _Task, converted: Converted, committer: Committer) -> None:
+        table = converted.table or TableFile()
+        self.report.problems += converted.problems
+        self.report.cautions += table.cautions
+        self.report.columns += table.columns
+        self.report.already_present += converted.unchanged
+        if converted.runs or table.runs or converted.unchanged:
+            self.understood.update(file.absolute() for file in task.files)
+        if self.options.dry_run:
+            return
+        if not task.is_copy:
+            folder = self.archives.lasting_folder(task.files[0].parent)
+            for run in (*converted.runs, *table.runs):
+                run["source_folder"] = folder
+        if table.runs:
+            committer.add_table(table, printable(task.files[0]))
+        committer.add(converted.runs)
+
+    def _check_repeats(self, workloads: set[tuple[str, str]]) -> None:
+        """Warn of unlike repeats in the workloads that this import has read, old runs included."""
+        if not workloads:
+            return
+        campaigns = list({campaign for campaign, _ in workloads})
+        catalog = Catalog(self.store)
+        names = [name for name in catalog.columns() if is_telling(name)]
+        runs = catalog.query(
+            f"""SELECT {", ".join(map(identifier, names))} FROM runs
+                WHERE status <> 'failed' AND campaign IN (SELECT unnest(?::VARCHAR[]))""",
+            [campaigns],
+        )
+        for key, own in runs.to_pandas().groupby(["campaign", "workload"]):
+            if key in workloads:
+                settings = own.groupby(setting_fields(own.columns), dropna=False).ngroup()
+                for unlike in find_unlike(own.assign(setting=settings)):
+                    self.report.cautions.append(Problem(" / ".join(key), None, unlike.caution))
 
 
 def _convert_table(reader: TableReader, path: Location, options: ImportOptions) -> Converted:
     problems = Problems()
     try:
-        return Converted(reader.read(path, options, problems), problems.all())
+        table = reader.read(path, options, problems)
     except (FormatError, OSError) as error:
         problems.add_error(path, error)
-        return Converted([], problems.all())
+        table = None
+    return Converted(problems=problems.all(), table=table)

@@ -25,8 +25,8 @@ def copy_tasks(
     folder: Location, catalog: Catalog, options: ImportOptions, problems: Problems
 ) -> list[SizedTask]:
     """A task for each trace that `catalog` lacks, and one for all the other runs."""
-    if options.tsc_khz or options.knobs:
-        problems.add(folder, None, "is a store, to which --tsc-khz and --knob do not apply")
+    if options.tsc_khz or options.knobs or options.maps:
+        problems.add(folder, None, "is a store, to which --tsc-khz, --knob and --map do not apply")
         return []
     source = Store(folder)
     runs = [run | options.labels for run in _read_runs(source, problems)]

@@ -75,7 +75,7 @@ class Planner:
             for start in range(0, len(paths), _HEADS_AHEAD):
                 some = paths[start : start + _HEADS_AHEAD]
                 asked = {
-                    p: pool.submit(recognise, p, self._options.settings)
+                    p: pool.submit(recognise, p, self._options)
                     for p in some
                     if isinstance(p, S3Path)
                 }
@@ -94,7 +94,7 @@ class Planner:
             self._stores.append(path)
             return
         try:
-            content = asked.result() if asked else recognise(path, self._options.settings)
+            content = asked.result() if asked else recognise(path, self._options)
             if isinstance(content, TableReader):
                 self._tables[path] = content
             else:
@@ -110,7 +110,7 @@ class Planner:
                 try:
                     name = parse_name(path, self._options)
                     wanted = name and self._is_wanted(path, name.fields)
-                    if wanted and isinstance(recognise(path, self._options.settings), OutputReader):
+                    if wanted and isinstance(recognise(path, self._options), OutputReader):
                         self.add(path)
                 except (FormatError, OSError, RefusedError):
                     self._note_lost_window(path)

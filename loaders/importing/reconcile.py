@@ -24,9 +24,13 @@ class Verdict:
     conflicting: list[Run] = field(default_factory=list)
     # Ids of stored runs that prove to be parts of an incoming one: its trace, say, imported apart.
     absorbed: set[str] = field(default_factory=set)
+    # Ids of stored runs whose rows prove to be none, such as a footer of means.
+    retracted: set[str] = field(default_factory=set)
+    # Runs that keep what these flags did in an earlier import.
+    kept_flags: list[tuple[Run, str]] = field(default_factory=list)
 
     def change(self) -> Change:
-        removed = self.absorbed | {run["run_id"] for run in self.replaced}
+        removed = self.absorbed | self.retracted | {run["run_id"] for run in self.replaced}
         return Change([*self.added, *self.replaced], removed)
 
 
@@ -50,7 +54,7 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
         known = by_id.get(run["run_id"]) or next(
             (relative for relative in relatives if relative["run_id"] == run["run_id"]), None
         )
-        if known and _contradicts(run, known):
+        if known and contradicts(run, known):
             verdict.conflicting.append(run)
         elif known is None or _supersedes(run, known, clock_was_given):
             if run["run_id"] in winners:
@@ -79,7 +83,8 @@ def _supersedes(new: Run, old: Run, clock_was_given: bool) -> bool:
     return is_better_reading(new, old, new_clock)
 
 
-def _contradicts(new: Run, old: Run) -> bool:
+def contradicts(new: Run, old: Run) -> bool:
+    """Tell whether two runs with one id have different results."""
     if new.get("log_identity"):
         return False
     results = [name for name in ("time_s", "energy_j", "p99_us") if new.get(name) is not None]

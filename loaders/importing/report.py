@@ -2,11 +2,15 @@
 
 import json
 import time
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from itertools import groupby
 
 from jouletrace.loaders.formats.problems import Problem
+from jouletrace.loaders.formats.tables.runs import ColumnReading
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.writing import create_exclusively, make_folder, unique_name
+from jouletrace.models.labels import count
 
 
 @dataclass
@@ -23,6 +27,34 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     # Named paths that were unreadable, or in which nothing was understood.
     fruitless_paths: list[str] = field(default_factory=list)
+    # Stored runs that a replaced file no longer holds, or that prove not to be runs.
+    removed: int = 0
+    # Doubts about what was understood. They cost no line, and do not fail a strict import.
+    cautions: list[Problem] = field(default_factory=list)
+    columns: list[ColumnReading] = field(default_factory=list)
+
+    def column_lines(self) -> Iterator[str]:
+        """Say how each column was read. Files that were read alike are told of once."""
+        files: dict[tuple[ColumnReading, ...], list[str]] = {}
+        for file, readings in groupby(self.columns, key=lambda reading: reading.file):
+            files.setdefault(tuple(replace(r, file="") for r in readings), []).append(file)
+        for alike, (first, *others) in files.items():
+            more = f" and {count(len(others), 'more file')}" if others else ""
+            yield f"Columns of {first}{more}:"
+            grouped: dict[str, list[str]] = {}
+            for reading in alike:
+                if not reading.field or (
+                    reading.is_own and reading.field == reading.column.lower()
+                ):
+                    grouped.setdefault(reading.how, []).append(reading.column or "(no heading)")
+                elif reading.column == reading.field and not reading.how.startswith("converted"):
+                    grouped.setdefault("as named", []).append(reading.column)
+                elif reading.how in ("as written", f"in {reading.unit}"):
+                    grouped.setdefault("renamed", []).append(f"{reading.column} → {reading.field}")
+                else:
+                    yield f"  {reading.column} → {reading.field}, {reading.how}"
+            for how, columns in grouped.items():
+                yield f"  {how}: {', '.join(columns)}"
 
 
 def save_report(store: Store, report: Report) -> None:

@@ -16,7 +16,7 @@ from jouletrace.models.labels import plain
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
 # Bookkeeping that is stored with a run and never shown as part of it.
-INTERNAL_FIELDS = ("trace_path", "log_identity")
+INTERNAL_FIELDS = ("trace_path", "log_identity", "source_folder", "reading")
 
 SCHEMA = pa.schema(
     (

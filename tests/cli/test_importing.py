@@ -42,7 +42,10 @@ def export(at, tmp_path):
 
 def test_the_report(at, tmp_path):
     table = MIXED + "kv,short\n" + MIXED.splitlines()[1] + "\n"
-    folder = write(tmp_path / "lab", LOGS | {"own.csv": table, "plot.png": b"\x89PNG\0\0"})
+    folder = write(
+        tmp_path / "lab",
+        LOGS | {"own.csv": table, "plot.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1"},
+    )
     outcome = at("store", "import", folder, form="table")
     assert outcome.exit_code == 0
     assert [" ".join(line.split()) for line in outcome.stdout.splitlines()] == [
@@ -106,7 +109,7 @@ def test_flags_name_the_runs_and_their_knobs(at, tmp_path):
 
 
 def test_own_knobs_part_settings_and_own_metrics_are_averaged(at, export):
-    points = at("first", "pareto", "--workload", "kv").rows
+    points = at("first", "pareto", "--workload", "kv", "--all").rows
     assert [pick(point, "knob_threads repeats fan_rpm") for point in points] == [
         (2, 1, None),
         (1, 2, 925),

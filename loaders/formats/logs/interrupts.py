@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv as csv
 
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
-from jouletrace.loaders.formats.text import decode, line_chunks
+from jouletrace.loaders.formats.text import line_chunks
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.arrays import Columns
@@ -207,7 +207,9 @@ class CoreLog:
 
     def _parse_line_by_line(self, chunk: bytes) -> Columns:
         width, good = len(self._dialect.columns), []
-        for line, text in enumerate(decode(chunk).removesuffix("\n").split("\n"), self._next_line):
+        for line, text in enumerate(
+            chunk.decode(errors="replace").removesuffix("\n").split("\n"), self._next_line
+        ):
             self._next_line = line + 1
             cells = _cells_of(text)
             if len(cells) == width and _is_row(cells):

@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.models.units import Unit, unit_named
 
-_NOT_MEASURED = frozenset({"", "-", "–", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"})
+NOT_MEASURED = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"})
 _POINT = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA = re.compile(r"[+-]?(\d+,?\d*|,\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", re.ASCII)
 _GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?", re.ASCII)
 _GROUPED_BY_SPACES = re.compile(r"[+-]?[1-9]\d{0,2}([ '\u00a0\u202f\u2019]\d{3})+([.,]\d*)?")
+_WITH_UNIT = re.compile(r"([+\-−.,]?\d(?:[\d.,' \u00a0\u202f]*\d)?(?:[eE][+-]?\d+)?)\s*(\D{1,20})")
 _OUTVOTED = 4
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -25,8 +27,17 @@ def restore(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _readings(cell: str) -> tuple[float | None, float | None]:
-    """The cell's value if the decimal mark is a point, and if it is a comma."""
+def split_cell(cell: str) -> tuple[str, Unit | None]:
+    """Split a cell such as "2.4 GHz" into its digits and its unit. Others stay whole."""
+    if cell[-1:].isdigit() or not (match := _WITH_UNIT.fullmatch(cell)):
+        return cell, None
+    # A load is often written as 200k or 1.5M.
+    unit = unit_named(f"{match[2]}rps" if match[2] in ("k", "K", "M") else match[2])
+    return (match[1], unit) if unit else (cell, None)
+
+
+def readings(cell: str) -> tuple[float | None, float | None]:
+    """Give the cell's value if the decimal mark is a point, and if it is a comma."""
     cell = cell.replace("−", "-")
     if _GROUPED_BY_SPACES.fullmatch(cell):
         cell = re.sub(r"[^\d.,+-]", "", cell)
@@ -38,36 +49,56 @@ def _readings(cell: str) -> tuple[float | None, float | None]:
     return as_point, as_comma
 
 
+def is_number(cell: str) -> bool:
+    return readings(split_cell(cell)[0]) != (None, None)
+
+
 class NumberReader:
     """Reads 1,234 and 1.234 as the file's unambiguous cells say they are meant."""
 
-    def __init__(self, cells: Iterable[str]) -> None:
-        marked = {cell for cell in cells if "," in cell or "." in cell}
+    def __init__(self, cells: Iterable[str], separator: str | None = ",") -> None:
+        marked = {split_cell(cell)[0] for cell in set(cells) if "," in cell or "." in cell}
+        # Spreadsheets separate cells with semicolons where a point separates thousands.
+        self._doubts_points = separator == ";"
         points = commas = 0
-        if any("," in cell or cell.count(".") > 1 for cell in marked):
-            for as_point, as_comma in map(_readings, marked):
+        if separator in (";", "\t") or any("," in cell or cell.count(".") > 1 for cell in marked):
+            for as_point, as_comma in map(readings, marked):
                 points += as_point is not None and as_comma is None
                 commas += as_comma is not None and as_point is None
         # A few cells typed the other way must not put the rest of the file in doubt.
         self._seen_point = points * _OUTVOTED > commas
         self._seen_comma = commas * _OUTVOTED > points
+        self._is_undecided = separator in (";", "\t") and not points and not commas
 
     @property
     def has_decimal_comma(self) -> bool:
         return self._seen_comma and not self._seen_point
 
+    def learn_from_column(self, cells: Collection[str]) -> str | None:
+        """Return a cell that shows points to separate thousands, if nothing else has told.
+
+        No format with a decimal point writes both 987 and 1.310 in one column.
+        """
+        if self._is_undecided and any(cell.isdigit() and len(cell) <= 3 for cell in cells):
+            for cell in cells:
+                if cell.endswith("0") and _GROUPED_BY_POINTS.fullmatch(cell):
+                    self._seen_comma, self._is_undecided = True, False
+                    return cell
+        return None
+
     def read(self, column: str, cell: str) -> float | None:
-        digits = cell if self._seen_comma else cell.replace(".", "", 1)
+        digits = cell if self._seen_comma or self._doubts_points else cell.replace(".", "", 1)
         if digits.isdigit() and digits.isascii() and len(digits) < 300:
             return float(cell)
-        if cell.lower() in _NOT_MEASURED:
+        if cell.lower() in NOT_MEASURED:
             return None
-        as_point, as_comma = _readings(cell)
+        as_point, as_comma = readings(cell)
         if as_point is not None and as_comma is not None and as_point != as_comma:
-            if self._seen_comma == self._seen_point and (self._seen_comma or "," in cell):
+            is_doubted = self._seen_comma or self._doubts_points or "," in cell
+            if self._seen_comma == self._seen_point and is_doubted:
                 raise FormatError(
                     f"{column} is {quoted(cell)}, which could be {as_point:g} or {as_comma:g}; "
-                    "write it with a decimal point and no thousands separator"
+                    "save the file with commas between cells, and no thousands separator"
                 )
             return as_comma if self._seen_comma else as_point
         value = as_comma if as_point is None else as_point

@@ -1,90 +1,381 @@
-"""What the columns of a run summary mean, under every name they have had."""
+"""Decide what each column of a table of runs holds, and in which unit."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import IntEnum
+from functools import lru_cache
 
-from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.tables.cells import restore
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.tables.cells import (
+    NOT_MEASURED,
+    is_number,
+    readings,
+    restore,
+    split_cell,
+)
+from jouletrace.loaders.formats.tables.delimited import Table
+from jouletrace.loaders.formats.tables.study_conventions import (
+    COMMON_WORDS,
+    ENCODED_KNOBS,
+    STUDY_NAMES,
+)
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
-from jouletrace.models.knobs import KNOB_PREFIX
-from jouletrace.models.metrics import CATALOGUE, LATENCY_PERCENTILES, MEASURED, SLEEP_STATES
-from jouletrace.models.runs import KEY_FIELDS, RUN_FIELDS, own_name
+from jouletrace.models.errors import UserError
+from jouletrace.models.knobs import GOVERNORS, KNOB_PREFIX, MODE_OF, is_knob, knob
+from jouletrace.models.labels import listed
+from jouletrace.models.metrics import CATALOGUE, MEASURED, latency_percentiles, metric
+from jouletrace.models.runs import CHOICES, KEY_FIELDS, RUN_FIELDS, own_name
+from jouletrace.models.spellings import named_by, plausible_units, stored_unit
+from jouletrace.models.units import Unit, split_unit, unit_named
 
-_FORMER_NAMES = {
-    "system": ("sys",),
-    "repeat": ("i", "rnd"),
-    "load": ("msg_size", "msg", "target_qps", "qps_reported"),
-    "power_cap_w": ("rapl",),
-    "time_s": ("time",),
-    "energy_j": ("joules", "joule", "pk1j"),
-    "other_package_energy_j": ("pk0j",),
-    "achieved_rps": ("measure_qps", "qps"),
-    "throughput_mibps": ("tput",),
-    "requests": ("request",),
-    "interrupts": ("num_interrupts",),
-    "instructions": ("ins", "ins_total", "total_ins"),
-    "cycles": ("cyc", "cycles_total", "total_cyc"),
-    "ref_cycles": ("refcyc", "total_refcyc"),
-    "llc_miss": ("llcm", "llcmiss", "llcmiss_total", "total_llcm"),
-    **{f"p{rank}_us": (f"read_{rank}th", f"lat{rank}") for rank in LATENCY_PERCENTILES},
-    **{f"{state}_entries": (state,) for state in SLEEP_STATES},
-}
-_FIELD_OF = {former: field for field, names in _FORMER_NAMES.items() for former in names}
-# In a table that otherwise uses our names, these are the user's own columns.
-_COMMON_WORDS = {"i", "msg", "time", "qps", "request", "tput", *SLEEP_STATES}
-# The study's own encodings of the two knobs, which need translating and not just renaming.
-ENCODED_KNOBS = ("itr", "dvfs")
-_KNOWN = {*RUN_FIELDS, *CATALOGUE, *ENCODED_KNOBS, *_FIELD_OF}
-_RESULTS = {metric.name for metric in MEASURED}
+_OTHER_NAMES = {"repeat": ("rep", "repetition", "iteration", "iter", "trial")}
+_FIELD_OF_OTHER = {name: field for field, names in _OTHER_NAMES.items() for name in names}
+_KEYS = {*KEY_FIELDS, *ENCODED_KNOBS, "run_id"}
 # What an exported front says about its view, and not about its runs. It would be stale here.
 _OF_THE_VIEW = {
     *("on_front", "within_sla", "sla_violations", "best_performance", "least_energy"),
     *("least_product", "baseline", "energy_vs_baseline_pct", "example_run_id", "cut_short"),
     *("served_load", "can_win", "cost_metric", "cost_vs_baseline_pct", "baseline_within_sla"),
 }
+# The last word of a user's own column of this kind, which lets it be a cost or a term of a sum.
+_COST_SUFFIXES = {"J": "j", "W": "w"}
+_SAMPLED_CELLS = 200
+# A line that names run fields only in other words is a header if this many, or half, are known.
+_CONVINCING_FIELDS = 4
 
 
+class Claim(IntEnum):
+    """How a column comes to be a field. Where two name one field, the higher claim takes it."""
+
+    NONE = 0
+    SPELLING = 1
+    STUDY_NAME = 2
+    OWN_NAME = 3
+    MAPPED = 4
+
+
+@dataclass
+class Column:
+    heading: str
+    # The run field or user's column that it becomes. Empty if it is passed over.
+    field: str
+    claim: Claim = Claim.NONE
+    # The unit of cells that state none, where it needs converting or was not the field's own.
+    unit: Unit | None = None
+    # Whether nothing said what the unit is, so that cells without one cannot be read.
+    needs_units: bool = False
+    # What a user should check about this reading.
+    caution: str = ""
+
+    @property
+    def name(self) -> str:
+        return fold(self.heading)
+
+
+def _is_ours(name: str) -> bool:
+    return name in CATALOGUE or name in RUN_FIELDS
+
+
+@lru_cache(maxsize=4096)
 def fold(heading: str) -> str:
-    """'Energy (J)' is energy_j. A name that is not ours only loses its case, as SQL would."""
+    """Turn "Energy (J)" into energy_j. A name that is not ours only loses its case, as in SQL."""
     lowered = restore(heading).lower()
     simple = re.sub(r"[^a-z0-9]+", "_", re.sub("[µμ]", "u", lowered)).strip("_")
-    return simple if simple in _KNOWN else re.sub(r"^knob[ -]", KNOB_PREFIX, lowered)
+    is_known = _is_ours(simple) or simple in STUDY_NAMES or simple in ENCODED_KNOBS
+    return simple if is_known else re.sub(r"^knob[ -]", KNOB_PREFIX, lowered)
 
 
-def header_score(headings: list[str]) -> int:
-    """How many of our fields a line names, if they include both a key and a result."""
-    fields = {_FIELD_OF.get(name, name) for name in map(fold, headings) if name in _KNOWN}
-    has_key = fields & {*KEY_FIELDS, *ENCODED_KNOBS, "run_id"} or any(
-        heading.lower().startswith(KNOB_PREFIX) for heading in headings
-    )
+def is_result(field: str) -> bool:
+    """Tell whether a column by itself makes a row a measurement."""
+    if field in CATALOGUE:
+        return field == "power_w" or CATALOGUE[field] in MEASURED
+    return metric(field).unit in _COST_SUFFIXES or bool(latency_percentiles([field]))
+
+
+def mapped_field(text: str) -> tuple[str, Unit | None]:
+    """Read the FIELD of --map COLUMN=FIELD, and the unit that it carries."""
+    name = fold(text)
+    if not name or _is_ours(name) or name.startswith(KNOB_PREFIX):
+        return name, None
+    fields, unit = named_by(text)
+    if fields and (unit or not metric(fields[0]).unit):
+        return fields[0], unit
+    if meant := fields or (
+        not unit and get_close_matches(name, [*RUN_FIELDS, *CATALOGUE], 1, 0.85)
+    ):
+        raise UserError(f"--map: {text!r} is no field. Did you mean {listed(meant, 'or')}?")
+    return _own_column(text, unit)
+
+
+def _own_column(heading: str, unit: Unit | None) -> tuple[str, Unit | None]:
+    """Name a user's column. Its joules and watts are converted, so that they can be summed."""
+    name = fold(heading)
+    stem = split_unit(heading)[0]
+    if unit is None or name.startswith(KNOB_PREFIX) or not stem:
+        return name, None
+    if unit.base in _COST_SUFFIXES and (
+        metric(name).unit != unit.symbol or not name.isidentifier()
+    ):
+        renamed = "_".join([*stem, _COST_SUFFIXES[unit.base]])
+        if not _is_ours(renamed) and metric(renamed).unit == unit.base:
+            return renamed, unit
+    return name, None
+
+
+@lru_cache(maxsize=4096)
+def _candidate(heading: str) -> tuple[str, bool]:
+    """Give the field that a heading may name, and whether it is that field's usual name."""
+    name = fold(heading)
+    if _is_ours(name) or name in ENCODED_KNOBS or name.startswith(KNOB_PREFIX):
+        return name, True
+    if name in STUDY_NAMES:
+        return STUDY_NAMES[name], True
+    if len(heading) > 80 or is_number(heading):
+        return "", False
+    fields, unit = _spelled(heading, None)
+    own = _own_column(heading, unit)[0]
+    return fields[0] if fields else own if is_result(own) else "", False
+
+
+def header_score(headings: Sequence[str], mapping: Mapping[str, str] | None = None) -> int:
+    """Count the run fields that a line names, if they include both a key and a result."""
+    targets = {fold(name): mapped_field(field)[0] for name, field in (mapping or {}).items()}
+    found = [
+        (targets[fold(heading)], True) if fold(heading) in targets else _candidate(heading)
+        for heading in headings
+    ]
+    fields = {field for field, _ in found if field}
     is_trace = "rx_bytes" in fields and "timestamp" in map(str.lower, headings)
     if is_trace and fields.isdisjoint({"time_s", "p99_us", "system", "workload"}):
         return 0
-    has_both_axes = "energy_j" in fields and fields & {"time_s", "p99_us"}
-    return len(fields) if fields & _RESULTS and (has_key or has_both_axes) else 0
+    if _describes_runs({field for field, is_usual in found if is_usual}):
+        return len(fields)
+    # Any sentence may hold the words "load" and "energy".
+    is_convincing = len(fields) >= min(_CONVINCING_FIELDS, sum(map(bool, headings)) / 2)
+    is_header = is_convincing and _describes_runs(fields) and not any(map(is_number, headings))
+    return len(fields) if is_header else 0
 
 
-def field_names(names: list[str], knobs: tuple[str, ...], line: int) -> list[str]:
-    """The run field for each folded heading; '' for a column to pass over."""
+def known_headings(headings: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
+    mapped = set(map(fold, mapping))
+    return [heading for heading in headings if _candidate(heading)[0] or fold(heading) in mapped]
+
+
+def names_a_setting(headings: Sequence[str]) -> bool:
+    """Tell whether a system or a knob is among the headings. A report may echo its load."""
+    return any(_is_key(field) and field != "load" for field, _ in map(_candidate, headings))
+
+
+def _is_key(field: str) -> bool:
+    return field in _KEYS or field.startswith(KNOB_PREFIX)
+
+
+def _describes_runs(fields: set[str]) -> bool:
+    has_both_axes = "energy_j" in fields and not fields.isdisjoint({"time_s", "p99_us"})
+    return has_both_axes or (any(map(_is_key, fields)) and any(map(is_result, fields)))
+
+
+def _spelled(heading: str, unit: Unit | None) -> tuple[tuple[str, ...], Unit | None]:
+    """Look a heading up among the tables' spellings, and the study's names with a unit added."""
+    fields, stated = named_by(heading, unit)
+    field = STUDY_NAMES.get("_".join(split_unit(heading)[0]))
+    if not fields and field and stated and stored_unit(field, stated):
+        return (field,), stated
+    if not fields and fold(heading) in _FIELD_OF_OTHER:
+        return (_FIELD_OF_OTHER[fold(heading)],), None
+    return fields, stated
+
+
+def take_units_row(table: Table) -> list[str]:
+    """Remove the row of units from under a table's header, if there is one, and return it."""
+    for rows in (table.comments, table.rows):
+        if not rows or (table.rows and rows[0][0] > table.rows[0][0]) or not table.header.line:
+            continue
+        cells = [cell.strip("#()[] ") for cell in rows[0][1]]
+        cells = ["" if cell.lower() in (*NOT_MEASURED, "unit", "units") else cell for cell in cells]
+        if any(map(unit_named, cells)) and not any(map(is_number, cells)):
+            del rows[0]
+            return cells
+    return [""] * len(table.header.names)
+
+
+def read_columns(table: Table, options: ImportOptions) -> list[Column]:
+    """Decide on each column, from its heading, the row of units, its cells and the user's flags."""
+    headings, line = table.header.names, table.header.line or None
+    names = list(map(fold, headings))
     if "cpu" in names and ("t_s" in names or {"start_s", "end_s"} <= set(names)):
         raise FormatError(
             "is an exported timeline, whose rows are not runs; import the store that it came from",
             line,
         )
-    declared = {fold(knob) for knob in knobs}
+    units = take_units_row(table)
+    sample = table.rows[:: len(table.rows) // _SAMPLED_CELLS + 1]
+    targets = {fold(name): field for name, field in options.mapping.items()}
+    # In a table that otherwise uses our names, the study's common words are the user's own.
     is_users = "energy_j" in names and "dvfs" not in names
+    columns = []
+    for at, heading in enumerate(headings):
+        cells = [row[at] for _, row in sample if row[at].lower() not in NOT_MEASURED]
+        if names[at] in targets:
+            columns.append(_mapped(heading, targets[names[at]], units[at]))
+        elif not heading:  # An unnamed first column is a row number.
+            columns.append(Column(heading, f"column_{at + 1}" if at else ""))
+        else:
+            columns.append(_recognised(heading, units[at], cells, is_users, line))
+    _settle_rivals(columns, line)
+    declared = set(map(fold, options.knobs))
     ignored = {"has_trace", *(_OF_THE_VIEW if "on_front" in names else ())}
-    fields: list[str] = []
-    for position, name in enumerate(names):
-        field = name if is_users and name in _COMMON_WORDS else _FIELD_OF.get(name, name)
-        if field != name and (field in names or (name == "pk1j" and "joules" in names)):
-            field = name  # The field is there under its own name, so this is something else.
-        if name in declared and field not in (*KEY_FIELDS, *ENCODED_KNOBS):
-            field = name if name.startswith(KNOB_PREFIX) else KNOB_PREFIX + name
-        if not name and position:  # An unnamed first column is a row number.
-            field = f"column_{position + 1}"
-        if field in INTERNAL_FIELDS:
-            field = own_name(field)
-        if field and field in fields:
+    for at, column in enumerate(columns):
+        is_declared = column.name in declared or column.field in declared
+        if is_declared or _holds_governors(column, [row[at] for _, row in sample], names):
+            columns[at] = column = _as_knob(column)
+        if column.field in INTERNAL_FIELDS:
+            column.field = own_name(column.field)
+        elif column.field in ignored:
+            column.field = ""
+        if column.field and column.field in [other.field for other in columns[:at]]:
+            raise FormatError(f"two columns both give {column.field}; remove or rename one", line)
+    return columns
+
+
+def _as_knob(column: Column) -> Column:
+    if _is_key(column.field) and column.field != "run_id":
+        return column
+    name = column.field if column.claim == Claim.MAPPED else column.name
+    return Column(column.heading, KNOB_PREFIX + name)
+
+
+def _holds_governors(column: Column, cells: list[str], names: list[str]) -> bool:
+    """Beside `dvfs`, the governor tells apart settings that would otherwise all be the same."""
+    if "dvfs" not in names or column.claim:
+        return False
+    return any(cells) and all(cell.lower() in GOVERNORS for cell in cells if cell)
+
+
+def _mapped(heading: str, target: str, unit_cell: str) -> Column:
+    field, unit = mapped_field(target)
+    fields, stated = _spelled(heading, unit_named(unit_cell))
+    stored = stored_unit(field, stated) if stated else None
+    if stated is None or stored is None or stated.size == (unit or stored).size:
+        return Column(heading, field, Claim.MAPPED, unit)
+    if unit is None and field not in fields:
+        # "Latency (ms)=p99_us" names the field, and leaves the unit to the file.
+        return Column(heading, field, Claim.MAPPED, stated)
+    caution = f"is read in {(unit or stored).symbol} as --map says, not in {stated.symbol}"
+    return Column(heading, field, Claim.MAPPED, unit, caution=caution)
+
+
+def _recognised(
+    heading: str, unit_cell: str, cells: list[str], is_users: bool, line: int | None
+) -> Column:
+    name, row_unit = fold(heading), unit_named(unit_cell)
+    cell_units = [unit for cell in cells if (unit := split_cell(cell)[1])]
+    unit = row_unit or (cell_units[0] if 2 * len(cell_units) > len(cells) else None)
+    usual, claim = STUDY_NAMES.get(name, name), Claim.STUDY_NAME
+    if _is_ours(name) or name.startswith(KNOB_PREFIX) or (name in ENCODED_KNOBS and not unit):
+        usual, claim = name, Claim.OWN_NAME
+    elif name not in STUDY_NAMES or (is_users and name in COMMON_WORDS and not unit):
+        usual = ""
+    # A heading such as "joules" names what was measured more than its unit.
+    stem, in_heading = split_unit(heading)
+    if row_unit and in_heading and stem and name not in STUDY_NAMES and row_unit != in_heading:
+        raise FormatError(
+            f"column {quoted(heading)} has {row_unit.symbol} in the row of units; "
+            "say which holds with --map",
+            line,
+        )
+    if unit_cell and not row_unit and unit_named(metric(usual or _candidate(heading)[0]).unit):
+        raise FormatError(
+            f"column {quoted(heading)} is in {quoted(unit_cell)}, which is not a known unit; "
+            f"give one with --map, or leave the column out with --map {quoted(heading + '=')}",
+            line,
+        )
+    if usual and (not unit or stored_unit(usual, unit) or claim == Claim.OWN_NAME):
+        return Column(heading, usual, claim, row_unit if usual in CATALOGUE else None)
+    if is_users and name in COMMON_WORDS and not unit:
+        return Column(heading, name)
+    fields, stated = _spelled(heading, unit)
+    own, own_unit = _own_column(heading, stated)
+    needs_units = not row_unit and not _spelled(heading, None)[1]
+    fallback = Column(heading, own, unit=own_unit, needs_units=bool(own_unit) and needs_units)
+    if not fields or not _mostly_fit(fields[0], cells):
+        return fallback
+    if fields[0] not in CATALOGUE and latency_percentiles([name]) and name.endswith("_us"):
+        return fallback  # Such as p999_us, which is understood under the name that it has.
+    if stated:
+        return Column(heading, fields[0], Claim.SPELLING, row_unit or stated, needs_units)
+    return _without_a_unit(fallback, fields, cells)
+
+
+def mode_in(field: str, cell: str) -> str | None:
+    """Give the mode that a cell names, where a knob's number would stand."""
+    if field not in MODE_OF or cell[:1].isdigit():
+        return None
+    word = cell.lower()
+    return word if word in CHOICES[MODE_OF[field]] else knob(field).mode_spellings.get(word)
+
+
+def _mostly_fit(field: str, cells: list[str]) -> bool:
+    return 2 * sum(is_number(cell) or bool(mode_in(field, cell)) for cell in cells) > len(cells)
+
+
+def _without_a_unit(own: Column, fields: tuple[str, ...], cells: list[str]) -> Column:
+    """Read a heading such as "frequency" or "p99", if its values or custom settle the unit."""
+    field, heading = fields[0], own.heading
+    entry = metric(field)
+    values = [value for cell in cells if (value := readings(cell)[0] or readings(cell)[1])]
+    if not entry.unit:
+        low, high = entry.plausible or (0, float("inf"))
+        is_plausible = 2 * sum(low <= value <= high for value in values) >= len(values)
+        return Column(heading, field, Claim.SPELLING) if is_plausible else own
+    possible, stored = plausible_units(field, values), unit_named(entry.unit)
+    if is_knob(field) and len(possible) == 1:
+        return Column(heading, field, Claim.SPELLING, possible[0])
+    remedy = f"give its unit with --map, as in {quoted(f'{heading}={field}')}"
+    # Joules, watts and seconds are the custom. Latencies are as often in ms as in µs.
+    if len(fields) == 1 and stored in possible and entry.unit == stored.base:
+        caution = f"states no unit, and is taken as {entry.unit}; otherwise {remedy}"
+        return Column(heading, field, Claim.SPELLING, caution=caution)
+    if entry.plausible or latency_percentiles([field]):
+        own.caution = f"states no unit, so it is not read as {field}; {remedy}"
+    return own
+
+
+def _settle_rivals(columns: list[Column], line: int | None) -> None:
+    """Where several columns name one field, all but the best claim stay the user's own."""
+    rivals: dict[str, list[Column]] = {}
+    for column in columns:
+        rivals.setdefault(column.field, []).append(column)
+    for name, field in ENCODED_KNOBS.items():
+        # The study's `dvfs` beats a spelling such as freq_mhz, and is beaten by dvfs_ghz.
+        if name in rivals and field in rivals:
+            rivals[field] += rivals.pop(name)
+    for field, group in rivals.items():
+        if not field or len(group) == 1:
+            continue
+
+        def strength(column: Column) -> float:
+            is_weak = (
+                column.field in ENCODED_KNOBS
+                or column.name.startswith("pk1")
+                or bool(column.caution)
+            )
+            return column.claim - 0.5 if is_weak and column.claim < Claim.MAPPED else column.claim
+
+        best = [column for column in group if strength(column) == max(map(strength, group))]
+        if len(best) > 1 and best[0].claim > Claim.SPELLING:
             raise FormatError(f"two columns both give {field}; remove or rename one", line)
-        fields.append("" if field in ignored else field)
-    return fields
+        for column in group:
+            if len(best) > 1 or column is not best[0]:
+                is_taken = (
+                    _is_ours(column.name) or column.name == field or column.name in ENCODED_KNOBS
+                )
+                column.field = own_name(column.name) if is_taken else column.name
+                column.claim, column.unit, column.needs_units = Claim.NONE, None, False
+                column.caution = ""
+        if len(best) > 1 and best[0].claim == Claim.NONE and _is_ours(field):
+            others = listed([quoted(column.heading) for column in best[1:]])
+            best[0].caution = f"and {others} could each be {field}, so none is; choose with --map"

@@ -1,114 +1,323 @@
-"""Read a table with a row per run: the study's summaries, a user's CSV, or our own export."""
+"""Read a file with a row per run: a user's table, the study's summaries, or our own export."""
 
+import json
+import re
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
-from jouletrace.loaders.formats.problems import FormatError, Problems, quoted, source_of
-from jouletrace.loaders.formats.tables import delimited
+from jouletrace.loaders.formats.problems import (
+    FormatError,
+    Problem,
+    Problems,
+    printable,
+    quoted,
+    source_of,
+)
+from jouletrace.loaders.formats.tables import files
 from jouletrace.loaders.formats.tables.columns import (
-    ENCODED_KNOBS,
-    field_names,
+    Claim,
+    Column,
     fold,
     header_score,
+    known_headings,
+    names_a_setting,
+    read_columns,
 )
-from jouletrace.loaders.formats.tables.rows import Row, RowReader
+from jouletrace.loaders.formats.tables.delimited import Row, Table, find_header, split_lines
+from jouletrace.loaders.formats.tables.rows import RowReader, SummaryRowError
 from jouletrace.loaders.formats.tables.study_conventions import (
+    ENCODED_KNOBS,
     StudyTable,
     convert_raw_ticks,
     infer_loads,
+    take_short_rows,
 )
-from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.settings import Settings
-from jouletrace.models.knobs import MODE_OF
-from jouletrace.models.quality import assess
-from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
+from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_PREFIX, MODE_OF
+from jouletrace.models.labels import count
+from jouletrace.models.metrics import CATALOGUE, metric
+from jouletrace.models.quality import LOAD_TOLERANCE, add_note, assess
+from jouletrace.models.runs import MOST_GHZ, RUN_FIELDS, UNSPECIFIED, Run, digest
+from jouletrace.models.spellings import stored_unit
 
+# How the files begin that hold tables but are not text.
+BINARY_MARKS = (files.ZIP_MARK, files.OLD_EXCEL_MARK, files.PARQUET_MARK)
 _HEAD_CHARS = 50_000
-_NOT_IDENTITY = ("status", "notes", "source")
+_SAMPLED_RUNS = 2000
+_NOT_IDENTITY = ("status", "notes", "source", "sheet")
 
 
-def is_summary(head: str) -> bool:
-    return (
-        delimited.find_header(delimited.split_lines(head[:_HEAD_CHARS]), header_score) is not None
-    )
+@dataclass(frozen=True)
+class ColumnReading:
+    """How one column of a file was read."""
+
+    file: str
+    column: str
+    # Empty for a column that was left out.
+    field: str
+    # The unit that the cells were taken to be in.
+    unit: str
+    how: str
+
+    @property
+    def is_own(self) -> bool:
+        return self.how.startswith("your own")
 
 
-def read_summary(path: Location, options: ImportOptions, problems: Problems) -> list[Run]:
+@dataclass(frozen=True)
+class WrittenRow:
+    """A row as its file has it, by which a run that was read otherwise is known again."""
+
+    line: int
+    fields: list[str]
+    cells: list[str]
+
+
+@dataclass
+class TableFile:
+    """What a file of runs holds."""
+
+    runs: list[Run] = field(default_factory=list)
+    # The row behind each run.
+    rows: list[WrittenRow] = field(default_factory=list)
+    # Rows that were left out, though an earlier reading may have taken them for runs.
+    other_rows: list[WrittenRow] = field(default_factory=list)
+    columns: list[ColumnReading] = field(default_factory=list)
+    # Doubts that cost no line.
+    cautions: list[Problem] = field(default_factory=list)
+    is_cut_off: bool = False
+
+
+def is_table(head: str, options: ImportOptions) -> bool:
+    if files.JSON_START.match(head):
+        return False
+    score = partial(header_score, mapping=options.mapping)
+    return find_header(split_lines(head[:_HEAD_CHARS]), score) is not None
+
+
+def is_json_table(head: str, options: ImportOptions) -> bool:
+    """Tell records of runs from the one object of results that a workload may print."""
+    # Among the quoted words are the values too, which are no evidence against a header.
+    names = known_headings(files.json_names(head), options.mapping)
+    is_list = re.match(r"\s*\[", head) or options.mapping
+    return bool(is_list or names_a_setting(names)) and header_score(names, options.mapping) > 0
+
+
+def read_table_file(path: Location, options: ImportOptions, problems: Problems) -> TableFile:
+    found = TableFile()
+
+    def remark(line: int | None, cause: str) -> None:
+        found.cautions.append(Problem(printable(path), line, cause))
+
+    def note_cut(line: int | None, cause: str) -> None:
+        found.is_cut_off = True
+        warn(line, cause)
+
     warn = partial(problems.add, path)
-    lines = delimited.split_lines(read_text(path, options.settings, on_cut=warn))
-    header = _header(lines, options.settings)
-    names = [fold(heading) for heading in header.names]
-    fields = field_names(names, options.knobs, header.line)
-    for knob in options.knobs:
-        if fold(knob) not in names:
-            warn(header.line, f"has no column {quoted(knob)} for --knob")
-    table = StudyTable(path, dict(zip(names, fields, strict=True)))
-    is_study = _is_study(fields, header.line)
-    workload = options.workload or (
-        table.workload() if is_study and "workload" not in fields else UNSPECIFIED
-    )
-    defaults = {"campaign": folder_name(path.parent), "workload": workload}
-    rows = list(delimited.rows(lines, header, warn, may_lack_last=table.has_optional_target))
-    if not rows:
-        raise FormatError("has a header but no runs", header.line)
-    if is_study and "core" in names and len({c[names.index("core")] for _, c in rows}) > 1:
-        raise FormatError("has a row per core, not per run; import the logs behind it", header.line)
-    reader, labels = RowReader(fields, rows), options.labels
-    read: list[tuple[Row, Run]] = []
-    for line, cells in rows:
+    score = partial(header_score, mapping=options.mapping)
+    tables = files.read_tables(path, score, options.settings, note_cut, remark)
+    if not tables:
+        raise FormatError(
+            "has no header with run fields, such as itr_us and energy_j; name yours with --map"
+        )
+    faults: list[tuple[int | None, str]] = []
+    for table in tables:
+        reader = _TableReader(path, table, options, found)
         try:
-            run = defaults | reader.read(cells) | labels
-            _complete(run, table, is_study, options.tsc_khz)
+            reader.read()
         except FormatError as error:
-            warn(line, str(error))
-        else:
-            read.append(((line, cells), run))
-    reader.settle_own_columns(read, warn)
-    if is_study:
-        infer_loads([run for _, run in read if "load" not in run])
-    file = source_of(path)
-    return [assess(run) | {"source": f"{file}:{line}"} for (line, _), run in read]
+            if len(tables) == 1:
+                raise
+            reader.warn(error.line, str(error))
+        faults += reader.faults
+    named = {fold(name) for reading in found.columns for name in (reading.column, reading.field)}
+    for flag, names in (("--knob", options.knobs), ("--map", options.mapping)):
+        for name in names:
+            if fold(name) not in named:
+                warn(tables[0].header.line or None, f"has no column {quoted(name)} for {flag}")
+    if not found.runs and len(faults) > 1:
+        # It may be no table at all, and then its every line would be a complaint.
+        line, cause = max(faults, key=lambda fault: "fields where" not in fault[1])
+        faults = [(line, f"{cause} (none of its {len(faults):,} lines could be read)")]
+    for line, cause in faults:
+        warn(line, cause)
+    found.columns = list(dict.fromkeys(found.columns))
+    return found
 
 
-def _header(lines: list[str], settings: Settings) -> delimited.Header:
-    length, columns = settings.limit("max_line_kb"), settings.limit("max_columns")
-    for number, line in enumerate(lines, 1):
-        if len(line) > length.most << 10:
-            raise FormatError(length.refusal(f"has a line of {len(line) >> 10:,} kB"), number)
-    header = delimited.find_header(lines, header_score)
-    if header is None:
-        raise FormatError("has no header with run fields")
-    if (width := sum(map(bool, header.names))) > columns.most:
-        raise FormatError(columns.refusal(f"has {width:,} columns"), header.line)
-    return header
+class _TableReader:
+    """Adds the runs of one table to what has been found in its file."""
+
+    def __init__(
+        self, path: Location, table: Table, options: ImportOptions, found: TableFile
+    ) -> None:
+        self._path, self._table, self._options, self._found = path, table, options, found
+        self._place = f"sheet {quoted(table.sheet)}: " if table.sheet else ""
+        self.faults: list[tuple[int | None, str]] = []
+
+    def warn(self, line: int | None, cause: str) -> None:
+        self.faults.append((line, self._place + cause))
+
+    def _remark(self, line: int | None, cause: str) -> None:
+        self._found.cautions.append(Problem(printable(self._path), line, self._place + cause))
+
+    def read(self) -> None:
+        table, options, found = self._table, self._options, self._found
+        if table.sheet and "sheet" not in map(fold, table.header.names):
+            for cells in (table.header.names, *(cells for _, cells in table.rows)):
+                cells.append("sheet" if cells is table.header.names else table.sheet)
+        columns = read_columns(table, options)
+        fields = [column.field for column in columns]
+        is_study = _is_study(fields, table.header.line)
+        per_core = take_short_rows(table, [column.name for column in columns]) if is_study else []
+        if not table.rows:
+            raise FormatError("has a header but no runs", table.header.line or None)
+        self._leave_out(per_core, fields, "of single cores")
+        self._leave_out(table.comments, fields, "commented out with #")
+        unitless = [c.name for c in columns if c.claim == Claim.STUDY_NAME and not c.unit]
+        conventions = StudyTable(
+            self._path, {column.name: column.field for column in columns}, frozenset(unitless)
+        )
+        defaults = {"campaign": folder_name(self._path.parent), "workload": UNSPECIFIED}
+        if is_study and "workload" not in fields and not options.workload:
+            try:
+                defaults["workload"] = conventions.workload()
+            except FormatError as error:
+                self._remark(None, f"its workload is {UNSPECIFIED}: {error}")
+        reader, labels, runs = RowReader(table, columns), options.labels, []
+        faults, source = table.faults(), source_of(self._path)
+        maps = {"map": options.maps}
+        for line, cells in table.rows:
+            try:
+                run = defaults | reader.read(cells) | labels
+                _complete(run, conventions, is_study, options.tsc_khz)
+            except FormatError as error:
+                faults.append((line, str(error)))
+                if isinstance(error, SummaryRowError):
+                    found.other_rows.append(WrittenRow(line, fields, cells))
+                continue
+            for slip in reader.slips:
+                add_note(run, slip)
+                faults.append((line, f"{slip}; the run is kept without it"))
+            if reader.as_written or options.maps:
+                run["reading"] = json.dumps(maps | {"as_written": reader.as_written})
+            runs.append(run | {"source": f"{source}:{line}"})
+            found.rows.append(WrittenRow(line, fields, cells))
+        if is_study:
+            infer_loads([run for run in runs if "load" not in run])
+        found.runs += map(assess, runs)
+        for line, cause in sorted(faults):
+            self.warn(line, cause)
+        self._describe(columns, reader.text_fields)
+        self._check_for_gaps(columns)
+        if "achieved_rps" not in fields:
+            self._look_for_achieved_load(columns, runs)
+
+    def _leave_out(self, rows: list[Row], fields: list[str], why: str) -> None:
+        self._found.other_rows += [WrittenRow(line, fields, cells) for line, cells in rows]
+        if rows:
+            self._remark(rows[0][0], f"left out {count(len(rows), 'row')} {why}")
+
+    def _describe(self, columns: list[Column], text_fields: set[str]) -> None:
+        for at, column in enumerate(columns):
+            if column.heading or any(self._table.column(at)):
+                unit, how = _how_read(column, column.field in text_fields)
+                field = ENCODED_KNOBS.get(column.field, column.field)
+                reading = ColumnReading(printable(self._path), column.heading, field, unit, how)
+                self._found.columns.append(reading)
+            if column.caution:
+                cause = f"column {quoted(column.heading)} {column.caution}"
+                self._remark(self._table.header.line or None, cause)
+
+    def _look_for_achieved_load(self, columns: list[Column], runs: list[Run]) -> None:
+        """Unless the achieved load is known, a setting that cannot keep up looks the cheapest."""
+        loaded = [run for run in runs[:: len(runs) // _SAMPLED_RUNS + 1] if run.get("load")]
+        for column in columns:
+            if column.claim or column.field.startswith(KNOB_PREFIX):
+                continue
+            values = [(run.get(column.field), run["load"]) for run in loaded]
+            shares = [value / load for value, load in values if isinstance(value, float)]
+            near = sum(abs(share - 1) <= LOAD_TOLERANCE for share in shares)
+            if (
+                shares
+                and 4 * near >= len(shares)
+                and min(shares) < 1 - LOAD_TOLERANCE
+                and max(shares) <= 1 + LOAD_TOLERANCE
+            ):
+                self._remark(
+                    None,
+                    f"column {quoted(column.heading)} follows the load, but falls short in some "
+                    "runs; if it is the achieved load, give "
+                    f"--map {quoted(column.heading + '=achieved_rps')}, or those runs may win",
+                )
+                return
+
+    def _check_for_gaps(self, columns: list[Column]) -> None:
+        """Doubt an empty part of a setting that the row above, of the same system, has filled."""
+        fields = [column.field for column in columns]
+        if "run_id" in fields or "repeats" in fields:
+            return  # An export of ours, in which empty means not set.
+        same = [at for at, name in enumerate(fields) if name in ("workload", "system")]
+        read = {row.line for row in self._found.rows}
+        rows = [row for row in self._table.rows if row[0] in read]
+        for at, name in enumerate(fields):
+            is_knob = name in MODE_OF and MODE_OF[name] not in fields
+            if not (is_knob or name in ("load", "power_cap_w") or name.startswith(KNOB_PREFIX)):
+                continue
+            for (_, above), (line, cells) in pairwise(rows):
+                if above[at] and not cells[at] and all(above[n] == cells[n] for n in same):
+                    cause = f"{name} is empty under {quoted(above[at])}, and is taken as not set"
+                    self._remark(line, f"{cause}; if the cells were merged, fill in every row")
+                    break
+
+
+def _how_read(column: Column, is_text: bool) -> tuple[str, str]:
+    """Give the unit that a column's cells were taken to be in, and its reading in words."""
+    name = column.field
+    if not name:
+        return "", "left out"
+    if name == "itr":
+        return "µs", "in µs, with 1 for adaptive"
+    if name == "dvfs":
+        return "GHz", "in GHz or as MSR 0x199, with 0xffff or 1 for a governor"
+    if name.startswith(KNOB_PREFIX):
+        return "", "part of the setting"
+    entry = metric(name)
+    stored = stored_unit(name, column.unit) if column.unit else None
+    if column.needs_units:
+        return "", "in the unit of each cell"
+    if column.unit and stored and stored.size != column.unit.size:
+        return column.unit.symbol, f"converted from {column.unit.symbol} to {stored.symbol}"
+    if name not in CATALOGUE and name not in RUN_FIELDS:
+        return ("", "your own text") if is_text else (entry.unit, "your own metric")
+    return entry.unit, f"in {entry.unit}" if entry.unit else "as written"
 
 
 def _is_study(fields: list[str], line: int) -> bool:
-    """Whether the knobs come in the study's encoding, where 1 and 0xffff are sentinels."""
-    unclear = [
-        name
-        for name, field in zip(ENCODED_KNOBS, MODE_OF, strict=True)
-        if name in fields and field not in fields
-    ]
-    if len(unclear) == 1:
+    """Tell whether the knobs come in the study's encoding, where 1 and 0xffff are sentinels."""
+    encoded = [name for name in ENCODED_KNOBS if name in fields]
+    if len(encoded) == 1:
         raise FormatError(
-            f"the unit of column {unclear[0]} is unclear; name the columns itr_us and dvfs_ghz, "
-            "or give both itr and dvfs as the study does",
-            line,
+            f"the unit of column {encoded[0]} is unclear; give it with --map, as in "
+            f"{encoded[0]}={ENCODED_KNOBS[encoded[0]]}, or name the column so",
+            line or None,
         )
-    return bool(unclear)
+    return bool(encoded)
 
 
 def _complete(run: Run, table: StudyTable, is_study: bool, tsc_khz: float | None) -> None:
+    _note_governor(run)
     if is_study:
         table.decode_setting(run)
     run.setdefault("system", UNSPECIFIED)
     _settle_modes(run)
     run.setdefault("origin", "imported")
-    # Hashed before any interpretation, so that a corrected clock or reading keeps the id.
-    run.setdefault("run_id", digest({k: v for k, v in run.items() if k not in _NOT_IDENTITY}))
+    if "run_id" not in run:
+        # Hashed before any interpretation, so that a corrected clock keeps the id.
+        run["run_id"] = digest({k: v for k, v in run.items() if k not in _NOT_IDENTITY})
     run["has_trace"] = False
     if tsc_khz or is_study:
         run["tsc_khz"] = tsc_khz or run.get("tsc_khz") or study.TSC_KHZ
@@ -117,13 +326,33 @@ def _complete(run: Run, table: StudyTable, is_study: bool, tsc_khz: float | None
         table.interpret(run)
 
 
+def _note_governor(run: Run) -> None:
+    """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
+    written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
+    if written in (*GOVERNORS, "governor"):
+        run["dvfs_mode"] = "governor"
+        if written in GOVERNORS:
+            run.setdefault(f"{KNOB_PREFIX}governor", written)
+    elif re.fullmatch(r"1([.,]0*)?", written):
+        knobs = {str(value).lower() for name, value in run.items() if name.startswith(KNOB_PREFIX)}
+        governors = knobs.intersection(GOVERNORS)
+        is_adaptive = run.get("itr") == 1
+        if governors - {"userspace"} or (is_adaptive and not governors):
+            run["dvfs_mode"] = "governor"
+            if run.get("itr_us") == 1:
+                run["itr_mode"] = "adaptive"
+
+
 def _settle_modes(run: Run) -> None:
-    """A knob has a value exactly when its mode is fixed."""
+    """Give a knob a value exactly when its mode is fixed."""
     for knob, mode in MODE_OF.items():
         if run.get(knob) is None:
-            if run.get(mode) == "fixed":
+            if run.get(mode) == FIXED:
                 raise FormatError(f"{mode} is fixed but {knob} is empty")
-        elif run.setdefault(mode, "fixed") != "fixed":
+        elif run.setdefault(mode, FIXED) != FIXED:
             run[knob] = None
         elif run[knob] < 0 or (knob == "dvfs_ghz" and not 0 < run[knob] < MOST_GHZ):
-            raise FormatError(f"{knob} is {run[knob]:g}, which is not possible in that unit")
+            raise FormatError(
+                f"{knob} is {run[knob]:g}, which is not possible in that unit; if the column is in "
+                "another, give it with --map"
+            )

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.tables import delimited
 from jouletrace.loaders.formats.tables.cells import NumberReader
 from jouletrace.loaders.formats.tables.columns import fold
-from jouletrace.loaders.formats.text import read_text
+from jouletrace.loaders.formats.tables.files import read_tables
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
@@ -23,17 +22,26 @@ COLUMNS = ("itr_us", "dvfs_ghz")
 def read_settings(path: Path, warn: Say, limits: Settings = DEFAULTS) -> pd.DataFrame:
     """In the file's order. The delay is NaN where it is blank or has no column, as for polling."""
 
-    def reject(line: int, reason: object) -> None:
+    def reject(line: int | None, reason: object) -> None:
         raise UserError(f"{path}:{line}: {reason}.")
 
+    def score(headings: list[str]) -> int:
+        return sum(fold(heading) in COLUMNS for heading in headings)
+
     try:
-        lines = delimited.split_lines(read_text(path, limits))
+        tables = read_tables(
+            path, score, limits, reject, lambda _, cause: warn(f"{path}: {cause}.")
+        )
     except FormatError as error:
         raise UserError(f"{path}: {error}.") from error
-    header = delimited.find_header(lines, lambda names: sum(fold(n) in COLUMNS for n in names))
-    names = list(map(fold, header.names)) if header else []
-    if not header or "dvfs_ghz" not in names:
+    names = list(map(fold, tables[0].header.names)) if tables else []
+    if "dvfs_ghz" not in names:
         raise UserError(f"{path}: expected a header with the columns {' and '.join(COLUMNS)}.")
+    table, header = tables[0], tables[0].header
+    for other in tables[1:]:
+        reject(other.header.line, "starts a second table; give one")
+    for fault in table.faults():
+        reject(*fault)
     for name in COLUMNS:
         if names.count(name) > 1:
             reject(header.line, f"two columns both give {name}; remove or rename one")
@@ -44,7 +52,7 @@ def read_settings(path: Path, warn: Say, limits: Settings = DEFAULTS) -> pd.Data
         )
     rows = [
         (line, [dict(zip(names, cells, strict=True)).get(name, "") for name in COLUMNS])
-        for line, cells in delimited.rows(lines, header, reject)
+        for line, cells in table.rows
     ]
     if not rows:
         raise UserError(f"{path}: no setting follows the header.")

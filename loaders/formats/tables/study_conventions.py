@@ -6,13 +6,38 @@ from dataclasses import dataclass
 
 from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.tables.delimited import Row, Table
 from jouletrace.loaders.locations import Location
-from jouletrace.models.metrics import CPU_COUNTERS, SLEEP_COLUMNS
+from jouletrace.models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS, SLEEP_STATES
 from jouletrace.models.quality import add_note, discard
 from jouletrace.models.runs import UNSPECIFIED, Run
 from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
 from jouletrace.models.trace.series import TRAFFIC
 
+_NAMES_OF = {
+    "system": ("sys",),
+    "repeat": ("i", "rnd"),
+    "load": ("msg_size", "msg", "target_qps", "qps_reported"),
+    "power_cap_w": ("rapl",),
+    "time_s": ("time",),
+    "energy_j": ("joules", "joule", "pk1j", "pk1_joule"),
+    "other_package_energy_j": ("pk0j", "pk0_joule"),
+    "achieved_rps": ("measure_qps", "qps"),
+    "throughput_mibps": ("tput",),
+    "requests": ("request",),
+    "interrupts": ("num_interrupts",),
+    "instructions": ("ins", "ins_total", "total_ins"),
+    "cycles": ("cyc", "cycles_total", "total_cyc"),
+    "ref_cycles": ("refcyc", "total_refcyc"),
+    "llc_miss": ("llcm", "llcmiss", "llcmiss_total", "total_llcm"),
+    **{f"p{rank}_us": (f"read_{rank}th", f"lat{rank}") for rank in LATENCY_PERCENTILES},
+    **{f"{state}_entries": (state,) for state in SLEEP_STATES},
+}
+# The field that each of the study's headings gives, in the field's own unit.
+STUDY_NAMES = {name: field for field, names in _NAMES_OF.items() for name in names}
+COMMON_WORDS = {"i", "msg", "time", "qps", "request", "tput", *SLEEP_STATES}
+# The study's own encodings of two knobs, which need translating and not just renaming.
+ENCODED_KNOBS = {"itr": "itr_us", "dvfs": "dvfs_ghz"}
 # Cores that the counters cover, and packages that the energy covers.
 _SCOPE = {"netpipe": (1, 1), "nodejs": (1, 1), "memcached": (16, 2), "memcached-silo": (15, 2)}
 _NETPIPE_ROUND_TRIPS = 5000
@@ -27,11 +52,8 @@ class StudyTable:
     path: Location
     # The folded headings in the file's order, each with the field that it gives.
     names: dict[str, str]
-
-    @property
-    def has_optional_target(self) -> bool:
-        """One campaign appended the target rate to the header, but only to Linux's rows."""
-        return list(self.names)[-1] == "qps_reported"
+    # Those among them whose unit nothing states. Some campaigns wrote counter ticks there.
+    unitless: frozenset[str]
 
     def workload(self) -> str:
         if self.names.keys() & {"msg", "msg_size"}:
@@ -50,10 +72,17 @@ class StudyTable:
             system = "ebbrt_poll" if is_polling else UNSPECIFIED
         if run.get("repeat") is None and re.fullmatch(r"(linux|ebbrt)_[a-z]+\d+", system):
             raise FormatError(f"the repeat has run into the system's name, {quoted(system)}")
+        mode = run.get("itr_mode") if "itr" not in run else None
+        if mode:
+            run["itr"] = 0
+        if run.get("dvfs_mode") == "governor":
+            run["dvfs"] = "0xffff"
         for name in ("itr", "dvfs"):
             if run.get(name) is None:
                 raise FormatError(f"{name} is empty")
         run |= study.setting_of(system, run.pop("itr"), study.parse_dvfs(run.pop("dvfs")))
+        if mode:
+            run |= {"itr_mode": mode, "itr_us": None}
         if "pk0j" in self.names:
             run.setdefault("power_cap_w", study.UNCAPPED_W)
 
@@ -67,6 +96,10 @@ class StudyTable:
             run.setdefault("energy_packages", packages)
         if run["workload"] == "netpipe":
             run.setdefault("requests", _NETPIPE_ROUND_TRIPS)
+        start, end = run.get("start_rdtsc"), run.get("end_rdtsc")
+        if "time_s" not in self.names.values() and type(start) is type(end) is float:
+            run["time_s"] = (end - start) / (run["tsc_khz"] * 1e3)
+            add_note(run, "time converted from TSC ticks")
         if run["itr_mode"] == "poll" and "interrupts" in run:
             run["polls"] = run.pop("interrupts")
         self._interpret_sleep_states(run)
@@ -84,9 +117,31 @@ class StudyTable:
             discard(run, SLEEP_COLUMNS, "")
 
 
+def take_short_rows(table: Table, names: list[str]) -> list[Row]:
+    """Complete the rows that lack a cell by design. Returns the rows per core, which it removes."""
+    per_core: list[Row] = []
+    if names[-1] == "qps_reported":
+        # One campaign appended the target rate to the header, but only to Linux's rows.
+        table.rows += [(line, [*cells, ""]) for line, cells in table.short_rows]
+        table.short_rows = []
+    if "core" in names:
+        at = names.index("core")
+        if len({cell for cell in table.column(at) if cell.isdigit()}) > 1:
+            # Each run's own row follows those of its cores, and names no core.
+            per_core = [row for row in table.rows if row[1][at].isdigit()]
+            table.rows = [row for row in table.rows if not row[1][at].isdigit()]
+            table.rows += [(line, [*c[:at], "", *c[at:]]) for line, c in table.short_rows]
+            table.short_rows = []
+            if not table.rows:
+                cause = "has a row per core, not per run; import the logs behind it"
+                raise FormatError(cause, table.header.line)
+    table.rows.sort()
+    return per_core
+
+
 def convert_raw_ticks(run: Run, table: StudyTable, tsc_khz: float) -> None:
     """Columns without a unit in their name held counter ticks in some campaigns."""
-    unitless_time = table.names.get("time") == "time_s"
+    unitless_time = table.names.get("time") == "time_s" and "time" in table.unitless
     time_was_ticks = unitless_time and (run.get("time_s") or 0) >= _TICKS_FROM
     if time_was_ticks:
         # In a table that is not the study's it is more likely a date, or microseconds.
@@ -99,7 +154,7 @@ def convert_raw_ticks(run: Run, table: StudyTable, tsc_khz: float) -> None:
         run["tsc_khz"] = tsc_khz
         run.pop("edp", None)
         add_note(run, "time converted from TSC ticks")
-    if run.get("energy_j") and "energy_j" not in table.names:
+    if run.get("energy_j") and not table.unitless.isdisjoint(_NAMES_OF["energy_j"]):
         if _energy_is_ticks(run["energy_j"], run.get("time_s"), time_was_ticks):
             for name in ("energy_j", "other_package_energy_j"):
                 if name in run:

@@ -7,7 +7,7 @@ from openpyxl import Workbook
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problems
-from jouletrace.loaders.formats.tables.runs import read_summary
+from jouletrace.loaders.formats.tables.runs import read_table_file
 
 MS = 2_899_999  # Ticks of the study's clock.
 START = 10**12
@@ -110,11 +110,16 @@ def write(folder, files):
     return folder
 
 
+def table_file(folder, content, name="runs.csv", **options):
+    """What a file of runs holds, and its problems as (line, cause)."""
+    problems, path = Problems(), write(folder, {name: content}) / name
+    table = read_table_file(path, ImportOptions(**options), problems)
+    return table, [(problem.line, problem.cause) for problem in problems.all()]
+
+
 def summary(folder, content, name="runs.csv", **options):
-    """A table's runs, and its problems as (line, cause)."""
-    problems = Problems()
-    runs = read_summary(write(folder, {name: content}) / name, ImportOptions(**options), problems)
-    return runs, [(problem.line, problem.cause) for problem in problems.all()]
+    table, problems = table_file(folder, content, name, **options)
+    return table.runs, problems
 
 
 def pick(run, names):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
-from jouletrace.loaders.formats.tables.runs import is_summary, read_summary
-from jouletrace.loaders.formats.text import read_head
+from jouletrace.loaders.formats.readers import TableReader, recognise
+from jouletrace.loaders.formats.tables.runs import read_table_file
 from tests.loaders.formats.samples import as_workbook
 
 HEADER = ["workload", "system", "load", "itr_us", "dvfs_ghz", "p99_us", "energy_j", "fan_rpm"]
@@ -35,9 +35,9 @@ ROWS = st.lists(
 
 
 def read(path):
-    assert is_summary(read_head(path))
+    assert isinstance(recognise(path, ImportOptions()), TableReader)
     problems = Problems()
-    runs = read_summary(path, ImportOptions(), problems)
+    runs = read_table_file(path, ImportOptions(), problems).runs
     return [{n: v for n, v in run.items() if n != "source"} for run in runs], problems.all()
 
 
@@ -102,7 +102,6 @@ def test_workbooks_that_cannot_be_read_say_why(path):
     with zipfile.ZipFile(archive, "w") as writer:
         writer.writestr("runs.csv", as_csv(sheet))
     for content, cause in (
-        (as_workbook(sheet, sheet), "all hold runs"),
         (as_workbook(), "no sheet has a header"),
         (as_workbook(sheet)[:-100], "damaged"),
         (archive.getvalue(), "unpack it"),

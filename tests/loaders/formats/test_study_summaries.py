@@ -3,7 +3,7 @@
 import pytest
 
 from jouletrace.loaders.formats.problems import FormatError
-from tests.loaders.formats.samples import MS, pick, summary
+from tests.loaders.formats.samples import MS, pick, summary, table_file
 
 KNOBS = "system itr_mode itr_us dvfs_mode dvfs_ghz"
 MCD = "sys i itr dvfs rapl read_50th read_99th measure_QPS target_QPS time joules num_interrupts\n"
@@ -52,8 +52,9 @@ def test_only_a_name_or_the_flag_tells_the_database_from_the_cache(tmp_path, nam
 
 
 def test_an_unnamed_variant_is_not_guessed(tmp_path):
-    with pytest.raises(FormatError, match="--workload"):
-        summary(tmp_path, MCD + MCD_ROW, "a/b/c/all.csv")
+    table, _ = table_file(tmp_path, MCD + MCD_ROW, "a/b/c/all.csv")
+    assert pick(table.runs[0], "workload cores") == ("unspecified", None)
+    assert "--workload" in table.cautions[0].cause
 
 
 def test_netpipe_zeros_are_not_measurements(tmp_path):

@@ -138,7 +138,7 @@ def test_several_jobs_give_the_same_runs(lab, other_lab):
     lab.add(LOGS | TABLE)
     other_lab.add(LOGS | TABLE, jobs=2)
     for alone, shared in zip(lab.runs, other_lab.runs, strict=True):
-        local = {"trace_path": None, "log_identity": None}
+        local = {"trace_path": None, "log_identity": None, "source_folder": None}
         assert alone | local == shared | local
 
 

@@ -51,4 +51,5 @@ def contents(store):
     runs = runs_with_traces(store)
     for run in runs:
         run["log_identity"] = json.loads(run["log_identity"] or "{}") | {"stamp": None}
+        run["source_folder"] = None
     return runs

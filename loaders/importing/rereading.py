@@ -1,0 +1,301 @@
+"""Know a table's rows again, though they were read otherwise before, and update their runs."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.tables.cells import readings, restore, split_cell
+from jouletrace.loaders.formats.tables.columns import is_result
+from jouletrace.loaders.formats.tables.runs import TableFile, WrittenRow
+from jouletrace.loaders.formats.text import COMPRESSION_SUFFIX
+from jouletrace.loaders.importing.reconcile import Verdict, contradicts
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF
+from jouletrace.models.labels import plain
+from jouletrace.models.metrics import SCOPE
+from jouletrace.models.runs import RUN_FIELDS, UNSPECIFIED, Run
+from jouletrace.models.unlike import is_comment
+
+_LABELS = ("workload", "system")
+# Where a run came from, which is no part of what it says.
+_PROVENANCE = {"run_id", "source", *INTERNAL_FIELDS}
+# Importing adds these, so they need not stand in a row.
+_NOT_WRITTEN = {
+    *(*_PROVENANCE, "campaign", "status", "notes", "origin", "has_trace", "sheet"),
+    *MODE_OF.values(),
+    *(entry.name for entry in SCOPE),
+}
+_CORE = ("campaign", "load", *KNOB_NAMES, "repeat", "time_s", "energy_j", "power_w", "p99_us")
+# The first of these that a run has narrows the search for it.
+_ANCHORS = ("energy_j", "p99_us", "time_s")
+_ROW_SOURCE = re.compile(r"(?s)(?:(.*)/)?([^/]*):(\d+)")
+
+
+def row_source(run: Run) -> tuple[str, str, int] | None:
+    """Give the folder, file and line of a run from a table. A packed copy has the same name."""
+    match = _ROW_SOURCE.fullmatch(run.get("source") or "")
+    if not match or run.get("log_identity") or run.get("has_trace"):
+        return None
+    return match[1] or "", COMPRESSION_SUFFIX.sub("", match[2]), int(match[3])
+
+
+def _file_name(run: Run) -> str | None:
+    return source[1] if (source := row_source(run)) else None
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a == b or a is None or b is None:
+        return bool(a == b)
+    if isinstance(a, str) == isinstance(b, str):
+        return not isinstance(a, str) and math.isclose(a, b, rel_tol=1e-9)
+    # A column of numbers becomes text in the store once any table puts a word in it.
+    text, number = (a, b) if isinstance(a, str) else (b, a)
+    return text in (plain(number), repr(float(number)))
+
+
+def _values_in(cells: Iterable[str]) -> set[float | str | None]:
+    """List all that these cells could have been read as."""
+    return {value for c in cells for value in (restore(c), *readings(split_cell(c)[0]))} - {None}
+
+
+def _as_written(run: Run) -> Run:
+    """Give the values that a run took from its row, before their units were converted."""
+    written = json.loads(run["reading"])["as_written"] if "reading" in run else {}
+    notes = run.get("notes") or ""
+    worked_out = {"load": "load inferred" in notes, "time_s": "TSC ticks" in notes}
+    return {
+        name: written.get(name, value)
+        for name, value in run.items()
+        if name not in _NOT_WRITTEN and not worked_out.get(name) and not is_comment(name)
+    }
+
+
+def _labels_agree(old: Run, new: Run) -> bool:
+    return all(old[n] == new[n] or UNSPECIFIED in (old[n], new[n]) for n in _LABELS)
+
+
+def _came_from(old: Run, row: WrittenRow, new: Run, file: str | None, is_mapped: bool) -> bool:
+    """Tell whether everything that a stored run says stands in a row, in whichever column."""
+    source = row_source(old)
+    is_same_line = source is not None and source[1:] == (file, row.line)
+    if new and not _labels_agree(old, new) and not (is_mapped and is_same_line):
+        return False
+    anywhere = _values_in(row.cells)
+    for name, value in _as_written(old).items():
+        if _same(old[name], new.get(name)) or (name in _LABELS and new and not is_mapped):
+            continue
+        if name in _LABELS and UNSPECIFIED in (value, new.get(name)):
+            continue
+        # On another line, a value under another field is only a coincidence.
+        is_elsewhere = not is_same_line and new.get(name) is not None
+        cells = [c for field, c in zip(row.fields, row.cells, strict=True) if field == name]
+        if value not in (_values_in(cells) if is_elsewhere else anywhere):
+            return False
+    return True
+
+
+def _agrees(old: Run, new: Run, row: WrittenRow) -> bool:
+    """Tell whether two runs share a result, and differ in no column that both tables have."""
+    fields = {name.removeprefix(KNOB_PREFIX): name for name in row.fields}
+    shared = [
+        (name, fields[name.removeprefix(KNOB_PREFIX)])
+        for name in _as_written(old)
+        if name.removeprefix(KNOB_PREFIX) in fields and name not in _LABELS
+    ]
+    return (
+        _labels_agree(old, new)
+        and all(old.get(mode) == new.get(mode) for mode in MODE_OF.values())
+        and any(is_result(name) for name, _ in shared)
+        and all(_same(old[name], new.get(field)) for name, field in shared)
+    )
+
+
+class _KnownRuns:
+    """The stored runs that incoming rows might be, and those of the tables before them."""
+
+    def __init__(self, stored: list[Run]) -> None:
+        self.by_id = {run["run_id"]: run for run in stored}
+        self._stored = [run for run in stored if row_source(run)]
+        self._by_core: dict[tuple[Any, ...], list[str]] = {}
+        self._by_value: dict[tuple[str, Any], list[str]] | None = None
+        self._unindexed = list(self._stored)
+
+    def add(self, runs: Sequence[Run]) -> None:
+        self._unindexed += [run for run in runs if run["run_id"] not in self.by_id]
+        self.by_id |= {run["run_id"]: run for run in runs}
+
+    def alike(self, run: Run) -> Iterator[Run]:
+        """Yield the runs with the same setting and main results."""
+        for known in self._unindexed:
+            self._by_core.setdefault(tuple(map(known.get, _CORE)), []).append(known["run_id"])
+        self._unindexed = []
+        return (self.by_id[id_] for id_ in self._by_core.get(tuple(map(run.get, _CORE)), ()))
+
+    def sharing_a_value(self, campaign: str, row: WrittenRow, run: Run) -> list[Run]:
+        """List the stored runs whose rarest number is in a row, the nearest line first."""
+        if not self._stored:
+            return []
+        if self._by_value is None:
+            numbers = [
+                [value for value in _as_written(known).values() if isinstance(value, float)]
+                for known in self._stored
+            ]
+            counts = Counter(value for values in numbers for value in values)
+            self._by_value = {}
+            for known, values in zip(self._stored, numbers, strict=True):
+                rarest = min(values, key=counts.__getitem__, default=None)
+                self._by_value.setdefault((known["campaign"], rarest), []).append(known["run_id"])
+        in_row = _values_in(row.cells) | {v for v in run.values() if isinstance(v, float)}
+        found = [self.by_id[id_] for v in in_row for id_ in self._by_value.get((campaign, v), ())]
+        return sorted(
+            found, key=lambda r: (abs(int(r["source"].rpartition(":")[2]) - row.line), r["run_id"])
+        )
+
+
+def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
+    runs = [run for table in tables for run in table.runs]
+    anchors = {-1.0}
+    for run in runs:
+        written = json.loads(run["reading"])["as_written"] if "reading" in run else {}
+        if name := next((name for name in _ANCHORS if name in run), None):
+            anchors |= {run[name], written.get(name) or run[name]}
+    table = catalog.query(
+        f"""FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))
+            OR (campaign IN (SELECT unnest(?::VARCHAR[])) AND log_identity IS NULL AND NOT has_trace
+                AND (coalesce({", ".join(_ANCHORS)}, -1) IN (SELECT unnest(?::DOUBLE[]))
+                     OR regexp_extract(source, '([^/]*?)(\\.(gz|bz2|xz|zstd?))?:[0-9]+$', 1)
+                        IN (SELECT unnest(?::VARCHAR[]))))""",
+        [
+            [run["run_id"] for run in runs],
+            list({run["campaign"] for run in runs}),
+            list(anchors),
+            list({_file_name(table.runs[0]) for table in tables}),
+        ],
+    )
+    filled = [name for name in table.column_names if table[name].null_count < len(table)]
+    return [_without_nulls(run) for run in table.select(filled).to_pylist()] if filled else []
+
+
+def _without_nulls(run: Run) -> Run:
+    return {name: value for name, value in run.items() if value is not None}
+
+
+def reconcile_tables(
+    catalog: Catalog, tables: Sequence[TableFile], options: ImportOptions
+) -> Verdict:
+    """Decide which rows of these files are new, known, or known and now read better."""
+    verdict = Verdict()
+    if not tables:
+        return verdict
+    stored = _stored_runs(catalog, tables) if len(catalog) else []
+    known, stored_ids = _KnownRuns(stored), {run["run_id"] for run in stored}
+    winners: dict[str, Run] = {}
+    for table in tables:
+        changed = _reconcile_table(table, known, options, verdict)
+        verdict.present += [winners[run["run_id"]] for run in changed if run["run_id"] in winners]
+        winners |= {run["run_id"]: run for run in changed}
+        known.add(changed)
+    for run_id, run in winners.items():
+        (verdict.replaced if run_id in stored_ids else verdict.added).append(run)
+    return verdict
+
+
+def _reconcile_table(
+    table: TableFile, known: _KnownRuns, options: ImportOptions, verdict: Verdict
+) -> list[Run]:
+    """Return the runs to store, and enter the others in the verdict."""
+    file, is_mapped = _file_name(table.runs[0]), bool(options.mapping)
+    # A stored run stands for one row at most, and a row that has its id comes first.
+    taken = {run["run_id"] for run in table.runs}
+    changed: list[Run] = []
+    earlier: dict[str, Run] = {}
+
+    def untaken(candidates: Iterable[Run]) -> Iterator[Run]:
+        return (run for run in candidates if run["run_id"] not in taken)
+
+    def find(run: Run, row: WrittenRow) -> Run | None:
+        for old in untaken(known.alike(run)):
+            if _agrees(old, run, row):
+                return old
+        near = untaken(known.sharing_a_value(run["campaign"], row, run))
+        return next((old for old in near if _came_from(old, row, run, file, is_mapped)), None)
+
+    for run, row in zip(table.runs, table.rows, strict=True):
+        has_own_id = "run_id" in row.fields and bool(row.cells[row.fields.index("run_id")])
+        if (first := earlier.setdefault(run["run_id"], run)) is not run:
+            (verdict.conflicting if contradicts(run, first) else verdict.present).append(run)
+            continue
+        old = known.by_id.get(run["run_id"]) or (None if has_own_id else find(run, row))
+        if old is None:
+            changed.append(run)
+            continue
+        taken.add(old["run_id"])
+        is_same_file = _file_name(old) == file and old["campaign"] == run["campaign"]
+        if has_own_id and not (
+            is_same_file and (options.replace or _came_from(old, row, run, file, is_mapped))
+        ):
+            if is_same_file or contradicts(run, old):
+                verdict.conflicting.append(run)
+            elif options.tsc_khz and row_source(old) and options.tsc_khz != old.get("tsc_khz"):
+                changed.append(run)
+            else:
+                verdict.present.append(run)
+            continue
+        run = run | {"run_id": old["run_id"]}
+        better = _better_reading(run, old, row, options) if row_source(old) else None
+        (changed if better else verdict.present).append(better or run)
+        if not options.replace and (flags := _flags_kept(run, old, options)):
+            verdict.kept_flags.append((run, flags))
+    campaign = table.runs[0]["campaign"]
+    for row in table.other_rows:
+        for old in untaken(known.sharing_a_value(campaign, row, {})):
+            source = row_source(old)
+            if source and source[1:] == (file, row.line) and _came_from(old, row, {}, file, False):
+                verdict.retracted.add(old["run_id"])
+    return changed
+
+
+def _kept_knobs(new: Run, old: Run) -> list[str]:
+    return [
+        name
+        for name in old
+        if name.startswith(KNOB_PREFIX) and name not in new and name[len(KNOB_PREFIX) :] in new
+    ]
+
+
+def _kept_maps(old: Run, options: ImportOptions) -> list[str]:
+    """List the stored run's --map flags, if this import gives only some of them, or none."""
+    earlier: list[str] = json.loads(old["reading"])["map"] if "reading" in old else []
+    return earlier if set(options.maps) < set(earlier) else []
+
+
+def _flags_kept(new: Run, old: Run, options: ImportOptions) -> str:
+    knobs = [f"--knob {name.removeprefix(KNOB_PREFIX)}" for name in _kept_knobs(new, old)]
+    return " ".join([*(f"--map {text}" for text in _kept_maps(old, options)), *knobs])
+
+
+def _better_reading(new: Run, old: Run, row: WrittenRow, options: ImportOptions) -> Run | None:
+    """Give the run to store in place of `old`, if any. What a flag once corrected stays so."""
+    new = _without_nulls(new)
+    if not options.replace:
+        has_other_clock = "tsc_khz" in old and old["tsc_khz"] != new.get("tsc_khz")
+        if _kept_maps(old, options) or (has_other_clock and not options.tsc_khz):
+            return None
+        for name in _kept_knobs(new, old):
+            new[name] = new.pop(name.removeprefix(KNOB_PREFIX))
+        new |= {name: old[name] for name in _LABELS if new[name] == UNSPECIFIED}
+        lacking = [n for n in old.keys() - new.keys() - _PROVENANCE if n not in row.fields]
+        if lacking:
+            # A copy of the table with fewer columns takes none away.
+            in_row, written = _values_in(row.cells), _as_written(old)
+            for name in lacking:
+                is_from_a_column = name in written or (is_comment(name) and name not in RUN_FIELDS)
+                if is_from_a_column and written.get(name, old[name]) not in in_row:
+                    new[name] = old[name]
+    names = (new.keys() | old.keys()) - _PROVENANCE - {"sheet"}
+    return None if all(_same(new.get(name), old.get(name)) for name in names) else new
