@@ -124,6 +124,7 @@ def pareto_result(
     pinned = replace(pinned, baseline=pareto.baseline.system, loop=workload.loop)
     parameters = pinned.parameters() | replace(view, size=size, shade=shade).parameters()
     remarks = [*answers.summary(pareto, its_panels), *others, *answered.gaps]
+    own = rows[(rows.campaign == workload.campaign) & (rows.workload == workload.name)]
     return Result(
         "".join(answers.answer(pareto, its_panels[0])),
         [SIMULATED, *remarks] if workload.is_simulated else remarks,
@@ -131,4 +132,5 @@ def pareto_result(
         dashboard_link(catalog.settings, "", parameters),
         lambda: draw(catalog, pareto, its_panels, view),
         answered.brief(rows),
+        own[own.least_energy].sort_values(["load", pareto.y]),
     )

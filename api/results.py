@@ -11,11 +11,12 @@ from jouletrace.layouts.figures import Figure, with_arrays
 from jouletrace.layouts.links import href
 from jouletrace.layouts.printing import labelled_simulated
 from jouletrace.loaders.settings import Settings
+from jouletrace.models.labels import NOT_MEASURED, number
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-_ROWS_SHOWN = 12
+_TABLE_STYLE = {"max_rows": 16, "na_rep": NOT_MEASURED, "float_format": number}
 SIMULATED = "simulated data"
 
 
@@ -34,6 +35,8 @@ class Result:
     _draw: Callable[[], Figure]
     # The columns that a command's table shows.
     _brief: Sequence[str] = ()
+    # The rows to display, where the first few would not be the ones that matter.
+    _preview: pd.DataFrame | None = None
 
     def figure(self) -> "go.Figure":
         """Draw the page's main plot."""
@@ -45,15 +48,16 @@ class Result:
         return go.Figure(drawn, layout_template="none")
 
     def _shown(self) -> pd.DataFrame:
-        names = [name for name in self._brief if name in self.rows] or list(self.rows)
-        return self.rows[list(dict.fromkeys(names))].dropna(axis=1, how="all")
+        rows = self.rows if self._preview is None else self._preview
+        names = [name for name in self._brief if name in rows] or list(rows)
+        return rows[list(dict.fromkeys(names))].dropna(axis=1, how="all")
 
     def __repr__(self) -> str:
-        table = self._shown().to_string(index=False, max_rows=_ROWS_SHOWN)
+        table = self._shown().to_string(index=False, **_TABLE_STYLE)
         return "\n".join([self.answer, " · ".join(self.remarks), table, self.link])
 
     def _repr_html_(self) -> str:
-        table = self._shown().to_html(index=False, max_rows=_ROWS_SHOWN, na_rep="–", border=0)
+        table = self._shown().to_html(index=False, border=0, **_TABLE_STYLE)
         return (
             f"<p><strong>{escape(self.answer)}</strong></p>"
             f"<p>{escape(' · '.join(self.remarks))}</p>{table}"

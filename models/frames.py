@@ -29,9 +29,7 @@ def _cursor() -> duckdb.DuckDBPyConnection:
         if os.getpid() not in _by_process:
             # One thread adds in one order, so a mean is the same to the last bit every time.
             # It also leaves no thread for a forked child to wait for.
-            connection = duckdb.connect(config={"threads": 1, "temp_directory": ""})
-            connection.execute("SET enable_progress_bar = false")
-            _by_process[os.getpid()] = connection
+            _by_process[os.getpid()] = duckdb.connect(config={"threads": 1, "temp_directory": ""})
         return _by_process[os.getpid()].cursor()
 
 

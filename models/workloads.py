@@ -223,8 +223,8 @@ class Workload:
         else:
             names = [*(name for name in bounded if name in self.latencies), *self.latencies]
         if names[:1] == [cost]:
-            # When speed is the cost, it trades against energy.
-            names = [self.default_cost[0]]
+            # When speed is the cost, it trades against whatever is bounded, else energy.
+            names = [*bounded, self.default_cost[0]]
         return next((n for n in (*names, *bounded) if n in self.metrics and n != cost), None)
 
 

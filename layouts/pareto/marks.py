@@ -79,7 +79,7 @@ class _Scale:
     def of(cls, points: pd.DataFrame, name: str | None) -> "_Scale":
         levels = sorted(points[name].dropna().unique().tolist()) if name else []
         entry, is_text = knob(name or ""), any(isinstance(level, str) for level in levels)
-        values = np.arange(len(levels)) if is_text else np.array(levels, dtype=float)
+        values = np.array(range(len(levels)) if is_text else levels, dtype=float)
         # A knob whose ratios matter starts from zero, so that a dot's area is in step with it.
         least = values.min(initial=0 if entry.scale == "log" else np.inf) if len(levels) else 0
         span = values.max(initial=least) - least

@@ -25,6 +25,7 @@ _connections: dict[tuple[int, int], duckdb.DuckDBPyConnection] = {}
 
 
 def connect(settings: Settings) -> duckdb.DuckDBPyConnection:
+    """Query it through a cursor: the connection itself may draw a progress bar among the rows."""
     connection = duckdb.connect(
         config={
             # The default is 80% of the machine's memory, for every worker.
@@ -34,8 +35,6 @@ def connect(settings: Settings) -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("SET GLOBAL parquet_metadata_cache = true")
-    # Where DuckDB takes the process for an interactive one, it draws this on standard output.
-    connection.execute("SET enable_progress_bar = false")
     return connection
 
 

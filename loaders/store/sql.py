@@ -39,7 +39,7 @@ def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator
         parameters,
         filters,
     )
-    with connect(catalog.settings) as database:
+    with connect(catalog.settings) as connection, connection.cursor() as database:
         # Each file is read once, so its footer is not worth memory.
         database.execute("SET GLOBAL parquet_metadata_cache = false")
         database.execute("SET enable_external_file_cache = false")

@@ -76,7 +76,10 @@ def _range_words(pareto: Pareto, panels: list[Panel]) -> list[str]:
     changes = [panel.cost_change_pct or 0 for panel in compared]
     words = f"Over {len(changes)} loads: {percent(max(changes))} to {percent(min(changes))}"
     words += f" against {pareto.baseline.system}"
-    faults = [f"{each.baseline_fault} at {each.title}" for each in compared if each.baseline_fault]
+    faults = [
+        f"{fault} at {listed([each.title for each in compared if each.baseline_fault == fault])}"
+        for fault in sorted({each.baseline_fault for each in compared} - {""})
+    ]
     return [f"{words}, which {listed(faults)}" if faults else words]
 
 
@@ -89,8 +92,8 @@ def remarks(pareto: Pareto) -> list[str]:
     lacked = listed([metric(name).noun for name in pareto.goal.axes[::-1]], "or")
     for amount, what in (
         ((~points.within_sla & ~points.sla_untested).sum(), "over the SLA"),
-        (points.sla_untested.sum(), "not tested against the SLA, which cannot win"),
-        ((~points.served_load).sum(), "with under 95% of the load served, which cannot win"),
+        (points.sla_untested.sum(), "not tested against the SLA, and cannot win"),
+        ((~points.served_load).sum(), "served under 95% of the load, and cannot win"),
         (is_suspect(runs).sum(), "suspect"),
         (pareto.hidden_runs, "suspect and hidden"),
         (pareto.failed_runs, "failed and left out"),
