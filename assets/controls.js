@@ -29,6 +29,7 @@
       if (!control || same(value, control.value)) continue;
       control.value = value;
       for (const other of control.resets) changes[other] ??= null;
+      for (const other of control.pins) if (!held[other].hidden) changes[other] ??= held[other].value;
       changes[name] = control.is_switch ? String(value.length > 0) : value;
     }
     if (Object.keys(changes).length) jt.change(changes);

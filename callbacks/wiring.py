@@ -130,6 +130,7 @@ def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, 
     return {
         "is_switch": is_switch,
         "resets": control.resets if control.keeps_zoom else [*control.resets, "zoom"],
+        "pins": control.pins,
         "hidden": reading.shown is None or reading.options == {},
         "value": widget_value(control, reading.shown or []),
         "options": [{"value": v, "label": text} for v, text in labels.items()] if is_menu else None,

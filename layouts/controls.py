@@ -24,6 +24,8 @@ class Control:
     # Parameters that mean nothing once this one changes.
     resets: tuple[str, ...] = ()
     keeps_zoom: bool = False
+    # Parameters whose default would change with this one, so that what they show is written out.
+    pins: tuple[str, ...] = ()
     # A select that may be emptied.
     optional: bool = False
     # Half as wide, to stand beside the next.
@@ -90,7 +92,7 @@ SLA = Control("sla_us", "SLA: p99 (µs)", "field", "500, or off")
 GOAL = (
     Control("cost", "Least", section="Goal"),
     SLA,
-    Control("sla", "Other bounds", "field", "such as p99.9_us<=800"),
+    Control("sla", "Other bounds", "field", "such as p99.9_us<=800", pins=("sla_us",)),
 )
 HIDE_SUSPECT = Control("hide_suspect", "Hide suspect runs", "switch", keeps_zoom=True)
 KNOB_FILTERS = (

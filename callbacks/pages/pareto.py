@@ -18,7 +18,6 @@ from jouletrace.layouts.pareto.drawer import point_drawer
 from jouletrace.layouts.pareto.marks import drawn_knobs
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.filters import column_named
-from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.points import Pareto
 
 
@@ -34,7 +33,7 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
         named = [column_named(text, titles) or text for text in link[role]]
         yield Link({role: named}).choose(role, titles, None)
     if workload.latencies and "time_s" in workload.metrics:
-        axes = {"open": metric(workload.latencies[0]).short_noun, "closed": "Time"}
+        axes = {"open": "Latency", "closed": "Time"}
         loop: Reading[Any] = link.choose("loop", axes, workload.loop)
         yield replace(loop, value=None) if loop.value == workload.loop else loop
     yield from map(link.switch, ("hide_suspect", "predicted", "log"))

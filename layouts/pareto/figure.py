@@ -73,11 +73,12 @@ def fronts_figure(
     keys = marks.legend(pareto, colours) + ([overlay_legend()] if predicted else [])
     # A legend that is taller than its figure scrolls, and hides its last keys.
     legend_px = _KEY_PX * len(keys) + _GROUP_PX * len({key["legendgroup"] for key in keys})
+    has_footnote = any(panel.cost_change_pct and panel.baseline_fault for panel in panels)
     drawing = figures.figure(
         traces + keys,
         max(_LEAST_HEIGHT_PX, grid["rows"] * figures.PANEL_HEIGHT_PX, legend_px),
         grid=grid,
-        margin={"l": 56, "r": 16, "t": 52, "b": 44},
+        margin={"l": 56, "r": 16, "t": 68 if has_footnote else 52, "b": 44},
         meta={"click": "point"},
         **layout,
     )

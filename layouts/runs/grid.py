@@ -14,9 +14,9 @@ from jouletrace.models.runs import Run, is_missing
 
 # Heading and width in pixels. Any other column is a metric, or the user's own.
 _LOOKS = {
-    "status": ("Status", 76),
+    "status": ("Status", 90),
     "run_id": ("Run", 70),
-    "has_trace": ("Trace", 62),
+    "has_trace": ("Trace", 76),
     "campaign": ("Campaign", 120),
     "workload": ("Workload", 116),
     "load": ("Load", 76),
@@ -28,7 +28,7 @@ _LOOKS = {
     "time_s": ("Time (s)", 74),
     "p99_us": ("p99 (µs)", 62),
     "energy_j": ("Energy (J)", 74),
-    "notes": ("Reasons", 420),
+    "notes": ("Reasons", 480),
     "source": ("Source", 250),
     "origin": ("Origin", 84),
     "itr_mode": ("ITR mode", 84),
