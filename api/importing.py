@@ -19,6 +19,26 @@ def _tsc_khz(text: str) -> float:
     return float(text)
 
 
+def _rapl_unit_j(text: str) -> float:
+    if not 1e-10 <= float(text) <= 0.01:
+        raise ValueError("not the joules in one tick of a counter; 2^-14 J is 0.00006103515625")
+    return float(text)
+
+
+def _packages(text: str) -> str:
+    from jouletrace.models.trace.packages import parse_packages
+
+    parse_packages(text)
+    return text
+
+
+def _names(text: str) -> str:
+    from jouletrace.loaders.formats.logs.patterns import name_pattern
+
+    name_pattern(text)
+    return text
+
+
 def _jobs(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ValueError("expected a whole number, 1 or more")
@@ -51,9 +71,22 @@ class ImportQuestion(Question):
         default=(),
         metavar="COLUMN=FIELD",
     )
+    names: str | None = option(
+        "Read the setting from the names of reports and logs: qps{load}_iter{repeat}.",
+        _names,
+        metavar="PATTERN",
+    )
     dry_run: bool = option("Say how each column would be read, and store nothing.", default=False)
     replace: bool = option("Swap the runs stored from a changed file for its rows.", default=False)
     tsc_khz: float | None = option("The logs' TSC rate. Default: the study's 2899999.", _tsc_khz)
+    rapl_unit_j: float | None = option(
+        "Joules in a tick of the logs' energy counter. Default: 2^-16.", _rapl_unit_j
+    )
+    packages: str | None = option(
+        "Each package's cores, as in 0-7,8-15. Default: as the logs' counters show.",
+        _packages,
+        metavar="CORES",
+    )
     jobs: int = option("How many processes convert files.", _jobs, default=1)
     scheduler: str | None = option("Convert on the workers of this Dask scheduler.")
 

@@ -110,6 +110,7 @@ class Recorder:
         self._counted_before = self._interface.counters()
         # BPF's clock is this one.
         self.start_ns = time.monotonic_ns()
+        facts["started_unix_s"] = time.time()
         self._tracer.start()
         self._read_powercap()
         self._spool.describe("start", facts | {"origin_ns": self.start_ns})

@@ -207,6 +207,8 @@ SCOPE = (
     Metric("cores", "Cores", "", "How many cores the counters cover"),
     Metric("energy_packages", "Packages", "", "How many packages the energy covers"),
     Metric("tsc_khz", "TSC rate", "kHz", "The clock assumed for timestamps"),
+    Metric("rapl_unit_j", "RAPL unit", "J", "The tick assumed for a log's energy counter"),
+    Metric("started_unix_s", "Start", "s", "Since 1970 in UTC, for joining outside meters"),
 )
 
 DERIVED = (

@@ -179,6 +179,9 @@ class Bench:
 def _joined(recorded: Run, report: Run) -> Run:
     """Join a recording and a report. What was measured here wins over what the workload says."""
     run = {name: value for name, value in report.items() if name not in ("status", "notes")}
+    if "energy_j" in run:
+        # A meter that the workload ran has a time of its own.
+        run["bench_energy_j"], run["energy_span_s"] = run.pop("energy_j"), run.get("time_s")
     run |= {name: value for name, value in recorded.items() if value is not None}
     if report.get("notes"):
         # First, since it tells why a trial failed.

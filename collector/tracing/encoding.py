@@ -55,6 +55,7 @@ def encode(store: Store, spool: Spool) -> Run:
     run |= {f"{name}_gap": counted[name] - traced[name] for name in counted}
     run |= {
         "time_s": window_ns / NS_PER_S,
+        "started_unix_s": start.get("started_unix_s"),
         "cores": len(machine["package_of_cpu"]),
         "lost_events": end["lost"]["events"] if end else None,
         "origin": "simulated" if machine["is_stand_in"] else "recorded",

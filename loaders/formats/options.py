@@ -19,6 +19,11 @@ class ImportOptions:
     maps: tuple[str, ...] = ()
     dry_run: bool = False
     replace: bool = False
+    # A pattern such as qps{load}_iter{repeat}, for the names of logs and reports.
+    names: str | None = None
+    rapl_unit_j: float | None = None
+    # Each package's cores, such as 0-7,8-15.
+    packages: str | None = None
     # The limits on reading. An import puts its store's here.
     settings: Settings = DEFAULTS
 

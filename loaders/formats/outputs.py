@@ -1,7 +1,9 @@
 """What a program printed about one run, and what the readers of such text share."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 from jouletrace.loaders.formats.problems import FormatError
@@ -54,14 +56,53 @@ class Output:
     results: Run = field(default_factory=dict)
     window: WindowLog | None = None
     skipped: list[FormatError] = field(default_factory=list)
+    # The load, where one report covers several.
+    load: float | None = None
+    # The program's name, if it measured the server and did not drive the load.
+    meter: str | None = None
+    # How long a meter may have run, where its output does not settle that.
+    possible_times_s: tuple[float, ...] = ()
+
+
+def read_each(
+    text: str, starts: Iterable[int], parse: Callable[[str], list[Output]]
+) -> list[Output]:
+    """Parse each of the reports in a text, given where they start.
+
+    A broken one gives an output that holds only its error. If all are broken, that is raised.
+    """
+    cuts = [0, *sorted(starts)[1:], len(text)]
+    outputs, lines_before = [], 0
+    for start, end in pairwise(cuts):
+        try:
+            found = parse(text[start:end])
+        except FormatError as error:
+            found = [Output(skipped=[error])]
+        for output in found:
+            errors = [FormatError(str(e), lines_before + (e.line or 1)) for e in output.skipped]
+            outputs.append(replace(output, skipped=errors))
+        lines_before += text.count("\n", start, end)
+    if not any(output.results for output in outputs):
+        raise outputs[-1].skipped[0]
+    return outputs
+
+
+def starts_of(pattern: str, text: str) -> list[int]:
+    return [match.start() for match in re.finditer(pattern, text, re.MULTILINE)]
+
+
+def percentile_field(rank: str) -> str:
+    """Name the field of a percentile: p99_us for 99.000, and p99.9_us for 99.90."""
+    return f"p{float(rank):g}_us"
 
 
 def unwrap(text: str) -> str:
-    """Plain lines, without a terminal's colours or a script's str() of captured bytes."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text)
+    """Remove a terminal's colours, and the quoting left by a script's str() of captured bytes."""
+    # Files that were joined keep their byte order marks.
+    text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text).replace("\ufeff", "")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if wrapped := re.fullmatch(r"\s*b(['\"])(.*?)\1?\s*", text, re.DOTALL):
-        return wrapped[2].replace("\\n", "\n").replace("\\t", "\t")
+        return re.sub(r"(\\r)?\\n|\\r", "\n", wrapped[2]).replace("\\t", "\t")
     return text
 
 
@@ -70,6 +111,6 @@ def line_of(match: re.Match[str]) -> int:
 
 
 def refuse_if_cut(text: str, last: str, printed_alike: str) -> None:
-    """A number at the very end of a file is whole if it has as many decimals as its like."""
+    """Refuse a number at the very end of a file that has fewer decimals than others like it."""
     if text.endswith(last) and len(last.partition(".")[2]) < len(printed_alike.partition(".")[2]):
         raise FormatError(f"is cut off in its last number, {last}", text.count("\n") + 1)

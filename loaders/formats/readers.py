@@ -5,15 +5,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from jouletrace.loaders.formats.logs import windows
 from jouletrace.loaders.formats.logs.interrupts import TraceDialect, sniff_trace
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
-from jouletrace.loaders.formats.reports import generators
 from jouletrace.loaders.formats.tables.runs import (
     BINARY_MARKS,
     TableFile,
@@ -23,6 +23,18 @@ from jouletrace.loaders.formats.tables.runs import (
 )
 from jouletrace.loaders.formats.text import head_of, read_start
 from jouletrace.loaders.locations import Location
+from jouletrace.loaders.formats.reports import (
+    json_object,
+    memtier,
+    mutilate,
+    network,
+    perf_stat,
+    turbostat,
+    wrk,
+)
+from jouletrace.loaders.formats.reports.meters import with_meters
+from jouletrace.loaders.settings import Settings
+from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 
 
@@ -56,31 +68,39 @@ class OutputReader:
     knows: Callable[[str], object]
     # One output for each run in the text.
     read: Callable[[str], list[Output]]
-    # Whether a sweep's workload may print it, and its `output` name it.
-    is_report: bool = True
+    # A sweep's `output` can name a report. A meter's figures join those of a report.
+    role: Literal["report", "meter", "window"] = "report"
+    # Whether its table goes to standard output, but its errors to standard error.
+    uses_both_streams: bool = False
+
+
+def _holds(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern).search
 
 
 def _parsed_by(
-    name: str, parse: Callable[[str], Output | None], is_report: bool = True
+    name: str, parse: Callable[[str], Output | None], role: Literal["report", "window"]
 ) -> OutputReader:
-    """The entry for a format without a title, which is known by the shape of its whole text."""
-    return OutputReader(name, parse, lambda text: list(filter(None, [parse(text)])), is_report)
+    """Make the entry for a format without a title, which is known by the shape of its text."""
+    return OutputReader(name, parse, lambda text: list(filter(None, [parse(text)])), role)
 
 
-# The first that knows a file reads it.
+# The first that knows a file reads it. Those with a title of their own come first.
 READERS: list[TableReader | TraceReader | OutputReader] = [
+    OutputReader("mutilate", _holds(mutilate.HEADER), mutilate.read),
+    OutputReader("wrk", wrk.knows, wrk.read),
+    OutputReader("memtier", memtier.knows, memtier.read, uses_both_streams=True),
+    OutputReader("sockperf", _holds(network.SOCKPERF_SIGNATURE), network.read_sockperf),
+    OutputReader("perf", perf_stat.knows, perf_stat.read, "meter"),
+    OutputReader("turbostat", turbostat.knows, turbostat.read, "meter"),
     TableReader("table of runs", is_table, read_table_file, BINARY_MARKS),
     TraceReader("per-interrupt log", sniff_trace),
-    _parsed_by("mutilate", generators.parse_mutilate),
-    _parsed_by("wrk", generators.parse_wrk),
-    _parsed_by("memtier", generators.parse_memtier),
-    _parsed_by("sockperf", generators.parse_sockperf),
-    _parsed_by("NetPIPE server's window", windows.parse_netpipe_server, is_report=False),
-    _parsed_by("NetPIPE result of EbbRT", windows.parse_netpipe_ebbrt, is_report=False),
-    _parsed_by("netpipe", generators.parse_netpipe),
-    _parsed_by("window", windows.parse_window, is_report=False),
+    _parsed_by("NetPIPE server's window", windows.parse_netpipe_server, "window"),
+    _parsed_by("NetPIPE result of EbbRT", windows.parse_netpipe_ebbrt, "window"),
+    OutputReader("netpipe", network.is_netpipe, network.read_netpipe),
+    _parsed_by("window", windows.parse_window, "window"),
     TableReader("JSON table of runs", is_json_table, read_table_file),
-    _parsed_by("json", generators.parse_json),
+    _parsed_by("json", json_object.parse_json, "report"),
 ]
 
 _NOT_DATA = re.compile(r"^readme\b|\.(py|sh|bash|r|pl|ipynb|gp|gnuplot)$", re.IGNORECASE)
@@ -119,34 +139,83 @@ def recognise(path: Location, options: ImportOptions) -> Recognised:
     )
 
 
+def _output_readers() -> list[OutputReader]:
+    return [reader for reader in READERS if isinstance(reader, OutputReader)]
+
+
+def _meter_outputs(text: str, kind: str = "auto") -> list[Output]:
+    meters = [r for r in _output_readers() if r.role == "meter" and kind in ("auto", r.name)]
+    return [
+        replace(o, meter=o.meter or r.name) for r in meters if r.knows(text) for o in r.read(text)
+    ]
+
+
+def _without_meters(text: str) -> str:
+    """Remove the rows of `perf stat -j`, which would pass for a script's own results."""
+    return re.sub(r'(?m)^.*"counter-value".*', "", text) if '"counter-value"' in text else text
+
+
 def read_outputs(text: str) -> list[Output]:
-    """What a small file says, run by run. The list is empty if no reader knows the text."""
+    """Read a small file: a load generator's runs or a window, then those of any meter in it.
+
+    The list is empty if no reader knows the text.
+    """
     text = unwrap(text)
-    for reader in READERS:
-        if isinstance(reader, OutputReader) and reader.knows(text):
-            return reader.read(text)
-    return []
+    rest = _without_meters(text)
+    reader = next((r for r in _output_readers() if r.role != "meter" and r.knows(rest)), None)
+    if not reader:
+        return _meter_outputs(text)
+    outputs = reader.read(rest)
+    try:
+        return outputs + _meter_outputs(text)
+    except FormatError as error:
+        outputs[-1].skipped.append(error)
+        return outputs
 
 
 def report_readers() -> dict[str, OutputReader]:
-    """The readers that a sweep file's `output` can name."""
-    return {r.name: r for r in READERS if isinstance(r, OutputReader) and r.is_report}
+    """Give the readers that a sweep file's `output` can name."""
+    return {reader.name: reader for reader in _output_readers() if reader.role != "window"}
 
 
 def parse_report(stdout: str, stderr: str, kind: str) -> Run:
-    """The results that a sweep's workload printed last, perhaps with `status` and `notes`.
+    """Give the results that a sweep's workload printed last, perhaps with `status` and `notes`.
 
     `kind` is a reader's name, "auto" or "none". Raises FormatError if there is no such report.
     """
     if kind == "none":
         return {}
     readers = [reader for name, reader in report_readers().items() if kind in ("auto", name)]
-    # NetPIPE reports on standard error.
-    for text in map(unwrap, (stdout, stderr)):
-        for reader in readers:
-            if reader.knows(text):
-                return reader.read(text)[-1].results
-    wanted = ", ".join(reader.name for reader in readers)
+    streams = unwrap(stdout), unwrap(stderr)
+    results = _last_report([reader for reader in readers if reader.role == "report"], streams)
+    meters: dict[str | None, Output] = {}
+    for text in streams:
+        try:
+            meters |= {
+                o.meter: o for o in _meter_outputs(text, "auto" if results else kind) if o.results
+            }
+        except FormatError as error:
+            if not results:
+                raise
+            add_note(results, str(error))
+    if results or (meters and kind != "auto"):
+        return with_meters(results, list(meters.values()))
+    wanted = ", ".join(r.name for r in readers if r.role == "report" or kind != "auto")
     last_line = (stdout.strip() or stderr.strip()).rpartition("\n")[2]
     found = f"it ends {quoted(last_line, 120)}" if last_line else "it is empty"
     raise FormatError(f"the output holds no report ({wanted}); {found}")
+
+
+def _last_report(readers: list[OutputReader], streams: tuple[str, str]) -> Run:
+    # NetPIPE reports on standard error.
+    for text in map(_without_meters, streams):
+        for reader in readers:
+            if not reader.knows(text):
+                continue
+            outputs = reader.read("\n".join(streams) if reader.uses_both_streams else text)
+            if len(loads := {output.load for output in outputs} - {None}) > 1:
+                raise FormatError(f"{reader.name} tried {len(loads)} loads; give it only {{load}}")
+            if not outputs[-1].results:
+                raise outputs[-1].skipped[0]
+            return outputs[-1].results
+    return {}

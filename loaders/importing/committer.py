@@ -32,6 +32,7 @@ class Converted:
     problems: list[Problem] = field(default_factory=list)
     # Runs that the store already has from these very files, which were therefore not read.
     unchanged: int = 0
+    cautions: list[Problem] = field(default_factory=list)
     # A table's runs come with their rows, and are not among `runs`.
     table: TableFile | None = None
 

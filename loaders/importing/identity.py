@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from jouletrace.loaders.formats.outputs import RESULT_FIELDS
@@ -24,10 +24,19 @@ FETCHED = tuple(
 class LogIdentity:
     # A hash of campaign, workload, system, setting and repeat.
     key: str
-    # A hash of each part as read: "result", "window", and "core0", "core1", … for the traces.
+    # A hash of each part as read: "result", "window", each meter, and "core0", "core1", ….
     parts: dict[str, str]
     # A hash of the trace files' sizes and times.
     stamp: str
+    # Raised when the same files can give other results, so that older readings are replaced.
+    version: int = 1
+    # What was assumed of the machine. It holds for later imports that leave the flags out.
+    rapl_unit_j: float | None = None
+    packages: str = ""
+    # The folder and name of each small file, by which the run is found under other --names.
+    files: Sequence[str] = field(default=(), compare=False)
+    # Stored runs that were read from these files under another setting.
+    absorbs: Sequence[str] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -45,8 +54,9 @@ class LogIdentity:
         return digest({"key": self.key} | self.parts)
 
     def is_same_run(self, other: "LogIdentity") -> bool:
-        if self.key != other.key:
-            return False
+        return self.key == other.key and self.shares_a_measurement(other)
+
+    def shares_a_measurement(self, other: "LogIdentity") -> bool:
         for name in ("result", "window"):
             if name in self.parts and name in other.parts:
                 return self.parts[name] == other.parts[name]
@@ -75,11 +85,15 @@ def differs(new: Run, old: Run, names: Sequence[str]) -> bool:
 
 def is_better_reading(new: Run, old: Run, new_clock: bool) -> bool:
     """Whether a run read from logs should replace the stored reading of the same run."""
-    new_parts, old_parts = (LogIdentity.of(run).parts.keys() for run in (new, old))
-    if new_parts != old_parts:
-        return new_parts > old_parts
+    ours, theirs = LogIdentity.of(new), LogIdentity.of(old)
+    if ours.parts.keys() != theirs.parts.keys():
+        return ours.parts.keys() > theirs.parts.keys()
+    if ours.version < theirs.version:
+        return False
 
     def rows(run: Run) -> float:
         return float((run.get("interrupts") or 0) + (run.get("polls") or 0))
 
-    return new_clock or (rows(new) >= rows(old) and differs(new, old, _COMPARED))
+    is_read_otherwise = replace(ours, parts=theirs.parts, stamp=theirs.stamp) != theirs
+    has_changed = is_read_otherwise or differs(new, old, _COMPARED)
+    return new_clock or (rows(new) >= rows(old) and has_changed)

@@ -16,8 +16,7 @@ from jouletrace.loaders.formats.text import read_start
 from jouletrace.loaders.importing.archives import Unpacked
 from jouletrace.loaders.importing.cluster import connect
 from jouletrace.loaders.importing.committer import Committer, Converted
-from jouletrace.loaders.importing.identity import stored_log_runs
-from jouletrace.loaders.importing.log_runs import convert_logs
+from jouletrace.loaders.importing.log_runs import convert_logs, earlier_readings
 from jouletrace.loaders.importing.other_store import copy_tasks
 from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.importing.plan import ImportPlan, Planner
@@ -28,7 +27,7 @@ from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.filters import identifier
-from jouletrace.models.labels import count
+from jouletrace.models.labels import count, plain
 from jouletrace.models.runs import digest, setting_fields
 from jouletrace.models.unlike import find_unlike, is_telling
 
@@ -144,9 +143,9 @@ class _Import:
     def _other_tasks(self, plan: ImportPlan) -> list[_Task]:
         # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
         catalog, tasks = Catalog(self.store), []
-        earlier = stored_log_runs(catalog, [digest(logs.fields) for logs in plan.log_sets])
-        for logs in plan.log_sets:
-            known, files = earlier.get(digest(logs.fields), []), logs.paths + logs.copies
+        earlier = earlier_readings(catalog, plan.log_sets)
+        for logs, known in zip(plan.log_sets, earlier, strict=True):
+            files = logs.paths + [copy.path for _, copy in logs.copies]
             convert = partial(convert_logs, self.store, logs, self.options, known)
             tasks.append(_Task(convert, files, sum(file.stat().st_size for file in files)))
         for marker in plan.stores:
@@ -161,11 +160,16 @@ class _Import:
         for folder, number in Counter(file.parent for file in files).items():
             cause = f"{count(number, 'file')} of logs, reports or a store would be read too"
             self.report.cautions.append(Problem(printable(folder), None, cause))
+        for logs in [logs for logs in plan.log_sets if logs.read_by == "pattern"][:1]:
+            fields = ", ".join(f"{name} {plain(value)}" for name, value in logs.fields.items())
+            cause = f"--names would give it {fields}"
+            self.report.cautions.append(Problem(printable(logs.paths[0]), None, cause))
 
     def _accept(self, task: _Task, converted: Converted, committer: Committer) -> None:
         table = converted.table or TableFile()
         self.report.problems += converted.problems
         self.report.cautions += table.cautions
+        self.report.cautions += [c for c in converted.cautions if c not in self.report.cautions]
         self.report.columns += table.columns
         self.report.already_present += converted.unchanged
         if converted.runs or table.runs or converted.unchanged:

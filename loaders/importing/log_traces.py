@@ -1,12 +1,15 @@
 """Merge the cores' logs of one run by time, and stream them into the store."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from jouletrace.loaders.formats.logs.interrupts import AMOUNTS, DRIVER_ROW_LIMIT, CoreLog
-from jouletrace.loaders.formats.problems import Problems
-from jouletrace.loaders.importing.plan import LogSet
+from jouletrace.loaders.formats.problems import FormatError, Problems
+from jouletrace.loaders.importing.log_sets import LogSet, TraceFile
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.arrays import Columns
@@ -16,15 +19,29 @@ from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.counter_meter import CounterMeter
 from jouletrace.models.trace.energy_meter import EnergyMeter
+from jouletrace.models.trace.packages import Packages, infer_packages, packages_text, parse_packages
 from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20
-# The study's servers number their cores alternately across two packages.
-_PACKAGES = 2
+_HEAD_BYTES = 32 << 10
+# How many readings of each core are compared, to tell which cores share a package.
+_READINGS_COMPARED = 64
+# These wrap at 48 bits, but not in the same millisecond.
+_RISING = ("instructions", "cycles")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What logs do not record about the machine that wrote them."""
+
+    tsc_khz: float
+    rapl_unit_j: float
+    # As --packages takes them. Empty if the counters are to tell.
+    packages: str
 
 
 def merge_by_time(streams: dict[int, Iterator[Columns]]) -> Iterator[dict[int, Columns]]:
-    """Rows by core, in steps that never overlap in time."""
+    """Yield rows by core, in steps that never overlap in time."""
     streams = dict(streams)
     held: dict[int, list[Columns]] = {core: [] for core in streams}
     while streams or any(held.values()):
@@ -49,12 +66,45 @@ def merge_by_time(streams: dict[int, Iterator[Columns]]) -> Iterator[dict[int, C
         yield step
 
 
+class _Restarts:
+    """Finds where one core's log starts again: its index goes back, or all its counters do."""
+
+    def __init__(self) -> None:
+        self.lines: list[int] = []
+        self._last_index = -1
+        self._last_totals = dict.fromkeys(_RISING, 0)
+        # 1 between a restart and the first sample of the counters after it.
+        self._is_unsampled = 0
+
+    def split(self, rows: Columns) -> Iterator[tuple[Columns, int, bool]]:
+        """Yield the parts, each with the restarts so far and whether it begins with one."""
+        is_restart = np.diff(rows["index"], prepend=self._last_index) < 0
+        self._last_index = int(rows["index"][-1])
+        if len(sampled := np.flatnonzero(rows["cycles"])):
+            fell = np.ones(len(sampled), dtype=bool)
+            for name, last in self._last_totals.items():
+                fell &= np.diff(rows[name][sampled], prepend=last) < 0
+                self._last_totals[name] = int(rows[name][sampled[-1]])
+            # The first sample after a restart that the index has shown is no second restart.
+            is_known = np.diff(np.cumsum(is_restart)[sampled], prepend=-self._is_unsampled) > 0
+            is_restart[sampled[fell & ~is_known]] = True
+            self._is_unsampled = int(is_restart[sampled[-1] + 1 :].any())
+        else:
+            self._is_unsampled |= int(is_restart.any())
+        for start, end in pairwise(sorted({0, *np.flatnonzero(is_restart), len(is_restart)})):
+            if is_restart[start]:
+                self.lines.append(int(rows["line"][start]))
+            yield select(rows, slice(start, end)), len(self.lines), bool(is_restart[start])
+
+
 class _Converter:
     """Splits merged rows into events, counter intervals and energy intervals."""
 
-    def __init__(self, logs: LogSet, writer: TraceWriter, tsc_khz: float) -> None:
+    def __init__(
+        self, logs: LogSet, writer: TraceWriter, machine: Machine, packages: Packages
+    ) -> None:
         self._writer = writer
-        self._tsc_khz = tsc_khz
+        self._tsc_khz = machine.tsc_khz
         self._is_polling = logs.fields.get("itr_mode") == "poll"
         # EbbRT logs its halts since the previous row as c7; Linux's 14 columns hold residencies.
         self._logs_halts = logs.fields["system"].startswith("ebbrt") or all(
@@ -62,7 +112,10 @@ class _Converter:
         )
         self._halts = dict.fromkeys(logs.traces, 0)
         self.counters = {core: CounterMeter(core) for core in logs.traces}
-        self.energy = [EnergyMeter(package) for package in range(_PACKAGES)]
+        self.restarts = {core: _Restarts() for core in logs.traces}
+        self.energy = [EnergyMeter(n, machine.rapl_unit_j) for n in range(len(packages))]
+        self._package_of = {core: n for n, cores in enumerate(packages) for core in cores}
+        self._restarts_of_package = [0] * len(packages)
         self.origin_tick: int | None = None
         self.cores: set[int] = set()
         self.rows = self.sampled_rows = 0
@@ -78,24 +131,41 @@ class _Converter:
             if self._is_polling:
                 event["polls"] = np.ones(len(t_ns), dtype=np.int64)
             events.append(event | {name: rows[name] for name in AMOUNTS})
-            counters.append(self._counter_intervals(core, rows, t_ns))
-            sampled = np.flatnonzero(rows["joules"])
-            readings[core % _PACKAGES].append(
-                {"t_ns": t_ns[sampled], "ticks": rows["joules"][sampled]}
-            )
+            for part, restarts, is_restart in self.restarts[core].split(rows | {"t_ns": t_ns}):
+                if is_restart:
+                    self.counters[core].restart()
+                counters.append(self._counter_intervals(core, part, part["t_ns"]))
+                sampled = np.flatnonzero(part["joules"])
+                self.sampled_rows += len(sampled)
+                if len(sampled):
+                    reading = {"t_ns": part["t_ns"][sampled], "ticks": part["joules"][sampled]}
+                    reading["restarts"] = np.full(len(sampled), restarts)
+                    readings[self._package_of[core]].append(reading)
             self.cores.add(core)
             self.rows += len(t_ns)
-            self.sampled_rows += len(sampled)
         self._writer.add(EVENTS, concatenate(events))
         self._writer.add(COUNTERS, concatenate(counters))
         for meter, parts in zip(self.energy, readings, strict=True):
             if merged := concatenate(parts):
-                order = np.argsort(merged["t_ns"], kind="stable")
-                self._writer.add(ENERGY, meter.add(merged["t_ns"][order], merged["ticks"][order]))
+                self._add_energy(meter, select(merged, np.argsort(merged["t_ns"], kind="stable")))
 
     def finish(self) -> None:
         for meter in self.energy:
             self._writer.add(ENERGY, meter.finish())
+
+    def _add_energy(self, meter: EnergyMeter, readings: Columns) -> None:
+        """Leave out the step over a restart, which after a long pause would pass for a wrap."""
+        before = self._restarts_of_package[meter.package]
+        restarts = np.maximum.accumulate(np.maximum(readings["restarts"], before))
+        self._restarts_of_package[meter.package] = int(restarts[-1])
+        cuts = np.flatnonzero(np.diff(restarts, prepend=before))
+        parts = zip(
+            np.split(readings["t_ns"], cuts), np.split(readings["ticks"], cuts), strict=True
+        )
+        for number, (t_ns, ticks) in enumerate(parts):
+            if number:
+                self._writer.add(ENERGY, meter.finish())
+            self._writer.add(ENERGY, meter.add(t_ns, ticks))
 
     def _counter_intervals(self, core: int, rows: Columns, t_ns: np.ndarray) -> Columns:
         sampled = np.flatnonzero(rows["instructions"] | rows["cycles"] | rows["ref_cycles"])
@@ -121,10 +191,72 @@ def _within(batches: Iterator[Columns], window: tuple[int, int] | None) -> Itera
             yield rows
 
 
+def _first_rows(trace: TraceFile, settings: Settings) -> Iterator[Columns]:
+    """Read a log in small pieces. Its problems are reported when it is read in earnest."""
+    return CoreLog(trace.path, trace.dialect, Problems(), settings).batches(_HEAD_BYTES)
+
+
+def _first_readings(logs: LogSet, tsc_khz: float, settings: Settings) -> dict[int, Columns]:
+    """Take some energy readings of each core, from where all the cores have begun to log."""
+    start_tick = max(trace.dialect.first_tick for trace in logs.traces.values())
+    readings = {}
+    for core, trace in logs.traces.items():
+        kept: Columns = {}
+        for rows in _first_rows(trace, settings):
+            sampled = {name: rows[name][rows["joules"] > 0] for name in ("timestamp", "joules")}
+            kept = concatenate([kept, sampled]) or sampled
+            earlier = int(np.searchsorted(kept["timestamp"], start_tick))
+            kept = select(kept, slice(max(0, earlier - _READINGS_COMPARED), None))
+            if np.count_nonzero(kept["timestamp"] >= start_tick) >= _READINGS_COMPARED:
+                break
+        if kept:
+            t_ns = ticks_to_ns(kept["timestamp"] - float(start_tick), tsc_khz)
+            readings[core] = {"t_ns": t_ns, "ticks": kept["joules"]}
+    return readings
+
+
+def _packages(logs: LogSet, machine: Machine, settings: Settings) -> tuple[Packages, Run]:
+    """Give each package's cores, and the notes that the run should have about them."""
+    notes: Run = {}
+    readings = _first_readings(logs, machine.tsc_khz, settings)
+    inferred = infer_packages(readings, machine.rapl_unit_j)
+    found = packages_text(inferred.packages)
+    if not machine.packages:
+        if inferred.uncertain:
+            cause = f"core {inferred.uncertain[0]} was read too long apart from the others"
+            add_note(notes, f"the packages were taken to be {found}, but {cause}", "suspect")
+        return inferred.packages, notes
+    given = parse_packages(machine.packages)
+    if unplaced := logs.traces.keys() - {core for cores in given for core in cores}:
+        raise FormatError(f"--packages {machine.packages} leaves out core {min(unplaced)}")
+    # Counting one counter twice is the user's word. Merging two cannot give a true sum.
+    counters = [
+        {n for n, own in enumerate(inferred.packages) if {*own} & {*cores}} for cores in given
+    ]
+    if max(map(len, counters)) > 1:
+        add_note(notes, f"the counters contradict --packages, and suggest {found}", "suspect")
+    elif sum(map(len, counters)) > len(set().union(*counters)):
+        add_note(notes, f"the counters suggest --packages {found}")
+    return given, notes
+
+
+def is_same_recording(one: TraceFile, other: TraceFile, settings: Settings) -> bool:
+    """Tell a copy of a log, whole or cut to its window, from another run under its name."""
+    if one.dialect.fingerprint == other.dialect.fingerprint:
+        return True
+    earlier, later = sorted((one, other), key=lambda trace: trace.dialect.first_tick)
+    for rows in _first_rows(earlier, settings):
+        if int(rows["timestamp"][-1]) >= later.dialect.first_tick:
+            return later.dialect.first_tick in rows["timestamp"].tolist()
+    return False
+
+
 def write_trace(
-    store: Store, logs: LogSet, window: tuple[int, int] | None, tsc_khz: float, problems: Problems
+    store: Store, logs: LogSet, window: tuple[int, int] | None, machine: Machine, problems: Problems
 ) -> Run:
-    """The run fields that come from the trace; {} if no row lies in the window."""
+    """Store the trace, and give the run's fields from it: none if no row lies in the window."""
+    tsc_khz = machine.tsc_khz
+    packages, notes = _packages(logs, machine, store.settings)
     cores = {
         core: CoreLog(t.path, t.dialect, problems, store.settings)
         for core, t in sorted(logs.traces.items())
@@ -132,7 +264,7 @@ def write_trace(
     chunk_bytes = min(4 << 20, max(64 << 10, _TEXT_IN_FLIGHT_BYTES // len(cores)))
     streams = {core: _within(log.batches(chunk_bytes), window) for core, log in cores.items()}
     with TraceWriter(store) as writer:
-        converter = _Converter(logs, writer, tsc_khz)
+        converter = _Converter(logs, writer, machine, packages)
         converter.origin_tick = window[0] if window else None
         for step in filter(None, merge_by_time(streams)):
             converter.add(step)
@@ -141,7 +273,14 @@ def write_trace(
     if run:
         run["cores"] = len(converter.cores)
         run["lost_events"] = sum(log.lost_events for log in cores.values())
+        if "energy_j" in run:
+            run |= notes | {"rapl_unit_j": machine.rapl_unit_j}
         _add_notes(run, list(cores.values()), converter)
+    for core, restarts in converter.restarts.items():
+        for line in restarts.lines:
+            cause = "the log restarts here, so it holds several runs; split it to keep them apart"
+            problems.add(cores[core].path, line, cause)
+            add_note(run, "a log restarts, so this is the sum of several runs", "suspect")
     return run
 
 

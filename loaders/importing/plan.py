@@ -1,53 +1,23 @@
-"""Recognise each file by its content, and gather the files of each run."""
+"""Recognise each file of an import by its content and its name."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from jouletrace.loaders.formats.logs.interrupts import TraceDialect
-from jouletrace.loaders.formats.logs.names import LogName, home_of, parse_name, unnamed
+from jouletrace.loaders.formats.logs.names import parse_name, unnamed
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
 from jouletrace.loaders.formats.readers import OutputReader, Recognised, TableReader, recognise
+from jouletrace.loaders.importing.log_sets import LogSet, RunFile, gather
 from jouletrace.loaders.importing.walking import entries_of, marks_a_store, neighbourhood
 from jouletrace.loaders.locations import Location, normalised
 from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.s3.paths import S3Path
-from jouletrace.models.runs import Run, digest
 
 _HEADS_AT_ONCE = 16
 _HEADS_AHEAD = 256
-
-
-@dataclass(frozen=True)
-class TraceFile:
-    path: Location
-    dialect: TraceDialect
-
-
-@dataclass
-class LogSet:
-    """The files of one run."""
-
-    fields: Run
-    traces: dict[int, TraceFile] = field(default_factory=dict)
-    outputs: list[Location] = field(default_factory=list)
-    # Other copies of a core's trace: packed and unpacked, or whole and cut to the window.
-    copies: list[Location] = field(default_factory=list)
-    # Files named as this run's window that could not be read.
-    lost_windows: list[Location] = field(default_factory=list)
-
-    @property
-    def paths(self) -> list[Location]:
-        return [*(trace.path for trace in self.traces.values()), *self.outputs]
-
-    def add_trace(self, core: int, trace: TraceFile) -> None:
-        if core in self.traces:
-            # A log already cut to its window is right with or without the window file.
-            ranked = sorted((self.traces[core], trace), key=lambda t: t.dialect.is_kernel_log)
-            trace = ranked[0]
-            self.copies.append(ranked[1].path)
-        self.traces[core] = trace
 
 
 @dataclass
@@ -66,7 +36,8 @@ class Planner:
         self._problems = problems
         self._tables: dict[Location, TableReader] = {}
         self._stores: list[Location] = []
-        self._sets: dict[tuple[Location, str], LogSet] = {}
+        self._files: list[RunFile] = []
+        self._lost_windows: list[RunFile] = []
         self._seen: set[Location] = set()
 
     def add_all(self, paths: Sequence[Location]) -> None:
@@ -98,76 +69,44 @@ class Planner:
             if isinstance(content, TableReader):
                 self._tables[path] = content
             else:
-                self._add_to_set(path, content)
+                self._add_run_file(path, content)
         except (FormatError, OSError, RefusedError) as error:
             self._problems.add_error(path, error)
             self._note_lost_window(path)
 
     def add_companions(self, named: Sequence[Location]) -> None:
         """A log named by itself still needs the window and the result that lie beside it."""
-        for folder in neighbourhood(named) if self._sets else ():
+        wanted = {f.name.key() for f in self._files if f.name.read_by == "study" or f.dialect}
+        for folder in neighbourhood(named) if wanted else ():
             for path in entries_of(folder):
                 try:
                     name = parse_name(path, self._options)
-                    wanted = name and self._is_wanted(path, name.fields)
-                    if wanted and isinstance(recognise(path, self._options), OutputReader):
+                    # A log's name may leave out the rate.
+                    if (
+                        name
+                        and normalised(path) not in self._seen
+                        and wanted & {name.key(), name.key(load=None)}
+                        and isinstance(recognise(path, self._options), OutputReader)
+                    ):
                         self.add(path)
                 except (FormatError, OSError, RefusedError):
                     self._note_lost_window(path)
 
-    def _is_wanted(self, path: Location, fields: Run) -> bool:
-        """Whether an unseen file goes with a known log, whose name may leave out the rate."""
-        keys = self._key(path, fields), self._key(path, fields | {"load": None})
-        return normalised(path) not in self._seen and any(key in self._sets for key in keys)
-
     def finish(self) -> ImportPlan:
-        self._join_traces_without_a_rate()
-        log_sets = [logs for logs in self._sets.values() if logs.paths]
+        log_sets = gather(self._files, self._lost_windows, self._options, self._problems)
         return ImportPlan(self._tables, log_sets, self._stores)
 
-    @staticmethod
-    def _key(path: Location, fields: Run) -> tuple[Location, str]:
-        return home_of(path), digest(fields)
-
-    def _set_of(self, path: Location, name: LogName) -> LogSet:
-        return self._sets.setdefault(self._key(path, name.fields), LogSet(name.fields))
-
-    def _add_to_set(self, path: Location, content: TraceDialect | OutputReader) -> None:
-        name = parse_name(path, self._options)
-        if name:
-            logs = self._set_of(path, name)
-        else:
-            name = unnamed(path, self._options)
-            logs = self._sets[path, ""] = LogSet(name.fields)
-            cause = "its name does not give repeat_itr_dvfs_rapl, so its setting is unknown"
-            self._problems.add(path, None, cause)
+    def _add_run_file(self, path: Location, content: TraceDialect | OutputReader) -> None:
+        name = parse_name(path, self._options) or unnamed(path, self._options)
+        if (name.core or 0) >= 2**15 and isinstance(content, TraceDialect):
+            raise FormatError(f"its name gives core {name.core}, which is too high")
         if isinstance(content, OutputReader):
-            logs.outputs.append(path)
+            self._files.append(RunFile(path, name, content.role, content.name))
         else:
-            # Names without a core are NetPIPE's, which ran on core 1.
-            core = next(core for core in (name.core, content.core, 1) if core is not None)
-            if core >= 2**15:
-                raise FormatError(f"its name gives core {core}, which is too high")
-            logs.add_trace(core, TraceFile(path, content))
+            self._files.append(RunFile(path, name, "trace", dialect=content))
 
     def _note_lost_window(self, path: Location) -> None:
         if any(part in path.name.lower() for part in ("rdtsc", "np.server", "ebbrt.np.out")):
-            try:
+            with suppress(FormatError):
                 if name := parse_name(path, self._options):
-                    self._set_of(path, name).lost_windows.append(path)
-            except FormatError:
-                return
-
-    def _join_traces_without_a_rate(self) -> None:
-        """Some memcached logs leave out the request rate that their results carry."""
-        by_other_fields: dict[tuple[Location, str], list[LogSet]] = {}
-        for (home, _), logs in self._sets.items():
-            if logs.fields.get("load") is not None and not logs.traces:
-                key = home, digest(logs.fields | {"load": None})
-                by_other_fields.setdefault(key, []).append(logs)
-        for key, candidates in by_other_fields.items():
-            if key in self._sets and len(candidates) == 1:
-                unrated = self._sets.pop(key)
-                candidates[0].traces = unrated.traces
-                candidates[0].outputs += unrated.outputs
-                candidates[0].copies += unrated.copies
+                    self._lost_windows.append(RunFile(path, name, "window"))

@@ -65,6 +65,8 @@ def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) 
                 for part in same
                 if part["run_id"] not in winners and _supersedes(run, part, clock_was_given)
             }
+            if run.get("log_identity"):
+                verdict.absorbed.update(LogIdentity.of(run).absorbs)
             relatives.append(run)
         else:
             verdict.present.append(run)

@@ -17,6 +17,10 @@ class CounterMeter:
         self.dropped_intervals = 0
         self._previous: Columns = {}
 
+    def restart(self) -> None:
+        """Measure no interval between the last reading and the next."""
+        self._previous = {}
+
     def add(self, readings: Columns) -> Columns:
         """Take `t_ns` and running totals, where 0 means not sampled."""
         readings = concatenate([self._previous, readings])

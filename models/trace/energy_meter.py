@@ -5,11 +5,12 @@ import numpy as np
 from jouletrace.models.arrays import Array, Columns
 
 COUNTER_RANGE = 2**32
+# As on the study's processors. MSR_RAPL_POWER_UNIT gives another's.
 JOULES_PER_TICK = 2.0**-16
 
 # A backward step is a wrap only if it implies less than this over at least a millisecond.
-_MAX_PACKAGE_W = 1000.0
-_UPDATE_NS = 1_000_000
+MAX_PACKAGE_W = 1000.0
+UPDATE_NS = 1_000_000
 # Cores read the same counter microseconds apart. Closer readings than this are joined, since
 # their quotient says nothing about power; one core's own 1 ms readings all stay.
 _MIN_INTERVAL_NS = 900_000
@@ -17,18 +18,11 @@ _MIN_INTERVAL_NS = 900_000
 _LOOKAHEAD = 16
 
 
-def _sound(step_ticks: Array, step_ns: Array) -> Array:
-    """Whether steps are plain advances or believable wraps."""
-    watts = step_ticks % COUNTER_RANGE * JOULES_PER_TICK / np.maximum(step_ns, _UPDATE_NS) * 1e9
-    # A leap over half the range is a backward step across the wrap.
-    return ((step_ticks >= 0) & (step_ticks < COUNTER_RANGE // 2)) | (watts <= _MAX_PACKAGE_W)
-
-
 class EnergyMeter:
-    """Feed it readings in time order. The answer does not depend on how they are batched."""
+    """Takes readings in time order. The answer does not depend on how they are batched."""
 
-    def __init__(self, package: int) -> None:
-        self.package = package
+    def __init__(self, package: int, joules_per_tick: float = JOULES_PER_TICK) -> None:
+        self.package, self._joules_per_tick = package, joules_per_tick
         self.glitches = 0
         self.resets = 0
         self._t_ns: Array = np.empty(0, dtype=np.int64)
@@ -40,7 +34,17 @@ class EnergyMeter:
         return self._drain(final=False)
 
     def finish(self) -> Columns:
-        return self._drain(final=True)
+        """Give the last intervals. Any later reading starts afresh."""
+        rows = self._drain(final=True)
+        self._t_ns, self._ticks = self._t_ns[:0], self._ticks[:0]
+        return rows
+
+    def _sound(self, step_ticks: Array, step_ns: Array) -> Array:
+        """Tell which steps are plain advances or believable wraps."""
+        joules = step_ticks % COUNTER_RANGE * self._joules_per_tick
+        watts = joules / np.maximum(step_ns, UPDATE_NS) * 1e9
+        # A leap over half the range is a backward step across the wrap.
+        return ((step_ticks >= 0) & (step_ticks < COUNTER_RANGE // 2)) | (watts <= MAX_PACKAGE_W)
 
     def _drain(self, final: bool) -> Columns:
         settled = self._drop_glitches(0 if final else _LOOKAHEAD)
@@ -49,7 +53,7 @@ class EnergyMeter:
             return {}
         steps = np.diff(ticks)
         # What is still unsound is a counter that started afresh: that step was not measured.
-        measured = _sound(steps, np.diff(t_ns))
+        measured = self._sound(steps, np.diff(t_ns))
         used = np.concatenate([[0], np.cumsum(steps % COUNTER_RANGE * measured)])
         covered_ns = np.concatenate([[0], np.cumsum(np.diff(t_ns) * measured)])
         kept = _spaced(t_ns)
@@ -68,7 +72,7 @@ class EnergyMeter:
             "t_ns": t_ns[kept[1:]][real],
             "package": np.full(np.count_nonzero(real), self.package, dtype=np.int16),
             "interval_ns": interval_ns[real],
-            "energy_j": np.diff(used[kept])[real] * JOULES_PER_TICK,
+            "energy_j": np.diff(used[kept])[real] * self._joules_per_tick,
         }
 
     def _drop_glitches(self, held_back: int) -> int:
@@ -76,18 +80,20 @@ class EnergyMeter:
         t_ns, ticks = self._t_ns, self._ticks
         keep = np.ones(len(ticks), dtype=bool)
         limit = len(ticks) - held_back
-        for after in np.flatnonzero(~_sound(np.diff(ticks), np.diff(t_ns))) + 1:
+        for after in np.flatnonzero(~self._sound(np.diff(ticks), np.diff(t_ns))) + 1:
             before = after - 1
             if after >= limit or not keep[before] or not keep[after]:
                 continue
             earlier = before - 1
             while earlier >= 0 and not keep[earlier]:
                 earlier -= 1
-            if earlier >= 0 and _sound(ticks[after] - ticks[earlier], t_ns[after] - t_ns[earlier]):
+            if earlier >= 0 and self._sound(
+                ticks[after] - ticks[earlier], t_ns[after] - t_ns[earlier]
+            ):
                 keep[before] = False
                 continue
             ahead = slice(after, after + _LOOKAHEAD)
-            resumes = _sound(ticks[ahead] - ticks[before], t_ns[ahead] - t_ns[before])
+            resumes = self._sound(ticks[ahead] - ticks[before], t_ns[ahead] - t_ns[before])
             if resumes.any():
                 keep[after : after + resumes.argmax()] = False
             elif after == len(ticks) - 1:

@@ -28,6 +28,8 @@ _MAX_AMOUNT = 2**40
 # Below this size, a chunk with a bad line is read line by line and not halved again.
 _SMALL_CHUNK_BYTES = 4096
 
+_EARLIER_RESTART = "the log restarts here at an earlier time, and what follows is left out"
+
 _KERNEL_PREFIX = re.compile(rb"^\[[^\]\n]*\] ?", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s,;]+")
 
@@ -60,6 +62,7 @@ class TraceDialect:
     core: int | None
     # Of the first row. Its timestamp makes it unique to the recording, however it was saved.
     fingerprint: str
+    first_tick: int
 
 
 def _cells_of(line: str) -> list[str]:
@@ -80,7 +83,7 @@ def _header_names(cells: list[str]) -> tuple[str, ...] | None:
 
 
 def _first_lines(text: str) -> tuple[int, list[list[str]], tuple[str, ...] | None]:
-    """How many were looked at, the rows among them, and the header."""
+    """Give how many lines were looked at, the rows among them, and the header."""
     lines, rows, header = 0, [], None
     for cells in map(_cells_of, islice(filter(str.strip, text.splitlines()), 2000)):
         lines += 1
@@ -123,11 +126,16 @@ def sniff_trace(head: str) -> TraceDialect | None:
         columns = header
     first = next(cells for cells in rows if len(cells) == width)
     core = re.search(r"\bCore=([0-9]{1,4})\b", text) if "Core=" in text else None
-    fingerprint = digest(dict(zip(columns, first, strict=True)))
-    return TraceDialect(columns, prefixes > 0, int(core[1]) if core else None, fingerprint)
+    row = dict(zip(columns, first, strict=True))
+    first_tick = int(row["timestamp"][:19])
+    return TraceDialect(
+        columns, prefixes > 0, int(core[1]) if core else None, digest(row), first_tick
+    )
 
 
 class CoreLog:
+    """One core's log. A bad row is reported, and costs only itself."""
+
     def __init__(
         self,
         path: Location,
@@ -247,8 +255,12 @@ class CoreLog:
             )
             high = np.maximum.accumulate(np.where(spike | bad, 0, ticks))
             disordered = ~bad & (spike | (ticks < np.maximum(high, max(self._last_tick, 1))))
-            for line in rows["line"][disordered].tolist():
-                self._reject(line, "its timestamp is out of order")
+            for line, index in zip(
+                rows["line"][disordered], rows["index"][disordered], strict=True
+            ):
+                self._reject(
+                    int(line), "its timestamp is out of order" if index else _EARLIER_RESTART
+                )
             bad |= disordered
         if bad.any():
             rows = select(rows, ~bad)

@@ -2,17 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.logs.patterns import name_pattern
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
 from jouletrace.loaders.locations import Location, normalised
 from jouletrace.models.knobs import KNOB_PREFIX
-from jouletrace.models.runs import UNSPECIFIED, Run
+from jouletrace.models.runs import UNSPECIFIED, Run, digest
 
 # The numbers before the hex token end with the delay; those after it begin with the power cap.
 _NAME = re.compile(
     r"(?P<prefix>.*?)\.(?P<leading>[0-9]+(?:_[0-9]+){1,4})_(?P<dvfs>0x[0-9a-f]{3,4})_(?P<cap>[0-9]+)"
-    r"(?:_(?P<rate>[0-9]+k?)(?=[_.]|$))?(?:_(?P<tags>[^.]+))?(?:\.(?:csv|txt|log))?(?:\.gz)?",
+    r"(?:_(?P<rate>[0-9]+k?)(?=[_.]|$))?(?:_(?P<tags>[^.]+))?(?:\.(?:csv|txt|log))?(?:\.(?:gz|xz|zst|bz2))?",
     re.DOTALL,
 )
 _LINUX_PREFIXES = ("linux", "dmesg_devicelog", "np.", "node_", "mcd")
@@ -23,22 +25,47 @@ class LogName:
     # Campaign, workload, system, setting and repeat: equal for all files of one run.
     fields: Run
     core: int | None
+    # The folder that its run belongs to.
+    home: Location
+    # What gave the setting. With "nothing", it is unknown.
+    read_by: Literal["study", "pattern", "nothing"]
+
+    def key(self, **changed: object) -> tuple[Location, str]:
+        return self.home, digest(self.fields | changed)
 
 
 def is_part_folder(folder: Location) -> bool:
-    """The study's archive keeps one run's logs, windows and results in sibling folders with names
-    like linux_mcd_out_0_0x1100_135_200k; their parent is the campaign.
+    """Tell whether a folder holds only one kind of a run's files, as in the study's archive.
+
+    Such folders have names like linux_mcd_out_0_0x1100_135_200k, and their parent is the campaign.
     """
     return bool(re.search(r"_(out|rdtsc|dmesg)_.*0x[0-9a-f]+", folder.name.lower()))
 
 
 def home_of(path: Location) -> Location:
-    """The folder that a run belongs to."""
+    """Give the folder that a run of the study belongs to."""
     folder = normalised(path).parent
     return folder.parent if is_part_folder(folder) else folder
 
 
 def parse_name(path: Location, options: ImportOptions) -> LogName | None:
+    """Read a name by the user's pattern, or else as one of the study's."""
+    return _by_pattern(path, options) or _as_the_study(path, options)
+
+
+def _by_pattern(path: Location, options: ImportOptions) -> LogName | None:
+    if not options.names or (fields := name_pattern(options.names).read(path)) is None:
+        return None
+    home = normalised(path).parents[: name_pattern(options.names).depth + 1][-1]
+    core = fields.pop("core", None)
+    return LogName(_labels(home) | fields | options.labels, core, home, "pattern")
+
+
+def _labels(home: Location) -> Run:
+    return {"campaign": folder_name(home), "workload": UNSPECIFIED, "system": UNSPECIFIED}
+
+
+def _as_the_study(path: Location, options: ImportOptions) -> LogName | None:
     match = _NAME.fullmatch(path.name.lower())
     if not match:
         return None
@@ -59,16 +86,14 @@ def parse_name(path: Location, options: ImportOptions) -> LogName | None:
             **({KNOB_PREFIX + "tag": match["tags"]} if match["tags"] else {}),
         },
         core,
+        home_of(path),
+        "study",
     )
 
 
 def unnamed(path: Location, options: ImportOptions) -> LogName:
-    fields = {
-        "campaign": options.campaign or folder_name(path.parent),
-        "workload": options.workload or UNSPECIFIED,
-        "system": options.system or UNSPECIFIED,
-    }
-    return LogName(fields, None)
+    home = normalised(path).parent
+    return LogName(_labels(home) | options.labels, None, home, "nothing")
 
 
 def _system(prefix: str, home: Location) -> str:

@@ -1,9 +1,11 @@
 """What load generators print during a trial."""
 
+import re
+
 import pytest
 
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.readers import parse_report
+from jouletrace.loaders.formats.readers import parse_report, read_outputs
 from tests.loaders.formats.samples import MUTILATE, NP_OUT, WRK
 
 SOCKPERF = """\
@@ -93,7 +95,7 @@ def test_what_a_report_admits_goes_to_its_run(text, status, note):
         ("sockperf: No messages were received from the server.", "auto", "no reply"),
         (SOCKPERF.split("====>")[0], "auto", "ends before its statistics"),
         (MEMTIER.split("Totals")[0], "auto", "Totals"),
-        (NETPIPE * 2, "auto", "tried 2 sizes"),
+        (NETPIPE + NETPIPE.replace("64", "67"), "auto", "tried 2 loads"),
         ('{"p99_us": "80"}', "auto", "not a number"),
         ('{"p99_us": NaN}', "auto", "not a number"),
         ("{}", "auto", "no result"),
@@ -102,3 +104,79 @@ def test_what_a_report_admits_goes_to_its_run(text, status, note):
 def test_what_is_no_report(text, kind, cause):
     with pytest.raises(FormatError, match=cause):
         parse_report(text, "", kind)
+
+
+UPDATES_ONLY = re.sub(r"(?m)^read .*", "read" + " 0.0" * 9, MUTILATE)
+MCPERF = """\
+#type       avg     std     min      p5     p50     p99    p999   p9999
+read      150.0    40.0    50.0    80.0   140.0   380.0   600.0   900.0
+
+Total QPS = 2000.0 (40000 / 20.0s)
+"""
+TIMED = "4         Threads\n2         Connections per thread\n10        Seconds\n\n\n"
+COUNTED = TIMED.replace("10        Seconds", "11000     Requests per client")
+PROGRESS = "[RUN #1 100%,  10 secs]  0 threads:      110007 ops,   11000 (avg:   11000) ops/sec\r"
+BEST = "BEST RUN RESULTS\n=====\n" + OLD_MEMTIER + "WORST RUN RESULTS\n=====\n" + OLD_MEMTIER
+MEMTIER_JSON = """{
+\t"configuration":{"server": "localhost"}
+\t,"run information":{"Threads": 4}
+\t,"ALL STATS":{
+\t\t"Runtime":{"Start time": 1700000000500,"Total duration": 10000,"Time unit": "MILLISECONDS"}
+\t\t,"Waits":{"Count": 0,"Latency": -nan}
+\t\t,"Totals":{"Count": 110005,"Ops/sec": 11000.50,"Connection Errors": 0,"Latency": 0.250
+\t\t\t,"Percentile Latencies":{"p50.00": 0.207,"p99.90": 1.503,"Histogram log format":{}}}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (MCPERF, {"p50_us": 140, "p99_us": 380, "p99.9_us": 600, "p99.99_us": 900}),
+        (UPDATES_ONLY, {"mean_us": 901, "p99_us": 999.5}),
+        (
+            WRK + WRK.replace("1.25s", "9.00ms").replace("9966", "10"),
+            {"p99_us": 9000, "achieved_rps": 10.78},
+        ),
+        (TIMED + MEMTIER, {"requests": 110005, "bench_time_s": 10, "p99.9_us": 1503}),
+        (PROGRESS + TIMED + MEMTIER, {"requests": 110007}),
+        (COUNTED + MEMTIER, {"requests": 88000, "bench_time_s": 88000 / 11000.5}),
+        (TIMED + BEST + "AGGREGATED AVERAGE RESULTS (3 runs)\n" + MEMTIER, {"mean_us": 250}),
+        (
+            MEMTIER_JSON,
+            {"requests": 110005, "bench_time_s": 10, "started_unix_s": 1700000000.5}
+            | {"achieved_rps": 11000.5, "mean_us": 250, "p50_us": 207, "p99.9_us": 1503},
+        ),
+    ],
+    ids=["mcperf", "updates", "twice", "timed", "progress", "counted", "run count", "JSON"],
+)
+def test_other_forms_of_report(text, expected):
+    results = parse_report(text, "", "auto")
+    assert {name: results[name] for name in expected} == expected
+
+
+def test_memtiers_best_and_worst_tables_are_no_runs_but_appended_reports_are():
+    average = TIMED + BEST + "AGGREGATED AVERAGE RESULTS (3 runs)\n" + MEMTIER
+    outputs = read_outputs(average + "error response: -OOM\n" + TIMED + OLD_MEMTIER)
+    assert [(o.results["mean_us"], o.results["status"]) for o in outputs] == (
+        [(250, "ok"), (1250, "suspect")]
+    )
+
+
+def test_memtiers_errors_on_the_other_stream_count():
+    errors = "server 127.0.0.1:6379 handle error response: -NOAUTH\n" * 8
+    assert parse_report(MEMTIER, errors, "auto")["notes"] == "8 replies were errors"
+    assert (
+        parse_report(COUNTED.replace("11000", "1") + MEMTIER, errors, "auto")["status"] == "failed"
+    )
+
+
+def test_each_step_of_a_scan_is_a_run_at_its_load():
+    text = "#type avg p99 QPS target\nread 90.0 200.0 4990.1 5000\nread 95.0 300.0 9000.0 10000\n"
+    assert [
+        (o.load, o.results["achieved_rps"], o.results["p99_us"]) for o in read_outputs(text)
+    ] == ([(5000, 4990.1, 200), (10000, 9000, 300)])
+
+
+def test_a_sweep_does_not_fall_back_on_an_earlier_report():
+    with pytest.raises(FormatError, match="ends before its request count"):
+        parse_report(WRK + WRK.split("300000")[0], "", "auto")

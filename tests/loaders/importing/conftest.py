@@ -3,6 +3,7 @@ import pytest
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.store import Store
 from tests.loaders.formats.samples import write
 
@@ -18,6 +19,11 @@ class Lab:
         write(self.folder, dict(files))
         named = [self.folder / path for path in paths or ["."]]
         return import_paths(self.store, named, ImportOptions(**options), jobs)
+
+    def overwrite(self, **fields):
+        """Change the only run, as if an earlier release had stored it so."""
+        run = self.run | fields
+        commit(self.store, lambda _: Change([run], {run["run_id"]}))
 
     @property
     def runs(self):

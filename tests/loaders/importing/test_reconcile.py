@@ -26,7 +26,7 @@ from tests.loaders.store.traces import files_of, trace_folders
 from tests.needs import run_command
 
 TRACE = {TRACE_NAME: as_text(log_rows())}
-SECOND_CORE = {trace_name(1): as_text(log_rows(start=START + 9))}
+SECOND_CORE = {trace_name(1): as_text(log_rows(start=START + 9, energy=lambda n: 10**9 + n))}
 WINDOW = {WINDOW_NAME: f"0 9 {START} {START + 10 * MS}\n"}
 RESULT = {RESULT_NAME: MUTILATE}
 LOGS = TRACE | WINDOW | RESULT
