@@ -14,15 +14,6 @@ from jouletrace.loaders.formats.logs.interrupts import TraceDialect, sniff_trace
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
-from jouletrace.loaders.formats.tables.runs import (
-    BINARY_MARKS,
-    TableFile,
-    is_json_table,
-    is_table,
-    read_table_file,
-)
-from jouletrace.loaders.formats.text import head_of, read_start
-from jouletrace.loaders.locations import Location
 from jouletrace.loaders.formats.reports import (
     json_object,
     memtier,
@@ -33,7 +24,15 @@ from jouletrace.loaders.formats.reports import (
     wrk,
 )
 from jouletrace.loaders.formats.reports.meters import with_meters
-from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.formats.tables.runs import (
+    BINARY_MARKS,
+    TableFile,
+    is_json_table,
+    is_table,
+    read_table_file,
+)
+from jouletrace.loaders.formats.text import head_of, read_start
+from jouletrace.loaders.locations import Location
 from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 

@@ -81,7 +81,8 @@ def _encoding(data: bytes) -> str:
     # It still decodes all of the data before it names an encoding.
     match = from_bytes(
         data,
-        cp_isolation=_ENCODINGS,
+        # Plain text with a terminal's colours would pass for UTF-16, which has zero bytes.
+        cp_isolation=[name for name in _ENCODINGS if "16" not in name or b"\0" in data[:64]],
         steps=1,
         chunk_size=16,
         threshold=100,

@@ -28,7 +28,7 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.filters import identifier
 from jouletrace.models.labels import count, plain
-from jouletrace.models.runs import digest, setting_fields
+from jouletrace.models.runs import setting_fields
 from jouletrace.models.unlike import find_unlike, is_telling
 
 # Gives each task's position and result, as they finish.

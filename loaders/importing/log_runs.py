@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from jouletrace.loaders.formats import study
-from jouletrace.loaders.formats.logs.patterns import name_pattern
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import RESULT_FIELDS, Output, WindowLog
 from jouletrace.loaders.formats.problems import FormatError, Problem, Problems, printable, source_of
@@ -20,12 +19,10 @@ from jouletrace.loaders.importing.log_traces import Machine, is_same_recording, 
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from jouletrace.models.errors import UserError
 from jouletrace.models.metrics import CATALOGUE, latency_percentiles
 from jouletrace.models.quality import add_note, assess
 from jouletrace.models.runs import UNSPECIFIED, Run, digest
 from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
-from jouletrace.models.trace.packages import parse_packages
 
 _VERSION = 2
 # Run ids are hashes of results, and must stay those of the first release, which lacked these.

@@ -25,8 +25,10 @@ def copy_tasks(
     folder: Location, catalog: Catalog, options: ImportOptions, problems: Problems
 ) -> list[SizedTask]:
     """A task for each trace that `catalog` lacks, and one for all the other runs."""
-    if options.tsc_khz or options.knobs or options.maps:
-        problems.add(folder, None, "is a store, to which --tsc-khz, --knob and --map do not apply")
+    of_logs = options.tsc_khz or options.names or options.rapl_unit_j or options.packages
+    if of_logs or options.knobs or options.maps:
+        cause = "is a store, to which flags for reading files, such as --tsc-khz, do not apply"
+        problems.add(folder, None, cause)
         return []
     source = Store(folder)
     runs = [run | options.labels for run in _read_runs(source, problems)]

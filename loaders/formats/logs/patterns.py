@@ -10,8 +10,8 @@ from jouletrace.loaders.locations import Location, normalised
 from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import FIXED, KNOB_NAMES, KNOB_PREFIX, MODE_OF, knob
 from jouletrace.models.metrics import CATALOGUE
-from jouletrace.models.spellings import named_by, stored_unit
 from jouletrace.models.runs import MOST_GHZ, RUN_FIELDS, Run
+from jouletrace.models.spellings import named_by, stored_unit
 
 # These say which program wrote a file, or how it was saved, and nothing about its run.
 _FILE_WORD = (
@@ -27,7 +27,15 @@ _WORD = r"[^\W_]+(?:(?<=[0-9])\.[0-9]+)*"
 # A point ends a word, unless it stands between digits.
 _CHARACTER = r"(?:[^/.]|(?<=[0-9])\.(?=[0-9]))"
 _MULTIPLES = {"k": 1e3, "m": 1e6}
-_OTHER_NAMES = {"qps": "load", "rps": "load", "rep": "repeat", "itr": "itr_us", "dvfs": "dvfs_ghz", "iter": "repeat", "cpu": "core"}
+_OTHER_NAMES = {
+    "qps": "load",
+    "rps": "load",
+    "rep": "repeat",
+    "itr": "itr_us",
+    "dvfs": "dvfs_ghz",
+    "iter": "repeat",
+    "cpu": "core",
+}
 
 
 @dataclass(frozen=True)

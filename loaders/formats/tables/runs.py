@@ -193,7 +193,7 @@ class _TableReader:
         for line, cells in table.rows:
             try:
                 run = defaults | reader.read(cells) | labels
-                _complete(run, conventions, is_study, options.tsc_khz)
+                _complete(run, conventions, is_study, options)
             except FormatError as error:
                 faults.append((line, str(error)))
                 if isinstance(error, SummaryRowError):
@@ -308,7 +308,7 @@ def _is_study(fields: list[str], line: int) -> bool:
     return bool(encoded)
 
 
-def _complete(run: Run, table: StudyTable, is_study: bool, tsc_khz: float | None) -> None:
+def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOptions) -> None:
     _note_governor(run)
     if is_study:
         table.decode_setting(run)
@@ -319,9 +319,9 @@ def _complete(run: Run, table: StudyTable, is_study: bool, tsc_khz: float | None
         # Hashed before any interpretation, so that a corrected clock keeps the id.
         run["run_id"] = digest({k: v for k, v in run.items() if k not in _NOT_IDENTITY})
     run["has_trace"] = False
-    if tsc_khz or is_study:
-        run["tsc_khz"] = tsc_khz or run.get("tsc_khz") or study.TSC_KHZ
-    convert_raw_ticks(run, table, run.get("tsc_khz") or study.TSC_KHZ)
+    if options.tsc_khz or is_study:
+        run["tsc_khz"] = options.tsc_khz or run.get("tsc_khz") or study.TSC_KHZ
+    convert_raw_ticks(run, table, run.get("tsc_khz") or study.TSC_KHZ, options.rapl_unit_j)
     if is_study:
         table.interpret(run)
 

@@ -139,7 +139,9 @@ def take_short_rows(table: Table, names: list[str]) -> list[Row]:
     return per_core
 
 
-def convert_raw_ticks(run: Run, table: StudyTable, tsc_khz: float) -> None:
+def convert_raw_ticks(
+    run: Run, table: StudyTable, tsc_khz: float, rapl_unit_j: float | None
+) -> None:
     """Columns without a unit in their name held counter ticks in some campaigns."""
     unitless_time = table.names.get("time") == "time_s" and "time" in table.unitless
     time_was_ticks = unitless_time and (run.get("time_s") or 0) >= _TICKS_FROM
@@ -158,7 +160,7 @@ def convert_raw_ticks(run: Run, table: StudyTable, tsc_khz: float) -> None:
         if _energy_is_ticks(run["energy_j"], run.get("time_s"), time_was_ticks):
             for name in ("energy_j", "other_package_energy_j"):
                 if name in run:
-                    run[name] *= JOULES_PER_TICK
+                    run[name] *= rapl_unit_j or JOULES_PER_TICK
             run.pop("edp", None)
             add_note(run, "energy converted from RAPL ticks")
         if unitless_time and 0 < run["energy_j"] < _MIN_MACHINE_W * run.get("time_s", 0):

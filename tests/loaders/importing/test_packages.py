@@ -165,3 +165,9 @@ def test_a_trace_that_the_first_release_misread_is_corrected(lab):
     lab.overwrite(energy_j=600.0, log_identity=json.dumps(identity))
     assert lab.add().replaced == 1
     assert pick(lab.run, "run_id energy_j") == (run_id, 300)
+
+
+def test_the_unit_applies_to_a_table_of_raw_ticks(lab):
+    table = f"sys itr dvfs joules time\nlinux 2 0xd00 16384 {10 * MS}\n"
+    lab.add({"old.csv": table}, rapl_unit_j=2**-14)
+    assert lab.run["energy_j"] == 1

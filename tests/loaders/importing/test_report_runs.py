@@ -54,10 +54,10 @@ def test_import_and_sweep_give_the_same_run_for_the_same_report(lab):
     ],
 )
 def test_a_meter_joins_the_report_with_its_name(lab, report_name, meter_name):
-    [problem] = lab.add({report_name: report(120), meter_name: perf(2000)}).problems
+    [problem] = lab.add({report_name: report(220), meter_name: perf(2000)}).problems
     assert "--names" in problem.cause
     assert pick(lab.run, "p99_us energy_j instructions time_s cores tsc_khz notes") == (
-        (120, 2000, 9e11, 20, 32, None, None)
+        (220, 2000, 9e11, 20, 32, None, None)
     )
     assert lab.add().already_present == 1
 
