@@ -67,6 +67,8 @@ class Result:
 
 def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Join workloads' rows. A column that only some have follows the one that it follows there."""
+    if len(tables) == 1:
+        return tables[0]
     order: list[str] = []
     for table in tables:
         place = 0

@@ -12,7 +12,6 @@ from jouletrace.layouts.theme import system_colours
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters, column_named
-from jouletrace.models.frames import matching
 from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, own_knobs
 from jouletrace.models.metrics import SUM_SIGN, checked_sum
 from jouletrace.models.parsing import nearest_hint
@@ -129,8 +128,12 @@ def workloads(
     """Load, one by one, the workloads in which some run passes a checked question's filters."""
     names = question.filters.only("campaign", "workload")
     if len(names["campaign"]) == len(names["workload"]) == 1:
-        counts = matching(overview(catalog), names)
-        found = counts[["campaign", "workload"]].head(1).to_dict("records")
+        # As on every page. The overview is at hand, where a query would read the store again.
+        counts, found = overview(catalog), [{name: own for name, (own,) in names.active().items()}]
+        is_stored = (counts.campaign == names["campaign"][0]) & (
+            counts.workload == names["workload"][0]
+        )
+        found = found if is_stored.any() else []
     else:
         condition, parameters = question.filters.sql(catalog.columns())
         sql = f"SELECT DISTINCT campaign, workload FROM runs WHERE {condition} ORDER BY ALL"

@@ -41,7 +41,11 @@ def query(
     table = pa.table(arrays | {"row_": np.arange(len(runs))})
     with _cursor() as database:
         database.register("runs", table)
-        return database.sql(sql, params=list(parameters) or None).to_arrow_table().to_pandas()
+        return (
+            database.sql(sql, params=list(parameters) or None)
+            .to_arrow_table()
+            .to_pandas(use_threads=False)
+        )
 
 
 def column_types(runs: pd.DataFrame) -> ColumnTypes:

@@ -69,6 +69,12 @@ class Goal:
     def metrics(self) -> list[str]:
         return list(dict.fromkeys([*self.axes, *(bound.metric for bound in self.bounds)]))
 
+    @property
+    def ranked_by(self) -> list[str]:
+        """The columns of judged settings that a `Ranking` reads, besides `system`."""
+        about = ["setting", "can_win", "served_load", "repeats", "status", "cut_short"]
+        return [*self.metrics, *(f"{name}_sd" for name in self.axes), *about, "sla_violations"]
+
     def cost_text(self, value: float, digits: int = 4) -> str:
         return quantity(value, metric(self.cost).unit, digits)
 

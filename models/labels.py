@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from jouletrace.models.knobs import FIXED, KNOB_PREFIX, MODE_OF, knob, knobs_among, own_knobs
@@ -75,10 +76,15 @@ def listed(words: Sequence[str], last: str = "and") -> str:
 
 def knob_label(name: str, run: Mapping[str, Any]) -> str | None:
     """Say how a run set one knob, or give None if the run does not say."""
-    entry, value = knob(name), run.get(name)
-    if not is_missing(value):
-        return entry.words(value if isinstance(value, str) else f"{value:.12g}")
-    return entry.modes.get(run.get(entry.mode_column or "", ""))
+    if not is_missing(value := run.get(name)):
+        return _value_label(name, value)
+    return knob(name).modes.get(run.get(MODE_OF.get(name, ""), ""))
+
+
+# A plot names thousands of points with a few dozen of these.
+@lru_cache(maxsize=1024)
+def _value_label(name: str, value: str | float) -> str:
+    return knob(name).words(value if isinstance(value, str) else f"{value:.12g}")
 
 
 def setting_label(

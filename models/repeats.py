@@ -57,8 +57,9 @@ def _loop_sql(columns: Collection[str]) -> str:
 
 def loop_of(runs: pd.DataFrame) -> Loop:
     """Tell from one workload's usable runs whether its loop is open or closed."""
-    columns = [*_LOOP_COLUMNS, *latency_percentiles(runs.columns)]
-    runs = runs.reindex(columns=list(dict.fromkeys(columns)))
+    columns = list(dict.fromkeys([*_LOOP_COLUMNS, *latency_percentiles(runs.columns)]))
+    if lacking := [name for name in columns if name not in runs]:
+        runs = runs.assign(**dict.fromkeys(lacking, float("nan")))
     found = frames.query(f"SELECT {_loop_sql(columns)} FROM runs", runs, columns).iloc[0, 0]
     return "open" if len(runs) and found == "open" else "closed"
 

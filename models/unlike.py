@@ -98,13 +98,15 @@ def is_telling(column: str) -> bool:
 
 def folders_of(runs: pd.DataFrame) -> pd.Series:
     """Give the folder that each run was imported from, or null."""
-    folders = runs.source.astype("str").str.replace(r"(?s)/?[^/]*$", "", regex=True)
-    return folders.where((runs.origin == "imported") & (folders != ""))
+    sources = runs.source.where(runs.origin == "imported").astype("str")
+    folders = sources.str.replace(r"(?s)/?[^/]*$", "", regex=True)
+    return folders.where(folders != "")
 
 
 def find_unlike(runs: pd.DataFrame) -> list[Unlike]:
     """List the columns that look like settings, yet vary among runs with one `setting` number."""
-    repeated = runs[runs.setting.duplicated(keep=False)]
+    needed = [name for name in runs if name == "setting" or is_telling(name)]
+    repeated = runs[needed][runs.setting.duplicated(keep=False)]
     if not len(repeated):
         return []
     # A column that `--knob` has made part of the setting no longer varies within one.

@@ -67,8 +67,10 @@ class Workload:
         added = [name for name in knobs if name in runs and name not in setting_fields(runs)]
         # Our own fields have their uses, so they are copied where a user's column is moved.
         moved = [name for name in added if name not in RUN_FIELDS and name not in CATALOGUE]
-        runs = runs.assign(**{_as_knob(name, runs): runs[name] for name in added})
-        runs = runs.drop(columns=moved).rename(columns={n: own_name(n) for n in BOOKKEEPING})
+        if added:
+            runs = runs.assign(**{_as_knob(name, runs): runs[name] for name in added})
+            runs = runs.drop(columns=moved)
+        runs = runs.rename(columns={name: own_name(name) for name in BOOKKEEPING})
         numbers = runs.groupby(setting_fields(runs.columns), dropna=False, sort=True).ngroup()
         is_cut_short = runs.notes.str.contains(CUT_SHORT_NOTE, regex=False, na=False)
         runs = runs.assign(setting=numbers, cut_short=is_cut_short)
@@ -110,7 +112,7 @@ class Workload:
         return [
             name
             for name in knobs_among(self.runs.columns)
-            if self.runs[with_modes([name])].notna().any(axis=None)
+            if any(self.runs[column].count() for column in with_modes([name]))
         ]
 
     @cached_property

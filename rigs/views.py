@@ -29,7 +29,8 @@ def exported(page, catalog, search):
     """The rows of a view's CSV."""
     form = form_of(page, catalog, search)
     assert form.notices == [], form.notices
-    return pd.concat(page_table(page, catalog, form))
+    first, *rest = page_table(page, catalog, form)
+    return pd.concat([first, *rest]) if rest else first
 
 
 def app_client(**settings):

@@ -221,7 +221,8 @@ def _hover(pareto: Pareto, points: pd.DataFrame, system: str) -> Trace:
     goal = pareto.goal
     names = [*with_modes(pareto.workload.knobs), *goal.metrics, "repeats", "sla_violations"]
     names += ["has_trace", "status", "can_win", "load", "achieved_rps"]
-    names += [f"{name}_sd" for name in goal.axes]
+    spreads = {f"{name}_sd": metric(name).unit for name in goal.axes[::-1]}
+    names += spreads
     rows = zip(*(points[name].tolist() for name in names), strict=True)
     values = [
         f"%{{{at}:,.5~r}} {metric(name).unit}"
@@ -229,18 +230,18 @@ def _hover(pareto: Pareto, points: pd.DataFrame, system: str) -> Trace:
     ]
     return {
         "customdata": point_ids(points).tolist(),
-        "text": [_describe(pareto, dict(zip(names, row, strict=True))) for row in rows],
+        "text": [_describe(pareto, dict(zip(names, row, strict=True)), spreads) for row in rows],
         "hoverinfo": None,
         "hovertemplate": f"<b>{text(system)}</b>: {', '.join(values)}<br>%{{text}}<extra></extra>",
     }
 
 
-def _describe(pareto: Pareto, point: dict[str, Any]) -> str:
+def _describe(pareto: Pareto, point: dict[str, Any], spreads: dict[str, str]) -> str:
     lines = [text(setting_label(point, pareto.workload.knobs))]
     if pareto.per == "setting":
         parts = [count(point["repeats"], "run")]
-        for name in pareto.goal.axes[::-1] if point["repeats"] > 1 else ():
-            parts.append(f"± {quantity(point[f'{name}_sd'], metric(name).unit, 2)}")
+        if point["repeats"] > 1:
+            parts += [f"± {quantity(point[name], unit, 2)}" for name, unit in spreads.items()]
         over = f"; {point['sla_violations']} over the SLA" if point["sla_violations"] else ""
         lines.append(", ".join(parts) + over)
     if not point["can_win"]:

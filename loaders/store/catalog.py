@@ -82,7 +82,7 @@ class Catalog:
         leading = [name for name in self.columns() if name not in _TRAILING_FIELDS]
         names = ", ".join(map(identifier, [*leading, *_TRAILING_FIELDS]))
         table = self.judged(f"SELECT {names} FROM runs {clauses}", parameters, scope, knobs)
-        return _own_columns_typed(table).to_pandas()
+        return _own_columns_typed(table).combine_chunks().to_pandas(use_threads=False)
 
     def judged(
         self,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.goals import Ranking
+from jouletrace.models.knobs import with_modes
 from jouletrace.models.metrics import change_pct
 from jouletrace.models.pareto.points import Pareto, as_arrays, best_factors, point_ids
 from jouletrace.models.runs import Run, is_missing
@@ -57,8 +58,13 @@ class Panel:
         )
 
 
-def _columns(points: pd.DataFrame) -> Columns:
-    return as_arrays(points, list(points)) | {"point_id": point_ids(points).to_numpy()}
+def _columns(pareto: Pareto, points: pd.DataFrame) -> Columns:
+    """Take what ranks a point and what names it."""
+    names = ["system", *with_modes(pareto.workload.knobs), *pareto.goal.ranked_by]
+    names += ["within_sla", "sla_untested", "achieved_rps", "load"]
+    if pareto.per == "run":
+        names.append("run_id")
+    return as_arrays(points, names) | {"point_id": point_ids(points).to_numpy()}
 
 
 def _at_load(loads: Array, load: float) -> Array:
@@ -67,7 +73,7 @@ def _at_load(loads: Array, load: float) -> Array:
 
 def panels(pareto: Pareto) -> list[Panel]:
     goal, factors = pareto.goal, best_factors(pareto.goal)
-    columns, baseline = _columns(pareto.points), _columns(pareto.baseline.points)
+    columns, baseline = (_columns(pareto, p) for p in (pareto.points, pareto.baseline.points))
     result = []
     for load in np.unique(columns["load"]).tolist():
         members, own = _at_load(columns["load"], load), _at_load(baseline["load"], load)

@@ -83,6 +83,7 @@ def compute(
     hide_suspect: bool = False,
     baseline: str | None = None,
 ) -> Pareto:
+    filters = filters.without("campaign", "workload")
     runs = chosen = matching(workload.runs, filters)
     candidates = workload.runs
     if hide_suspect:
@@ -122,9 +123,11 @@ def _baseline(
 def _default_baseline(runs: pd.DataFrame) -> str | None:
     """The system that leaves the knobs to the OS, if there is one."""
     named = sorted(name for name in runs.system.unique() if "default" in name.lower())
+    if named:
+        return str(named[0])
     automatic = runs.system[(runs.itr_mode == "adaptive") & (runs.dvfs_mode == "governor")]
     governors = [name for name in ("performance", "ondemand") if (runs.system == name).any()]
-    return next(iter([*named, *sorted(automatic.unique()), *governors]), None)
+    return next(iter([*sorted(automatic.unique()), *governors]), None)
 
 
 def _points(runs: pd.DataFrame, goal: Goal, per: Per) -> pd.DataFrame:
@@ -151,7 +154,8 @@ def _points(runs: pd.DataFrame, goal: Goal, per: Per) -> pd.DataFrame:
     # A winner stays even if it has no place across the plot, or the next best would pass for it.
     flags["on_front"] |= flags["least_energy"]
     is_placed = ~np.isnan(xs) | flags["least_energy"]
-    return points.assign(**flags)[is_placed].reset_index(drop=True)
+    points = points.assign(**flags)
+    return points if is_placed.all() else points[is_placed].reset_index(drop=True)
 
 
 def best_factors(goal: Goal) -> dict[str, tuple[str, ...]]:
