@@ -8,9 +8,16 @@ from contextlib import contextmanager
 import pandas as pd
 
 from jouletrace.api import sums
+from jouletrace.api.fit import fit_result
 from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.pareto import pareto_result
-from jouletrace.api.questions import FrontsView, ParetoQuestion, RunsQuestion, TimelineQuestion
+from jouletrace.api.questions import (
+    FitQuestion,
+    FrontsView,
+    ParetoQuestion,
+    RunsQuestion,
+    TimelineQuestion,
+)
 from jouletrace.api.results import Result
 from jouletrace.api.timeline import timeline_result
 from jouletrace.api.workloads import checked, list_runs
@@ -97,6 +104,11 @@ class Store:
         view = FrontsView.parse({"size": size, "shade": shade, "log": log})
         with self._catalog() as catalog:
             return pareto_result(catalog, ParetoQuestion.parse(options), view, all)
+
+    def fit(self, **options: object) -> Result:
+        """Fit the α/β models to each sweep, and recommend a setting, measured or untried."""
+        with self._catalog() as catalog:
+            return fit_result(catalog, FitQuestion.parse(options), _warn)
 
     def timeline(self, run_id: str | Sequence[str], *more: str, **options: object) -> Result:
         """Look at a window of one run's trace, or compare several."""

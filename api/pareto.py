@@ -20,11 +20,11 @@ from jouletrace.layouts.pareto.figure import fronts_figure
 from jouletrace.layouts.pareto.marks import drawn_knobs
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
+from jouletrace.models.fit.sweeps import Sweep
 from jouletrace.models.frames import matching
 from jouletrace.models.pareto import answers
 from jouletrace.models.pareto.best import Panel, panels
 from jouletrace.models.pareto.points import Pareto, compute
-from jouletrace.models.sweeps import Sweep
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from jouletrace.api.options import Option, Question, option
 from jouletrace.models import parsing
 from jouletrace.models.bounds import Bound
+from jouletrace.models.errors import UserError
 from jouletrace.models.filters import FILTER_NAMES, Filters
+from jouletrace.models.fit import DEFAULT_MODEL, MODELS
 from jouletrace.models.knobs import KNOBS
 from jouletrace.models.labels import listed, plain
 
@@ -124,6 +126,40 @@ class FrontsView(Question):
     size: str | None = option("The knob that sizes the dots.")
     shade: str | None = option("The knob that shades the dots.")
     log: bool = option("Use log axes.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitQuestion(GoalQuestion):
+    """How do time and energy scale with the delay and the frequency?"""
+
+    model: tuple[str, ...] = option(
+        "Default: all four; with --predict or --best, corrected.", default=(), choices=MODELS
+    )
+    predict: str | None = option(
+        "Predict this table's rows of itr_us and dvfs_ghz.", metavar="FILE"
+    )
+    validate: bool = option("Add rows for the cross-validated errors.", default=False)
+    best: bool = option("Print the best measured and the best untried setting.", default=False)
+    hide_suspect: bool = option("Leave suspect runs out.", default=False)
+
+    @property
+    def models(self) -> list[str]:
+        default = [DEFAULT_MODEL] if self.predict or self.best else MODELS
+        return list(dict.fromkeys(self.model or default))
+
+    @staticmethod
+    def default_cost(workload: "Workload") -> str:
+        """A closed loop's is energy × time, as in the paper that the model comes from."""
+        cost = workload.default_cost[0]
+        has_product = cost == "energy_j" and "edp_js" in workload.metrics
+        return "edp_js" if has_product and workload.loop == "closed" else cost
+
+    def goal(self, workload: "Workload") -> "Goal":
+        default = self.default_cost(workload)
+        if not self.cost and default not in workload.metrics:
+            raise UserError(f"The runs of {workload.title} have no energy and no power.")
+        is_product = not self.cost and default == "edp_js"
+        return GoalQuestion.goal(replace(self, cost=default) if is_product else self, workload)
 
 
 def _seconds(help: str) -> Any:

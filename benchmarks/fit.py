@@ -8,9 +8,11 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from playwright.sync_api import sync_playwright
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
@@ -24,13 +26,21 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.arrays import Floats
 from jouletrace.models.filters import Filters
-from jouletrace.models.fit.adequacy import shortfall
-from jouletrace.models.fit.fitting import MODELS
-from jouletrace.models.fit.observations import Observations, observe
-from jouletrace.models.fit.validation import FOLD_SEED, FOLDS, Score, cross_validate, fold_numbers
+from jouletrace.models.fit import MODELS
+from jouletrace.models.fit.fitting import (
+    FOLD_SEED,
+    FOLDS,
+    Score,
+    cross_validate,
+    fit_model,
+    fold_numbers,
+)
+from jouletrace.models.fit.observations import Observations, observe, shortfall
+from jouletrace.models.fit.predictions import predict
+from jouletrace.models.fit.sweeps import Sweep, at_highest_limits, find_sweeps
 from jouletrace.models.labels import plain
-from jouletrace.models.sweeps import Sweep, find_sweeps
 from jouletrace.models.workloads import workloads_in
+from rigs import generated_sweeps as generated
 from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
 from rigs.servers import serving
 
@@ -46,6 +56,13 @@ _PAINTED = """() => document.querySelector('.figure .scatterlayer .point')
   && performance.now()"""
 
 
+def sweeps_in(runs: pd.DataFrame, *caps_w: float) -> list[Sweep]:
+    """List the sweeps at these power caps, by default each at its highest."""
+    filters = Filters(power_cap_w=caps_w)
+    found = [s for own in workloads_in(runs) for s in find_sweeps(own, own.goal(), filters)]
+    return at_highest_limits(found, filters.active())
+
+
 def fittable(sweeps: Iterable[Sweep], polling: bool = False) -> list[Sweep]:
     return [s for s in sweeps if s.is_polling == polling and not shortfall(observe(s))]
 
@@ -57,8 +74,9 @@ def cross_validated(
 
 
 def summarise(title: str, results: Sequence[Result], judged: bool = True) -> None:
-    """Means over sweeps. The targets are means over the study's mix of easy and hard sweeps, so
-    groups of another mix are not `judged`; docs/model.md says which of them lie above the targets.
+    """Report the mean scores over sweeps.
+
+    The targets are for the study's mix of easy and hard sweeps, so other mixes are not `judged`.
     """
     print(f"\n{title}: {len(results)} cases")
     for model in results[0][1] if results else ():
@@ -69,7 +87,7 @@ def summarise(title: str, results: Sequence[Result], judged: bool = True) -> Non
         for at, what in enumerate(("time", "energy")):
             target_pct = targets_pct[at] if targets_pct else None
             report(f"  {model}, {what} error", means[at], "%", at_most=target_pct)
-            covered = "    within 90% intervals" + f", at least {least}%" * bool(least)
+            covered = "    within 90% intervals" + (f", at least {least}%" if least else "")
             report(covered, means[at + 2], "%", at_least=least, at_most=most)
             if model == "corrected":
                 worst = int(by_sweep[:, at].argmax())
@@ -78,7 +96,7 @@ def summarise(title: str, results: Sequence[Result], judged: bool = True) -> Non
 
 
 def _peer_error_pct(data: Observations, measured: Floats) -> float:
-    """A Gaussian process on the logs that knows no formula, on the same folds."""
+    """Score a Gaussian process that knows no formula, on the logs and the same folds."""
     places = np.column_stack([data.itr_us, data.dvfs_ghz])
     places = (places - places.min(axis=0)) / np.ptp(places, axis=0)
     kernel = kernels.ConstantKernel() * kernels.Matern([0.5, 0.5]) + kernels.WhiteKernel(0.01)
@@ -99,7 +117,7 @@ def _peer(sweeps: Sequence[Sweep]) -> None:
 
 
 def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
-    """From the address to the painted curves, in a browser that has the page's scripts already."""
+    """Time the page from its address to its curves, in a browser that has its scripts already."""
     first_s, whole_s, compared_s, again_s, fronts_s = [], [], [], [], []
     with serving(store.root, workers=2) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
@@ -138,17 +156,14 @@ def _largest_of_each_workload(sweeps: Sequence[Sweep]) -> list[Sweep]:
 def _study(folder: Path, scratch: Path) -> None:
     import_paths(store := Store(scratch / "paper"), [folder / "paper"])
     runs = Catalog(store).runs()
-    top = find_sweeps(workloads_in(runs), Filters(power_cap_w=(135,)))
+    top = sweeps_in(runs, 135)
     tuned = fittable(top)
     summarise("Tuned sweeps at 135 W", cross_validated(tuned, MODELS))
     _peer(tuned)
     others = [result for seed in OTHER_FOLD_SEEDS for result in cross_validated(tuned, seed=seed)]
     summarise("The same, three other sets of folds", others)
     mild, tight = (
-        cross_validated(
-            fittable(find_sweeps(workloads_in(runs), Filters(power_cap_w=caps_w))), MODELS
-        )
-        for caps_w in ((75, 95), (55,))
+        cross_validated(fittable(sweeps_in(runs, *caps_w)), MODELS) for caps_w in ((75, 95), (55,))
     )
     summarise("Held out: the caps of 75 and 95 W", mild)
     summarise("The cap of 55 W, which throttles", tight, judged=False)
@@ -157,15 +172,53 @@ def _study(folder: Path, scratch: Path) -> None:
     summarise("Polling sweeps, of 8 to 10 settings", polling, judged=False)
     if (folder / "earlier").is_dir():
         import_paths(earlier := Store(scratch / "earlier"), [folder / "earlier"])
-        closed = cross_validated(fittable(find_sweeps(Catalog(earlier).runs(), Filters())))
+        closed = cross_validated(fittable(sweeps_in(Catalog(earlier).runs())))
         summarise("Held out: earlier campaigns, all closed loops", closed, judged=False)
     on_screen(store, _largest_of_each_workload(tuned))
 
 
+def _holds(data: Observations, model: str, truths: dict[str, float]) -> list[bool]:
+    found = {each.parameter.name: each for each in fit_model(data, model).estimates()}
+    return [found[name].low <= truth <= found[name].high for name, truth in truths.items()]
+
+
+def coverage() -> None:
+    """Count how often intervals hold the truth, on sweeps drawn from known equations."""
+    print("\nGenerated sweeps with known exponents")
+    exponents = [(-0.7, 0), (-0.3, 0.5), (0, 1), (0.3, 0.8)] * 3
+    for model, loop in product(("timeline", "extended"), generated.LOOPS):
+        held = []
+        for seed, (alpha, beta) in enumerate(exponents):
+            data = generated.observed(loop, alpha=alpha, beta=beta, noise=0.003, seed=seed)
+            held += _holds(data, model, {"alpha": alpha, "beta": beta})
+        # Of 24 honest 95% intervals, four or more miss in 3% of draws.
+        report(
+            f"  α and β within their intervals, {model}, {loop}", sum(held), "of 24", at_least=21
+        )
+    held = []
+    for seed in range(30):
+        table, random = generated.runs(busy=False, noise=0), np.random.default_rng(seed)
+        table["p99_us"] = (20 + table.p99_us) * random.lognormal(0, 0.005, len(table))
+        held += _holds(observe(generated.sweep_of(table)), "extended", {"alpha": -0.3})
+    # Honest 95% intervals miss more often than this in 0.3% of draws.
+    report("  α within its interval beside a fixed time", sum(held), "of 30", at_least=25)
+    for loop in generated.LOOPS:
+        held = []
+        for seed in range(8):
+            fit = fit_model(generated.observed(loop, noise=0.02, seed=seed))
+            new = generated.runs(loop, noise=0.02, seed=100 + seed, delays_us=(5, 15, 35, 75, 150))
+            rows = predict(fit, new.itr_us, new.dvfs_ghz)
+            for name in fit.data.metrics:
+                held += new[name].between(rows[f"{name}_low"], rows[f"{name}_high"]).tolist()
+        share_pct = 100 * statistics.mean(held)
+        report(f"  New runs within 90% intervals, {loop}", share_pct, "%", at_least=85, at_most=96)
+
+
 def main() -> None:
+    coverage()
     with tempfile.TemporaryDirectory() as scratch:
         build_demo(demo := Store(Path(scratch) / "demo"))
-        simulated = fittable(find_sweeps(Catalog(demo).runs(), Filters()))
+        simulated = fittable(sweeps_in(Catalog(demo).runs()))
         summarise("Held out: the simulated demo", cross_validated(simulated), judged=False)
         if (study_folder() / "paper").is_dir():
             _study(study_folder(), Path(scratch))

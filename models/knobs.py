@@ -25,6 +25,8 @@ class Knob:
     phrase: str = ""
     # On a log scale, results change with the ratio of two values and not their difference.
     scale: Literal["linear", "log"] = "linear"
+    # Whether it only holds the machine back, so that the fit takes its highest value by default.
+    is_limit: bool = False
     # For a knob that need not be a number: the column that says how it was set, and its values
     # other than FIXED, each with its words.
     mode_column: str | None = None
@@ -86,6 +88,7 @@ KNOBS = (
         "W",
         "RAPL package limit",
         phrase="{} W cap",
+        is_limit=True,
         spellings=("power limit", "rapl limit", "rapl cap", "package power limit"),
         plausible=(1, 1e4),
     ),

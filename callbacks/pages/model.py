@@ -1,114 +1,216 @@
-"""The model page: how do time and energy scale, and what would an untried setting do?"""
+"""The Model page: how do time and energy scale, and what would an untried setting do?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from jouletrace.api.workloads import colours
+from jouletrace.api.fit import MOST_COMPARED, SharedFits, labelled, why_not_fitted
+from jouletrace.api.questions import FitQuestion
+from jouletrace.api.workloads import colours, workloads
+from jouletrace.callbacks import selection
+from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.pages.model_fits import estimates_of, scores_of
-from jouletrace.callbacks.pages.model_query import read_model, read_scenario
-from jouletrace.callbacks.query import Query, built, read_and_view
-from jouletrace.callbacks.sweep_selection import ChosenSweep, select_sweep
+from jouletrace.layouts.model import details, figures, tables
 from jouletrace.layouts.model import page as layout
-from jouletrace.layouts.model import tables
-from jouletrace.layouts.model.agreement import agreement_figure, residuals_figure
-from jouletrace.layouts.model.curves import curves_figure
-from jouletrace.layouts.model.equations import equations_card
-from jouletrace.layouts.model.exponents import exponents_figure
-from jouletrace.layouts.model.front import front_figure
-from jouletrace.layouts.model.split import split_figure, split_note
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
-from jouletrace.models.fit.adequacy import shortfall
-from jouletrace.models.fit.comparison import Exponents
-from jouletrace.models.fit.observations import observe
-from jouletrace.models.fit.rows import parameter_rows, with_keys
-from jouletrace.models.fit.whatif import predict_grid
+from jouletrace.models.fit import DEFAULT_MODEL, MODELS
+from jouletrace.models.fit.best import Best
+from jouletrace.models.fit.estimates import Exponents, parameter_rows
+from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.fit.sweeps import (
+    HELD,
+    NONE,
+    SWEPT,
+    Sweep,
+    at_highest_limits,
+    find_sweeps,
+    link_values,
+    why_no_sweep,
+)
+from jouletrace.models.labels import own_knob_labels, plain
+from jouletrace.models.runs import MOST_GHZ
 
-# Each costs a bootstrap, and more would not fit side by side.
-_MOST_COMPARED = 30
+_LIMITS = [entry.name for entry in HELD if entry.is_limit]
+# The parameters that choose one sweep, each within the choice before it.
+_CHOOSERS = ("load", "system", "variant", *(entry.name for entry in HELD))
+# What a user may suppose, by its parameter, with its range.
+_SUPPOSED = {
+    "at_itr_us": (0, 1e6),
+    "at_dvfs_ghz": (0.1, MOST_GHZ),
+    **{slider.name: slider.span[:2] for slider in layout.SLIDERS},
+}
 
 
-def _view(catalog: Catalog, query: Query) -> View:
-    chosen = select_sweep(catalog, query)
-    if not (scenario := read_scenario(catalog, query, chosen)):
-        problem = layout.too_small(chosen.sweep, shortfall(observe(chosen.sweep)), query.parameters)
-        return View({"headline": problem}, is_simulated=chosen.sweep.is_simulated)
-    query.choose("rows", layout.CSV_ROWS, "parameters")
-    colour, changed = colours(catalog)[chosen.sweep.keys["system"]], scenario.changed
-    changed_grid = predict_grid(changed, scenario.sla_us) if changed else None
-    figures = {
-        "curves": curves_figure(scenario),
-        "front": front_figure(scenario, changed_grid, colour),
+def shared_fits(catalog: Catalog) -> SharedFits:
+    return SharedFits(partial(cached, catalog))
+
+
+def _sweeps(catalog: Catalog, question: FitQuestion) -> list[Sweep]:
+    (workload,) = workloads(catalog, question)
+    goal = question.goal(workload)
+    if not (found := find_sweeps(workload, goal, question.filters, question.hide_suspect)):
+        why = why_no_sweep(workload, goal, question.filters)
+        raise UserError(f"This workload has no sweep. {why}")
+    return found
+
+
+def _question(values: dict[str, Any]) -> FitQuestion:
+    """Make the question about the whole workload, of which the page then shows one sweep."""
+    return FitQuestion.of({n: v for n, v in values.items() if n not in (*_CHOOSERS, *SWEPT)})
+
+
+def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
+    readings, workload = selection.read_workload(catalog, link)
+    readings += [selection.read_where(workload.runs, link), link.switch("hide_suspect")]
+    cost, *bounds = selection.read_goal(catalog, workload, link)
+    readings += [cost.showing(cost.value or FitQuestion.default_cost(workload)), *bounds]
+    yield from readings
+    sweeps = _sweeps(catalog, _question({reading.name: reading.value for reading in readings}))
+    for name in _CHOOSERS:
+        yield (choice := _read_choice(link, sweeps, name))
+        sweeps = [sweep for sweep in sweeps if link_values(sweep.keys)[name] == choice.value]
+    for name in SWEPT:
+        yield link.choose_many(name, sorted(sweeps[0].runs[name].dropna().unique()))
+    yield link.choose("model", MODELS, DEFAULT_MODEL)
+    for name, limits in _SUPPOSED.items():
+        yield link.one(name, parsing.between(*limits), None).hidden()
+    yield link.choose("against", {"dvfs_ghz": "DVFS", "itr_us": "ITR"}, "dvfs_ghz")
+    yield link.choose("rows", layout.CSV_ROWS, "parameters")
+
+
+def _read_choice(link: Link, sweeps: Sequence[Sweep], name: str) -> Reading[Any]:
+    """Read one of _CHOOSERS. The default is a limit's highest value, and else the largest sweep."""
+
+    def preference(sweep: Sweep) -> tuple[bool, float]:
+        size = (sweep.keys[name] or 0) if name in _LIMITS else sweep.setting_count
+        return sweep.keys["system"] in link["system"], size
+
+    def label(sweep: Sweep) -> str:
+        if name == "variant":
+            polling = ["polling"] if sweep.is_polling else []
+            return ", ".join([*polling, *own_knob_labels(sweep.keys)]) or "fixed delays"
+        load = sweep.workload.load_label(sweep.keys["load"]) if name == "load" else ""
+        return load or plain(link_values(sweep.keys)[name])
+
+    labels = {link_values(sweep.keys)[name]: label(sweep) for sweep in sweeps}
+    labels = dict(sorted(labels.items(), key=lambda item: item[0] == NONE))
+    default = link_values(max(sweeps, key=preference).keys)[name]
+    if list(labels) == [NONE]:
+        # Links from other pages may carry a value, which costs nothing here.
+        return Reading(name, NONE, None)
+    reading = link.choose(name, labels, default, pin=True)
+    return replace(reading, options={}) if name == "variant" and len(labels) == 1 else reading
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    sweep: Sweep
+    # The workload's sweeps that its α and β are compared with, itself among them.
+    peers: list[Sweep]
+    # None if the model cannot be fitted to it.
+    scenario: Scenario | None
+
+
+def _chosen(catalog: Catalog, form: Form, with_peers: bool = False) -> _Chosen:
+    every = _sweeps(catalog, _question(form.values))
+    wanted = {name: form[name] for name in _CHOOSERS}
+    whole = next(sweep for sweep in every if link_values(sweep.keys) == wanted)
+    levels = FitQuestion.of({name: form[name] for name in SWEPT}).filters
+    if not len((sweep := whole.narrowed(levels)).runs):
+        raise UserError(f"{sweep.title} has no run at both that ITR and that DVFS. Clear one.")
+    peers = at_highest_limits(every) if with_peers else []
+    if with_peers and whole not in peers:
+        peers = [p for p in every if all(p.keys[name] == whole.keys[name] for name in _LIMITS)]
+    peers = [peer.narrowed(levels) for peer in peers]
+    if not (fit := shared_fits(catalog).fit(sweep, form["model"])):
+        return _Chosen(sweep, peers, None)
+    supposed = {n.removeprefix("at_"): form[n] for n in _SUPPOSED if form[n] is not None}
+    against = form["against"] if fit.data.varies_delay else "dvfs_ghz"
+    return _Chosen(sweep, peers, Scenario(sweep, fit, against, supposed))
+
+
+def _view(catalog: Catalog, form: Form) -> View:
+    chosen = _chosen(catalog, form)
+    view = View(is_simulated=chosen.sweep.is_simulated)
+    if not (scenario := chosen.scenario):
+        why = why_not_fitted(chosen.sweep)
+        view.parts["headline"] = layout.not_fitted(Best(chosen.sweep, None), why, form.parameters)
+        view.readings = [form.readings[name].hidden() for name in ("against", "rows")]
+        return view
+    view.parts = {
+        "headline": layout.answer(scenario, form.parameters),
+        "sliders": layout.sliders_note(scenario, form.parameters),
+        "whatif": tables.whatif_card(scenario, form.parameters),
+        "equations": tables.equations_card(scenario.fit),
     }
-    parts = {
-        "headline": layout.answer(scenario),
-        "sliders": layout.sliders_note(scenario, query.parameters),
-        "whatif": tables.whatif_card(scenario, query.parameters),
-        "equations": equations_card(scenario.fit),
-    }
-    return View(parts, figures, chosen.sweep.is_simulated)
+    view.figures["curves"] = figures.curves_figure(scenario)
+    if scenario.fit.data.time_metric:
+        colour = colours(catalog)[chosen.sweep.keys["system"]]
+        view.figures["front"] = figures.front_figure(scenario, colour)
+    settled = scenario.exponents | {f"at_{name}": value for name, value in scenario.at.items()}
+    if chosen.sweep.is_polling:
+        del settled["at_itr_us"]
+    view.readings = [form.readings[name].showing(value) for name, value in settled.items()]
+    if not scenario.fit.data.varies_delay:
+        view.readings.append(form.readings["against"].hidden())
+    return view
 
 
-def _compared(catalog: Catalog, chosen: ChosenSweep, model: str) -> list[Exponents]:
-    """The chosen sweep's load and system come first, should there be too many."""
-    own = chosen.sweep.keys
-    distances = [sum(own[key] != peer.keys[key] for key in own) for peer in chosen.peers]
-    nearest = sorted(range(len(distances)), key=distances.__getitem__)[:_MOST_COMPARED]
-    sweeps = [chosen.peers[at] for at in sorted(nearest)]
-    fitted = [(sweep, estimates_of(catalog, sweep, model)) for sweep in sweeps]
-    return [Exponents.of(sweep, estimates) for sweep, estimates in fitted if estimates]
-
-
-def _details(catalog: Catalog, query: Query) -> View:
-    """What is slow to compute, and the figures further down, which would delay the first paint."""
-    chosen = select_sweep(catalog, query)
-    if not (scenario := read_scenario(catalog, query, chosen)):
+def _details(catalog: Catalog, form: Form) -> View:
+    """Show what is slow to compute, and the figures that would delay the first paint."""
+    if not (scenario := _chosen(catalog, form).scenario):
         return View()
-    sweep, model, hues = chosen.sweep, scenario.fit.model, colours(catalog)
-    estimates = estimates_of(catalog, sweep, model)
+    sweep, model, shared = scenario.sweep, scenario.fit.model, shared_fits(catalog)
+    estimates = shared.estimates(sweep, model)
     parts = {
         "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
         "parameters": tables.parameters_card(estimates),
-        "scores": tables.scores_card(sweep, scores_of(catalog, sweep), model, query.parameters),
-        "split" if scenario.parts else "no_split": split_note(scenario),
+        "scores": tables.scores_card(scenario.fit, shared.scores(sweep), form.parameters),
+        "split" if scenario.parts else "no_split": layout.split_note(scenario),
     }
-    figures = {
-        "agreement": agreement_figure(scenario, hues[sweep.keys["system"]]),
-        "residuals": residuals_figure(scenario),
-        **({"split": split_figure(scenario, scenario.parts)} if scenario.parts else {}),
+    drawn = {
+        "agreement": details.agreement_figure(scenario, colours(catalog)[sweep.keys["system"]]),
+        "residuals": details.residuals_figure(scenario),
     }
-    return View(parts, figures, sweep.is_simulated)
+    if scenario.parts:
+        drawn["split"] = details.split_figure(scenario, scenario.parts)
+    return View(parts, drawn, sweep.is_simulated)
 
 
-def _comparison(catalog: Catalog, query: Query) -> View:
-    """It bootstraps every sweep of the workload."""
-    chosen = select_sweep(catalog, query)
-    if not (scenario := read_scenario(catalog, query, chosen)):
+def _comparison(catalog: Catalog, form: Form) -> View:
+    """Compare α and β across the workload. This comes last, since it bootstraps every sweep."""
+    chosen, model = _chosen(catalog, form, with_peers=True), form["model"]
+    if not chosen.scenario:
         return View()
-    model = scenario.fit.model
-    compared = _compared(catalog, chosen, model)
-    parts = {"comparison": layout.comparison(compared, len(chosen.peers), _MOST_COMPARED, model)}
-    figures = {"exponents": exponents_figure(compared, chosen.sweep, model, colours(catalog))}
-    return View(parts, figures, any(e.sweep.is_simulated for e in compared))
+    compared = shared_fits(catalog).compared(chosen.sweep, chosen.peers, model)
+    parts = {"comparison": layout.comparison(compared, len(chosen.peers), MOST_COMPARED, model)}
+    drawn = details.exponents_figure(compared, chosen.sweep, model, colours(catalog))
+    return View(parts, {"exponents": drawn}, any(each.sweep.is_simulated for each in compared))
 
 
-def _table(catalog: Catalog, query: Query) -> list[pd.DataFrame]:
-    chosen = select_sweep(catalog, query)
-    sweep, model = chosen.sweep, read_model(query)
-    if not (scenario := read_scenario(catalog, query, chosen)):
-        raise UserError(f"{sweep.title}: {shortfall(observe(sweep))}")
-    wanted = query.choose("rows", layout.CSV_ROWS, "parameters")
+def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
+    wanted, model, shared = form["rows"], form["model"], shared_fits(catalog)
+    chosen = _chosen(catalog, form, with_peers=wanted == "exponents")
+    if not (scenario := chosen.scenario):
+        raise UserError(f"{chosen.sweep.title}: {why_not_fitted(chosen.sweep)}")
     if wanted == "exponents":
         frames = [
-            with_keys(each.sweep, model, parameter_rows([each.alpha, each.beta]))
-            for each in _compared(catalog, chosen, model)
+            each.sweep.labelled(model, parameter_rows([each.alpha, each.beta], {}))
+            for each in shared.compared(chosen.sweep, chosen.peers, model)
         ]
         return [pd.concat(frames, ignore_index=True)]
     if wanted == "parameters":
-        rows = parameter_rows(estimates_of(catalog, sweep, model), scores_of(catalog, sweep)[model])
+        score = asdict(shared.scores(chosen.sweep)[model])
+        rows = parameter_rows(shared.estimates(chosen.sweep, model), score)
     else:
         rows = scenario.rows(wanted)
-    return [with_keys(sweep, model, rows)]
+    return [labelled(chosen.sweep, scenario.fit, rows)]
 
 
 PAGE = Page(
@@ -118,8 +220,9 @@ PAGE = Page(
     "How do time and energy scale, and what would an untried setting do?",
     layout.CONTROLS,
     layout.body,
-    *read_and_view(_view),
-    built(_table),
-    details=built(_details),
-    slow_details=built(_comparison),
+    _read,
+    _view,
+    _table,
+    details=_details,
+    slow_details=_comparison,
 )

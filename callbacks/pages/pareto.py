@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from jouletrace.api.fit import predicted_fronts
 from jouletrace.api.pareto import draw, fronts
 from jouletrace.api.questions import FrontsView, ParetoQuestion
 from jouletrace.api.workloads import colours
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.pages.model_fits import predicted_fronts
+from jouletrace.callbacks.pages.model import shared_fits
 from jouletrace.layouts.pareto import page as layout
 from jouletrace.layouts.pareto.drawer import point_drawer
 from jouletrace.layouts.pareto.marks import drawn_knobs
@@ -52,7 +53,7 @@ def _view(catalog: Catalog, form: Form) -> View:
         view.parts["drawer"] = point_drawer(pareto, chosen, others, form.parameters, form.carried)
     elif form["point"]:
         view.notices.append(ignored("point", form["point"], "no such run is in this view"))
-    predicted = predicted_fronts(catalog, pareto) if form["predicted"] else []
+    predicted = predicted_fronts(pareto, shared_fits(catalog)) if form["predicted"] else []
     if form["predicted"] and not any(len(front) for _, front in predicted):
         view.notices.append("No front is predicted for these sweeps. The Model page says why.")
     view.figures["fronts"] = draw(catalog, pareto, panels, asked, chosen, predicted)

@@ -1,4 +1,4 @@
-"""The model page's controls, its arrangement and its sentences."""
+"""The Model page's controls, its arrangement and its sentences."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,17 +6,27 @@ from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import empty_state, graph, headline, note, slot, stressed
-from jouletrace.layouts.controls import SLA, SWEEP, Control
-from jouletrace.layouts.links import Parameters, href
-from jouletrace.models.fit import comparison as exponents
-from jouletrace.models.fit import scenario as scenarios
-from jouletrace.models.fit.adequacy import cautions
-from jouletrace.models.fit.comparison import Exponents, exponent
+from jouletrace.layouts.components import card, graph, headline, note, slot, stressed
+from jouletrace.layouts.controls import (
+    AS_KNOB,
+    CAMPAIGN,
+    GOAL,
+    HIDE_SUSPECT,
+    KNOB_FILTERS,
+    WHERE,
+    WORKLOAD,
+    Control,
+)
+from jouletrace.layouts.links import CARRIED, Parameters, href
+from jouletrace.models.fit import estimates as exponents
+from jouletrace.models.fit.best import Best
+from jouletrace.models.fit.estimates import Exponents, exponent
+from jouletrace.models.fit.fitting import cautions
 from jouletrace.models.fit.forms import ALPHA, BETA
 from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.fit.split import no_split_reason
+from jouletrace.models.fit.sweeps import HELD, SWEPT, is_held, is_swept, link_parameters
 from jouletrace.models.labels import count
-from jouletrace.models.sweeps import Sweep
 
 SLIDERS = (
     Control("alpha", "α: time of work ∝ 1/Δ¹⁺ᵅ", "slider", span=(ALPHA.low, ALPHA.high, 0.01)),
@@ -24,6 +34,7 @@ SLIDERS = (
 )
 CSV_ROWS = {
     "parameters": "Parameters",
+    "best": "Best settings",
     "measured": "Residuals",
     "curves": "Curves",
     "grid": "Front",
@@ -34,24 +45,27 @@ CSV_ROWS = {
 
 # The sliders start from a fit's own values, so they mean nothing for another fit.
 _OF_FIT = ("alpha", "beta")
-_OF_RANGE = ("at_itr_us", "at_dvfs_ghz")
-
-
-def _sweep_control(control: Control) -> Control:
-    # The what-if setting stays, to be compared across loads and systems.
-    resets = (*control.resets, *_OF_FIT, *_OF_RANGE * (control.name in ("campaign", "workload")))
-    return replace(control, resets=resets, narrow=control.narrow or control.name == "power_cap_w")
-
-
+# The what-if setting stays within a workload, to be compared across loads and systems.
+_OF_WORKLOAD = ("variant", "at_itr_us", "at_dvfs_ghz")
+_HELD = tuple(entry.name for entry in HELD)
+_SWEEP = (
+    *(replace(c, resets=(*c.resets, *_OF_WORKLOAD)) for c in (CAMPAIGN, WORKLOAD)),
+    Control("load", "Load"),
+    Control("system", "System", resets=("variant", *SWEPT, *_HELD)),
+    Control("variant", "Hold other knobs at"),
+    *(Control(entry.name, entry.heading) for entry in HELD),
+    *(control for control in KNOB_FILTERS if control.name in SWEPT),
+    *(replace(control, resets=("variant",)) for control in (WHERE, AS_KNOB)),
+    HIDE_SUSPECT,
+)
 CONTROLS = (
-    *map(_sweep_control, SWEEP),
-    Control("model", "Model", narrow=True, resets=_OF_FIT),
-    replace(SLIDERS[0], section="What if"),
-    SLIDERS[1],
+    *(replace(control, resets=(*control.resets, *_OF_FIT)) for control in (*_SWEEP, GOAL[0])),
+    *GOAL[1:],
+    Control("model", "Model", section="What if", resets=_OF_FIT),
+    *SLIDERS,
     Control("at_itr_us", "At ITR (µs)", "field", narrow=True, keeps_zoom=True),
     Control("at_dvfs_ghz", "At DVFS (GHz)", "field", narrow=True, keeps_zoom=True),
-    replace(SLA, narrow=True),
-    Control("against", "Curves along", "radio", narrow=True),
+    Control("against", "Curves along", "radio"),
     Control("rows", "The CSV holds", keeps_zoom=True),
 )
 
@@ -83,22 +97,50 @@ def body() -> list[Any]:
     ]
 
 
-def answer(scenario: Scenario) -> list[Any]:
-    data, runs = scenario.fit.data, scenario.sweep.runs
-    basis = (
-        f"The {scenario.fit.model} model, fitted to the medians of {count(len(data), 'setting')} "
-        f"({count(len(runs), 'run')}); adaptive, governor and failed runs stay out"
-    )
-    remarks = [words.removesuffix(".") for words in cautions(data)]
-    return headline(scenarios.answer(scenario), [basis, *remarks])
+def answer(scenario: Scenario, parameters: Parameters) -> list[Any]:
+    remarks = [words.removesuffix(".") for words in cautions(scenario.fit.data)]
+    sentence, below = headline(scenario.best.answer(), [*scenario.best.summary(), *remarks])
+    return [sentence, *_others(scenario.best, parameters), below]
 
 
-def too_small(sweep: Sweep, advice: str | None, parameters: Parameters) -> html.Div:
-    way_out: Any = "Or choose another load or system."
-    if "itr_us" in parameters or "dvfs_ghz" in parameters:
+def _others(best: Best, parameters: Parameters) -> list[html.P]:
+    """Name the settings that Fronts would name in place of the answer's, with links to them."""
+    runs, found = best.sweep.runs, []
+    where = [t for t in parameters.get("where", ()) if not is_held(t.partition("=")[0], runs)]
+    freed = {**parameters, **dict.fromkeys((*_HELD, *_OF_FIT, *_OF_WORKLOAD), ()), "where": where}
+    carried = {name: texts for name, texts in freed.items() if name in (*CARRIED, "hide_suspect")}
+    if best.elsewhere:
+        links: list[Any] = [
+            html.A("See it on Fronts", href=href("", carried, cost=best.sweep.goal.cost))
+        ]
+        if is_swept(setting := best.elsewhere.best):
+            there = link_parameters(setting) | {"load": freed.get("load", ())}
+            links = [
+                html.A("Fit the model there", href=href("model", freed | there)),
+                " · ",
+                *links,
+            ]
+        found.append(html.P([best.elsewhere_words(), " ", *links], className="elsewhere"))
+    if words := best.least_energy_words():
+        link = html.A("Make energy the cost", href=href("model", parameters, cost="energy_j"))
+        found.append(html.P([words, " ", link], className="elsewhere"))
+    return found
+
+
+def not_fitted(best: Best, why: str, parameters: Parameters) -> list[Any]:
+    """Name the best measured setting, and say why nothing is predicted."""
+    way_out: Any = "Or choose another load, system or model."
+    if any(name in parameters for name in SWEPT):
         unfiltered = href("model", parameters, itr_us=(), dvfs_ghz=())
         way_out = html.A("Or clear the ITR and DVFS filters.", href=unfiltered)
-    return empty_state(sweep.title, advice, way_out)
+    problem = html.Div([html.P(why), html.P(way_out)], className="empty")
+    return [*headline(best.answer(), best.summary()), *_others(best, parameters), problem]
+
+
+def split_note(scenario: Scenario) -> Any:
+    if not scenario.parts:
+        return card("Detect, work and quiescent", note(no_split_reason(scenario.fit)))
+    return note(f"The bars pass through the what-if setting. {scenario.parts.method}")
 
 
 def sliders_note(scenario: Scenario, parameters: Parameters) -> html.P:
@@ -118,5 +160,5 @@ def comparison(found: Sequence[Exponents], sweeps: int, most: int, model: str) -
     if sweeps > most:
         method += f" Of {count(sweeps, 'sweep')}, the {most} most like this one were taken."
     if too_few := min(sweeps, most) - len(found):
-        method += f" Too small to fit: {count(too_few, 'sweep')}."
+        method += f" Not fitted, for lack of data: {count(too_few, 'sweep')}."
     return [html.P(exponents.compare(found, model), className="finding"), note(method)]

@@ -22,13 +22,13 @@ from jouletrace.layouts.pareto.naming import free_sides, named_ring
 from jouletrace.layouts.pareto.overlay import overlay, overlay_legend
 from jouletrace.layouts.theme import CAUTION, INK, MUTED, mix, translucent
 from jouletrace.models.arrays import Floats, evenly_spaced
+from jouletrace.models.fit.sweeps import Sweep
 from jouletrace.models.frames import level_values
 from jouletrace.models.knobs import with_modes
 from jouletrace.models.labels import count, listed, percent, plain, quantity, setting_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.best import Panel
 from jouletrace.models.pareto.points import BEST, Pareto, point_ids
-from jouletrace.models.sweeps import Sweep
 
 # Enough for the legend.
 _LEAST_HEIGHT_PX = 500
@@ -58,7 +58,7 @@ def fronts_figure(
         drawn = _panel_traces(pareto, panel, marks, colours, is_log)
         drawn += [] if chosen is None else _selection(pareto, panel, chosen)
         drawn += [
-            overlay(sweep, front, colours[sweep.keys["system"]])
+            overlay(front[pareto.x], front[pareto.y], colours[sweep.keys["system"]])
             for sweep, front in predicted
             if sweep.keys["load"] == panel.load
         ]

@@ -4,16 +4,15 @@ import pandas as pd
 
 from jouletrace.layouts.figures import Trace, legend_entry, numbers
 from jouletrace.layouts.theme import INK, mix
-from jouletrace.models.sweeps import Sweep
 
 
-def overlay(sweep: Sweep, front: pd.DataFrame, colour: str) -> Trace:
-    """For the Pareto page. It runs through measured points, and must leave them their clicks."""
+def overlay(x: pd.Series, y: pd.Series, colour: str) -> Trace:
+    """Draw one front. It runs through measured points, and must leave them their clicks."""
     ink = mix(colour, "#000000", 0.3)
     return {
-        "x": numbers(front[sweep.performance]),
-        "y": numbers(front.energy_j),
-        "mode": "lines" if len(front) > 1 else "markers",
+        "x": numbers(x),
+        "y": numbers(y),
+        "mode": "lines" if len(x) > 1 else "markers",
         "line": {"color": ink, "width": 2, "dash": "4px,3px"},
         "marker": {"color": ink, "symbol": "diamond-open", "size": 9},
         "hoverinfo": "skip",

@@ -1,17 +1,21 @@
-"""Find a form's parameters: once from several starts, and again for each bootstrap replicate."""
+"""Find a form's parameters: α from busy time, and the rest by least squares."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from jouletrace.models.arrays import Floats
+from jouletrace.models.arrays import Floats, Mask
 from jouletrace.models.blas import use_one_thread
-from jouletrace.models.fit.busy import fit_busy_time
 from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values
 from jouletrace.models.fit.observations import Observations
 from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
 
+# An open loop's core cannot be busier than always, so busy time flattens on the way there.
+_SATURATED = 0.9
+_MOST_KNOTS = 8
+_LEAST_SETTINGS = 5
+_REWEIGHTINGS = 12
 SEED = 0
 _STARTS = 16
 _START_SPREAD = 0.7
@@ -25,6 +29,62 @@ _FIRST = np.arange(1)
 
 
 @dataclass(frozen=True)
+class BusyTime:
+    """A fit of busy time: its log is a level that follows the delay, less (1 + α)·log Δ.
+
+    Busy time measures α directly, where latency barely fixes it. Arrays have a row per replicate.
+    """
+
+    alpha: Floats
+    knots_us: Floats
+    levels: Floats
+
+    def at(self, itr_us: Floats, speed: Floats) -> Floats:
+        """Predict an open loop's busy fraction, or a closed loop's busy µs per request."""
+        level = np.interp(itr_us, self.knots_us, self.levels[0])
+        return np.asarray(np.exp(level) / speed ** (1 + self.alpha[0]))
+
+
+def informative(data: Observations) -> Mask:
+    """Mark the settings whose busy time measures work. A polling core is awake without any."""
+    if data.is_polling:
+        return np.zeros(len(data), dtype=bool)
+    if data.loop == "closed":
+        return np.isfinite(data.busy)
+    # A throttled core does not run at the frequency that was asked for.
+    return (data.busy < _SATURATED) & ~data.collapsed
+
+
+def _design(itr_us: Floats, speed: Floats) -> tuple[Floats, Floats]:
+    delays_us = np.unique(itr_us)
+    size = min(len(delays_us), _MOST_KNOTS, max(len(itr_us) // 3, 1))
+    knots_us = np.quantile(delays_us, np.linspace(0, 1, size), method="nearest")
+    hats = [np.interp(itr_us, knots_us, row) for row in np.eye(size)]
+    return knots_us, np.column_stack([-np.log(speed), *hats])
+
+
+def fit_busy_time(data: Observations, weights: Floats) -> BusyTime | None:
+    """Fit busy time. None unless enough settings have one, at several frequencies of one delay."""
+    keep = informative(data)
+    if keep.sum() < _LEAST_SETTINGS or len(np.unique(data.dvfs_ghz[keep])) < 3:
+        return None
+    knots_us, design = _design(data.itr_us[keep], data.speed[keep])
+    if np.linalg.matrix_rank(design) < design.shape[1]:
+        return None
+    target = np.log((data.busy if data.loop == "open" else data.busy * data.time_us)[keep])
+    # The floor keeps a replicate solvable when it draws no setting near some knot.
+    counts = weights[:, keep] + 1e-6
+    robust_weights = np.ones_like(counts)
+    for _ in range(_REWEIGHTINGS):
+        weighted = design.T * (counts * robust_weights)[:, None]
+        solution = np.linalg.solve(weighted @ design, (weighted @ target)[..., None])[..., 0]
+        residuals = target - solution @ design.T
+        noise = np.maximum(1.5 * np.median(np.abs(residuals), axis=1, keepdims=True), 1e-3)
+        robust_weights = 1 / np.sqrt(1 + (residuals / noise) ** 2)
+    return BusyTime(solution[:, 0] - 1, knots_us, np.asarray(solution[:, 1:]))
+
+
+@dataclass(frozen=True)
 class Solution:
     values: dict[str, float]
     # Per stage, the size of a typical residual.
@@ -34,14 +94,14 @@ class Solution:
     variant: int
 
     def chosen(self, form: Form) -> Form:
-        """The variant of the solved form that these values belong to."""
+        """Give the variant of the solved form that these values belong to."""
         return (form, *form.variants)[self.variant]
 
 
 def _residuals(
     stage: Stage, free: list[Parameter], known: Mapping[str, Floats], data: Observations
 ) -> Residuals:
-    """`known` holds a value per problem."""
+    """Make the function that the solver minimises. `known` holds a value per problem."""
     keep = np.isfinite(stage.target)
     itr_us, speed, target = data.itr_us[keep], data.speed[keep], np.log(stage.target[keep])
 
@@ -91,6 +151,7 @@ def _fit_stage(stage: Stage, values: Mapping[str, float], data: Observations) ->
 
 
 def solve(form: Form, data: Observations) -> Solution:
+    """Fit each stage in turn, from several fixed starts."""
     use_one_thread()
     busy_alpha = _busy_alpha(form, data, np.ones((1, len(data))))
     given = {name: float(value[0]) for name, value in busy_alpha.items()}
@@ -105,13 +166,13 @@ def solve(form: Form, data: Observations) -> Solution:
 
 
 def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dict[str, float]:
-    """Parameters that others can stand in for, with their standard errors in box widths.
+    """Find the parameters that others can stand in for, with their standard errors in box widths.
 
     Replicates can stall on such a curved ridge, and then look closer together than they are.
     """
     errors: dict[str, float] = {}
     known = {name: np.array([value]) for name, value in solution.values.items()}
-    given = {*form.fixed, *["alpha"] * solution.alpha_from_busy_time}
+    given = {*form.fixed, "alpha"} if solution.alpha_from_busy_time else set(form.fixed)
     for stage, noise in zip(form.stages, solution.noises, strict=True):
         free = [parameter for parameter in stage.parameters if parameter.name not in given]
         point = np.array([[p.position(solution.values[p.name]) for p in free]])
@@ -127,7 +188,7 @@ def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dic
 
 
 def bootstrap_weights(data: Observations, replicates: int) -> Floats:
-    """How often each replicate draws each setting."""
+    """Draw how often each bootstrap replicate counts each setting."""
     chances = np.full(len(data), 1 / len(data))
     return np.random.default_rng(SEED).multinomial(len(data), chances, replicates).astype(float)
 
@@ -135,7 +196,7 @@ def bootstrap_weights(data: Observations, replicates: int) -> Floats:
 def resample(
     form: Form, data: Observations, solution: Solution, replicates: int
 ) -> dict[str, Floats]:
-    """Each parameter under a bootstrap over settings. A replicate carries its α into its β."""
+    """Fit each parameter again for each bootstrap replicate, which carries its α into its β."""
     weights, random = bootstrap_weights(data, replicates), np.random.default_rng(SEED + 1)
     known = {name: np.full(replicates, value) for name, value in form.fixed.items()}
     known |= _busy_alpha(form, data, weights)

@@ -1,24 +1,27 @@
-"""Our model. It keeps α and β, and is the `timeline` model when its other terms are zero."""
+"""Our model, which adds queueing, batching and throttling to the `timeline` model."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
-from jouletrace.models.arrays import Floats
+from jouletrace.models.arrays import Floats, Mask
 from jouletrace.models.fit import forms
 from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
 from jouletrace.models.fit.observations import Observations
-from jouletrace.models.fit.throttling import throttled
 
 # How abruptly a closed loop changes regime. The measured changes are steps; these keep a slope
 # for the solver to follow.
 _WAKE_STEEPNESS = 8
 _STAY_BUSY_STEEPNESS = 20
+# How abruptly power meets the cap.
+_CAP_ORDER = 40
 
 
 def extended(data: Observations) -> Form:
+    """Make the plainest form, with the richer ones as its variants."""
     uncapped = _open_loop(data) if data.loop == "open" else _closed_loop(data)
-    capped = filter(None, (throttled(form, data) for form in uncapped))
+    capped = filter(None, (_throttled(form, data) for form in uncapped))
     first, *others = [*uncapped, *capped]
     return replace(first, variants=tuple(others))
 
@@ -26,9 +29,9 @@ def extended(data: Observations) -> Form:
 def _with_plainer(
     form: Form, data: Observations, off: dict[str, float], energy: list[str]
 ) -> list[Form]:
-    """The plainer comes first. `off` switches off every term of time but t0, delay and work."""
-    left = "p99" if data.loop == "open" else "time"
-    time = f"{left} = $t0 + {'$phi·ITR + ' * data.varies_delay}t_{{work}}"
+    """List a plainer form, then this one. `off` switches off all time but t0, delay and work."""
+    detect = "$phi·ITR + " if data.varies_delay else ""
+    time = f"{data.time_name} = $t0 + {detect}t_{{work}}"
     equations = (time, forms.WORK_EQUATION, *energy)
     plainer = replace(form, fixed={**form.fixed, **off}, equations=equations)
     return [plainer] if plainer.fixed.keys() == form.fixed.keys() else [plainer, form]
@@ -43,7 +46,7 @@ def _base_time(data: Observations) -> Parameter:
     return forms.duration(data, "t0", "t_{0}", "Wire, client and all else that is fixed", 0.3)
 
 
-def _p99_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
     batching = 1 - v.c * itr_us / (itr_us + v.tau)
     slack = 1 - v.rho * batching / speed ** (1 + v.alpha)
     # 1/(1 − ρ) while there is slack. A run ends, so an overloaded queue is long but finite.
@@ -57,6 +60,32 @@ def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
 
 
 def _open_loop(data: Observations) -> list[Form]:
+    energy = (
+        *forms.powers(data),
+        Parameter("h", "h", "", "The share of B that a long delay saves", -0.5, 1, 0.2),
+        forms.delay(data, "tau_p", "τ_{P}", "The delay that saves half of it", 0.3),
+    )
+    power_equation = forms.OPEN_POWER_EQUATION
+    if data.varies_delay:
+        fixed = {}
+        equations = (
+            data.time_name + " = $t0 + ‖$phi·ITR, t_{work} / slack‖_{$n}",
+            "ρ = $rho·(1 − $c·ITR/(ITR + $tau)) / Δ^{1 + $alpha}",
+            "slack = (1 − ρ + √((1 − ρ)^{2} + $epsilon^{2})) / 2",
+        )
+        power_equation += "·(1 − $h·ITR/(ITR + $tau_p))"
+    else:
+        fixed = {"phi": 0.0, "c": 0, "tau": 1, "epsilon": 0.1, "n": 1, "h": 0, "tau_p": 1}
+        equations = (
+            data.time_name + " = $t0 + t_{work} / slack",
+            "ρ = $rho / Δ^{1 + $alpha}",
+            "slack = (1 − ρ + √((1 − ρ)^{2} + 0.1^{2})) / 2",
+        )
+    energy_j = forms.polling_energy(data, _latency_us) if data.is_polling else _open_power_w
+    power_equation = forms.POLLING_POWER_EQUATION if data.is_polling else power_equation
+    power = Stage(energy, energy_j, data.energy_j)
+    if not data.time_metric:
+        return [forms.power_only(data, power, power_equation, fixed)]
     time = (
         ALPHA,
         forms.phi(1),
@@ -68,32 +97,9 @@ def _open_loop(data: Observations) -> list[Form]:
         Parameter("epsilon", "ε", "", "How softly the queue saturates", 0.01, 1, 0.1, 0.01),
         Parameter("n", "n", "", "Delay and work add at 1, and overlap above", 1, 6, 1.5, 1),
     )
-    energy = (
-        *forms.powers(data),
-        Parameter("h", "h", "", "The share of B that a long delay saves", -0.5, 1, 0.2),
-        forms.delay(data, "tau_p", "τ_{P}", "The delay that saves half of it", 0.3),
-    )
-    power_equation = forms.OPEN_POWER_EQUATION
-    if data.varies_delay:
-        fixed = {}
-        equations = (
-            "p99 = $t0 + ‖$phi·ITR, t_{work} / slack‖_{$n}",
-            "ρ = $rho·(1 − $c·ITR/(ITR + $tau)) / Δ^{1 + $alpha}",
-            "slack = (1 − ρ + √((1 − ρ)^{2} + $epsilon^{2})) / 2",
-        )
-        power_equation += "·(1 − $h·ITR/(ITR + $tau_p))"
-    else:
-        fixed = {"phi": 0.0, "c": 0, "tau": 1, "epsilon": 0.1, "n": 1, "h": 0, "tau_p": 1}
-        equations = (
-            "p99 = $t0 + t_{work} / slack",
-            "ρ = $rho / Δ^{1 + $alpha}",
-            "slack = (1 − ρ + √((1 − ρ)^{2} + 0.1^{2})) / 2",
-        )
-    energy_j = forms.polling_energy(data, _p99_us) if data.is_polling else _open_power_w
-    power_equation = forms.POLLING_POWER_EQUATION if data.is_polling else power_equation
     form = Form(
-        (Stage(time, _p99_us, data.time_us), Stage(energy, energy_j, data.energy_j)),
-        _p99_us,
+        (Stage(time, _latency_us, data.time_us), power),
+        _latency_us,
         energy_j,
         (*equations, forms.WORK_EQUATION, power_equation),
         fixed,
@@ -151,9 +157,9 @@ def _closed_loop(data: Observations) -> list[Form]:
         f"g = S_{{{_STAY_BUSY_STEEPNESS}}}(Δ/$delta_busy)",
         forms.WORK_EQUATION,
     )
+    saving = "·(1 − $h·S_{$m}(ITR/$tau_p))" if data.varies_delay else ""
     energies = [
-        "energy = $P_static·time + $B·Δ^{2 + $beta}·awake"
-        + "·(1 − $h·S_{$m}(ITR/$tau_p))" * data.varies_delay,
+        "energy = $P_static·time + $B·Δ^{2 + $beta}·awake" + saving,
         "awake = t_{work} + $q·(time − t_{work})",
     ]
     off = {"k": 0.0, "t_wake": 0, "n": 1, "tau": 1, "delta_busy": 1e-3}
@@ -169,3 +175,60 @@ def _closed_loop(data: Observations) -> list[Form]:
         alpha_from_busy_time=True,
     )
     return _with_plainer(form, data, off, energies)
+
+
+def _cap_parameters(data: Observations, over: Mask) -> tuple[Parameter, ...]:
+    first = float(np.quantile(data.speed[over], 0.1))
+    typical_us = float(np.median(data.time_us[over]))
+    return (
+        Parameter("t_cap", "t_{cap}", "µs", "Latency once throttled", 0.1, 10, 1, 0.1, typical_us),
+        Parameter(
+            "delta_cap",
+            "Δ_{cap}",
+            "",
+            "Throttling starts above this Δ",
+            first - 0.2,
+            first + 0.2,
+            first - 0.02,
+        ),
+        Parameter("w", "w", "", "How gradually it does", 0.002, 0.05, 0.01, 0.002),
+        Parameter("r", "r", "", "How far a long delay puts it off", 0, 0.5, 0.05),
+        forms.delay(data, "tau_c", "τ_{c}", "The delay that does half of that", 0.3),
+    )
+
+
+def _throttled(form: Form, data: Observations) -> Form | None:
+    """Add the terms of a power cap that binds. None if the sweep shows no sign of one.
+
+    Under such a cap, asking for a higher frequency makes an open loop's queue collapse.
+    """
+    if not data.is_throttled:
+        return None
+    over = data.collapsed
+
+    def latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+        share = expit((speed - v.delta_cap - v.r * itr_us / (itr_us + v.tau_c)) / v.w)
+        return np.asarray(_latency_us(v, itr_us, speed) ** (1 - share) * v.t_cap**share)
+
+    def power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+        free_w = form.energy_j(v, itr_us, speed)
+        return np.asarray(free_w * v.P_cap / forms.blend(free_w, v.P_cap, _CAP_ORDER))
+
+    time, energy = form.stages
+    ceiling = forms.power(data, "P_cap", "P_{cap}", "The most power that the cap allows", 3)
+    ceiling = replace(ceiling, low=0.5, guess=1, scale=float(np.median(data.energy_j[over])))
+    stages = (
+        Stage((*time.parameters, *_cap_parameters(data, over)), latency_us, time.target),
+        Stage((*energy.parameters, ceiling), power_w, energy.target),
+    )
+    later = " − $r·ITR/(ITR + $tau_c)" if data.varies_delay else ""
+    equations = (
+        *form.equations,
+        f"capped {data.time_name} = {data.time_name}^{{1 − s}}·$t_cap^{{s}}",
+        f"s = logistic((Δ − $delta_cap{later}) / $w)",
+        f"capped power = ‖power, $P_cap‖_{{−{_CAP_ORDER}}}",
+    )
+    fixed = {**form.fixed, **({} if data.varies_delay else {"r": 0.0, "tau_c": 1})}
+    return replace(
+        form, stages=stages, time_us=latency_us, energy_j=power_w, equations=equations, fixed=fixed
+    )

@@ -1,7 +1,10 @@
-"""What every model is made of: parameters with ranges, and formulas fitted one after another."""
+"""What a model is made of, and the two published ones: arXiv 2112.07010 and 2502.14987.
+
+A form is a model's formulas and parameters, before any value has been fitted.
+"""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,7 +33,7 @@ class Parameter:
     scale: float = 1.0
 
     def value(self, position: Floats) -> Floats:
-        """From a position in the range, 0 to 1."""
+        """Give the value at a position in the range, which runs from 0 to 1."""
         span = self.high - self.low
         if self.knee is None:
             return self.scale * (self.low + span * position)
@@ -56,7 +59,8 @@ class Stage:
 @dataclass(frozen=True)
 class Form:
     stages: tuple[Stage, ...]
-    time_us: Formula
+    # None if the sweep has no time to fit.
+    time_us: Formula | None
     energy_j: Formula
     # For readers: `$name` stands for a parameter, `^{…}` is raised and `_{…}` lowered.
     equations: tuple[str, ...]
@@ -98,13 +102,13 @@ def delay(data: Observations, name: str, symbol: str, meaning: str, guess: float
 
 def power(data: Observations, name: str, symbol: str, meaning: str, high: float) -> Parameter:
     is_open = data.loop == "open"
-    unit = "J per run" if is_open and data.run_length is None else "W"
+    unit = "J per run" if is_open and data.is_per_run else "W"
     typical_w = float(np.median(data.energy_j / (1 if is_open else data.time_us / 1e6)))
     return Parameter(name, symbol, unit, meaning, 0, high, 0.5, 0.3, typical_w)
 
 
 def powers(data: Observations) -> tuple[Parameter, ...]:
-    """The three that every model of power has."""
+    """Give the three parameters that every model of power has."""
     whose = "all cores' work" if data.loop == "open" else "a working core"
     return (
         BETA,
@@ -114,7 +118,7 @@ def powers(data: Observations) -> tuple[Parameter, ...]:
 
 
 def blend(first: Floats, second: Floats, order: Floats | float) -> Floats:
-    """The sum at order 1, and the maximum in the limit."""
+    """Take the p-norm of two values: their sum at order 1, and their maximum in the limit."""
     larger = np.maximum(first, second)
     return np.asarray(larger * (1 + (np.minimum(first, second) / larger) ** order) ** (1 / order))
 
@@ -135,3 +139,94 @@ def polling_energy(data: Observations, time_us: Formula) -> Formula:
         return np.asarray(power_w * (1 if data.loop == "open" else time_us(v, itr_us, speed) / 1e6))
 
     return energy_j
+
+
+def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    return np.asarray(v.phi * itr_us + work_us(v, speed))
+
+
+def _latency(data: Observations, least_phi: float = 0) -> tuple[Stage, tuple[str, ...]]:
+    parameters = (ALPHA, phi(1, least_phi), work_time(data))
+    detect = "$phi·ITR + " if data.itr_us.any() else ""
+    equations = (f"{data.time_name} = {detect}t_{{work}}", WORK_EQUATION)
+    return Stage(parameters, _latency_us, data.time_us), equations
+
+
+def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    # The paper's E times λ. B stands for its B·λ·Z, which holds for any number of cores.
+    return np.asarray(v.P_static + v.B * speed ** (1 + v.beta - v.alpha))
+
+
+def _closed_energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    static_uj = v.P_static * _latency_us(v, itr_us, speed)
+    return np.asarray((static_uj + v.B * speed ** (2 + v.beta) * work_us(v, speed)) / 1e6)
+
+
+def power_only(data: Observations, stage: Stage, equation: str, fixed: Mapping[str, float]) -> Form:
+    """Make the form for an open loop with no latency. α is 0 unless busy time gives it."""
+    fixed = {**fixed, "alpha": 0.0}
+    return Form((stage,), None, stage.formula, (equation,), fixed, alpha_from_busy_time=True)
+
+
+def timeline(data: Observations) -> Form:
+    """Make the model of arXiv 2112.07010, in which a waiting core draws only static power."""
+    if data.is_polling:
+        energy_j, equation = polling_energy(data, _latency_us), POLLING_POWER_EQUATION
+    elif data.loop == "open":
+        energy_j = _open_power_w
+        equation = OPEN_POWER_EQUATION
+    else:
+        energy_j = _closed_energy_j
+        equation = "energy = $P_static·time + $B·Δ^{2 + $beta}·t_{work}"
+    energy = Stage(powers(data), energy_j, data.energy_j)
+    if not data.time_metric:
+        return power_only(data, energy, equation, {})
+    latency, equations = _latency(data)
+    fixed = {} if data.itr_us.any() else {"phi": 0.0}
+    return Form((latency, energy), _latency_us, energy_j, (*equations, equation), fixed)
+
+
+def _interrupt_count(data: Observations) -> Stage:
+    """Model the count of interrupts. The paper measures it, but an untried setting has none."""
+    typical = float(np.nanmedian(data.interrupts))
+    unit = "per run" if data.run_length is None else "1/s" if data.loop == "open" else "per request"
+    parameters = (
+        Parameter("n0", "n_{0}", unit, "Interrupts at no delay", 0.01, 1000, 2, 0.1, typical),
+        replace(delay(data, "tau_n", "τ_{n}", "The delay that halves them", 0.2), high=100),
+    )
+    return Stage(parameters, lambda v, itr_us, _: v.n0 / (1 + itr_us / v.tau_n), data.interrupts)
+
+
+def interrupt(data: Observations) -> Form:
+    """Make the model of arXiv 2502.14987, which gives the energy of one interrupt."""
+    # γ multiplies φ, so φ may not vanish.
+    latency, equations = _latency(data, least_phi=1e-3)
+    has_delay = bool(data.itr_us.any())
+    is_counted = has_delay and bool(np.isfinite(data.interrupts[data.itr_us > 0]).sum() >= 3)
+    # Without interrupts to divide by, J is per request, as the paper's text has it.
+    requests = (data.rate_rps or 1) if data.loop == "open" and not data.is_per_run else 1
+    count = _interrupt_count(data) if is_counted else None
+    each_j = data.energy_j / (data.interrupts if count else requests)
+
+    def detect_s(v: Values, itr_us: Floats) -> Floats:
+        if not has_delay:
+            return np.ones_like(itr_us)
+        return np.asarray(v.phi * np.where(itr_us > 0, itr_us, np.nan) / 1e6)
+
+    def joules(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+        return np.asarray(v.gamma * detect_s(v, itr_us) * speed**v.beta)
+
+    def energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+        return joules(v, itr_us, speed) * (count.formula(v, itr_us, speed) if count else requests)
+
+    each_j = np.where((data.itr_us > 0) | (not has_delay), each_j, np.nan)
+    typical = float(np.nanmedian(each_j / detect_s(Values(phi=1), data.itr_us)))
+    unit = "W" if has_delay else "J"
+    gamma = Parameter("gamma", "γ", unit, "Scale of the energy", 1e-3, 1e4, 1, 1e-3, typical)
+    beta = replace(BETA, meaning="J ∝ Δ^{β}; this is not the other models' β")
+    stages = (latency, Stage((beta, gamma), joules, each_j), *([count] if count else []))
+    detect = "·$phi·ITR" if has_delay else ""
+    equations += (f"J = $gamma{detect}·Δ^{{$beta}}, per {'interrupt' if count else 'request'}",)
+    if count:
+        equations += ("interrupts = $n0 / (1 + ITR/$tau_n)",)
+    return Form(stages, _latency_us, energy_j, equations, {} if has_delay else {"phi": 0.0})

@@ -42,7 +42,7 @@ class Problems:
 
 
 def linearise(residuals: Residuals, points: Floats, rows: Rows) -> tuple[Floats, Floats]:
-    """Residuals (problems, settings) and their slopes (problems, parameters, settings)."""
+    """Give residuals (problems, settings) and their slopes (problems, parameters, settings)."""
     size = points.shape[-1]
     values = residuals(points[:, None] + _STEP * np.eye(size + 1, size, -1), rows)
     return values[:, 0], (values[:, 1:] - values[:, :1]) / _STEP
@@ -51,7 +51,7 @@ def linearise(residuals: Residuals, points: Floats, rows: Rows) -> tuple[Floats,
 def minimise(
     problems: Problems, starts: Floats, most_steps: int, least_gain: float = 2e-3
 ) -> tuple[Floats, Floats]:
-    """Levenberg–Marquardt under the soft-L1 loss. Returns each problem's point and cost.
+    """Find each problem's best point and its cost, by Levenberg–Marquardt under a soft-L1 loss.
 
     Costs are negative log likelihoods: a gain of 0.5 is a move of one standard error.
     """

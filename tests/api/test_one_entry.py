@@ -55,5 +55,5 @@ def test_one_entry_reaches_imports_flags_links_controls_and_sentences(tmp_path, 
     assert "has the least steepness" in found["old"]
     assert found["by_flag"] == found["by_keyword"] == found["by_link"] == len(runs) / 2
     assert found["by_metric"] == len(runs)
-    assert set(found["no_control"]) <= {"model", "tune"}
+    assert set(found["no_control"]) <= {"tune"}
     assert "Shade: Uncore frequency" in found["legend"]

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from rigs.generated_sweeps import runs
 from rigs.servers import fetch, serving
-from tests.models.fit.generated import runs
 from tests.needs import run_command
 
 SWEEP = "workload=memcached&load=200000&system=linux_tuned"
@@ -88,7 +88,7 @@ def test_small_sweeps_own_knobs_and_users_text(new_tab, tmp_path):
         assert "Ignored alpha=9" in tab.text(".notices")
         assert name in tab.text()
         assert name in tab.page.locator(".legendtext").all_text_contents()
-        tab.choose("variant", "fixed,threads:2")
+        tab.choose("variant", "threads 2")
         assert "Measure next: ITR 10 µs at" in tab.text()
         assert tab.page.locator(".card:visible").count() == 0
         tab.choose("workload", "governed")

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.models.fit.generated import runs, truth
+from rigs.generated_sweeps import runs, truth
 from tests.outputs import csv_rows
 
 

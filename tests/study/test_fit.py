@@ -1,5 +1,13 @@
 """The fits, on the authors' measurements."""
 
+import pytest
+
+import jouletrace as library
+from jouletrace.callbacks.pages.model import PAGE
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from rigs import views
+
 MEMCACHED = "fit --campaign paper --workload memcached"
 
 
@@ -31,3 +39,25 @@ def test_a_cap_that_throttles_is_found_and_gives_the_uncapped_beta(jouletrace, a
     assert free.low.beta - 0.1 < capped.value.beta < free.high.beta + 0.1
     told = jouletrace(*sweep.split(), "--power-cap-w", 55, "--store", study_store).stderr
     assert "power cap that throttles" in told
+
+
+def test_silo_is_not_told_to_use_a_setting_that_was_measured_to_be_worse(study_store):
+    store = library.open(study_store)
+    sweep = {"workload": "memcached-silo", "load": 50_000, "system": "ebbrt_tuned"}
+    result = store.fit(**sweep, best=True)
+    here, _, elsewhere = result.answer.partition("A better setting was measured")
+    assert "measured at ITR 100 µs, 2.4 GHz: 1,640 J" in here
+    assert "1,640 J" in store.pareto(**sweep, power_cap_w=135).answer
+    assert "ITR 50 µs, 1.5 GHz, 55 W cap: 1,033 J" in elsewhere
+    assert "1,033 J" in store.pareto(**sweep).answer
+
+
+def test_the_quiescent_part_agrees_with_measured_busy_time(ask, study_store):
+    link = "workload=memcached&load=200000&system=linux_tuned&rows=split"
+    parts = views.exported(PAGE, Catalog(Store(study_store)), link)
+    runs = ask("runs --campaign paper --workload memcached --load 200000 --system linux_tuned")
+    busy = runs[runs.power_cap_w == 135].groupby(["itr_us", "dvfs_ghz"]).busy_fraction.median()
+    parts = parts.join(busy, on=["itr_us", "dvfs_ghz"], how="inner")
+    total_us = parts.detect_us + parts.work_us + parts.quiescent_us
+    assert len(parts) > 8 and (parts.quiescent_j > 0).all()
+    assert (parts.quiescent_us / total_us).tolist() == pytest.approx(1 - parts.busy_fraction, 0.01)

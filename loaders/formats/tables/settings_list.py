@@ -12,9 +12,9 @@ from jouletrace.loaders.formats.tables.files import read_tables
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
+from jouletrace.models.fit.sweeps import SWEEP_FIELDS
 from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.runs import MOST_GHZ
-from jouletrace.models.sweeps import SWEEP_FIELDS
 
 COLUMNS = ("itr_us", "dvfs_ghz")
 

@@ -1,12 +1,11 @@
-from jouletrace.models.fit.comparison import Exponents, compare, meaning
-from jouletrace.models.fit.estimates import Estimate
+from jouletrace.models.fit.estimates import Estimate, Exponents, compare, meaning
 from jouletrace.models.fit.forms import ALPHA, BETA
-from jouletrace.models.sweeps import Sweep
+from jouletrace.models.fit.sweeps import Sweep
 
 
 def exponents(system, load, alpha, beta=0.0, reach=0.05, is_identified=True):
     return Exponents(
-        Sweep({"system": system, "load": load}, "open", None),
+        Sweep({"system": system, "load": load}, None, None, None, None),
         Estimate(ALPHA, alpha, alpha - reach, alpha + reach, is_identified, None),
         Estimate(BETA, beta, beta - reach, beta + reach, True, None),
     )

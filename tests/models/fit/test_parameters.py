@@ -5,8 +5,8 @@ from jouletrace.models.fit.estimates import estimate_parameters
 from jouletrace.models.fit.estimation import solve
 from jouletrace.models.fit.fitting import FORMS
 from jouletrace.models.fit.observations import observe
-from tests.models.fit import generated
-from tests.models.fit.generated import LOOPS, observed, runs, sweep_of
+from rigs import generated_sweeps as generated
+from rigs.generated_sweeps import LOOPS, observed, runs, sweep_of
 
 
 def estimates(data, model="extended"):
@@ -16,16 +16,15 @@ def estimates(data, model="extended"):
 
 @pytest.mark.parametrize("loop", LOOPS)
 @pytest.mark.parametrize("model", ["timeline", "extended"])
-def test_intervals_hold_the_known_exponents_and_are_narrow(loop, model):
-    held = []
-    for seed, (alpha, beta) in enumerate([(-0.7, 0), (-0.3, 0.5), (0, 1), (0.3, 0.8)] * 3):
-        found = estimates(observed(loop, alpha=alpha, beta=beta, noise=0.003, seed=seed), model)
-        for estimate, truth in ((found["alpha"], alpha), (found["beta"], beta)):
-            assert estimate.is_sound
-            assert estimate.value == pytest.approx(truth, abs=0.2)
-            held.append(estimate.low <= truth <= estimate.high)
-    # Of 24 honest 95% intervals, four or more miss in 3% of draws.
-    assert sum(held) >= 21
+@pytest.mark.parametrize(("alpha", "beta"), [(-0.7, 0), (0.3, 0.8)])
+def test_intervals_hold_the_known_exponents_and_are_narrow(loop, model, alpha, beta):
+    """How often they hold is measured by benchmarks/fit.py."""
+    found = estimates(observed(loop, alpha=alpha, beta=beta, noise=0.003), model)
+    for estimate, truth in ((found["alpha"], alpha), (found["beta"], beta)):
+        assert estimate.is_sound
+        assert estimate.value == pytest.approx(truth, abs=0.2)
+        # One draw may just miss a 95% interval, but not one that is twice as wide.
+        assert 2 * estimate.low - estimate.value <= truth <= 2 * estimate.high - estimate.value
 
 
 @pytest.mark.parametrize("loop", LOOPS)
@@ -43,14 +42,11 @@ def test_the_other_parameters_come_back_in_their_units(loop):
 
 
 def test_the_interval_of_alpha_allows_for_a_fixed_time_that_can_stand_in_for_it():
-    held = 0
-    for seed in range(30):
-        table, random = runs(busy=False, noise=0), np.random.default_rng(seed)
-        table["p99_us"] = (20 + table.p99_us) * random.lognormal(0, 0.005, len(table))
-        alpha = estimates(observe(sweep_of(table)))["alpha"]
-        held += alpha.low <= -0.3 <= alpha.high
-    # Honest 95% intervals miss more often than this in 0.3% of draws.
-    assert held >= 25
+    table, random = runs(busy=False, noise=0), np.random.default_rng(0)
+    table["p99_us"] = (20 + table.p99_us) * random.lognormal(0, 0.005, len(table))
+    data = observe(sweep_of(table))
+    alpha, with_no_fixed_time = (estimates(data, m)["alpha"] for m in ("extended", "timeline"))
+    assert with_no_fixed_time.high < alpha.low <= -0.3 <= alpha.high
 
 
 def test_the_interrupt_model_recovers_its_own_beta():

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from jouletrace.api.questions import FitQuestion
 from jouletrace.models.filters import Filters
 from jouletrace.models.fit.observations import observe
+from jouletrace.models.fit.sweeps import find_sweeps
 from jouletrace.models.frames import with_derived
 from jouletrace.models.runs import RUN_FIELDS
-from jouletrace.models.sweeps import find_sweeps
 from jouletrace.models.workloads import workloads_in
 
 LOOPS = ("open", "closed")
@@ -18,7 +19,7 @@ RATE_RPS, CORES, WINDOW_S, REQUESTS, TSC_KHZ = 40_000, 4, 10.0, 5000, 3_000_000
 
 
 def truth(loop, itr_us, ghz, alpha=-0.3, beta=0.5):
-    """A run's results without noise. A delay of None polls."""
+    """Give a run's results without noise. A delay of None polls."""
     speed = ghz / max(FREQUENCIES_GHZ)
     work_us = WORK_US / speed ** (1 + alpha)
     latency_us = PHI * (itr_us or 0) + work_us
@@ -47,7 +48,7 @@ def runs(
     delays_us=DELAYS_US,
     frequencies_ghz=FREQUENCIES_GHZ,
 ):
-    """The columns of a table that a user would import."""
+    """Make a table that a user would import."""
     random, rows = np.random.default_rng(seed), []
     for itr_us in delays_us:
         for ghz in frequencies_ghz:
@@ -61,10 +62,13 @@ def runs(
     return table if busy else table.drop(columns="ref_cycles")
 
 
-def sweep_of(table):
+def sweep_of(table, **asked):
+    """Take a table's one sweep as the store would give it, with the goal of `fit`'s options."""
     about = {"campaign": "generated", "status": "ok", "origin": "simulated", "has_trace": False}
-    stored = table.assign(**about, run_id=table.index.astype(str)).reindex(columns=RUN_FIELDS)
-    (sweep,) = find_sweeps(workloads_in(with_derived(stored)), Filters())
+    stored = table.assign(**about, notes="", run_id=table.index.astype(str))
+    columns = list(dict.fromkeys([*RUN_FIELDS, *table]))
+    (workload,) = workloads_in(with_derived(stored.reindex(columns=columns)))
+    (sweep,) = find_sweeps(workload, FitQuestion.parse(asked).goal(workload), Filters())
     return sweep
 
 
