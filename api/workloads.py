@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -126,14 +126,12 @@ def workloads(
     catalog: Catalog, question: GoalQuestion, loop: Loop | None = None
 ) -> Iterator[Workload]:
     """Load, one by one, the workloads in which some run passes a checked question's filters."""
-    names = question.filters.only("campaign", "workload")
+    names, found = question.filters.only("campaign", "workload"), list[dict[str, Any]]()
     if len(names["campaign"]) == len(names["workload"]) == 1:
         # As on every page. The overview is at hand, where a query would read the store again.
-        counts, found = overview(catalog), [{name: own for name, (own,) in names.active().items()}]
-        is_stored = (counts.campaign == names["campaign"][0]) & (
-            counts.workload == names["workload"][0]
-        )
-        found = found if is_stored.any() else []
+        counts, [campaign], [name] = overview(catalog), names["campaign"], names["workload"]
+        if ((counts.campaign == campaign) & (counts.workload == name)).any():
+            found = [{"campaign": campaign, "workload": name}]
     else:
         condition, parameters = question.filters.sql(catalog.columns())
         sql = f"SELECT DISTINCT campaign, workload FROM runs WHERE {condition} ORDER BY ALL"

@@ -5,7 +5,10 @@ import io
 import shutil
 from urllib.parse import parse_qs, urlsplit
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+_PROGRAMS = ("chromium", "chromium-browser", "chrome")
+CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+# The same engine without the browser's own windows, which take longer to open than our pages do.
+HEADLESS_SHELL = shutil.which("chromium-headless-shell") or CHROMIUM
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
 
 _SETTLED = """() => {
@@ -29,6 +32,8 @@ class Tab:
 
     def __init__(self, browser, address, width=1280, height=720, **options):
         self.address, self.faults = address, []
+        # An animation would be painted in software for as long as the server works.
+        options = {"reduced_motion": "reduce"} | options
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
         self.page = self.context.new_page()
         self.page.set_default_timeout(60_000)
@@ -41,6 +46,12 @@ class Tab:
         if url.scheme not in ("data", "blob") and url.netloc != urlsplit(self.address).netloc:
             self.faults.append(f"asked for {request.url}")
 
+    def clear(self):
+        """Make ready for another test. Scripts stay compiled, which halves the time of `open`."""
+        self.page.goto(self.address + "/healthz")
+        self.context.new_cdp_session(self.page).send("Page.resetNavigationHistory")
+        self.faults.clear()
+
     def open(self, path):
         self.page.goto(path if path.startswith("http") else self.address + path)
         return self.settle()
@@ -49,7 +60,7 @@ class Tab:
         # Twice, since details are asked for just after the view arrives.
         for _ in range(2):
             self.page.wait_for_timeout(120)
-            self.page.wait_for_function(_SETTLED)
+            self.page.wait_for_function(_SETTLED, polling=30)
         return self
 
     @property

@@ -190,7 +190,9 @@ class _Import:
             return
         campaigns = list({campaign for campaign, _ in workloads})
         catalog = Catalog(self.store)
-        names = [name for name in catalog.columns() if is_telling(name)]
+        names = [
+            name for name in catalog.columns() if is_telling(name) and name not in catalog.sums
+        ]
         runs = catalog.query(
             f"""SELECT {", ".join(map(identifier, names))} FROM runs
                 WHERE status <> 'failed' AND campaign IN (SELECT unnest(?::VARCHAR[]))""",

@@ -125,6 +125,7 @@ def test_any_two_knobs_size_and_shade_the_dots(lab):
     assert {("threads 8" in text, size > 10) for text, size in sizes.items()} == {(1, 1), (0, 0)}
 
 
+@pytest.mark.filterwarnings("ignore:.*differ in cstate")
 def test_a_column_becomes_a_knob_with_no_new_import(store_of, runs):
     store = store_of(runs.rename(columns={"knob_cstate": "cstate"}))
     assert winner(store.pareto()).repeats == 4
@@ -166,6 +167,7 @@ def test_a_baseline_that_misses_the_sla_is_marked_wherever_it_shows(store_of):
     assert set(result.rows.baseline_within_sla) == {False}
 
 
+@pytest.mark.filterwarnings("ignore:.*the store keeps")
 def test_a_suspect_run_is_no_yardstick(store_of):
     def statuses(achieved_rps):
         runs = table(*(("a", 1000, 50, 2, 30, rps, 200, 900) for rps in (1000, achieved_rps)))
@@ -176,6 +178,7 @@ def test_a_suspect_run_is_no_yardstick(store_of):
     assert statuses(1500) == ["ok", "suspect"]
 
 
+@pytest.mark.filterwarnings("ignore:.*the store keeps")
 def test_a_sum_is_defined_once_and_is_then_a_metric_everywhere(store_of, runs):
     runs.loc[0, "dram_energy_j"] = None
     store = store_of(runs)

@@ -1,7 +1,9 @@
+from functools import cache
+
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
+from rigs.browser import HEADLESS_SHELL, QUIET_FLAGS, Tab
 from rigs.servers import serving
 from tests.needs import need_chromium
 
@@ -10,7 +12,7 @@ from tests.needs import need_chromium
 def browser():
     need_chromium()
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
+        yield playwright.chromium.launch(executable_path=HEADLESS_SHELL, args=QUIET_FLAGS)
 
 
 @pytest.fixture(scope="session")
@@ -40,11 +42,23 @@ def new_tab(browser):
     assert [fault for tab in tabs for fault in tab.faults] == []
 
 
-@pytest.fixture
-def demo(new_tab, demo_server):
-    return new_tab(demo_server)
+@pytest.fixture(scope="module")
+def kept_tab(browser):
+    return cache(lambda address: Tab(browser, address))
+
+
+def _lent(tab):
+    yield tab
+    faults = list(tab.faults)
+    tab.clear()
+    assert faults == []
 
 
 @pytest.fixture
-def real(new_tab, study_server):
-    return new_tab(study_server)
+def demo(kept_tab, demo_server):
+    yield from _lent(kept_tab(demo_server))
+
+
+@pytest.fixture
+def real(kept_tab, study_server):
+    yield from _lent(kept_tab(study_server))

@@ -34,6 +34,8 @@ def change(tab, control):
         tab.settle().page.keyboard.press("Escape")
     elif control.kind == "slider":
         row.get_by_role("slider").press("ArrowRight")
+    elif control.name == "sla":
+        tab.type("sla", "power_w<=900")
     elif control.kind == "field":
         text = row.locator("input").input_value() or "0"
         tab.type(
@@ -48,7 +50,7 @@ def change(tab, control):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_server, page):
-    demo.open(f"/{page.path}?workload=memcached")
+    demo.open(f"/{page.path}?workload=memcached&load=50000")
     # The first controls reshape the others, so they go last. Two would reset them all.
     changed = []
     for control in reversed(page.controls):
