@@ -46,7 +46,7 @@ def _jobs(text: str) -> int:
 
 
 def _column_and_field(text: str) -> str:
-    from jouletrace.loaders.formats.tables.columns import mapped_field
+    from jouletrace.loaders.formats.tables.headings import mapped_field
 
     column, _, field = map(str.strip, text.rpartition("="))
     if not column:

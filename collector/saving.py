@@ -1,5 +1,6 @@
 """Commit recorded runs to the store, those that a crash left in the spool included."""
 
+import platform
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def save_run(store: Store, fields: Run) -> str:
     """Commit a run, in place of any with its id. A running dashboard shows it at once."""
     defaults = dict.fromkeys(("campaign", "workload", "system"), UNSPECIFIED)
     defaults |= {"run_id": unique_name()[:16], "origin": "recorded"}
+    # Where stores are merged, runs of one setting on two machines must not pass for repeats.
+    defaults["host"] = platform.node()
     given = {name: value for name, value in fields.items() if value is not None}
     run = assess({"has_trace": False} | defaults | given)
     commit(store, lambda _: Change([run], {run["run_id"]}))

@@ -139,7 +139,7 @@ MEASURED = (
         "Achieved load",
         "requests/s",
         better="higher",
-        # The last is Flink's name for the rate at which a job takes records in.
+        # The last two are Flink's name for the rate at which a job takes records in.
         spellings=(
             "throughput",
             "achieved rate",
@@ -149,6 +149,7 @@ MEASURED = (
             "measured rps",
             "goodput",
             "SourcenumRecordsOutPerSecond",
+            "sourcenumrecordsoutpersecond",
         ),
         plausible=(0, 1e10),
     ),

@@ -13,6 +13,8 @@ _SYNONYMS = {
     "avg": "mean",
     "average": "mean",
     "pkg": "package",
+    "watt": "watts",
+    "joule": "joules",
     "freq": "frequency",
     "median": "p50",
 }

@@ -53,6 +53,7 @@ _SET = _words(
 )
 _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d:\d\d|\d{8}[T_-]\d{4}"
+    r"|(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d\d)"
 )
 _VALUES_NAMED = 4
 # Of the settings that have repeats, this share holds every value of a column that was swept.

@@ -16,7 +16,7 @@ from jouletrace.callbacks.selection import with_where_menu
 from jouletrace.layouts.runs import grid, imports
 from jouletrace.layouts.runs import page as layout
 from jouletrace.layouts.runs.drawer import run_drawer
-from jouletrace.loaders.importing.saved_reports import read_report, report_files
+from jouletrace.loaders.importing.report import read_report, report_files
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.run_list import Condition, RunList, SortKey, filter_values
 from jouletrace.models.column_filters import ColumnFilter, column_filter

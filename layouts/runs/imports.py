@@ -68,7 +68,8 @@ def report_drawer(report: Report, parameters: Parameters) -> html.Aside:
         html.Li([html.Code(path), caution(" Nothing in it was imported." * (path in fruitless))])
         for path in report["paths"][:_PROBLEMS_LISTED]
     ]
-    counts = [[label, f"{report[name]:,}"] for name, label in _COUNTS.items()]
+    counted = _COUNTS | ({"removed": "Removed"} if report["removed"] else {})
+    counts = [[label, f"{report[name]:,}"] for name, label in counted.items()]
     return drawer(
         f"Import of {_when(report)}",
         closed(parameters),
@@ -76,7 +77,26 @@ def report_drawer(report: Report, parameters: Parameters) -> html.Aside:
         html.H4(count(len(report["paths"]), "path")),
         html.Ul(paths),
         *_problems(report),
+        *_cautions(report),
+        *_columns(report),
     )
+
+
+def _cautions(report: Report) -> list[Any]:
+    listed = report["cautions"][:_PROBLEMS_LISTED]
+    parts = [
+        html.Div([html.Code(each["file"]), note(each["cause"])], className="problems")
+        for each in listed
+    ]
+    return [html.H4(count(len(report["cautions"]), "caution")), *parts] if parts else []
+
+
+def _columns(report: Report) -> list[Any]:
+    parts: list[Any] = []
+    for file, columns in groupby(report["columns"][:_PROBLEMS_LISTED], lambda each: each["file"]):
+        rows = [[each["column"], each["field"], each["how"]] for each in columns]
+        parts += [html.Code(file), table(["Column", "Stored as", "Read"], rows)]
+    return [html.H4("How each column was read"), *parts] if parts else []
 
 
 def _problems(report: Report) -> list[Any]:

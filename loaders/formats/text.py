@@ -28,7 +28,6 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", zstd.open),
 }
-COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _HEAD_BYTES = 1 << 17
 _NOT_ASCII = bytes(range(0x80, 0x100))

@@ -120,7 +120,7 @@ class Committer:
         if not self._paths:
             return
         report, options = self._report, self._options
-        settlement, removed = Settlement({}, {}), set[str]()
+        settlement, removed = Settlement(), set[str]()
 
         def decide(catalog: Catalog) -> Change:
             nonlocal settlement, removed
@@ -128,11 +128,7 @@ class Committer:
             swapped = settlement.stale.keys() - self._partial if options.replace else set()
             removed = {run_id for place in swapped for run_id in settlement.stale[place]}
             moved = settlement.moved.keys() - removed
-            runs = (
-                [run | settlement.moved[run["run_id"]] for run in catalog.records(moved)]
-                if moved
-                else []
-            )
+            runs = list(map(settlement.restated, catalog.records(moved))) if moved else []
             return Change(runs, removed | moved)
 
         commit(self._store, decide)

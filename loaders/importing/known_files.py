@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jouletrace.loaders.formats.options import ImportOptions
-from jouletrace.loaders.importing.rereading import row_source
+from jouletrace.loaders.importing.rereading import TABLE_NAME_SQL, table_name
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.runs import UNSPECIFIED, Run
 
@@ -22,21 +22,55 @@ class Place(NamedTuple):
 
 
 def place_of(run: Run) -> Place:
-    source = row_source(run)
-    folder = run.get("source_folder") or run["source"].rpartition("/")[0]
-    return Place(run["campaign"], folder, source[1] if source else "")
+    """Give the place of a run that this import has read."""
+    return Place(run["campaign"], run["source_folder"], table_name(run) or "")
 
 
 @dataclass
 class Settlement:
     # For each table read, the stored runs from a file of its name that it does not hold now.
-    stale: dict[Place, list[str]]
-    # For each run whose folder needs another name, its new `source` and `source_folder`.
-    moved: dict[str, Run]
+    stale: dict[Place, list[str]] = field(default_factory=dict)
+    # For each run whose folder needs another name: the folder in full, and that name.
+    moved: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def restated(self, run: Run) -> Run:
+        folder, name = self.moved[run["run_id"]]
+        return run | {"source_folder": folder, "source": f"{name}/{_last_part(run['source'])}"}
+
+
+class _Group(NamedTuple):
+    """Stored runs that came from one place."""
+
+    place: Place
+    # The folder as their `source` names it.
+    name: str
+    labels: dict[str, str]
+    run_ids: list[str]
 
 
 def _last_part(folder: str) -> str:
     return folder.rpartition("/")[2]
+
+
+def _stored_groups(catalog: Catalog, campaigns: Collection[str]) -> list[_Group]:
+    rows = catalog.query(
+        f"""SELECT campaign, workload, system, source_folder,
+                   regexp_replace(source, '/[^/]*$', '') AS name,
+                   if(log_identity IS NULL AND NOT has_trace, {TABLE_NAME_SQL}, '') AS file,
+                   list(run_id) AS run_ids
+            FROM runs WHERE campaign IN (SELECT unnest(?::VARCHAR[])) AND contains(source, '/')
+            AND (origin = 'imported' OR source_folder IS NOT NULL) GROUP BY ALL ORDER BY ALL""",
+        [list(campaigns)],
+    ).to_pylist()
+    return [
+        _Group(
+            Place(row["campaign"], row["source_folder"] or row["name"], row["file"]),
+            row["name"],
+            {name: row[name] for name in ("campaign", "workload", "system")},
+            row["run_ids"],
+        )
+        for row in rows
+    ]
 
 
 def settle(
@@ -47,52 +81,59 @@ def settle(
     options: ImportOptions,
 ) -> Settlement:
     """Compare the store with the places that this import `read`, and the runs `seen` there."""
-    stored = catalog.query(
-        """SELECT run_id, campaign, workload, system, source, source_folder, has_trace,
-                  log_identity IS NOT NULL AS log_identity
-           FROM runs WHERE campaign IN (SELECT unnest(?::VARCHAR[]))
-           AND contains(source, '/')
-           AND (origin = 'imported' OR regexp_matches(source, ':[0-9]+$'))""",
-        [list({place.campaign for place in read})],
-    ).to_pylist()
-    places = {run["run_id"]: place_of(run) for run in stored}
+    groups = _stored_groups(catalog, {place.campaign for place in read})
     # A file elsewhere that has this name and shares a row is an earlier copy of this file.
     now_at = {place: place for place in read}
-    for run_id, place in places.items():
-        if run_id in seen and seen[run_id].file == place.file:
-            now_at.setdefault(place, seen[run_id])
+    for group in groups:
+        for place in sorted(set(map(seen.get, group.run_ids)) - {None}, key=str):
+            if place and place.file == group.place.file:
+                now_at.setdefault(group.place, place)
     for place in sorted(read):
         now_at.setdefault(place._replace(folder=_last_part(place.folder)), place)
-    stale = defaultdict(list)
-    for run in stored:
-        place = places[run["run_id"]]
-        is_labelled_so = all(run[n] in (label, UNSPECIFIED) for n, label in options.labels.items())
-        if place.file and place in now_at and run["run_id"] not in seen and is_labelled_so:
-            stale[now_at[place]].append(run["run_id"])
+    settlement = Settlement()
+    for place, _, labels, run_ids in groups:
+        # One file may be written over for each system, and imported with another --system.
+        is_meant = all(labels[n] in (label, UNSPECIFIED) for n, label in options.labels.items())
+        lost = [run_id for run_id in run_ids if run_id not in seen]
+        if place.file and place in now_at and is_meant and lost:
+            settlement.stale.setdefault(now_at[place], []).extend(lost)
     folders_read = {place[:2] for place in read}
+    # New runs in a folder that has moved are no strangers to its old ones.
     renamed = {
         old[:2]: new.folder
         for old, new in now_at.items()
-        if has_added and old[:2] not in folders_read and "/" in old.folder
+        if has_added and old[:2] not in folders_read
     }
-    folders = {}
-    for run in stored:
-        run_id, place = run["run_id"], places[run["run_id"]]
-        if run["source_folder"]:
-            folders[run_id] = renamed.get(place[:2], place.folder)
-        elif run_id in seen and _last_part(seen[run_id].folder) == place.folder:
-            folders[run_id] = seen[run_id].folder
-    by_campaign = defaultdict(set)
-    for run_id, folder in folders.items():
-        by_campaign[places[run_id].campaign].add(folder)
-    names = {campaign: short_names(own) for campaign, own in by_campaign.items()}
-    moved = {}
-    for run in stored:
-        if folder := folders.get(run["run_id"], ""):
-            source = f"{names[run['campaign']][folder]}/{_last_part(run['source'])}"
-            if source != run["source"] or run["source_folder"] not in (None, folder):
-                moved[run["run_id"]] = {"source": source, "source_folder": folder}
-    return Settlement(dict(stale), moved)
+    settlement.moved = _misnamed(groups, seen, renamed)
+    return settlement
+
+
+def _misnamed(
+    groups: list[_Group], seen: Mapping[str, Place], renamed: Mapping[tuple[str, ...], str]
+) -> dict[str, tuple[str, str]]:
+    located: list[tuple[_Group, str, list[str]]] = []
+    for group in groups:
+        if group.place.folder != group.name:
+            folder = renamed.get(group.place[:2], group.place.folder)
+            located.append((group, folder, group.run_ids))
+            continue
+        # The first release's runs are in the folder in which this import has found them.
+        by_folder = defaultdict(list)
+        for run_id in group.run_ids:
+            if run_id in seen and _last_part(seen[run_id].folder) == group.name:
+                by_folder[seen[run_id].folder].append(run_id)
+        located += [(group, folder, run_ids) for folder, run_ids in by_folder.items()]
+    folders = defaultdict(set)
+    for group, folder, _ in located:
+        folders[group.place.campaign].add(folder)
+    names = {campaign: short_names(own) for campaign, own in folders.items()}
+    return {
+        run_id: (folder, name)
+        for group, folder, run_ids in located
+        if (name := names[group.place.campaign][folder]) != group.name
+        or group.place.folder not in (folder, group.name)
+        for run_id in run_ids
+    }
 
 
 def short_names(folders: Collection[str]) -> dict[str, str]:

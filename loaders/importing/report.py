@@ -4,13 +4,19 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 from jouletrace.loaders.formats.problems import Problem
 from jouletrace.loaders.formats.tables.runs import ColumnReading
-from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.writing import create_exclusively, make_folder, unique_name
 from jouletrace.models.labels import count
+
+# The start of the year 10000, which no date can show.
+_LATEST_UNIX_S = 253_402_300_800
 
 
 @dataclass
@@ -62,3 +68,29 @@ def save_report(store: Store, report: Report) -> None:
     path = store.path(f"imports/{name}.json")
     make_folder(path.parent)
     create_exclusively(path, json.dumps(asdict(report), indent=1) + "\n")
+
+
+def report_files(store: Store) -> list[Location]:
+    """List the saved reports, oldest first.
+
+    Names tell only the second, so the time of writing breaks ties.
+    """
+    files = (store.root / "imports").glob("[0-9]*.json")
+    return sorted(files, key=lambda path: (path.name.split("-")[0], path.lstat().st_mtime_ns, path))
+
+
+@lru_cache(maxsize=32)
+def read_report(path: Location) -> dict[str, Any]:
+    """Read a `Report`'s fields. Callers share the answer, so leave it as it is."""
+    # Only pages need it, and an import should not wait for it to load.
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        report = TypeAdapter(Report).validate_json(path.read_bytes())
+    except OSError as error:
+        raise DamagedFileError(path, error.strerror) from error
+    except ValidationError as error:
+        raise DamagedFileError(path, error.errors()[0]["msg"]) from error
+    if not 0 <= report.started_unix_s < _LATEST_UNIX_S:
+        raise DamagedFileError(path, "its time is not a date")
+    return asdict(report)

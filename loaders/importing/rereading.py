@@ -5,13 +5,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.tables.cells import readings, restore, split_cell
-from jouletrace.loaders.formats.tables.columns import is_result
+from jouletrace.loaders.formats.tables.headings import is_result
 from jouletrace.loaders.formats.tables.runs import TableFile, WrittenRow
-from jouletrace.loaders.formats.text import COMPRESSION_SUFFIX
 from jouletrace.loaders.importing.reconcile import Verdict, contradicts
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
@@ -33,19 +33,29 @@ _NOT_WRITTEN = {
 _CORE = ("campaign", "load", *KNOB_NAMES, "repeat", "time_s", "energy_j", "power_w", "p99_us")
 # The first of these that a run has narrows the search for it.
 _ANCHORS = ("energy_j", "p99_us", "time_s")
-_ROW_SOURCE = re.compile(r"(?s)(?:(.*)/)?([^/]*):(\d+)")
+# What `table_name` gives, in SQL.
+TABLE_NAME_SQL = r"regexp_extract(source, '([^/]*?)(\.(gz|bz2|xz|zstd?))?:[0-9]+$', 1)"
 
 
-def row_source(run: Run) -> tuple[str, str, int] | None:
-    """Give the folder, file and line of a run from a table. A packed copy has the same name."""
-    match = _ROW_SOURCE.fullmatch(run.get("source") or "")
-    if not match or run.get("log_identity") or run.get("has_trace"):
+def table_name(run: Run) -> str | None:
+    """Give the name of the table that a run came from, if any. A packed copy has the same name."""
+    path, _, line = (run.get("source") or "").rpartition(":")
+    if not line.isdecimal() or run.get("log_identity") or run.get("has_trace"):
         return None
-    return match[1] or "", COMPRESSION_SUFFIX.sub("", match[2]), int(match[3])
+    return _unpacked_name(path)
 
 
-def _file_name(run: Run) -> str | None:
-    return source[1] if (source := row_source(run)) else None
+@lru_cache(maxsize=256)
+def _unpacked_name(path: str) -> str:
+    return re.sub(r"\.(gz|bz2|xz|zstd?)$", "", path.rpartition("/")[2])
+
+
+def _line_of(run: Run) -> int:
+    return int(run["source"].rpartition(":")[2])
+
+
+def _is_from_line(run: Run, file: str | None, row: WrittenRow) -> bool:
+    return table_name(run) == file and _line_of(run) == row.line
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -81,8 +91,7 @@ def _labels_agree(old: Run, new: Run) -> bool:
 
 def _came_from(old: Run, row: WrittenRow, new: Run, file: str | None, is_mapped: bool) -> bool:
     """Tell whether everything that a stored run says stands in a row, in whichever column."""
-    source = row_source(old)
-    is_same_line = source is not None and source[1:] == (file, row.line)
+    is_same_line = _is_from_line(old, file, row)
     if new and not _labels_agree(old, new) and not (is_mapped and is_same_line):
         return False
     anywhere = _values_in(row.cells)
@@ -120,7 +129,7 @@ class _KnownRuns:
 
     def __init__(self, stored: list[Run]) -> None:
         self.by_id = {run["run_id"]: run for run in stored}
-        self._stored = [run for run in stored if row_source(run)]
+        self._stored = [run for run in stored if table_name(run)]
         self._by_core: dict[tuple[Any, ...], list[str]] = {}
         self._by_value: dict[tuple[str, Any], list[str]] | None = None
         self._unindexed = list(self._stored)
@@ -152,9 +161,7 @@ class _KnownRuns:
                 self._by_value.setdefault((known["campaign"], rarest), []).append(known["run_id"])
         in_row = _values_in(row.cells) | {v for v in run.values() if isinstance(v, float)}
         found = [self.by_id[id_] for v in in_row for id_ in self._by_value.get((campaign, v), ())]
-        return sorted(
-            found, key=lambda r: (abs(int(r["source"].rpartition(":")[2]) - row.line), r["run_id"])
-        )
+        return sorted(found, key=lambda r: (abs(_line_of(r) - row.line), r["run_id"]))
 
 
 def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
@@ -168,13 +175,12 @@ def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
         f"""FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))
             OR (campaign IN (SELECT unnest(?::VARCHAR[])) AND log_identity IS NULL AND NOT has_trace
                 AND (coalesce({", ".join(_ANCHORS)}, -1) IN (SELECT unnest(?::DOUBLE[]))
-                     OR regexp_extract(source, '([^/]*?)(\\.(gz|bz2|xz|zstd?))?:[0-9]+$', 1)
-                        IN (SELECT unnest(?::VARCHAR[]))))""",
+                     OR {TABLE_NAME_SQL} IN (SELECT unnest(?::VARCHAR[]))))""",
         [
             [run["run_id"] for run in runs],
             list({run["campaign"] for run in runs}),
             list(anchors),
-            list({_file_name(table.runs[0]) for table in tables}),
+            list({table_name(table.runs[0]) for table in tables}),
         ],
     )
     filled = [name for name in table.column_names if table[name].null_count < len(table)]
@@ -209,7 +215,7 @@ def _reconcile_table(
     table: TableFile, known: _KnownRuns, options: ImportOptions, verdict: Verdict
 ) -> list[Run]:
     """Return the runs to store, and enter the others in the verdict."""
-    file, is_mapped = _file_name(table.runs[0]), bool(options.mapping)
+    file, is_mapped = table_name(table.runs[0]), bool(options.mapping)
     # A stored run stands for one row at most, and a row that has its id comes first.
     taken = {run["run_id"] for run in table.runs}
     changed: list[Run] = []
@@ -235,27 +241,26 @@ def _reconcile_table(
             changed.append(run)
             continue
         taken.add(old["run_id"])
-        is_same_file = _file_name(old) == file and old["campaign"] == run["campaign"]
+        is_same_file = table_name(old) == file and old["campaign"] == run["campaign"]
         if has_own_id and not (
             is_same_file and (options.replace or _came_from(old, row, run, file, is_mapped))
         ):
             if is_same_file or contradicts(run, old):
                 verdict.conflicting.append(run)
-            elif options.tsc_khz and row_source(old) and options.tsc_khz != old.get("tsc_khz"):
+            elif options.tsc_khz and table_name(old) and options.tsc_khz != old.get("tsc_khz"):
                 changed.append(run)
             else:
                 verdict.present.append(run)
             continue
         run = run | {"run_id": old["run_id"]}
-        better = _better_reading(run, old, row, options) if row_source(old) else None
+        better = _better_reading(run, old, row, options) if table_name(old) else None
         (changed if better else verdict.present).append(better or run)
         if not options.replace and (flags := _flags_kept(run, old, options)):
             verdict.kept_flags.append((run, flags))
     campaign = table.runs[0]["campaign"]
     for row in table.other_rows:
         for old in untaken(known.sharing_a_value(campaign, row, {})):
-            source = row_source(old)
-            if source and source[1:] == (file, row.line) and _came_from(old, row, {}, file, False):
+            if _is_from_line(old, file, row) and _came_from(old, row, {}, file, False):
                 verdict.retracted.add(old["run_id"])
     return changed
 

@@ -2,7 +2,12 @@
 
 import pytest
 
-from tests.loaders.formats.samples import MUTILATE, OWN_TABLE, as_text, log_rows, pick, write
+import jouletrace as library
+from jouletrace.callbacks.pages.pareto import PAGE
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from rigs.views import rendered
+from tests.loaders.formats.samples import CASES, MUTILATE, OWN_TABLE, as_text, log_rows, pick, write
 from tests.outputs import csv_rows
 
 MIXED = (
@@ -158,3 +163,58 @@ def test_an_exported_timeline_is_not_taken_for_runs(at, export, flags):
     outcome = at("second", "import", export("timeline", run["run_id"], *flags))
     assert outcome.exit_code == 1
     assert "exported timeline" in outcome.stderr
+
+
+def test_every_import_says_how_it_read_each_column_and_a_dry_run_only_that(at, tmp_path):
+    table = "system,freq_mhz,lat,fan,energy_j\na,1800,0.2,5400,9\n"
+    arguments = "import", write(tmp_path / "lab", LOGS | {"a.csv": table}), "--map", "lat=p99_ms"
+    assert [pick(row, "column field unit") for row in at("s", *arguments, "--dry-run").rows] == [
+        *(("system", "system", ""), ("freq_mhz", "dvfs_ghz", "MHz"), ("lat", "p99_us", "ms")),
+        *(("fan", "fan", ""), ("energy_j", "energy_j", "J")),
+    ]
+    assert not (tmp_path / "s").exists()
+    said = at("s", *arguments).stderr
+    assert "lat → p99_us, converted from ms to µs" in said and "your own metric: fan" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("lat", "COLUMN=FIELD"), ("lat=p99", "p99_us"), ("a=enrgy_j", "energy_j")]
+)
+def test_a_mistyped_map_is_refused(at, tmp_path, text, said):
+    outcome = at("store", "import", tmp_path, "--map", text)
+    assert outcome.exit_code == 1 and said in outcome.stderr
+
+
+def test_the_library_takes_the_same_flags(tmp_path):
+    store, path = library.open(tmp_path / "store"), tmp_path / "a.csv"
+    for energy in (1, 2):
+        path.write_text(f"system,threads,e\na,4,{energy}\n")
+        store.import_(path, map={"e": "energy_kj"}, knob="threads", replace=True)
+    assert store.runs()[["knob_threads", "energy_j"]].to_numpy().tolist() == [[4, 2000]]
+
+
+@pytest.mark.parametrize(
+    ("paths", "column", "said"),
+    [
+        (["hidden_knob.csv"], "cstate_limit", "differ in cstate_limit (C1 and C6)"),
+        (["hostA", "hostB"], "folder", "different folders (hostA/results and hostB/results)"),
+    ],
+)
+def test_unlike_repeats_are_remarked_on_until_they_are_split(at, tmp_path, paths, column, said):
+    imported = at("store", "import", *(CASES / path for path in paths), "--strict")
+    assert imported.exit_code == 0 and said in imported.stderr
+    assert f"{said}; --knob {column} splits them" in at("store", "pareto").stderr
+    split = at("store", "pareto", "--knob", column, "--all")
+    assert [row["repeats"] for row in split.rows] == [1, 1] and said not in split.stderr
+    catalog = Catalog(Store(tmp_path / "store"))
+    headline = rendered(PAGE, catalog, "").parts["headline"]
+    [link] = headline[-1].children
+    assert said in repr(headline) and f"knob={column}" in link.href
+    assert "apart" not in repr(rendered(PAGE, catalog, link.href[2:]).parts["headline"])
+
+
+def test_another_labs_flink_sweep_needs_no_flag(at, outside):
+    imported = at("store", "import", outside / "flink", "--strict")
+    assert imported.rows[0]["added"] == 1278 and "warning" not in imported.stderr
+    [best] = [row for row in at("store", "pareto", "--load", 400_000).rows if row["least_energy"]]
+    assert pick(best, "itr_us dvfs_ghz power_w") == (450, 2.3, 98.13)

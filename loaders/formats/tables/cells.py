@@ -8,6 +8,8 @@ from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.models.units import Unit, unit_named
 
 NOT_MEASURED = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"})
+_WHOLE = re.compile(r"[0-9]{1,99}")
+_PLAIN = re.compile(r"[0-9]{1,99}(\.[0-9]+)?")
 _POINT = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA = re.compile(r"[+-]?(\d+,?\d*|,\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", re.ASCII)
@@ -57,12 +59,12 @@ class NumberReader:
     """Reads 1,234 and 1.234 as the file's unambiguous cells say they are meant."""
 
     def __init__(self, cells: Iterable[str], separator: str | None = ",") -> None:
-        marked = {split_cell(cell)[0] for cell in set(cells) if "," in cell or "." in cell}
+        marked = {cell for cell in cells if "," in cell or "." in cell}
         # Spreadsheets separate cells with semicolons where a point separates thousands.
         self._doubts_points = separator == ";"
         points = commas = 0
         if separator in (";", "\t") or any("," in cell or cell.count(".") > 1 for cell in marked):
-            for as_point, as_comma in map(readings, marked):
+            for as_point, as_comma in (readings(split_cell(cell)[0]) for cell in marked):
                 points += as_point is not None and as_comma is None
                 commas += as_comma is not None and as_point is None
         # A few cells typed the other way must not put the rest of the file in doubt.
@@ -85,6 +87,11 @@ class NumberReader:
                     self._seen_comma, self._is_undecided = True, False
                     return cell
         return None
+
+    def are_plain(self, cells: Iterable[str]) -> bool:
+        """Tell whether `float` would read each of these cells as `read` does."""
+        pattern = _WHOLE if self._seen_comma or self._doubts_points else _PLAIN
+        return all(map(pattern.fullmatch, cells))
 
     def read(self, column: str, cell: str) -> float | None:
         digits = cell if self._seen_comma or self._doubts_points else cell.replace(".", "", 1)

@@ -1,11 +1,7 @@
 """Decide what each column of a table of runs holds, and in which unit."""
 
-import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from enum import IntEnum
-from functools import lru_cache
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, quoted
@@ -13,38 +9,38 @@ from jouletrace.loaders.formats.tables.cells import (
     NOT_MEASURED,
     is_number,
     readings,
-    restore,
     split_cell,
 )
 from jouletrace.loaders.formats.tables.delimited import Table
+from jouletrace.loaders.formats.tables.headings import (
+    candidate,
+    fold,
+    is_key,
+    is_ours,
+    mapped_field,
+    own_column,
+    spelled,
+)
 from jouletrace.loaders.formats.tables.study_conventions import (
     COMMON_WORDS,
     ENCODED_KNOBS,
     STUDY_NAMES,
 )
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
-from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import GOVERNORS, KNOB_PREFIX, MODE_OF, is_knob, knob
 from jouletrace.models.labels import listed
-from jouletrace.models.metrics import CATALOGUE, MEASURED, latency_percentiles, metric
-from jouletrace.models.runs import CHOICES, KEY_FIELDS, RUN_FIELDS, own_name
-from jouletrace.models.spellings import named_by, plausible_units, stored_unit
+from jouletrace.models.metrics import CATALOGUE, latency_percentiles, metric
+from jouletrace.models.runs import CHOICES, RUN_FIELDS, own_name
+from jouletrace.models.spellings import plausible_units, stored_unit
 from jouletrace.models.units import Unit, split_unit, unit_named
 
-_OTHER_NAMES = {"repeat": ("rep", "repetition", "iteration", "iter", "trial")}
-_FIELD_OF_OTHER = {name: field for field, names in _OTHER_NAMES.items() for name in names}
-_KEYS = {*KEY_FIELDS, *ENCODED_KNOBS, "run_id"}
 # What an exported front says about its view, and not about its runs. It would be stale here.
 _OF_THE_VIEW = {
     *("on_front", "within_sla", "sla_violations", "best_performance", "least_energy"),
     *("least_product", "baseline", "energy_vs_baseline_pct", "example_run_id", "cut_short"),
     *("served_load", "can_win", "cost_metric", "cost_vs_baseline_pct", "baseline_within_sla"),
 }
-# The last word of a user's own column of this kind, which lets it be a cost or a term of a sum.
-_COST_SUFFIXES = {"J": "j", "W": "w"}
 _SAMPLED_CELLS = 200
-# A line that names run fields only in other words is a header if this many, or half, are known.
-_CONVINCING_FIELDS = 4
 
 
 class Claim(IntEnum):
@@ -74,119 +70,12 @@ class Column:
     def name(self) -> str:
         return fold(self.heading)
 
-
-def _is_ours(name: str) -> bool:
-    return name in CATALOGUE or name in RUN_FIELDS
-
-
-@lru_cache(maxsize=4096)
-def fold(heading: str) -> str:
-    """Turn "Energy (J)" into energy_j. A name that is not ours only loses its case, as in SQL."""
-    lowered = restore(heading).lower()
-    simple = re.sub(r"[^a-z0-9]+", "_", re.sub("[µμ]", "u", lowered)).strip("_")
-    is_known = _is_ours(simple) or simple in STUDY_NAMES or simple in ENCODED_KNOBS
-    return simple if is_known else re.sub(r"^knob[ -]", KNOB_PREFIX, lowered)
-
-
-def is_result(field: str) -> bool:
-    """Tell whether a column by itself makes a row a measurement."""
-    if field in CATALOGUE:
-        return field == "power_w" or CATALOGUE[field] in MEASURED
-    return metric(field).unit in _COST_SUFFIXES or bool(latency_percentiles([field]))
-
-
-def mapped_field(text: str) -> tuple[str, Unit | None]:
-    """Read the FIELD of --map COLUMN=FIELD, and the unit that it carries."""
-    name = fold(text)
-    if not name or _is_ours(name) or name.startswith(KNOB_PREFIX):
-        return name, None
-    fields, unit = named_by(text)
-    if fields and (unit or not metric(fields[0]).unit):
-        return fields[0], unit
-    if meant := fields or (
-        not unit and get_close_matches(name, [*RUN_FIELDS, *CATALOGUE], 1, 0.85)
-    ):
-        raise UserError(f"--map: {text!r} is no field. Did you mean {listed(meant, 'or')}?")
-    return _own_column(text, unit)
-
-
-def _own_column(heading: str, unit: Unit | None) -> tuple[str, Unit | None]:
-    """Name a user's column. Its joules and watts are converted, so that they can be summed."""
-    name = fold(heading)
-    stem = split_unit(heading)[0]
-    if unit is None or name.startswith(KNOB_PREFIX) or not stem:
-        return name, None
-    if unit.base in _COST_SUFFIXES and (
-        metric(name).unit != unit.symbol or not name.isidentifier()
-    ):
-        renamed = "_".join([*stem, _COST_SUFFIXES[unit.base]])
-        if not _is_ours(renamed) and metric(renamed).unit == unit.base:
-            return renamed, unit
-    return name, None
-
-
-@lru_cache(maxsize=4096)
-def _candidate(heading: str) -> tuple[str, bool]:
-    """Give the field that a heading may name, and whether it is that field's usual name."""
-    name = fold(heading)
-    if _is_ours(name) or name in ENCODED_KNOBS or name.startswith(KNOB_PREFIX):
-        return name, True
-    if name in STUDY_NAMES:
-        return STUDY_NAMES[name], True
-    if len(heading) > 80 or is_number(heading):
-        return "", False
-    fields, unit = _spelled(heading, None)
-    own = _own_column(heading, unit)[0]
-    return fields[0] if fields else own if is_result(own) else "", False
-
-
-def header_score(headings: Sequence[str], mapping: Mapping[str, str] | None = None) -> int:
-    """Count the run fields that a line names, if they include both a key and a result."""
-    targets = {fold(name): mapped_field(field)[0] for name, field in (mapping or {}).items()}
-    found = [
-        (targets[fold(heading)], True) if fold(heading) in targets else _candidate(heading)
-        for heading in headings
-    ]
-    fields = {field for field, _ in found if field}
-    is_trace = "rx_bytes" in fields and "timestamp" in map(str.lower, headings)
-    if is_trace and fields.isdisjoint({"time_s", "p99_us", "system", "workload"}):
-        return 0
-    if _describes_runs({field for field, is_usual in found if is_usual}):
-        return len(fields)
-    # Any sentence may hold the words "load" and "energy".
-    is_convincing = len(fields) >= min(_CONVINCING_FIELDS, sum(map(bool, headings)) / 2)
-    is_header = is_convincing and _describes_runs(fields) and not any(map(is_number, headings))
-    return len(fields) if is_header else 0
-
-
-def known_headings(headings: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
-    mapped = set(map(fold, mapping))
-    return [heading for heading in headings if _candidate(heading)[0] or fold(heading) in mapped]
-
-
-def names_a_setting(headings: Sequence[str]) -> bool:
-    """Tell whether a system or a knob is among the headings. A report may echo its load."""
-    return any(_is_key(field) and field != "load" for field, _ in map(_candidate, headings))
-
-
-def _is_key(field: str) -> bool:
-    return field in _KEYS or field.startswith(KNOB_PREFIX)
-
-
-def _describes_runs(fields: set[str]) -> bool:
-    has_both_axes = "energy_j" in fields and not fields.isdisjoint({"time_s", "p99_us"})
-    return has_both_axes or (any(map(_is_key, fields)) and any(map(is_result, fields)))
-
-
-def _spelled(heading: str, unit: Unit | None) -> tuple[tuple[str, ...], Unit | None]:
-    """Look a heading up among the tables' spellings, and the study's names with a unit added."""
-    fields, stated = named_by(heading, unit)
-    field = STUDY_NAMES.get("_".join(split_unit(heading)[0]))
-    if not fields and field and stated and stored_unit(field, stated):
-        return (field,), stated
-    if not fields and fold(heading) in _FIELD_OF_OTHER:
-        return (_FIELD_OF_OTHER[fold(heading)],), None
-    return fields, stated
+    @property
+    def keeps_its_name(self) -> bool:
+        """Whether it is stored under its own name too: pkg_energy_j may be a term of a sum."""
+        unit = metric(self.field).unit
+        is_alike = unit in ("J", "W") and metric(self.name).unit == unit
+        return is_alike and self.claim == Claim.SPELLING and not is_knob(self.field)
 
 
 def take_units_row(table: Table) -> list[str]:
@@ -242,7 +131,7 @@ def read_columns(table: Table, options: ImportOptions) -> list[Column]:
 
 
 def _as_knob(column: Column) -> Column:
-    if _is_key(column.field) and column.field != "run_id":
+    if is_key(column.field) and column.field != "run_id":
         return column
     name = column.field if column.claim == Claim.MAPPED else column.name
     return Column(column.heading, KNOB_PREFIX + name)
@@ -252,12 +141,12 @@ def _holds_governors(column: Column, cells: list[str], names: list[str]) -> bool
     """Beside `dvfs`, the governor tells apart settings that would otherwise all be the same."""
     if "dvfs" not in names or column.claim:
         return False
-    return any(cells) and all(cell.lower() in GOVERNORS for cell in cells if cell)
+    return 2 * sum(cell.lower() in GOVERNORS for cell in cells) > sum(map(bool, cells))
 
 
 def _mapped(heading: str, target: str, unit_cell: str) -> Column:
     field, unit = mapped_field(target)
-    fields, stated = _spelled(heading, unit_named(unit_cell))
+    fields, stated = spelled(heading, unit_named(unit_cell))
     stored = stored_unit(field, stated) if stated else None
     if stated is None or stored is None or stated.size == (unit or stored).size:
         return Column(heading, field, Claim.MAPPED, unit)
@@ -275,7 +164,7 @@ def _recognised(
     cell_units = [unit for cell in cells if (unit := split_cell(cell)[1])]
     unit = row_unit or (cell_units[0] if 2 * len(cell_units) > len(cells) else None)
     usual, claim = STUDY_NAMES.get(name, name), Claim.STUDY_NAME
-    if _is_ours(name) or name.startswith(KNOB_PREFIX) or (name in ENCODED_KNOBS and not unit):
+    if is_ours(name) or name.startswith(KNOB_PREFIX) or (name in ENCODED_KNOBS and not unit):
         usual, claim = name, Claim.OWN_NAME
     elif name not in STUDY_NAMES or (is_users and name in COMMON_WORDS and not unit):
         usual = ""
@@ -287,7 +176,7 @@ def _recognised(
             "say which holds with --map",
             line,
         )
-    if unit_cell and not row_unit and unit_named(metric(usual or _candidate(heading)[0]).unit):
+    if unit_cell and not row_unit and unit_named(metric(usual or candidate(heading)[0]).unit):
         raise FormatError(
             f"column {quoted(heading)} is in {quoted(unit_cell)}, which is not a known unit; "
             f"give one with --map, or leave the column out with --map {quoted(heading + '=')}",
@@ -297,9 +186,9 @@ def _recognised(
         return Column(heading, usual, claim, row_unit if usual in CATALOGUE else None)
     if is_users and name in COMMON_WORDS and not unit:
         return Column(heading, name)
-    fields, stated = _spelled(heading, unit)
-    own, own_unit = _own_column(heading, stated)
-    needs_units = not row_unit and not _spelled(heading, None)[1]
+    fields, stated = spelled(heading, unit)
+    own, own_unit = own_column(heading, stated)
+    needs_units = not row_unit and not spelled(heading, None)[1]
     fallback = Column(heading, own, unit=own_unit, needs_units=bool(own_unit) and needs_units)
     if not fields or not _mostly_fit(fields[0], cells):
         return fallback
@@ -332,6 +221,8 @@ def _without_a_unit(own: Column, fields: tuple[str, ...], cells: list[str]) -> C
         is_plausible = 2 * sum(low <= value <= high for value in values) >= len(values)
         return Column(heading, field, Claim.SPELLING) if is_plausible else own
     possible, stored = plausible_units(field, values), unit_named(entry.unit)
+    if not values:  # Every cell names a mode.
+        return Column(heading, field, Claim.SPELLING) if is_knob(field) else own
     if is_knob(field) and len(possible) == 1:
         return Column(heading, field, Claim.SPELLING, possible[0])
     remedy = f"give its unit with --map, as in {quoted(f'{heading}={field}')}"
@@ -371,11 +262,33 @@ def _settle_rivals(columns: list[Column], line: int | None) -> None:
         for column in group:
             if len(best) > 1 or column is not best[0]:
                 is_taken = (
-                    _is_ours(column.name) or column.name == field or column.name in ENCODED_KNOBS
+                    is_ours(column.name) or column.name == field or column.name in ENCODED_KNOBS
                 )
                 column.field = own_name(column.name) if is_taken else column.name
                 column.claim, column.unit, column.needs_units = Claim.NONE, None, False
                 column.caution = ""
-        if len(best) > 1 and best[0].claim == Claim.NONE and _is_ours(field):
+        if len(best) > 1 and best[0].claim == Claim.NONE and is_ours(field):
             others = listed([quoted(column.heading) for column in best[1:]])
             best[0].caution = f"and {others} could each be {field}, so none is; choose with --map"
+
+
+def how_read(column: Column, is_text: bool) -> tuple[str, str]:
+    """Give the unit that a column's cells were taken to be in, and its reading in words."""
+    name = column.field
+    if not name:
+        return "", "left out"
+    if name == "itr":
+        return "µs", "in µs, with 1 for adaptive"
+    if name == "dvfs":
+        return "GHz", "in GHz or as MSR 0x199, with 0xffff or 1 for a governor"
+    if name.startswith(KNOB_PREFIX):
+        return "", "part of the setting"
+    entry = metric(name)
+    stored = stored_unit(name, column.unit) if column.unit else None
+    if column.needs_units:
+        return "", "in the unit of each cell"
+    if column.unit and stored and stored.size != column.unit.size:
+        return column.unit.symbol, f"converted from {column.unit.symbol} to {stored.symbol}"
+    if name not in CATALOGUE and name not in RUN_FIELDS:
+        return ("", "your own text") if is_text else (entry.unit, "your own metric")
+    return entry.unit, f"in {entry.unit}" if entry.unit else "as written"

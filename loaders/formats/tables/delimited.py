@@ -16,7 +16,7 @@ Score = Callable[[list[str]], int]
 _SEPARATORS = (",", ";", "\t", "|", None)
 HEADER_WITHIN_LINES = 50
 _LETTER = re.compile("[A-Za-z]")
-_RULE = re.compile(r"[\s|:+=]*-{3}[\s|:+=-]*")
+_RULE = re.compile(r"[\s|:+=]*-{3}[\s|:+=-]*|```\w*\s*")
 _STARTS_A_NUMBER = re.compile(r"[+\-−.,]?\d")
 
 

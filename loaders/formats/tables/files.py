@@ -35,7 +35,9 @@ Warn = Callable[[int | None, str], None]
 ZIP_MARK = b"PK\x03\x04"
 OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
 PARQUET_MARK = b"PAR1"
-JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{|\[\s*\[\s*")')
+# A line that people put around JSON, though JSON has no place for it.
+_REMARK = r"(?:#|//|```)[^\r\n]*+"
+JSON_START = re.compile(rf'(?:\s*+{_REMARK})*+\s*(\{{\s*"|\[\s*\{{|\[\s*\[\s*")')
 
 # No number reads like this, so a column of results names it as the cause.
 _NOT_CALCULATED = "#FORMULA (open the workbook and save it, to store its results)"
@@ -191,6 +193,7 @@ def _json_tables(text: str, score: Score, settings: Settings) -> list[Table]:
         # Numbers stay as written, like the cells of any other table.
         return json.loads(document, parse_float=str, parse_int=str, parse_constant=str)
 
+    text = re.sub(f"(?m)^{_REMARK}", "", text)
     try:
         return _table_of(enumerate(_records_in(parse(text)), 1), score, settings)
     except RecursionError:

@@ -7,8 +7,9 @@ from functools import partial
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.loaders.formats.tables.cells import NOT_MEASURED, NumberReader, restore, split_cell
-from jouletrace.loaders.formats.tables.columns import Claim, Column, is_result, mode_in
+from jouletrace.loaders.formats.tables.columns import Claim, Column, mode_in
 from jouletrace.loaders.formats.tables.delimited import Table
+from jouletrace.loaders.formats.tables.headings import is_result
 from jouletrace.loaders.formats.tables.study_conventions import ENCODED_KNOBS
 from jouletrace.models.knobs import GOVERNORS, KNOB_PREFIX, MODE_OF
 from jouletrace.models.metrics import CATALOGUE, metric
@@ -61,7 +62,12 @@ class RowReader:
             for at, column in enumerate(columns)
             if at not in numeric and self._is_text(column, table.column(at))
         }
-        self._readers = [(at, self._reader(c)) for at, c in enumerate(columns) if c.field]
+        self._readers = [
+            (at, column.field, self._reader(column, table.column(at)))
+            for at, column in enumerate(columns)
+            if column.field
+        ]
+        self._copies = [(c.field, c.name) for c in columns if c.keeps_its_name]
         self._results = {column.field for column in columns if is_result(column.field)}
         self._setting = [
             at
@@ -78,9 +84,12 @@ class RowReader:
         self._check_is_run(cells)
         run: Run = {}
         self.as_written, self.slips = {}, []
-        for at, read in self._readers:
-            if cells[at]:
+        for at, field, read in self._readers:
+            if read is None:
+                run[field] = float(cells[at])
+            elif cells[at]:
                 read(cells[at], run)
+        run |= {name: run[field] for field, name in self._copies if field in run}
         if self._results.isdisjoint(run) and run.get("status") != "failed":
             raise FormatError("has no measurement")
         return run
@@ -109,11 +118,15 @@ class RowReader:
                     "saved; unmerge them, and fill in every row"
                 )
 
-    def _reader(self, column: Column) -> Callable[[str, Run], None]:
+    def _reader(self, column: Column, cells: list[str]) -> Callable[[str, Run], None] | None:
+        """Choose what reads a column's cells. None stands for `float`, which does for most."""
         if column.field in CHOICES:
             return partial(_read_choice, column.field)
         if column.field in self.text_fields:
             return partial(_read_text, column.field)
+        stored = column.unit and stored_unit(column.field, column.unit)
+        if column.unit == stored and not column.needs_units and self._numbers.are_plain(cells):
+            return None
         return partial(self._read_number if _is_numeric(column) else self._read_own, column)
 
     def _read_number(self, column: Column, cell: str, run: Run) -> None:
@@ -158,7 +171,8 @@ class RowReader:
         if field in TEXT_FIELDS or field == "dvfs":
             return True
         distinct = {cell for cell in cells if cell.lower() not in NOT_MEASURED}
-        words = {cell for cell in distinct if isinstance(self._own_value(field, cell), str)}
+        doubtful = () if self._numbers.are_plain(cells) else distinct
+        words = {cell for cell in doubtful if isinstance(self._own_value(field, cell), str)}
         is_knob = field.startswith(KNOB_PREFIX)
         filled = [cell for cell in cells if cell in distinct]
         if not is_knob and (_NUMBERS_PER_SLIP + 1) * sum(c in words for c in filled) > len(filled):
@@ -166,7 +180,7 @@ class RowReader:
         if any(map(_PADDED.fullmatch, distinct)):
             return True
         if (words_of(field) or [""])[-1] in _VERSION_WORDS:
-            return any("." in cell or "e" in cell for cell in distinct)
+            return not all(map(str.isdigit, distinct))
         zeros = [cell for cell in distinct if _ENDS_IN_ZERO.fullmatch(cell)]
         if split_unit(column.heading)[1] or not zeros:
             return False

@@ -20,13 +20,16 @@ from jouletrace.loaders.formats.tables import files
 from jouletrace.loaders.formats.tables.columns import (
     Claim,
     Column,
+    how_read,
+    read_columns,
+)
+from jouletrace.loaders.formats.tables.delimited import Row, Table, find_header, split_lines
+from jouletrace.loaders.formats.tables.headings import (
     fold,
     header_score,
     known_headings,
     names_a_setting,
-    read_columns,
 )
-from jouletrace.loaders.formats.tables.delimited import Row, Table, find_header, split_lines
 from jouletrace.loaders.formats.tables.rows import RowReader, SummaryRowError
 from jouletrace.loaders.formats.tables.study_conventions import (
     ENCODED_KNOBS,
@@ -38,10 +41,8 @@ from jouletrace.loaders.formats.tables.study_conventions import (
 from jouletrace.loaders.locations import Location
 from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import count
-from jouletrace.models.metrics import CATALOGUE, metric
 from jouletrace.models.quality import LOAD_TOLERANCE, add_note, assess
-from jouletrace.models.runs import MOST_GHZ, RUN_FIELDS, UNSPECIFIED, Run, digest
-from jouletrace.models.spellings import stored_unit
+from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
 
 # How the files begin that hold tables but are not text.
 BINARY_MARKS = (files.ZIP_MARK, files.OLD_EXCEL_MARK, files.PARQUET_MARK)
@@ -224,7 +225,7 @@ class _TableReader:
     def _describe(self, columns: list[Column], text_fields: set[str]) -> None:
         for at, column in enumerate(columns):
             if column.heading or any(self._table.column(at)):
-                unit, how = _how_read(column, column.field in text_fields)
+                unit, how = how_read(column, column.field in text_fields)
                 field = ENCODED_KNOBS.get(column.field, column.field)
                 reading = ColumnReading(printable(self._path), column.heading, field, unit, how)
                 self._found.columns.append(reading)
@@ -274,28 +275,6 @@ class _TableReader:
                     break
 
 
-def _how_read(column: Column, is_text: bool) -> tuple[str, str]:
-    """Give the unit that a column's cells were taken to be in, and its reading in words."""
-    name = column.field
-    if not name:
-        return "", "left out"
-    if name == "itr":
-        return "µs", "in µs, with 1 for adaptive"
-    if name == "dvfs":
-        return "GHz", "in GHz or as MSR 0x199, with 0xffff or 1 for a governor"
-    if name.startswith(KNOB_PREFIX):
-        return "", "part of the setting"
-    entry = metric(name)
-    stored = stored_unit(name, column.unit) if column.unit else None
-    if column.needs_units:
-        return "", "in the unit of each cell"
-    if column.unit and stored and stored.size != column.unit.size:
-        return column.unit.symbol, f"converted from {column.unit.symbol} to {stored.symbol}"
-    if name not in CATALOGUE and name not in RUN_FIELDS:
-        return ("", "your own text") if is_text else (entry.unit, "your own metric")
-    return entry.unit, f"in {entry.unit}" if entry.unit else "as written"
-
-
 def _is_study(fields: list[str], line: int) -> bool:
     """Tell whether the knobs come in the study's encoding, where 1 and 0xffff are sentinels."""
     encoded = [name for name in ENCODED_KNOBS if name in fields]
@@ -329,6 +308,8 @@ def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOption
 def _note_governor(run: Run) -> None:
     """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
     written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?e\+[0-9]+", written) and "dvfs" in run:
+        run["dvfs"] = written = f"{float(written):g}"
     if written in (*GOVERNORS, "governor"):
         run["dvfs_mode"] = "governor"
         if written in GOVERNORS:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.tables.cells import NumberReader
-from jouletrace.loaders.formats.tables.columns import fold
 from jouletrace.loaders.formats.tables.files import read_tables
+from jouletrace.loaders.formats.tables.headings import fold
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from pathlib import Path
 
 from openpyxl import Workbook
 
@@ -9,6 +10,8 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problems
 from jouletrace.loaders.formats.tables.runs import read_table_file
 
+# Small tables that release 0.1.0 misread.
+CASES = Path(__file__).parents[1] / "tables" / "cases"
 MS = 2_899_999  # Ticks of the study's clock.
 START = 10**12
 # What the energy counter gains from one row to the next, unless a test says otherwise.
