@@ -38,7 +38,7 @@ class Settings:
     demo_if_absent: bool = _entry(False, "Serve the simulated demo if there is no store.")
     memory_limit_mb: int = _entry(512, "The most memory that DuckDB may use in each process.")
     max_table_mb: int = _entry(256, "The largest summary or result file to read, unpacked.")
-    max_unpack_ratio: int = _entry(200, "The most times that a gzip file may grow when unpacked.")
+    max_unpack_ratio: int = _entry(200, "The most times that a packed file may grow when unpacked.")
     max_line_kb: int = _entry(1024, "The longest line of a file.")
     max_columns: int = _entry(1000, "The most columns of a table.")
     max_url_chars: int = _entry(8000, "The longest query of a URL.")

@@ -64,6 +64,16 @@ def jouletrace(monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
+def outside():
+    folder = Path(os.environ.get("JOULETRACE_OUTSIDE_DATA") or ROOT.parent / "shared" / "outside")
+    need(
+        folder.is_dir(),
+        "other labs' files: set JOULETRACE_OUTSIDE_DATA, as docs/development.md describes",
+    )
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
 def study():
     folder = Path(os.environ.get("JOULETRACE_STUDY_DATA") or ROOT.parent / "shared" / "study")
     need(

@@ -32,6 +32,12 @@ class ImportOptions:
         return {column: field for column, _, field in (m.rpartition("=") for m in self.maps)}
 
     @property
+    def table_flags(self) -> list[str]:
+        """The flags that change how a table's rows are read, apart from --knob."""
+        flags = [f"--map {text}" for text in self.maps]
+        return [*flags, f"--names {self.names}"] if self.names else flags
+
+    @property
     def labels(self) -> dict[str, str]:
         """The run fields that were given, which overrule a file's own."""
         given = {"campaign": self.campaign, "workload": self.workload, "system": self.system}

@@ -28,7 +28,8 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", zstd.open),
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NOT_TEXT = "not a text file in UTF-8, Windows-1252, or UTF-16 with a byte order mark"
 _HEAD_BYTES = 1 << 17
 _NOT_ASCII = bytes(range(0x80, 0x100))
 # A small file may well be one line over and over.
@@ -76,19 +77,18 @@ def pieces(path: Location, size: int, settings: Settings) -> Iterator[bytes]:
 
 
 def _encoding(data: bytes) -> str:
-    # Figures look like noise to the library's test for prose, so it judges only a few characters.
+    # Figures and colour codes fail the library's test for prose, so it judges next to no text.
     # It still decodes all of the data before it names an encoding.
     match = from_bytes(
         data,
-        # Plain text with a terminal's colours would pass for UTF-16, which has zero bytes.
-        cp_isolation=[name for name in _ENCODINGS if "16" not in name or b"\0" in data[:64]],
+        cp_isolation=_ENCODINGS,
         steps=1,
-        chunk_size=16,
+        chunk_size=1,
         threshold=100,
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise FormatError("not a text file in UTF-8, UTF-16 or Windows-1252")
+        raise FormatError(_NOT_TEXT)
     return match.encoding
 
 
@@ -114,7 +114,7 @@ def head_of(start: bytes) -> str:
     head = decode(_whole_characters(start) if is_part else start)
     # A C program that sends a short string may send its terminator too.
     if head.count("\0") > len(head) // 2 or "\0" in head[:-1][:64]:
-        raise FormatError("not a text file")
+        raise FormatError(_NOT_TEXT)
     head = head.replace("\r\n", "\n").replace("\r", "\n")
     return (head[: head.rfind("\n") + 1] or head) if is_part else head
 

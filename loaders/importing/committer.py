@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -49,9 +49,10 @@ class Committer:
         self._committed_at = time.monotonic()
         # Where this import read each run, by the id that it has in the store.
         self._seen: dict[str, Place] = {}
-        # Each table's path as the user knows it, and the tables that were cut off.
+        # Each file's path as the user knows it, and the tables that were cut off.
         self._paths: dict[Place, str] = {}
         self._partial: set[Place] = set()
+        self._unread: set[tuple[str, str]] = set()
         # The campaigns and workloads of the runs that were read.
         self.workloads: set[tuple[str, str]] = set()
 
@@ -67,6 +68,10 @@ class Committer:
             self._partial |= places
         self._tables.append(table)
         self.add([])
+
+    def note_unread(self, folder: str, names: Iterable[str]) -> None:
+        """Take note of files that were passed over as unchanged, and so have lost no run."""
+        self._unread |= {(folder, name) for name in names}
 
     def flush(self) -> None:
         runs, tables, self._runs, self._tables = self._runs, self._tables, [], []
@@ -94,7 +99,7 @@ class Committer:
             self.workloads.add((run["campaign"], run["workload"]))
             if run.get("source_folder"):
                 self._seen[run["run_id"]] = place = place_of(run)
-                self._paths.setdefault(place, "")
+                self._paths.setdefault(place, f"{place.folder}/{place.file}")
         report = self._report
         report.added += len(verdict.added)
         report.replaced += len(verdict.replaced)
@@ -125,6 +130,11 @@ class Committer:
         def decide(catalog: Catalog) -> Change:
             nonlocal settlement, removed
             settlement = settle(catalog, self._paths, self._seen, bool(report.added), options)
+            settlement.stale = {
+                place: run_ids
+                for place, run_ids in settlement.stale.items()
+                if place[1:] not in self._unread
+            }
             swapped = settlement.stale.keys() - self._partial if options.replace else set()
             removed = {run_id for place in swapped for run_id in settlement.stale[place]}
             moved = settlement.moved.keys() - removed

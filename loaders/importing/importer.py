@@ -180,6 +180,8 @@ class _Import:
             folder = self.archives.lasting_folder(task.files[0].parent)
             for run in (*converted.runs, *table.runs):
                 run["source_folder"] = folder
+            if converted.unchanged:
+                committer.note_unread(folder, (printable(file.name) for file in task.files))
         if table.runs:
             committer.add_table(table, printable(task.files[0]))
         committer.add(converted.runs)

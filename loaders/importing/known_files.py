@@ -17,18 +17,20 @@ class Place(NamedTuple):
     campaign: str
     # In full. The first release kept only the last part, which stands here for its runs.
     folder: str
-    # The name of its table. Empty for a run from logs.
+    # The name of its table, or of the first of its logs and reports.
     file: str
 
 
 def place_of(run: Run) -> Place:
     """Give the place of a run that this import has read."""
-    return Place(run["campaign"], run["source_folder"], table_name(run) or "")
+    return Place(
+        run["campaign"], run["source_folder"], table_name(run) or _last_part(run["source"])
+    )
 
 
 @dataclass
 class Settlement:
-    # For each table read, the stored runs from a file of its name that it does not hold now.
+    # For each file read, the stored runs from a file of its name that it does not hold now.
     stale: dict[Place, list[str]] = field(default_factory=dict)
     # For each run whose folder needs another name: the folder in full, and that name.
     moved: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -56,7 +58,8 @@ def _stored_groups(catalog: Catalog, campaigns: Collection[str]) -> list[_Group]
     rows = catalog.query(
         f"""SELECT campaign, workload, system, source_folder,
                    regexp_replace(source, '/[^/]*$', '') AS name,
-                   if(log_identity IS NULL AND NOT has_trace, {TABLE_NAME_SQL}, '') AS file,
+                   if(log_identity IS NULL AND NOT has_trace, {TABLE_NAME_SQL},
+                      regexp_extract(source, '[^/]*$')) AS file,
                    list(run_id) AS run_ids
             FROM runs WHERE campaign IN (SELECT unnest(?::VARCHAR[])) AND contains(source, '/')
             AND (origin = 'imported' OR source_folder IS NOT NULL) GROUP BY ALL ORDER BY ALL""",

@@ -15,7 +15,7 @@ from jouletrace.loaders.formats.tables.runs import TableFile, WrittenRow
 from jouletrace.loaders.importing.reconcile import Verdict, contradicts
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.segments import INTERNAL_FIELDS
-from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF
+from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, with_modes
 from jouletrace.models.labels import plain
 from jouletrace.models.metrics import SCOPE
 from jouletrace.models.runs import RUN_FIELDS, UNSPECIFIED, Run
@@ -255,7 +255,7 @@ def _reconcile_table(
         run = run | {"run_id": old["run_id"]}
         better = _better_reading(run, old, row, options) if table_name(old) else None
         (changed if better else verdict.present).append(better or run)
-        if not options.replace and (flags := _flags_kept(run, old, options)):
+        if not options.replace and (flags := _all_that_is_kept(run, old, options)):
             verdict.kept_flags.append((run, flags))
     campaign = table.runs[0]["campaign"]
     for row in table.other_rows:
@@ -273,15 +273,15 @@ def _kept_knobs(new: Run, old: Run) -> list[str]:
     ]
 
 
-def _kept_maps(old: Run, options: ImportOptions) -> list[str]:
-    """List the stored run's --map flags, if this import gives only some of them, or none."""
-    earlier: list[str] = json.loads(old["reading"])["map"] if "reading" in old else []
-    return earlier if set(options.maps) < set(earlier) else []
+def _kept_flags(old: Run, options: ImportOptions) -> list[str]:
+    """List the flags that read the stored run, if this import gives only some of them, or none."""
+    earlier: list[str] = json.loads(old["reading"])["flags"] if "reading" in old else []
+    return earlier if set(options.table_flags) < set(earlier) else []
 
 
-def _flags_kept(new: Run, old: Run, options: ImportOptions) -> str:
+def _all_that_is_kept(new: Run, old: Run, options: ImportOptions) -> str:
     knobs = [f"--knob {name.removeprefix(KNOB_PREFIX)}" for name in _kept_knobs(new, old)]
-    return " ".join([*(f"--map {text}" for text in _kept_maps(old, options)), *knobs])
+    return " ".join([*_kept_flags(old, options), *knobs])
 
 
 def _better_reading(new: Run, old: Run, row: WrittenRow, options: ImportOptions) -> Run | None:
@@ -289,7 +289,7 @@ def _better_reading(new: Run, old: Run, row: WrittenRow, options: ImportOptions)
     new = _without_nulls(new)
     if not options.replace:
         has_other_clock = "tsc_khz" in old and old["tsc_khz"] != new.get("tsc_khz")
-        if _kept_maps(old, options) or (has_other_clock and not options.tsc_khz):
+        if _kept_flags(old, options) or (has_other_clock and not options.tsc_khz):
             return None
         for name in _kept_knobs(new, old):
             new[name] = new.pop(name.removeprefix(KNOB_PREFIX))
@@ -301,6 +301,6 @@ def _better_reading(new: Run, old: Run, row: WrittenRow, options: ImportOptions)
             for name in lacking:
                 is_from_a_column = name in written or (is_comment(name) and name not in RUN_FIELDS)
                 if is_from_a_column and written.get(name, old[name]) not in in_row:
-                    new[name] = old[name]
+                    new |= {each: old[each] for each in with_modes([name])}
     names = (new.keys() | old.keys()) - _PROVENANCE - {"sheet"}
     return None if all(_same(new.get(name), old.get(name)) for name in names) else new

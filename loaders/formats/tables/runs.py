@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.logs.patterns import name_pattern
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
 from jouletrace.loaders.formats.problems import (
     FormatError,
@@ -39,7 +40,7 @@ from jouletrace.loaders.formats.tables.study_conventions import (
     take_short_rows,
 )
 from jouletrace.loaders.locations import Location
-from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_PREFIX, MODE_OF
+from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_PREFIX, MODE_OF, with_modes
 from jouletrace.models.labels import count
 from jouletrace.models.quality import LOAD_TOLERANCE, add_note, assess
 from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
@@ -104,7 +105,12 @@ def is_json_table(head: str, options: ImportOptions) -> bool:
     # Among the quoted words are the values too, which are no evidence against a header.
     names = known_headings(files.json_names(head), options.mapping)
     is_list = re.match(r"\s*\[", head) or options.mapping
-    return bool(is_list or names_a_setting(names)) and header_score(names, options.mapping) > 0
+    # With --names, a file of one object is a report, which the files of its meters may join.
+    is_one_run = options.names and len(re.findall(r"(?m)^\{", head)) == 1
+    return (
+        bool(is_list or (names_a_setting(names) and not is_one_run))
+        and header_score(names, options.mapping) > 0
+    )
 
 
 def read_table_file(path: Location, options: ImportOptions, problems: Problems) -> TableFile:
@@ -188,9 +194,10 @@ class _TableReader:
                 defaults["workload"] = conventions.workload()
             except FormatError as error:
                 self._remark(None, f"its workload is {UNSPECIFIED}: {error}")
+        defaults |= self._from_the_name(fields)
         reader, labels, runs = RowReader(table, columns), options.labels, []
         faults, source = table.faults(), source_of(self._path)
-        maps = {"map": options.maps}
+        flags = {"flags": options.table_flags}
         for line, cells in table.rows:
             try:
                 run = defaults | reader.read(cells) | labels
@@ -203,8 +210,8 @@ class _TableReader:
             for slip in reader.slips:
                 add_note(run, slip)
                 faults.append((line, f"{slip}; the run is kept without it"))
-            if reader.as_written or options.maps:
-                run["reading"] = json.dumps(maps | {"as_written": reader.as_written})
+            if reader.as_written or flags["flags"]:
+                run["reading"] = json.dumps(flags | {"as_written": reader.as_written})
             runs.append(run | {"source": f"{source}:{line}"})
             found.rows.append(WrittenRow(line, fields, cells))
         if is_study:
@@ -216,6 +223,12 @@ class _TableReader:
         self._check_for_gaps(columns)
         if "achieved_rps" not in fields:
             self._look_for_achieved_load(columns, runs)
+
+    def _from_the_name(self, fields: list[str]) -> Run:
+        """Give what --names reads in the file's name, where no column says it."""
+        named = name_pattern(self._options.names).read(self._path) if self._options.names else None
+        given = {*with_modes(ENCODED_KNOBS.get(name, name) for name in fields), "core"}
+        return {name: value for name, value in (named or {}).items() if name not in given}
 
     def _leave_out(self, rows: list[Row], fields: list[str], why: str) -> None:
         self._found.other_rows += [WrittenRow(line, fields, cells) for line, cells in rows]

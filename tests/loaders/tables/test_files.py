@@ -97,8 +97,10 @@ def test_a_file_that_is_damaged_or_past_a_limit_says_so(tmp_path, content, limit
         summary(tmp_path, content, settings=Settings(**limit))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize("text", ["p99 (µs);naïve €\n1;2\n", "#### ---- ####\né|1|2\n", "1 2\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["p99 (µs);naïve €\n1;2\n", "#### ---- ####\né|1|2\n", "\x1b[32m\x1b[1m1 2\n"]
+)
 def test_encodings(text, encoding):
     assert decode(text.encode(encoding)) == text
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.loaders.formats.samples import pick, write
+from tests.loaders.formats.samples import MUTILATE, RESULT_NAME, pick, write
 
 TABLE = "system,itr_us,threads,tail,energy_j\na,10,2,0.2,131\na,50,4,0.3,1200\n"
 CORRECTED = TABLE.replace(",131", ",1310")
@@ -123,3 +123,16 @@ def test_a_supplied_id_is_updated_by_a_flag_and_overwritten_only_by_replace(lab)
     [problem] = lab.add({"a.csv": table.replace(",5", ",6")}).problems
     assert "taken by a different run" in problem.cause and lab.run["energy_j"] == 5
     assert counts(lab.add(replace=True)) == (0, 1, 0, 0) and lab.run["energy_j"] == 6
+
+
+def test_a_report_that_was_written_over_is_a_changed_file_too(lab):
+    lab.add({RESULT_NAME: MUTILATE})
+    assert "--replace" in said(lab.add({RESULT_NAME: MUTILATE.replace("190.5", "195.5")}))
+    assert lab.add(replace=True).removed == 1 and lab.run["p99_us"] == 195.5
+
+
+def test_names_gives_tables_the_setting_that_their_columns_lack(lab):
+    lab.add({"itr50.csv": "p99_us,energy_j\n80,9\n", "itr2.csv": "itr_us,energy_j\n4,8\n"})
+    assert counts(lab.add(names="itr{itr_us}")) == (0, 1, 1, 0)
+    assert counts(lab.add()) == (0, 0, 2, 0)
+    assert [pick(run, "itr_mode itr_us") for run in lab.runs] == [("fixed", 4), ("fixed", 50)]
