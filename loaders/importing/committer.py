@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -31,7 +31,7 @@ class Converted:
     runs: list[Run] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # Runs that the store already has from these very files, which were therefore not read.
-    unchanged: int = 0
+    unchanged: list[Run] = field(default_factory=list)
     cautions: list[Problem] = field(default_factory=list)
     # A table's runs come with their rows, and are not among `runs`.
     table: TableFile | None = None
@@ -52,7 +52,6 @@ class Committer:
         # Each file's path as the user knows it, and the tables that were cut off.
         self._paths: dict[Place, str] = {}
         self._partial: set[Place] = set()
-        self._unread: set[tuple[str, str]] = set()
         # The campaigns and workloads of the runs that were read.
         self.workloads: set[tuple[str, str]] = set()
 
@@ -69,9 +68,13 @@ class Committer:
         self._tables.append(table)
         self.add([])
 
-    def note_unread(self, folder: str, names: Iterable[str]) -> None:
-        """Take note of files that were passed over as unchanged, and so have lost no run."""
-        self._unread |= {(folder, name) for name in names}
+    def note_unchanged(self, runs: Sequence[Run], folder: str, names: Collection[str]) -> None:
+        """Take note of stored runs that these files still give."""
+        for run in runs:
+            self._seen[run["run_id"]] = place = place_of(run | {"source_folder": folder})
+            self.workloads.add((run["campaign"], run["workload"]))
+            if place.file in names:
+                self._paths.setdefault(place, f"{folder}/{place.file}")
 
     def flush(self) -> None:
         runs, tables, self._runs, self._tables = self._runs, self._tables, [], []
@@ -130,11 +133,6 @@ class Committer:
         def decide(catalog: Catalog) -> Change:
             nonlocal settlement, removed
             settlement = settle(catalog, self._paths, self._seen, bool(report.added), options)
-            settlement.stale = {
-                place: run_ids
-                for place, run_ids in settlement.stale.items()
-                if place[1:] not in self._unread
-            }
             swapped = settlement.stale.keys() - self._partial if options.replace else set()
             removed = {run_id for place in swapped for run_id in settlement.stale[place]}
             moved = settlement.moved.keys() - removed

@@ -171,7 +171,7 @@ class _Import:
         self.report.cautions += table.cautions
         self.report.cautions += [c for c in converted.cautions if c not in self.report.cautions]
         self.report.columns += table.columns
-        self.report.already_present += converted.unchanged
+        self.report.already_present += len(converted.unchanged)
         if converted.runs or table.runs or converted.unchanged:
             self.understood.update(file.absolute() for file in task.files)
         if self.options.dry_run:
@@ -180,8 +180,8 @@ class _Import:
             folder = self.archives.lasting_folder(task.files[0].parent)
             for run in (*converted.runs, *table.runs):
                 run["source_folder"] = folder
-            if converted.unchanged:
-                committer.note_unread(folder, (printable(file.name) for file in task.files))
+            names = {printable(file.name) for file in task.files}
+            committer.note_unchanged(converted.unchanged, folder, names)
         if table.runs:
             committer.add_table(table, printable(task.files[0]))
         committer.add(converted.runs)

@@ -98,7 +98,7 @@ def settle(
         # One file may be written over for each system, and imported with another --system.
         is_meant = all(labels[n] in (label, UNSPECIFIED) for n, label in options.labels.items())
         lost = [run_id for run_id in run_ids if run_id not in seen]
-        if place.file and place in now_at and is_meant and lost:
+        if place in now_at and is_meant and lost:
             settlement.stale.setdefault(now_at[place], []).extend(lost)
     folders_read = {place[:2] for place in read}
     # New runs in a folder that has moved are no strangers to its old ones.
@@ -112,7 +112,7 @@ def settle(
 
 
 def _misnamed(
-    groups: list[_Group], seen: Mapping[str, Place], renamed: Mapping[tuple[str, ...], str]
+    groups: list[_Group], seen: Mapping[str, Place], renamed: Mapping[tuple[str, str], str]
 ) -> dict[str, tuple[str, str]]:
     located: list[tuple[_Group, str, list[str]]] = []
     for group in groups:

@@ -91,7 +91,7 @@ def convert_logs(
 ) -> Converted:
     """Convert a set's runs. `earlier` holds the stored runs that may be among them."""
     problems = Problems()
-    runs, unchanged = [], 0
+    runs, unchanged = [], []
     for measurement in _measurements(logs, options, problems):
         load = (
             logs.fields.get("load") if measurement.report.load is None else measurement.report.load
@@ -130,7 +130,7 @@ def _convert(
     same, *parts = _stored_as(logs, identity, results, earlier) or [{}]
     known = LogIdentity.of(same) if same else identity
     if known.key != identity.key and _says_less(logs, same):
-        return Converted(unchanged=1)
+        return Converted(unchanged=[same])
     if same and "result" not in identity.parts and "result" in known.parts:
         # The result came in an earlier import, and must outlive this one.
         identity = replace(identity, parts=identity.parts | {"result": known.parts["result"]})
@@ -146,7 +146,7 @@ def _convert(
     if logs.traces:
         identity = replace(identity, rapl_unit_j=machine.rapl_unit_j, packages=machine.packages)
     if same and known == identity and same["tsc_khz"] in (machine.tsc_khz, options.tsc_khz):
-        return Converted(unchanged=1)
+        return Converted(unchanged=[same])
     run = _run(store, logs, measurement, results, machine, problems)
     if not run:
         return Converted()

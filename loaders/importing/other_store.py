@@ -36,7 +36,7 @@ def copy_tasks(
     # The committer deletes the trace of a run that it refuses, so no foreign path may reach it.
     rest = [run for run in runs if not run.get("trace_path")]
     rest += [run | {"has_trace": False, "trace_path": None} for run in traced.conflicting]
-    tasks: list[SizedTask] = [(partial(Converted, rest, unchanged=len(traced.present)), 1)]
+    tasks: list[SizedTask] = [(partial(Converted, rest, unchanged=traced.present), 1)]
     for run in traced.change().add:
         try:
             trace = source.path(run["trace_path"])

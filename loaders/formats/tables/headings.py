@@ -62,9 +62,7 @@ def mapped_field(text: str) -> tuple[str, Unit | None]:
     fields, unit = named_by(text)
     if fields and (unit or not metric(fields[0]).unit):
         return fields[0], unit
-    if meant := fields or (
-        not unit and get_close_matches(name, [*RUN_FIELDS, *CATALOGUE], 1, 0.85)
-    ):
+    if meant := fields or (get_close_matches(name, [*RUN_FIELDS, *CATALOGUE], 1, 0.9)):
         raise UserError(f"--map: {text!r} is no field. Did you mean {listed(meant, 'or')}?")
     return own_column(text, unit)
 
