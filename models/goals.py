@@ -113,13 +113,23 @@ class Goal:
             can_win=self.can_win(points),
         )
 
-    def settings(self, runs: pd.DataFrame, spread: Sequence[str] = ()) -> pd.DataFrame:
+    def known_within_sla(self, points: pd.DataFrame) -> pd.Series:
+        """Give `within_sla` for rows: null where a bound was not tested, and none is broken."""
+        is_unknown = points.sla_untested | (points.within_sla & bool(self.untested))
+        return points.within_sla.astype("boolean").mask(is_unknown)
+
+    def settings(
+        self, runs: pd.DataFrame, spread: Sequence[str] = (), counted: Sequence[str] = ()
+    ) -> pd.DataFrame:
         """Fold a workload's runs into judged settings.
 
         The cost, the performance and each of `spread` get a standard deviation, as NAME_sd.
+        Each of `counted` gets the number of runs that have it, as NAME_runs.
         `sla_violations` counts the repeats that broke a bound.
         """
         more = {f"{name}_sd": _deviation_sql(runs, name) for name in (*self.axes, *spread)}
+        for name in counted:
+            more[f"{name}_runs"] = f"count({identifier(name)})" if runs[name].notna().any() else "0"
         broken = [bound.broken_sql for bound in self.bounds if runs[bound.metric].notna().any()]
         more["sla_violations"] = f"count(*) FILTER ({' OR '.join(broken) or 'false'})"
         return self.judged(per_setting(runs, "mean", more))

@@ -31,6 +31,8 @@ class Knob:
     # other than FIXED, each with its words.
     mode_column: str | None = None
     modes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # For a knob that sets a pace: which of its values are the fast ones.
+    faster: Literal["lower", "higher"] | None = None
     # For importing: other people's headings and their words for modes, and the values that a
     # real machine could have.
     spellings: tuple[str, ...] = ()
@@ -65,6 +67,7 @@ KNOBS = (
         scale="log",
         mode_column="itr_mode",
         modes={"adaptive": "adaptive ITR", "poll": "polling"},
+        faster="lower",
         spellings=("itr delay", "rx usecs", "coalescing delay", "interrupt coalescing"),
         mode_spellings={"dynamic": "adaptive", "polling": "poll"},
         plausible=(0, 1e6),
@@ -78,6 +81,7 @@ KNOBS = (
         phrase="{} GHz",
         mode_column="dvfs_mode",
         modes={"governor": "governor"},
+        faster="higher",
         spellings=("frequency", "core frequency", "clock", "cpu clock", "cpufreq", "GHz", "MHz"),
         mode_spellings=dict.fromkeys(GOVERNORS[:-1], "governor"),
         plausible=(0.1, 10),

@@ -248,6 +248,12 @@ CATALOGUE = {metric.name: metric for metric in (*SETTING_NUMBERS, *MEASURED, *SC
 # The last word of a user's own column gives its unit, as it does in our names.
 UNIT_OF_SUFFIX = {"j": "J", "w": "W", "s": "s", "ms": "ms", "us": "µs", "rps": "requests/s"}
 SUM_SIGN = "+"
+# Names of users' own columns that say that more is better: work done in a time, or for a joule.
+_GAIN = re.compile(
+    r"(^|_)(throughput|goodput|bandwidth|score|efficiency|[qrt]ps|iops|[kmg]i?bps)$"
+    r"|^(throughput|goodput|bandwidth)_(?!.*(sd|std|err|loss))"
+    r"|(^|_)(ops|requests|reqs?|queries|transactions|records)_(per_)?(s|sec|second|j|joule|w|watt)$"
+)
 
 
 def metric(name: str) -> Metric:
@@ -263,7 +269,7 @@ def metric(name: str) -> Metric:
         stem, suffix = spelled[1], spelled[2] or spelled[3]
     # In requests_per_s and joules_per_w, the last word is not the unit.
     if not stem or suffix not in UNIT_OF_SUFFIX or stem.endswith("per"):
-        return Metric(name, name)
+        return Metric(name, name, better="higher" if _GAIN.search(name) else "lower")
     return Metric(
         name,
         stem.replace("_", " "),

@@ -9,10 +9,10 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 from jouletrace.callbacks.pages import PAGES
-from jouletrace.layouts.explore.page import PLOTS
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
+from jouletrace.models.explore.menus import PLOTS
 from rigs.views import app_client, view_and_notices
 from tests.hostile import NAME, write_table
 from tests.needs import run_command

@@ -61,12 +61,12 @@ def test_loads_may_differ_in_length(stored):
     assert "runs last" not in headline(store, "/") + headline(store, "/explore")
 
 
-def test_a_knob_that_is_averaged_over_is_not_named_as_a_governor(stored):
+def test_a_heat_map_names_the_whole_best_setting_whatever_its_axes(stored):
     capped = sweep().assign(power_cap_w=55, energy_j=lambda runs: runs.energy_j - 1)
     store = stored(pd.concat([capped, sweep().assign(power_cap_w=135)]))
-    assert "os with ITR 200 µs, 55 W cap" in headline(store, "/explore?plot=heatmap&y=power_cap_w")
-    link = "/explore?plot=heatmap&x=dvfs_ghz&y=power_cap_w"
-    assert "os with 1.2 GHz, 55 W cap" in headline(store, link)
+    for axes in ("y=power_cap_w", "x=dvfs_ghz&y=power_cap_w", "x=itr_us"):
+        words = headline(store, f"/explore?plot=heatmap&{axes}")
+        assert "os with ITR 200 µs, 1.2 GHz, 55 W cap" in words
 
 
 def test_a_setting_with_no_p99_does_not_win_within_an_sla(stored):

@@ -13,6 +13,9 @@ from jouletrace.models.explore.fields import Scale, field, short
 from jouletrace.models.explore.plot import Panel, Plot
 from jouletrace.models.labels import plain
 
+# An outlier lies this many times the span of the middle 80% of the values beyond them.
+_OUTLIER_SPANS = 2
+
 
 def category_axis(scale: Scale, labels: Sequence[str] | None = None) -> dict[str, Any]:
     return axis(
@@ -28,9 +31,9 @@ def scale_axis(plot: Plot, scale: Scale, places: Array) -> dict[str, Any]:
     if scale.categories:
         return category_axis(scale)
     title, limits = field(scale.name).title, padded_range(places, scale.is_log)
-    if scale.name == "load" and plot.scope.runs.workload.iloc[0] == "netpipe":
+    if scale.name == "load" and plot.scope.workload.name == "netpipe":
         title = "Message size (B)"
-    elif scale.name == "load" and plot.scope.is_rate:
+    elif scale.name == "load" and plot.scope.workload.is_rate:
         title = "Load (requests/s)"
     if not scale.is_log:
         return axis(title, range=limits, type="linear", tickangle=0)
@@ -41,12 +44,13 @@ def scale_axis(plot: Plot, scale: Scale, places: Array) -> dict[str, Any]:
 
 
 def sla_lines(plot: Plot) -> list[dict[str, Any]]:
-    """Across every axis that shows p99."""
+    """Draw each bound across every axis that shows its metric."""
     return [
-        guide_line(at, along, plot.scope.sla_us)
+        guide_line(at, along, bound.limit)
         for at, panel in enumerate(plot.panels)
         for along, scale in (("x", panel.x), ("y", panel.y))
-        if scale.name == "p99_us" and plot.scope.has_sla
+        for bound in plot.scope.goal.bounds
+        if scale.name == bound.metric
     ]
 
 
@@ -54,8 +58,21 @@ def all_places(panels: Sequence[Panel]) -> tuple[Array, Array]:
     return np.concatenate([p.xs for p in panels]), np.concatenate([p.ys for p in panels])
 
 
-def colour_bar(title: str, low: float, high: float, is_log: bool) -> dict[str, Any]:
-    """The limits are exponents if `is_log`."""
+def colour_limits(shades: Array) -> tuple[float, float]:
+    """Give the ends of a colour scale, less the few far outliers that would flatten the rest."""
+    low, high = np.quantile(shades, [0.1, 0.9], method="nearest")
+    reach = _OUTLIER_SPANS * (high - low) or np.inf
+    usual = shades[(shades >= low - reach) & (shades <= high + reach)]
+    return float(usual.min()), float(usual.max())
+
+
+def colour_bar(
+    title: str, limits: tuple[float, float], shades: Array, is_log: bool
+) -> dict[str, Any]:
+    """The limits and the shades are exponents if `is_log`."""
+    low, high = limits
+    if shades.min() < low or shades.max() > high:
+        title += ", clipped"
     values = round_values(low, high, is_log)
     return {
         "title": {"text": text(title), "side": "right", "font": {"size": 11, "color": MUTED}},

@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jouletrace.layouts.explore.axes import colour_bar
+from jouletrace.layouts.explore.axes import colour_bar, colour_limits
 from jouletrace.layouts.figures import Trace, legend_dot, numbers
 from jouletrace.layouts.theme import FADED, PALETTE, SEQUENTIAL, SUSPECT
 from jouletrace.models.arrays import Array
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore.fields import (
     MOST_LEVELS,
-    NOT_SET,
     Scale,
     field,
+    is_chosen,
     is_numeric,
     level_label,
     short,
 )
 from jouletrace.models.explore.scatter import Scatter
+from jouletrace.models.explore.scope import fault_words, is_qualified
+from jouletrace.models.filters import NOT_SET
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross", "x")
 _SMALLEST_PX, _LARGEST_PX, _PLAIN_PX = 4.0, 14.0, 7.5
@@ -49,13 +51,13 @@ class Dots:
             return Scale.stepped(self._points, name)
         return Scale.of(self._points, name, role in self._plot.query.log)
 
-    def _limits(self, scale: Scale) -> tuple[float, float]:
-        known = pd.Series(scale.straighten(scale.place(self._points))).dropna()
-        return (known.min(), known.max()) if len(known) else (0, 1)
+    def _known(self, scale: Scale) -> Array:
+        places = scale.straighten(scale.place(self._points))
+        return np.array([0.0, 1.0]) if np.isnan(places).all() else places[~np.isnan(places)]
 
     def _sizes_px(self, scale: Scale, places: Array) -> Array:
         """A dot's area grows in step with its value."""
-        low, high = self._limits(scale)
+        low, high = self._known(scale).min(), self._known(scale).max()
         share = (scale.straighten(places) - low) / (high - low or np.nan)
         area = _SMALLEST_PX**2 + (_LARGEST_PX**2 - _SMALLEST_PX**2) * share
         return np.nan_to_num(np.sqrt(area), nan=_PLAIN_PX)
@@ -87,7 +89,7 @@ class Dots:
         return {
             "size": size,
             "symbol": np.where(is_open, np.char.add(symbols, "-open"), symbols).tolist(),
-            "opacity": numbers(np.where(points.within_sla, _OPACITY, _VIOLATOR_OPACITY), "f4"),
+            "opacity": numbers(np.where(is_qualified(points), _OPACITY, _VIOLATOR_OPACITY), "f4"),
             "line": {
                 "color": np.where(is_suspect, SUSPECT, "#fff").tolist(),
                 "width": numbers(np.where(is_suspect | is_open, 1.8, 0.5), "f4"),
@@ -100,8 +102,9 @@ class Dots:
         scale = self._colour
         if not scale or scale.categories:
             return {}
-        low, high = self._limits(scale)
-        bar = colour_bar(field(scale.name).title, low, high, scale.is_log) | place
+        shades = self._known(scale)
+        low, high = (shades.min(), shades.max()) if is_chosen(scale.name) else colour_limits(shades)
+        bar = colour_bar(field(scale.name).title, (low, high), shades, scale.is_log) | place
         return {"coloraxis": {"colorscale": SEQUENTIAL, "cmin": low, "cmax": high, "colorbar": bar}}
 
     def legend(self) -> list[Trace]:
@@ -120,16 +123,15 @@ class Dots:
             entries += self._size_legend(size)
         if colour and np.isnan(colour.place(points)).any():
             entries.append(legend_dot("Marks", f"colour {NOT_SET}", color=FADED))
-        if not points.within_sla.all():
-            entries.append(legend_dot("Marks", "over the SLA", opacity=_VIOLATOR_OPACITY))
+        if not is_qualified(points).all():
+            entries.append(legend_dot("Marks", fault_words(points), opacity=_VIOLATOR_OPACITY))
         if (points.status == "suspect").any():
             ring = {"color": SUSPECT, "width": 1.8}
             entries.append(legend_dot("Marks", "suspect", color="#fff", line=ring))
         return entries
 
     def _label(self, scale: Scale, value: str | float) -> str:
-        workload = self._points.workload.iloc[0]
-        return level_label(scale.name, value, workload, self._plot.scope.is_rate)
+        return level_label(scale.name, value, self._plot.scope.workload)
 
     def _size_legend(self, scale: Scale) -> list[Trace]:
         places, title = scale.place(self._points), field(scale.name).title

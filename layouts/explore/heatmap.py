@@ -1,10 +1,10 @@
-"""The heat map: coloured cells, hatched over the SLA, dotted if untested, the best one framed."""
+"""The heat map: cells are hatched if they cannot win, dotted if untested, and framed if best."""
 
 from typing import Any
 
 import numpy as np
 
-from jouletrace.layouts.explore.axes import category_axis, colour_bar
+from jouletrace.layouts.explore.axes import category_axis, colour_bar, colour_limits
 from jouletrace.layouts.explore.hover import descriptions
 from jouletrace.layouts.explore.sheet import Sheet, flowing
 from jouletrace.layouts.figures import (
@@ -21,6 +21,7 @@ from jouletrace.models.arrays import Array
 from jouletrace.models.explore.fields import Scale, field, short
 from jouletrace.models.explore.heatmap import HeatMap, grid
 from jouletrace.models.explore.plot import Panel
+from jouletrace.models.explore.scope import fault_words, is_qualified
 from jouletrace.models.labels import plain
 from jouletrace.models.pareto.points import point_ids
 
@@ -51,7 +52,8 @@ def heat_figure(plot: HeatMap, print_size: str | None) -> Figure:
     traces, shapes = [], []
     for at, panel in enumerate(panels):
         (_, right), (bottom, top) = sheet.domains(at)
-        bar = colour_bar(title or field(query.metric).title, *limits[at], _is_log(plot))
+        shades = _shared_shades(plot, panel)
+        bar = colour_bar(title or field(query.metric).title, limits[at], shades, _is_log(plot))
         bar |= {"x": right, "y": bottom, "yanchor": "bottom", "len": top - bottom}
         cells = _cells(plot, panel, limits[at]) | {"colorbar": bar, "showscale": has_bar[at]}
         room_px = width_px / len(panel.x.categories)
@@ -89,19 +91,21 @@ def _shades(plot: HeatMap, panel: Panel) -> Array:
     return np.log10(values) if _is_log(plot) else values
 
 
-def _limits(plot: HeatMap, panel: Panel) -> tuple[float, float]:
-    """Panels of one load share a scale. So do all ratios, around 1."""
-    if plot.query.versus:
-        reach = max(np.abs(_shades(plot, other)).max() for other in plot.panels) or 0.01
-        return -reach, reach
+def _shared_shades(plot: HeatMap, panel: Panel) -> Array:
+    """Panels of one load share a scale. So do all ratios."""
     loads = set(panel.points.load.fillna(-1))
-    peers = [other for other in plot.panels if loads & set(other.points.load.fillna(-1))]
-    shades = np.concatenate([_shades(plot, other) for other in peers])
-    return shades.min(), shades.max()
+    peers = [p for p in plot.panels if plot.query.versus or loads & set(p.points.load.fillna(-1))]
+    return np.concatenate([_shades(plot, other) for other in peers])
+
+
+def _limits(plot: HeatMap, panel: Panel) -> tuple[float, float]:
+    low, high = colour_limits(_shared_shades(plot, panel))
+    reach = max(abs(low), abs(high)) or 0.01
+    return (-reach, reach) if plot.query.versus else (low, high)
 
 
 def _cells(plot: HeatMap, panel: Panel, limits: tuple[float, float]) -> Trace:
-    words = descriptions(panel.points, [plot.query.metric, *["ratio"] * bool(plot.query.versus)])
+    words = descriptions(panel.points, [plot.query.metric, plot.value])
     return {
         "type": "heatmap",
         "z": numbers(grid(panel, _shades(plot, panel))),
@@ -119,7 +123,7 @@ def _cells(plot: HeatMap, panel: Panel, limits: tuple[float, float]) -> Trace:
 
 def _hatching(panel: Panel) -> Trace:
     """Lines, since a pattern fill would become a bitmap in a PDF."""
-    over = ~panel.points.within_sla.to_numpy()
+    over = ~is_qualified(panel.points).to_numpy()
     return {
         "type": "scatter",
         "mode": "lines",
@@ -137,7 +141,7 @@ def _values(plot: HeatMap, panel: Panel, limits: tuple[float, float], room_px: f
     size_px = min(11, room_px / (max(map(len, labels)) + 0.6) / _CHARACTER_PX * 10)
     share = (_shades(plot, panel) - limits[0]) / (limits[1] - limits[0] or np.inf)
     is_dark = share < (0.14 if plot.query.versus else 0.55)
-    is_dark &= panel.points.within_sla.to_numpy() | (share < 0.3)
+    is_dark &= is_qualified(panel.points).to_numpy() | (share < 0.3)
     return {
         "type": "scatter",
         "mode": "text",
@@ -183,9 +187,10 @@ def _best_frames(panel: Panel, at: int) -> list[dict[str, Any]]:
 def _legend(plot: HeatMap) -> list[Trace]:
     masks = [_blank_masks(*pair) for pair in zip(plot.panels, plot.tested, strict=True)]
     frame = {"symbol": "square-open", "size": 11, "color": _BEST, "line": {"width": 2}}
+    extreme = "highest" if plot.query.highest_is_best else "lowest"
     entries = (
-        ("highest" if plot.query.highest_is_best else "lowest", frame, plot.points.is_best.any()),
-        ("over the SLA", _OVER_SLA, not plot.points.within_sla.all()),
+        (f"{extreme} in its panel", frame, plot.points.is_best.any()),
+        (fault_words(plot.points), _OVER_SLA, not is_qualified(plot.points).all()),
         ("untested", _UNTESTED, any(untested.any() for untested, _ in masks)),
         ("no value", _NO_VALUE, any(no_value.any() for _, no_value in masks)),
     )

@@ -8,8 +8,8 @@ import pandas as pd
 
 from jouletrace.layouts.figures import Trace, text
 from jouletrace.layouts.theme import CAUTION
-from jouletrace.models.explore.answers import amount
-from jouletrace.models.explore.fields import field, short
+from jouletrace.models.explore.fields import amount, field, short
+from jouletrace.models.explore.scope import faults
 from jouletrace.models.labels import NOT_MEASURED, count, setting_label
 from jouletrace.models.pareto.points import point_ids
 from jouletrace.models.runs import is_missing, setting_fields
@@ -27,20 +27,25 @@ def descriptions(points: pd.DataFrame, names: Sequence[str]) -> list[str]:
     settings = setting_fields(points.columns)
     names = [name for name in names if name == "load" or name not in settings]
     wanted = [*settings, *names, *(f"{name}_sd" for name in names)]
-    wanted += ["repeats", "within_sla", "status", "has_trace"]
+    wanted += ["repeats", "has_trace"]
     columns = {name: points[name].tolist() for name in wanted if name in points}
     labels = {name: text(field(name).label) for name in names}
-    rows = zip(*columns.values(), strict=True)
-    return [_describe(dict(zip(columns, row, strict=True)), labels) for row in rows]
+    found = faults(points) | {"suspect": points.status == "suspect"}
+    doubts = {words: holds.tolist() for words, holds in found.items()}
+    return [
+        _describe(
+            dict(zip(columns, row, strict=True)), labels, [w for w in doubts if doubts[w][at]]
+        )
+        for at, row in enumerate(zip(*columns.values(), strict=True))
+    ]
 
 
-def _describe(point: dict[str, Any], labels: dict[str, str]) -> str:
+def _describe(point: dict[str, Any], labels: dict[str, str], cautions: list[str]) -> str:
     lines = [f"<b>{text(point['system'])}</b>", text(setting_label(point))]
     lines += [f"{label}: {text(_value(point, name))}" for name, label in labels.items()]
     facts = [count(point["repeats"], "run")] if "repeats" in point else []
-    facts += ["has a trace"] * point["has_trace"]
-    cautions = ["over the SLA"] * (not point["within_sla"])
-    cautions += ["suspect"] * (point["status"] == "suspect")
+    if point["has_trace"]:
+        facts.append("has a trace")
     facts += [f"<span style='color:{CAUTION}'>{words}</span>" for words in cautions]
     return "<br>".join([*lines, ", ".join(facts)] if facts else lines)
 

@@ -12,10 +12,11 @@ from jouletrace.layouts.explore.sheet import Sheet, flowing, width_px
 from jouletrace.layouts.figures import Figure, Trace, legend_entry, numbers, on_panel
 from jouletrace.layouts.theme import MUTED, SUSPECT, translucent
 from jouletrace.models.arrays import Array
-from jouletrace.models.explore.fields import field, noun
-from jouletrace.models.explore.lines import Lines
+from jouletrace.models.explore.lines import Lines, paced_knob
 from jouletrace.models.explore.plot import Panel
-from jouletrace.models.labels import KNOB_WORDS, plain
+from jouletrace.models.explore.scope import fault_words, is_qualified
+from jouletrace.models.knobs import knob
+from jouletrace.models.labels import plain
 
 _DASHES = {"slowest": "5px,3px", "unset": "1.5px,2.5px"}
 _LEAST_PANEL_PX = 135
@@ -87,17 +88,17 @@ def _line(panel: Panel, points: pd.DataFrame, xs: Array) -> Trace:
 
 def _marks(points: pd.DataFrame, colour: str) -> Trace:
     bars = {"color": translucent(colour, 0.55), "thickness": 1, "width": 2}
-    is_suspect = points.status == "suspect"
+    is_suspect, is_filled = points.status == "suspect", is_qualified(points)
     # Larger dots this close together would hide whether the line is dashed.
     dot_px = 2 if len(points) > _MOST_LARGE_DOTS else 4
     return {
         "error_y": bars | {"array": numbers(points.y_sd)},
         "marker": {
-            "size": np.where(points.within_sla & ~is_suspect, dot_px, 6).tolist(),
-            "color": np.where(points.within_sla, colour, "#fff").tolist(),
+            "size": np.where(is_filled & ~is_suspect, dot_px, 6).tolist(),
+            "color": np.where(is_filled, colour, "#fff").tolist(),
             "opacity": 1,
             "line": {
-                "color": np.where(is_suspect & points.within_sla, SUSPECT, colour).tolist(),
+                "color": np.where(is_suspect & is_filled, SUSPECT, colour).tolist(),
                 "width": 1.2,
             },
         },
@@ -105,7 +106,7 @@ def _marks(points: pd.DataFrame, colour: str) -> Trace:
 
 
 def _legend(plot: Lines, colours: dict[str, str]) -> list[Trace]:
-    points, knob = plot.points, plot.query.other_knob
+    points, paced = plot.points, knob(paced_knob(plot.query.x))
     entries = [
         legend_entry("System", name, line={"color": colours[name], "width": 2.5})
         for name in sorted(points.system.unique())
@@ -115,20 +116,20 @@ def _legend(plot: Lines, colours: dict[str, str]) -> list[Trace]:
         entries.append(legend_entry("Mean ± standard deviation", name, **style))
 
     for kind, own in points.groupby("line_kind"):
-        low, high = own[knob].min(), own[knob].max()
+        low, high = own[paced.name].min(), own[paced.name].max()
         values = plain(low) if low == high else f"{plain(low)}–{plain(high)}"
         names = {
-            "best": "least-energy setting",
+            "best": "best setting",
             "mean": "all settings",
-            "unset": f"{KNOB_WORDS[knob]} not fixed",
+            "unset": f"{paced.short_label} not fixed",
         }
-        name = names.get(kind, f"{kind} {KNOB_WORDS[knob]}, {values} {field(knob).unit}")
+        name = names.get(kind, f"{kind} {paced.short_label}, {values} {paced.unit}")
         key(name, line={"color": MUTED, "width": 1.8, "dash": _DASHES.get(kind, "solid")})
     if any(np.isnan(panel.xs).any() for panel in plot.panels):
-        words = KNOB_WORDS.get(plot.query.x, noun(plot.query.x))
+        words = knob(plot.query.x).short_label
         key(f"level: {words} not fixed", line={"color": "rgba(0,0,0,0)"})
-    if not points.within_sla.all():
-        key("over the SLA", marker={"color": "#fff", "line": {"color": MUTED, "width": 1.2}})
+    if not is_qualified(points).all():
+        key(fault_words(points), marker={"color": "#fff", "line": {"color": MUTED, "width": 1.2}})
     if (points.status == "suspect").any():
         key("has a suspect run", marker={"color": MUTED, "line": {"color": SUSPECT, "width": 1.2}})
     return entries

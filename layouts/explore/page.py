@@ -1,24 +1,25 @@
 """The Explore page's controls, its toolbar and its menu of presets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from dash import html
 
 from jouletrace.layouts.components import graph, note, slot
-from jouletrace.layouts.controls import FILTERS, HIDE_SUSPECT, SLA, Control
+from jouletrace.layouts.controls import AS_KNOB, FILTERS, GOAL, HIDE_SUSPECT, Control
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.models.explore.presets import Preset
 
-PLOTS = {"scatter": "Dots", "heatmap": "Heat", "knob": "Knob", "load": "Load"}
 DRAGS = {"rotate": "Rotate", "box": "Box", "lasso": "Lasso", "zoom": "Zoom"}
 SELECTION = ("select", "point", "open")
 
-_FIELDS = ("x", "y", "metric", "z", "size", "colour", "facet", "knob", "versus")
+_FIELDS = ("x", "y", "metric", "variance_of", "z", "size", "colour", "facet", "versus")
 _OF_ONE_PLOT = (*_FIELDS, "log", "lines", "best", "same_axes", "turn", "tilt", "drag", "per")
 _MOVING = (
     Control("plot", "Plot", "radio", resets=_OF_ONE_PLOT),
     Control("metric", "Metric", "multi"),
+    Control("variance_of", "Variance of"),
     Control("x", "X axis"),
     Control("y", "Y axis"),
     Control("z", "Third axis", optional=True, resets=("drag", "turn", "tilt")),
@@ -26,18 +27,18 @@ _MOVING = (
     Control("tilt", "Tilt (°)", "field", narrow=True),
     Control("versus", "Divide by", optional=True),
     Control("lines", "Lines through"),
-    Control("colour", "Colour", narrow=True, keeps_zoom=True),
+    Control("colour", "Colour", narrow=True, keeps_zoom=True, resets=("best",)),
     Control("size", "Size", narrow=True, keeps_zoom=True),
     Control("facet", "Facet", narrow=True),
     Control("log", "Log scale", "multi", "None", narrow=True),
     *(
-        replace(control, resets=(*control.resets, "knob", "versus")) if control.resets else control
+        replace(control, resets=(*control.resets, "versus")) if control.resets else control
         for control in FILTERS
     ),
-    Control("knob", "Own knobs", "multi"),
+    AS_KNOB,
+    *GOAL,
     Control("per", "A dot for each of the", "radio", section="View", keeps_zoom=True),
     Control("best", "The best cell is the", "radio", keeps_zoom=True),
-    SLA,
     Control("hide_violators", "Hide points over the SLA", "switch"),
     HIDE_SUSPECT,
     Control("same_axes", "Same axes in all panels", "switch"),
@@ -51,7 +52,7 @@ CONTROLS = tuple(
 
 def body() -> list[Any]:
     toolbar = html.Div([slot("presets"), slot("drags")], className="toolbar")
-    return [graph("explore", toolbar, "fill explore"), slot("drawer")]
+    return [graph("explore", toolbar, "fill explore"), slot("method"), slot("drawer")]
 
 
 def drag_choices(drags: list[str], chosen: str, parameters: Parameters) -> list[Any]:
@@ -63,7 +64,7 @@ def drag_choices(drags: list[str], chosen: str, parameters: Parameters) -> list[
     return [note("Drag to"), choices, note("Click a point for its runs.")]
 
 
-def preset_menu(links: list[tuple[Preset, Parameters | None]], shown: Preset | None) -> Any:
+def preset_menu(links: Sequence[tuple[Preset, Parameters | None]], shown: Preset | None) -> Any:
     def item(preset: Preset, parameters: Parameters | None) -> html.Li:
         words = [html.B(preset.name), html.Span(preset.title)]
         if parameters is None:

@@ -7,40 +7,45 @@ import pandas as pd
 from dash import html
 
 from jouletrace.layouts.components import caution, drawer, note, swatch, table
+from jouletrace.layouts.explore.parallel import paths
 from jouletrace.layouts.figures import Trace, numbers, on_panel
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.layouts.nearest_traces import trace_suggestions
 from jouletrace.layouts.theme import INK, translucent
 from jouletrace.models.explore.fields import field, short
+from jouletrace.models.explore.heatmap import HeatMap
+from jouletrace.models.explore.parallel import ParallelPanel
 from jouletrace.models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
 from jouletrace.models.explore.plot import Plot
-from jouletrace.models.labels import NOT_MEASURED, count, load_label, number, setting_label
+from jouletrace.models.labels import NOT_MEASURED, count, number, setting_label
 from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
 _MOST_RINGS = 300
+_PICKED = "#e6194b"
 
 
 def marks(plot: Plot, points: pd.DataFrame, outline: Outline | None) -> list[Trace]:
     """Rings in every panel that shows the picked points. Printing leaves them out."""
     common = {"type": "scatter", "meta": "screen", "hoverinfo": "skip", "showlegend": False}
-    traces = []
+    traces, is_cell = [], isinstance(plot, HeatMap)
     if outline:
         xs, ys = np.vstack([outline.corners, outline.corners[:1]]).T
-        style = {"mode": "lines", "fill": "toself", "fillcolor": translucent(INK, 0.05)}
+        style: Trace = {"mode": "lines", "fill": "toself", "fillcolor": translucent(INK, 0.05)}
         line = {"color": INK, "width": 1.2, "dash": "dot"}
         path = {"x": numbers(xs), "y": numbers(ys), "line": line}
         traces.append(common | style | path | on_panel(outline.panel))
     for at, panel in enumerate(plot.panels):
         is_picked = panel.points.setting.isin(points.setting).to_numpy()
-        if 0 < is_picked.sum() <= _MOST_RINGS:
-            is_cell = "is_best" in points
+        if isinstance(panel, ParallelPanel):
+            style = {"line": {"color": _PICKED, "width": 2 if is_picked.sum() < 10 else 1}}
+            traces.append(paths(panel, is_picked) | common | style | on_panel(at))
+        elif 0 < is_picked.sum() <= _MOST_RINGS and not (is_cell and outline):
             ring = {"symbol": "square-open" if is_cell else "circle-open", "color": INK}
             ring_px = {"size": 26 if is_cell else 16, "line": {"width": 1}}
             places = {"x": numbers(panel.xs[is_picked]), "y": numbers(panel.ys[is_picked])}
-            if not (is_cell and outline):
-                style = {"mode": "markers"}
-                traces.append(common | places | on_panel(at) | style | {"marker": ring | ring_px})
+            style = {"mode": "markers", "marker": ring | ring_px}
+            traces.append(common | places | on_panel(at) | style)
     return traces
 
 
@@ -64,7 +69,7 @@ def runs_drawer(
     rows = [
         [
             _tick(run, ticked, parameters),
-            _about(run, colours, plot.scope.is_rate),
+            _about(run, colours, plot.scope.workload.load_label(run["load"])),
             *(_cell(run[name]) for name in measured),
         ]
         for run in records
@@ -89,8 +94,7 @@ def _cell(value: Any) -> str:
     return short(value, 4) if abs(value) >= 1e6 else number(value)
 
 
-def _about(run: Run, colours: dict[str, str], is_rate: bool) -> list[Any]:
-    load = load_label(run["workload"], run["load"], is_rate)
+def _about(run: Run, colours: dict[str, str], load: str) -> list[Any]:
     reasons = [run["notes"]] if run["status"] == "suspect" and not is_missing(run["notes"]) else []
     source = None if is_missing(run["source"]) else run["source"]
     return [
@@ -106,7 +110,7 @@ def _tick(run: Run, ticked: list[str], parameters: Parameters) -> Any:
         return ""
     run_id, is_ticked = run["run_id"], run["run_id"] in ticked
     # A tick beyond the limit pushes the oldest out.
-    changed = [other for other in ticked if other != run_id] + [run_id] * (not is_ticked)
+    changed = [other for other in ticked if other != run_id] if is_ticked else [*ticked, run_id]
     address = href("explore", parameters, open=changed[-MOST_ON_TIMELINE:] or "none")
     state: dict[str, Any] = {"aria-checked": str(is_ticked).lower(), "aria-label": f"Open {run_id}"}
     return html.A(href=address, className="tick", role="checkbox", **state)

@@ -1,38 +1,33 @@
-"""The sentence above each kind of plot, in pieces: every second one is to be stressed."""
+"""The sentence above a heat map, lines or parallel coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from jouletrace.models.explore.fields import (
-    field,
-    is_numeric,
-    level_label,
-    level_values,
-    noun,
-    short,
-)
+from jouletrace.models.explore.fields import amount, field, level_label, noun
 from jouletrace.models.explore.heatmap import HeatMap
-from jouletrace.models.explore.lines import Lines
+from jouletrace.models.explore.lines import Lines, paced_knob
 from jouletrace.models.explore.plot import Plot
-from jouletrace.models.explore.scatter import Scatter
-from jouletrace.models.labels import KNOB_WORDS, count, number, quantity, setting_label, with_minus
-
-# Rank correlations nearer to zero than this are called weak.
-_WEAK = 0.3
-_LEAST_TO_CORRELATE = 3
-
-
-def amount(name: str, value: float) -> str:
-    unit = field(name).unit
-    return f"{short(value)} {unit}".rstrip() if abs(value) >= 1e6 else quantity(value, unit)
+from jouletrace.models.explore.scope import Scope, free_knobs, ranking
+from jouletrace.models.frames import varying_knobs
+from jouletrace.models.knobs import knob, with_modes
+from jouletrace.models.labels import count, listed, number, setting_label
+from jouletrace.models.pareto import answers as fronts
+from jouletrace.models.pareto.best import panels
+from jouletrace.models.pareto.points import compute
 
 
-def _signed(value: float) -> str:
-    return with_minus(f"{value:+.2f}")
+@dataclass(frozen=True)
+class Answer:
+    # Every second piece is to be stressed.
+    pieces: list[str]
+    cautions: Sequence[str] = ()
 
 
-def _label(plot: Plot, name: str, value: str | float) -> str:
-    label = level_label(name, value, plot.scope.runs.workload.iloc[0], plot.scope.is_rate)
+def level_words(plot: Plot, name: str, value: str | float) -> str:
+    label = level_label(name, value, plot.scope.workload)
     return label if name in ("load", "system") or field(name).unit else f"{noun(name)} {label}"
 
 
@@ -40,163 +35,142 @@ def _opening(title: str) -> str:
     return f"At {title}, the" if title else "The"
 
 
-def _within(plot: Plot) -> str:
-    return f" within p99 ≤ {plot.scope.sla_us:g} µs" if plot.scope.has_sla else ""
+def _at_first_load(plot: Plot, points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Keep the points of the lowest load, and name it. Other loads have other scales."""
+    if points.load.isna().all():
+        return points, ""
+    load = points.load.min()
+    return points[points.load == load], plot.scope.workload.load_label(load)
 
 
-def correlations(plot: Scatter) -> list[float]:
-    """Spearman's, within each panel, system and load: across them it would mostly rank those."""
-    x, y = plot.query.x, plot.query.y
-    keys = [name for name in ("system", "load") if name not in (x, y)]
-    return [
-        float(own[x].rank().corr(own[y].rank()))
-        for panel in plot.panels
-        for _, own in panel.points.groupby(keys, dropna=False)
-        if len(own) >= _LEAST_TO_CORRELATE and own[x].nunique() > 1 and own[y].nunique() > 1
-    ]
+def best_answer(scope: Scope) -> Answer:
+    """Give the Fronts page's own answer, less its baseline, so that the two cannot disagree."""
+    pareto = compute(scope.workload, scope.goal, scope.filters, hide_suspect=scope.hide_suspect)
+    if not len(pareto.points):
+        return Answer(["", f"No run here has {noun(scope.goal.cost)}", ", so none is the best."])
+    panel = replace(panels(pareto)[0], reference=None)
+    return Answer(fronts.answer(pareto, panel), panel.winner_cautions)
 
 
-def scatter_answer(plot: Scatter) -> list[str]:
-    x, y, points = plot.query.x, plot.query.y, plot.panels[0].points
-    if is_numeric(points[x]) != is_numeric(points[y]):
-        return _by_category(plot, *((y, x) if is_numeric(points[x]) else (x, y)))
-    found = correlations(plot) if is_numeric(points[x]) else []
-    if not found:
-        return [
-            "",
-            f"{field(y).label} against {noun(x)}",
-            ": too few distinct values to tell a trend.",
-        ]
-    middle, low, high = float(np.median(found)), min(found), max(found)
-    verb = "rises with" if middle > 0 else "falls with"
-    if low < -_WEAK and high > _WEAK:
-        verb = "moves both ways with"
-    elif abs(middle) < _WEAK:
-        verb = "moves little with"
-    detail = f": the rank correlation is {_signed(middle)}"
-    if len(found) > 1:
-        detail += f" (median of {len(found)} groups by system and load, "
-        detail += f"from {_signed(low)} to {_signed(high)})"
-    return ["", f"{field(y).label} {verb} {noun(x)}", detail + "."]
-
-
-def _by_category(plot: Plot, category: str, measured: str) -> list[str]:
-    panel = plot.panels[0]
-    medians = panel.points[measured].groupby(level_values(panel.points, category)[0]).median()
-    pieces = [f"{_opening(panel.title)} median {noun(measured)} is lowest for "]
-    pieces += [_label(plot, category, medians.idxmin()), f", at {amount(measured, medians.min())}"]
-    if len(medians) > 1:
-        highest = _label(plot, category, medians.idxmax())
-        pieces[-1] += f", and highest for {highest}, at {amount(measured, medians.max())}"
-    pieces[-1] += "."
-    return pieces
-
-
-def heat_answer(plot: HeatMap) -> list[str]:
-    """About the first load: others have other scales."""
-    query, cells = plot.query, plot.points
-    title = ""
-    if "load" not in (query.x, query.y) and cells.load.notna().any():
-        cells = cells[cells.load == cells.load.min()]
-        title = _label(plot, "load", cells.load.iloc[0])
+def heat_answer(plot: HeatMap) -> Answer:
+    query, goal = plot.query, plot.scope.goal
     if query.versus:
-        return _ratio_answer(plot, cells[cells.system == cells.system.iloc[0]], title)
-    within = cells[plot.scope.eligible(cells)]
-    within = within.sort_values(query.metric, ascending=not query.highest_is_best, kind="stable")
-    if not len(within):
-        return _nearest_miss(plot, cells)
-    best, worst = within.iloc[0], within.iloc[-1]
+        return _ratio_answer(plot)
+    if query.metric == goal.cost and not query.highest_is_best:
+        return best_answer(plot.scope)
+    points, title = _at_first_load(plot, plot.candidates.dropna(subset=query.metric))
+    ranked = ranking(points, goal, query.metric, query.highest_is_best)
+    best = ranked.best
+    setting = setting_label(best, varying_knobs(points), otherwise="")
+    who = f"{best['system']} with {setting}" if setting else best["system"]
+    if not best["can_win"]:
+        miss = f". The nearest miss is {who}, which {goal.miss_words(best)}."
+        return Answer([f"{_opening(title)} map has ", "no setting that can win", miss])
     extreme = "highest" if query.highest_is_best else "lowest"
-    detail = f": {amount(query.metric, best[query.metric])} from "
-    detail += count(best[f"{query.metric}_runs"], "run")
-    if len(within) > 1:
-        detail += f", against {amount(query.metric, worst[query.metric])} in the worst such cell"
-    return [
-        f"{_opening(title)} {extreme} {noun(query.metric)}{_within(plot)} is ",
-        f"{best.system} with {setting_label(best)}",
-        detail + ".",
-    ]
+    opening = f"{_opening(title)} {extreme} {noun(query.metric)}{goal.within_words} is that of "
+    return Answer([opening, who, f": {amount(query.metric, best[query.metric])}."], ranked.cautions)
 
 
-def _nearest_miss(plot: Plot, points: pd.DataFrame) -> list[str]:
-    if points.p99_us.isna().all():
-        return ["", "No p99 was measured here", ", so the SLA cannot be tested. Turn it off."]
-    miss = points.loc[points.p99_us.idxmin()]
-    where = "" if pd.isna(miss.load) else f" at {_label(plot, 'load', miss.load)}"
-    who = f"{miss.system} with {setting_label(miss)}"
-    return [
-        "",
-        f"Nothing meets p99 ≤ {plot.scope.sla_us:g} µs{where}",
-        f". The nearest miss is {who}, at {quantity(miss.p99_us, 'µs')}.",
-    ]
+def _ratio_answer(plot: HeatMap) -> Answer:
+    cells, title = plot.points, ""
+    if "load" not in (plot.query.x, plot.query.y):
+        cells, title = _at_first_load(plot, cells)
+    system = cells.system.iloc[0]
+    ratios = cells.ratio[cells.system == system]
+    return Answer(
+        [
+            f"{_opening(title)} {noun(plot.query.metric)} of {system} is ",
+            f"{ratios.median():.2f} times that of {plot.query.versus}",
+            f" in the median of {count(len(ratios), 'cell')}, "
+            f"from {ratios.min():.2f} to {ratios.max():.2f} times.",
+        ]
+    )
 
 
-def _ratio_answer(plot: HeatMap, cells: pd.DataFrame, title: str) -> list[str]:
-    ratios = cells.ratio
-    return [
-        f"{_opening(title)} {noun(plot.query.metric)} of {cells.system.iloc[0]} is ",
-        f"{ratios.median():.2f} times that of {plot.query.versus}",
-        f" in the median of {count(len(cells), 'cell')}, "
-        f"from {ratios.min():.2f} to {ratios.max():.2f} times.",
-    ]
-
-
-def lines_answer(plot: Lines) -> list[str]:
-    """About the first metric."""
-    name = plot.panels[0].y.name
-    panels = [panel for panel in plot.panels if panel.y.name == name]
+def lines_answer(plot: Lines) -> Answer:
+    """Name the best setting if the lines pass through it. Otherwise describe the first metric."""
+    if plot.query.through == "best":
+        return best_answer(plot.scope)
+    own = [panel for panel in plot.panels if panel.y == plot.panels[0].y]
     # A closed loop's loads are different amounts of work, so their gaps have no common mean.
-    compared = panels if plot.scope.is_rate else panels[:1]
+    compared = own if plot.scope.workload.is_rate else own[:1]
     pairs = pd.concat([_pairs(panel.points, plot.query.x) for panel in compared])
-    if len(pairs):
-        return _gap_answer(plot, pairs, "" if len(compared) > 1 else panels[0].title)
-    points, title = panels[0].points, panels[0].title
-    if plot.query.x == "load" and points.load.notna().any():
-        systems = points.groupby("load").system.nunique()
-        load = systems.index[systems == systems.max()][-1]
-        points, title = points[points.load == load], _label(plot, "load", load)
-    ranked = points[plot.scope.eligible(points)].sort_values(name)
-    if not len(ranked):
-        return _nearest_miss(plot, points)
-    low, high = ranked.iloc[0], ranked.iloc[-1]
-    detail = f": {amount(name, low[name])}"
-    if len(ranked) > 1:
-        detail += f", against {amount(name, high[name])} for {_who(plot, high)}"
-    return [
-        f"{_opening(title)} lowest {noun(name)}{_within(plot)} is ",
-        _who(plot, low),
-        detail + ".",
-    ]
+    runs = plot.scope.runs
+    free = free_knobs(runs, ["system", "load", *filter(None, _line_knobs(plot))])
+    is_even = _is_even(runs, free, pairs)
+    cautions = []
+    if plot.query.through != "passing":
+        pairs = pairs[is_even]
+    elif not is_even.all():
+        # The paper's figures compare such lines, so they are compared here too.
+        cautions.append(f"the lines differ in {listed([noun(name) for name in free])} too")
+    if not len(pairs):
+        return _range_answer(plot)
+    return Answer(_gap_words(plot, pairs, "" if len(compared) > 1 else own[0].title), cautions)
+
+
+def _line_knobs(plot: Lines) -> list[str | None]:
+    return [plot.query.x, plot.query.facet, paced_knob(plot.query.x)]
+
+
+def _is_even(runs: pd.DataFrame, free: list[str], pairs: pd.DataFrame) -> np.ndarray:
+    """Say which pairs have the same mix of the free knobs' values at both ends."""
+    if not free or not len(pairs):
+        return np.ones(len(pairs), dtype=bool)
+    hashes = pd.util.hash_pandas_object(runs[with_modes(free)], index=False)
+    mixes = hashes.astype(float).groupby(runs.setting).mean()
+    fastest, slowest = mixes[pairs.fastest.setting], mixes[pairs.slowest.setting]
+    return np.asarray(np.isclose(fastest, slowest, rtol=1e-9))
+
+
+def _range_answer(plot: Lines) -> Answer:
+    """Describe lines that pass through means or a few settings, and so cannot name a best."""
+    panel = plot.panels[0]
+    points, title, name = panel.points, panel.title, panel.y.name
+    if plot.query.x == "load":
+        points, title = _at_first_load(plot, points)
+    low, high = (points.iloc[at] for at in (points.y.argmin(), points.y.argmax()))
+    opening = f"{_opening(title)} mean {noun(name)} on these lines "
+    if low.y == high.y:
+        return Answer([f"{opening}is ", amount(name, low.y), "."])
+    return Answer(
+        [
+            f"{opening}runs from ",
+            amount(name, low.y),
+            f" for {_who(plot, low)} to ",
+            amount(name, high.y),
+            f" for {_who(plot, high)}.",
+        ]
+    )
 
 
 def _who(plot: Lines, point: pd.Series) -> str:
     if plot.query.x == "load" or pd.isna(point[plot.query.x]):
         return str(point.system)
-    return f"{point.system} at {_label(plot, plot.query.x, point[plot.query.x])}"
+    return f"{point.system} at {level_words(plot, plot.query.x, point[plot.query.x])}"
 
 
 def _pairs(points: pd.DataFrame, x: str) -> pd.DataFrame:
-    """The fastest line and the slowest, by x, wherever a system has both."""
-    ends = {
-        kind: points[points.line_kind == kind].dropna(subset=x).set_index([x, "system"]).y
-        for kind in ("fastest", "slowest")
-    }
+    """Pair the fastest line with the slowest, by x, wherever a system has both."""
+    placed = points.dropna(subset=x).set_index([x, "system"])
+    ends = {k: placed.loc[placed.line_kind == k, ["y", "setting"]] for k in ("fastest", "slowest")}
     return pd.concat(ends, axis=1, join="inner").droplevel("system")
 
 
-def _gap_answer(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
+def _gap_words(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
     name, x = plot.panels[0].y.name, plot.query.x
-    pieces = [f"{_opening(title)} slowest {KNOB_WORDS[plot.query.other_knob]} "]
+    pieces = [f"{_opening(title)} slowest {knob(paced_knob(x)).short_label} "]
     places = dict.fromkeys([pairs.index.max(), pairs.index.min()])
     said = ""
     for place in places:
         own = pairs[pairs.index == place]
-        gap, base = (own.slowest - own.fastest).mean(), own.fastest.mean()
+        gap, base = (own.slowest.y - own.fastest.y).mean(), own.fastest.y.mean()
         verb = f"{'raises' if gap > 0 else 'lowers' if gap else 'changes'} {noun(name)} "
         share = f" ({number(100 * abs(gap / base), 2)}%)" if base else ""
-        pieces[-1] += " and " * bool(said)
-        pieces.append(f"{verb * (verb != said)}by {amount(name, abs(gap))}{share}")
-        pieces.append(f" at {_label(plot, x, place)}")
+        if said:
+            pieces[-1] += " and "
+        pieces.append(f"{'' if verb == said else verb}by {amount(name, abs(gap))}{share}")
+        pieces.append(f" at {level_words(plot, x, place)}")
         said = verb
     counts = " and ".join(dict.fromkeys(str((pairs.index == place).sum()) for place in places))
     pieces[-1] += ", against the fastest"

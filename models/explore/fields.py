@@ -1,89 +1,64 @@
 """The columns that a plot can show, users' own included, and how their values are placed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array
-from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF, own_knobs
-from jouletrace.models.labels import load_label, number, plain
-from jouletrace.models.metrics import CATALOGUE, SCOPE, SETTING_NUMBERS, Metric
-from jouletrace.models.runs import RUN_FIELDS
-from jouletrace.models.workloads import BOOKKEEPING
+from jouletrace.models.filters import NOT_SET
+from jouletrace.models.frames import level_values
+from jouletrace.models.knobs import is_knob
+from jouletrace.models.labels import number, plain, quantity
+from jouletrace.models.metrics import CATALOGUE, Metric, metric
+from jouletrace.models.workloads import Workload
 
-NOT_SET = "not set"
 MOST_LEVELS = 24
 
-_LABELS = {"system": "System", "status": "Status", "repeat": "Repeat"}
 _QUARTILES = 4
 
 
 def field(name: str) -> Metric:
-    return CATALOGUE.get(name) or Metric(name, _LABELS.get(name, name.removeprefix(KNOB_PREFIX)))
+    """Describe a metric or a knob, or one of the other fields that an axis can show."""
+    is_other = name in ("system", "status", "repeat")
+    return Metric(name, name.capitalize()) if is_other else metric(name)
 
 
 def noun(name: str) -> str:
-    """A field's label in the middle of a sentence."""
-    label = field(name).label
-    is_ours = name in CATALOGUE or name in _LABELS
-    return label[0].lower() + label[1:] if is_ours and label[1].islower() else label
+    return metric(name).noun
 
 
 def is_numeric(values: pd.Series) -> bool:
     return values.dtype.kind in "fiu"
 
 
-def _present(runs: pd.DataFrame, names: Iterable[str]) -> list[str]:
-    return [name for name in names if runs[name].notna().any()]
+def is_chosen(name: str) -> bool:
+    """Say whether a field is set by whoever runs the sweep, where a metric is measured."""
+    return is_knob(name) or name in ("system", "load", "repeat")
 
 
-def _own_columns(runs: pd.DataFrame) -> list[str]:
-    known = {*RUN_FIELDS, *CATALOGUE, *BOOKKEEPING, *own_knobs(runs.columns)}
-    return _present(runs, sorted(set(runs.columns) - known))
+def amount(name: str, value: float) -> str:
+    unit = field(name).unit
+    return f"{short(value)} {unit}".rstrip() if abs(value) >= 1e6 else quantity(value, unit)
 
 
-def knob_names(runs: pd.DataFrame) -> list[str]:
-    return _present(runs, [*(knob.name for knob in SETTING_NUMBERS), *own_knobs(runs.columns)])
-
-
-def metric_names(runs: pd.DataFrame) -> list[str]:
-    """What some run has measured. Users' own come first, where they are easy to find."""
-    ours = [name for name, m in CATALOGUE.items() if m not in (*SETTING_NUMBERS, *SCOPE)]
-    return [name for name in _own_columns(runs) if is_numeric(runs[name])] + _present(runs, ours)
-
-
-def per_run_names(runs: pd.DataFrame) -> list[str]:
-    """Fields that have no mean over a setting's repeats."""
-    texts = [name for name in _own_columns(runs) if not is_numeric(runs[name])]
-    return [*_present(runs, ["repeat"]), *texts]
-
-
-def level_label(name: str, value: str | float, workload: str, is_rate: bool) -> str:
+def level_label(name: str, value: str | float, workload: Workload) -> str:
     if isinstance(value, str):
         return value
     if name == "load":
-        return load_label(workload, value, is_rate)
+        return workload.load_label(value)
     return f"{plain(value)} {field(name).unit}".rstrip()
 
 
-def level_values(points: pd.DataFrame, name: str) -> tuple[pd.Series, list[str | float]]:
-    """Each point's value, with its mode where it has none, and the distinct ones in order."""
-    unset = points[MODE_OF[name]].fillna(NOT_SET) if name in MODE_OF else NOT_SET
-    values = points[name].astype(object).where(points[name].notna(), unset)
-    return values, sorted(values.unique(), key=lambda value: (isinstance(value, str), value))
-
-
-def levels(points: pd.DataFrame, name: str, is_rate: bool) -> tuple[Array, list[str]]:
-    """Each point's group, and the groups' labels. A continuous field is cut into quartiles."""
+def levels(points: pd.DataFrame, name: str, workload: Workload) -> tuple[Array, list[str]]:
+    """Give each point's group, and the groups' labels. A continuous field is cut into quartiles."""
     if is_numeric(points[name]) and points[name].nunique() > MOST_LEVELS:
         return _quartiles(points[name], field(name).unit)
     values, order = level_values(points, name)
-    if name in CATALOGUE and CATALOGUE[name] not in SETTING_NUMBERS:
+    if name in CATALOGUE and not is_chosen(name):
         labels = [v if isinstance(v, str) else number(v) for v in order]
     else:
-        labels = [level_label(name, v, points.workload.iloc[0], is_rate) for v in order]
+        labels = [level_label(name, v, workload) for v in order]
     return pd.Index(order, dtype=object).get_indexer(values), labels
 
 

@@ -6,17 +6,29 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.errors import UserError
-from jouletrace.models.explore.fields import Scale, level_values, noun
+from jouletrace.models.explore.fields import Scale, noun
 from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
-from jouletrace.models.explore.scope import Scope, at_one_cap, fold, without_hidden
+from jouletrace.models.explore.scope import (
+    Scope,
+    best_of_each,
+    free_knobs,
+    is_over_sla,
+    is_qualified,
+    narrow,
+    settings,
+    without_hidden,
+)
+from jouletrace.models.frames import level_values, matching
+from jouletrace.models.knobs import is_knob
+from jouletrace.models.labels import listed
 from jouletrace.models.limits import Limit
 
 
 @dataclass(frozen=True)
 class HeatQuery:
     metric: str
-    x: str = "itr_us"
-    y: str = "dvfs_ghz"
+    x: str
+    y: str
     facet: str | None = None
     # The system to divide by.
     versus: str | None = None
@@ -26,34 +38,36 @@ class HeatQuery:
 
 @dataclass(frozen=True)
 class HeatMap(Plot):
+    """Each cell is one setting: where other knobs vary, the best of those that share the cell."""
+
     query: HeatQuery
     # The column that colours the cells.
     value: str
     # By panel, rows of y by columns of x: whether any run has that cell's setting.
     tested: list[np.ndarray]
+    # Every setting that passes the filters, those of systems that have no panel included.
+    candidates: pd.DataFrame
 
 
-def heat_map(
-    scope: Scope,
-    query: HeatQuery,
-    versus_runs: pd.DataFrame | None = None,
-    cell_limit: Limit | None = None,
-) -> HeatMap:
-    """`versus_runs` are those of `query.versus`, which the system filter may have left out."""
+def heat_map(scope: Scope, query: HeatQuery, cell_limit: Limit) -> HeatMap:
     axes = [query.x, query.y]
-    scope = _on_the_grid(scope, axes, query.versus)
-    if versus_runs is not None:
-        scope = scope.keeping(pd.concat([scope.runs, versus_runs]))
-    scope = at_one_cap(scope, [*axes, query.facet])
     split = [name for name in ("load", query.facet) if name and name not in axes]
-    scope, cells = fold(scope, ["system", *split, *axes], [query.metric])
-    value, shown = query.metric, [query.metric]
+    keys = ["system", *split, *axes]
+    if query.versus:
+        scope = _with_system(scope, query.versus)
+    candidates = settings(scope, [query.metric])
+    is_divisor = candidates.system == query.versus
+    scope, cells = _on_the_grid(scope, candidates[~is_divisor], axes)
+    cells = pd.concat([cells, candidates[is_divisor]])
+    if free := listed([noun(name) for name in free_knobs(cells, keys)]):
+        scope = scope.noting(f"each cell is at its best {free}")
+    cells = best_of_each(cells, keys, scope.goal, query.metric, query.highest_is_best)
     others, cells = cells[cells.system == query.versus], cells[cells.system != query.versus]
     x, y = (Scale.stepped(cells, name) for name in axes)
-    tested = dict(facets(cells, [*split, "system"], scope.is_rate))
-    if cell_limit:
-        size = len(x.categories) * len(y.categories) * len(tested)
-        cell_limit.check(size, f"This heat map would have {size:,} cells, so filter it")
+    tested = dict(facets(cells, [*split, "system"], scope.workload))
+    size = len(x.categories) * len(y.categories) * len(tested)
+    cell_limit.check(size, f"This heat map would have {size:,} cells, so filter it")
+    value, shown = query.metric, [query.metric]
     if query.versus:
         scope, cells = _divided(scope, cells, others, [*split, *axes], query)
         value = "ratio"
@@ -64,22 +78,42 @@ def heat_map(
     for title, all_cells in tested.items():
         own = cells[cells.setting.isin(all_cells.setting)]
         if len(own):
-            own = own.assign(is_best=_is_best(own[value].where(scope.eligible(own)), query))
-            panels.append(placed(title, own, x, y))
+            # Where the load is an axis, each load has a best of its own.
+            best = best_of_each(own, ["load"], scope.goal, value, query.highest_is_best)
+            is_best = own.setting.isin(best.setting[is_qualified(best)])
+            panels.append(placed(title, own.assign(is_best=is_best), x, y))
             masks.append(_occupied(placed(title, all_cells, x, y)))
-    return HeatMap(scope, panels, [*shown, "is_best"], query, value, masks)
+    return HeatMap(scope, panels, [*shown, "is_best"], query, value, masks, candidates)
 
 
-def _on_the_grid(scope: Scope, axes: list[str], versus: str | None) -> Scope:
-    """A system that never fixes both knobs would get a nearly empty panel."""
-    runs = scope.runs[scope.runs.system != versus]
-    if not len(runs):
+def _with_system(scope: Scope, versus: str) -> Scope:
+    """Add the divisor's runs. A filter on a knob must not remove a system that never set it so."""
+    if (scope.runs.system == versus).all():
         raise UserError(f"Choose a system other than {versus} to divide by it.")
-    is_swept = runs.system.isin(runs.dropna(subset=axes).system)
+    filters = scope.filters.replace(system=[versus])
+    knobs = [name for name in filters.active() if is_knob(name)]
+    runs = matching(scope.workload.runs, filters.without(*knobs))
+    if not len(runs):
+        raise UserError(f"{versus} has no run here. Clear a filter, or divide by another system.")
+    unmet = []
+    for name in knobs:
+        if len(kept := matching(runs, filters.only(name))):
+            runs = kept
+        else:
+            unmet.append(name)
+    if unmet:
+        scope = scope.noting(f"{versus} has no run at the chosen {listed([*map(noun, unmet)])}")
+    others = narrow(scope.workload, scope.goal, filters.without(*unmet), scope.hide_suspect)
+    return scope.keeping(pd.concat([scope.runs[scope.runs.system != versus], others.runs]))
+
+
+def _on_the_grid(scope: Scope, cells: pd.DataFrame, axes: list[str]) -> tuple[Scope, pd.DataFrame]:
+    """Leave out a system that never fixes both knobs, whose panel would be nearly empty."""
+    is_swept = cells.system.isin(cells.dropna(subset=axes).system)
     if is_swept.all() or not is_swept.any():
-        return scope.keeping(runs)
-    absent = ", ".join(sorted(runs.system[~is_swept].unique()))
-    return scope.keeping(runs[is_swept], f"not on this grid: {absent}")
+        return scope, cells
+    absent = ", ".join(sorted(cells.system[~is_swept].unique()))
+    return scope.noting(f"not on this grid: {absent}"), cells[is_swept]
 
 
 def _divided(
@@ -106,22 +140,19 @@ def _divided(
             "systems here. Clear a filter, or divide by another system."
         )
     cells, other = cells[is_paired], others.iloc[partners[is_paired]]
+    is_over = is_over_sla(cells) | is_over_sla(other).to_numpy()
     carried = ("system", "setting", "repeats", query.metric)
     cells = cells.assign(
         **{f"versus_{name}": other[name].to_numpy() for name in carried},
         ratio=cells[query.metric] / other[query.metric].to_numpy(),
         within_sla=cells.within_sla & other.within_sla.to_numpy(),
+        served_load=cells.served_load & other.served_load.to_numpy(),
+        can_win=cells.can_win & other.can_win.to_numpy(),
+        sla_untested=~is_over & (cells.sla_untested | other.sla_untested.to_numpy()),
     )
-    remarks = ["a cell is over the SLA if either system is"] * (not cells.within_sla.all())
-    return scope.keeping(scope.runs, *remarks), cells
-
-
-def _is_best(values: pd.Series, query: HeatQuery) -> np.ndarray:
-    if values.isna().all():
-        return np.zeros(len(values), dtype=bool)
-    return np.asarray(
-        values.index == (values.idxmax() if query.highest_is_best else values.idxmin())
-    )
+    if is_over.any():
+        scope = scope.noting("a cell is over the SLA if either system is")
+    return scope, cells
 
 
 def grid(panel: Panel, values: np.ndarray, empty: object = np.nan) -> np.ndarray:

@@ -9,9 +9,16 @@ import pandas as pd
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore.fields import Scale, noun
 from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
-from jouletrace.models.explore.scope import Scope, at_one_cap, fold, without_hidden
-from jouletrace.models.knobs import with_modes
-from jouletrace.models.labels import count
+from jouletrace.models.explore.scope import (
+    Scope,
+    best_of_each,
+    is_over_sla,
+    means,
+    settings,
+    without_hidden,
+)
+from jouletrace.models.knobs import KNOBS, knob
+from jouletrace.models.labels import count, listed, plain
 
 # What a point stands for, of the many settings that share its x.
 Through = Literal["ends", "passing", "best", "mean"]
@@ -27,10 +34,10 @@ class LinesQuery:
     log: frozenset[str] = frozenset()
     same_axes: bool = False
 
-    @property
-    def other_knob(self) -> str:
-        """The knob whose fastest and slowest values get a line each."""
-        return "dvfs_ghz" if self.x == "itr_us" else "itr_us"
+
+def paced_knob(x: str) -> str:
+    """Name the knob whose fastest and slowest values get a line each, in a plot against x."""
+    return next(entry.name for entry in KNOBS if entry.faster and entry.name != x)
 
 
 @dataclass(frozen=True)
@@ -44,13 +51,13 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
     split = [name for name in dict.fromkeys(("load", query.facet)) if name and name != query.x]
     line_keys = ["system", *split]
     if query.through == "best":
-        scope, points = fold(scope, None, query.metrics)
-        points = _least_energy(scope, points, [*line_keys, *with_modes([query.x])])
+        points = settings(scope, query.metrics)
+        points = best_of_each(points, [*line_keys, query.x], scope.goal, scope.goal.cost)
     else:
-        scope = at_one_cap(scope, [query.x, query.facet])
+        scope = _at_highest_limits(scope, [query.x, query.facet])
         scope = _passing(scope) if query.through == "passing" else scope
-        other = [query.other_knob] * (query.through != "mean")
-        scope, points = fold(scope, [*line_keys, query.x, *other], query.metrics)
+        paced = [] if query.through == "mean" else [paced_knob(query.x)]
+        scope, points = means(scope, [*line_keys, query.x, *paced], query.metrics)
     points = points.assign(line_kind=query.through)
     if query.through == "ends":
         points = _ends(points, line_keys, query)
@@ -63,13 +70,13 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
     for name in query.metrics:
         y = Scale(name, "y" in query.log)
         if np.isnan(y.place(points)).all() and (panels or name != query.metrics[-1]):
-            scope = scope.keeping(scope.runs, f"no point has {noun(name)}")
+            scope = scope.noting(f"no point has {noun(name)}")
             continue
         scope, known = placeable(scope, points, y)
         known = known.assign(
             y_metric=name, y=known[name], y_sd=known[f"{name}_sd"], y_runs=known[f"{name}_runs"]
         )
-        panels += [placed(title, own, x, y) for title, own in facets(known, split, scope.is_rate)]
+        panels += [placed(title, own, x, y) for title, own in facets(known, split, scope.workload)]
     return Lines(scope, panels, ["line_kind", "y_metric", "y"], query)
 
 
@@ -81,35 +88,43 @@ def _along(scope: Scope, points: pd.DataFrame, x: Scale) -> tuple[Scope, pd.Data
     return scope, pd.concat([fixed.sort_values(x.name, kind="stable"), points[is_level]])
 
 
+def _at_highest_limits(scope: Scope, shown: list[str | None]) -> Scope:
+    """Keep each sweep's highest power cap, unless the view chooses caps or tells them apart."""
+    for entry in KNOBS:
+        if entry.is_limit and not scope.filters[entry.name] and entry.name not in shown:
+            runs = scope.runs
+            highest = runs.groupby(["system", "load"], dropna=False)[entry.name].transform("max")
+            if (is_lower := runs[entry.name] < highest).any():
+                values = listed([*map(plain, sorted(highest.dropna().unique()))], "or")
+                remark = f"at the highest {noun(entry.name)}, {values} {entry.unit}"
+                scope = scope.keeping(runs[~is_lower]).noting(remark)
+    return scope
+
+
 def _passing(scope: Scope) -> Scope:
-    """The paper's way: single runs over the SLA are dropped before any mean is taken."""
-    is_over = scope.runs.p99_us > scope.sla_us
+    """Drop single runs over the SLA before any mean is taken, as the paper does."""
+    is_over = scope.goal.excess(scope.runs) > 0
     if is_over.all():
-        raise UserError(f"No run meets p99 ≤ {scope.sla_us:g} µs. Raise the SLA.")
-    remarks = [f"{count(is_over.sum(), 'run')} over the SLA left out"] * bool(is_over.any())
-    return scope.keeping(scope.runs[~is_over], *remarks)
-
-
-def _least_energy(scope: Scope, points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Within the SLA; where nothing meets it, the nearest miss."""
-    miss_us = points.p99_us.where(~scope.eligible(points), 0)
-    order = np.lexsort((points.energy_j, miss_us, points.energy_j.isna()))
-    return points.iloc[order].drop_duplicates(keys)
+        raise UserError(f"No run meets {scope.goal.bounds_words}. Loosen the SLA.")
+    if is_over.any():
+        scope = scope.noting(f"{count(is_over.sum(), 'run')} over the SLA left out")
+    return scope.keeping(scope.runs[~is_over])
 
 
 def _ends(points: pd.DataFrame, line_keys: list[str], query: LinesQuery) -> pd.DataFrame:
-    """The points with the fastest and the slowest value of the other knob, in each group.
+    """Keep the points with the fastest and the slowest value of the paced knob, in each group.
 
     A value can be an end if it meets the SLA somewhere and was tried at over one x. Those
     demands are dropped in turn where no value meets them.
     """
-    knob = query.other_knob
-    kinds = pd.Series("unset", index=points.index).where(points[knob].isna())
-    for _, own in points.dropna(subset=knob).groupby(line_keys, dropna=False):
-        values = own.groupby(knob).within_sla.agg(["any", "size"])
+    paced = paced_knob(query.x)
+    kinds = pd.Series("unset", index=points.index).where(points[paced].isna())
+    is_met = ~is_over_sla(points)
+    for _, own in points.dropna(subset=paced).groupby(line_keys, dropna=False):
+        values = is_met[own.index].groupby(own[paced]).agg(["any", "size"])
         merit = 2 * values["any"] + (values["size"] > 1)
         eligible = merit.index[merit == merit.max()]
-        fastest, slowest = eligible[[0, -1] if knob == "itr_us" else [-1, 0]]
-        kinds[own.index[own[knob] == slowest]] = "slowest"
-        kinds[own.index[own[knob] == fastest]] = "fastest"
+        fastest, slowest = eligible[[0, -1] if knob(paced).faster == "lower" else [-1, 0]]
+        kinds[own.index[own[paced] == slowest]] = "slowest"
+        kinds[own.index[own[paced] == fastest]] = "fastest"
     return points.assign(line_kind=kinds).dropna(subset="line_kind")

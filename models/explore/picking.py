@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, evenly_spaced
-from jouletrace.models.explore.fields import metric_names
 from jouletrace.models.explore.plot import Panel, Plot
 from jouletrace.models.parsing import finite, whole
-from jouletrace.models.repeats import PERFORMANCE
 
 MOST_ON_TIMELINE = 4
 _MOST_CORNERS = 200
@@ -39,11 +37,12 @@ def inside(panel: Panel, corners: Array) -> Array:
     """By the even-odd rule, with edges that are straight on the screen, as on log axes."""
     xs, ys = panel.x.straighten(panel.xs), panel.y.straighten(panel.ys)
     ring = np.column_stack([panel.x.straighten(corners[:, 0]), panel.y.straighten(corners[:, 1])])
-    is_inside = np.zeros(len(xs), dtype=bool)
+    is_inside = np.zeros(xs.shape, dtype=bool)
     for (x0, y0), (x1, y1) in zip(ring, np.roll(ring, 1, axis=0), strict=True):
         if y0 != y1:
             is_inside ^= ((y0 > ys) != (y1 > ys)) & (xs < x0 + (ys - y0) * (x1 - x0) / (y1 - y0))
-    return is_inside
+    # In parallel coordinates a point has a place on each axis, and any of them picks it.
+    return np.asarray(is_inside.reshape(len(xs), -1).any(axis=1))
 
 
 def picked_points(plot: Plot, outline: Outline | None, run_id: str | None) -> pd.DataFrame:
@@ -57,17 +56,15 @@ def picked_points(plot: Plot, outline: Outline | None, run_id: str | None) -> pd
 
 def listed_runs(plot: Plot, points: pd.DataFrame) -> pd.DataFrame:
     """Runs with a trace come first."""
-    order = ["system", "load", "itr_us", "dvfs_ghz", "setting", "repeat", "run_id"]
-    runs = plot.runs_of(points).sort_values(order)
+    runs = plot.runs_of(points).sort_values(["setting", "repeat", "run_id"])
     return runs.sort_values("has_trace", ascending=False, kind="stable")
 
 
 def listed_metrics(plot: Plot) -> list[str]:
-    """Two metrics for the list: those that are plotted, else the energy and the performance."""
+    """Two metrics for the list: those that are plotted, else the goal's."""
     plotted = [*plot.shown, *(panel.y.name for panel in plot.panels)]
-    measured = metric_names(plot.scope.runs)
-    wanted = dict.fromkeys([*plotted, "energy_j", PERFORMANCE[plot.scope.loop]])
-    return [name for name in wanted if name in measured][:2]
+    wanted = dict.fromkeys([*plotted, *plot.scope.goal.axes[::-1]])
+    return [name for name in wanted if name in plot.scope.workload.metrics][:2]
 
 
 def for_timeline(runs: pd.DataFrame) -> list[str]:

@@ -8,14 +8,16 @@ import pandas as pd
 
 from jouletrace.models.arrays import Array
 from jouletrace.models.errors import UserError
-from jouletrace.models.explore.fields import NOT_SET, Scale, field, levels, noun
-from jouletrace.models.explore.scope import Scope
-from jouletrace.models.labels import count
+from jouletrace.models.explore.fields import Scale, field, levels, noun
+from jouletrace.models.explore.scope import Scope, is_over_sla
+from jouletrace.models.filters import NOT_SET
+from jouletrace.models.labels import count, listed
 from jouletrace.models.repeats import is_suspect
 from jouletrace.models.runs import setting_fields
+from jouletrace.models.workloads import Workload
 
 MOST_PANELS = 40
-_ABOUT = ("run_id", "repeats", "sla_violations", "within_sla", "status", "origin")
+_ABOUT = ("run_id", "repeats", "sla_violations", "within_sla", "status", "origin", "can_win")
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,15 @@ def placeable(scope: Scope, points: pd.DataFrame, *scales: Scale) -> tuple[Scope
             raise UserError(f"No point here has a value for {what}. Choose another axis or filter.")
         if is_lost.any():
             remark = f"{count(is_lost.sum(), 'point')} left out for lack of {what}"
-            scope, points = scope.keeping(scope.runs, remark), points[~is_lost]
+            scope, points = scope.noting(remark), points[~is_lost]
     return scope, points
 
 
 def facets(
-    points: pd.DataFrame, names: Sequence[str | None], is_rate: bool
+    points: pd.DataFrame, names: Sequence[str | None], workload: Workload
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """The points of each combination of these fields' values, with a title."""
-    found = {name: levels(points, name, is_rate) for name in names if name}
+    found = {name: levels(points, name, workload) for name in names if name}
     keys = [np.zeros(len(points)), *(codes for codes, _ in found.values())]
     for (_, *codes), own in points.groupby(keys):
         words = [_title(name, found[name][1][c]) for name, c in zip(found, codes, strict=True)]
@@ -88,10 +90,9 @@ def _title(name: str, label: str) -> str:
 
 
 def table(plot: Plot) -> pd.DataFrame:
-    """A row per mark of the picture, panel by panel."""
+    """Give a row per mark of the picture, panel by panel."""
     points = plot.points
-    if (is_unjudged := plot.scope.is_unjudged(points)).any():
-        points["within_sla"] = points.within_sla.astype("boolean").mask(is_unjudged)
+    points["within_sla"] = plot.scope.goal.known_within_sla(points)
     shown = [f"{name}{end}" for name in plot.shown for end in ("", "_sd", "_runs")]
     names = dict.fromkeys([*setting_fields(points.columns), *shown, *_ABOUT])
     rows = points[[name for name in names if name in points]]
@@ -100,16 +101,20 @@ def table(plot: Plot) -> pd.DataFrame:
 
 
 def remarks(plot: Plot) -> list[str]:
-    """What the plot includes, leaves out or has changed."""
+    """Say what the plot includes, leaves out or has changed."""
     points = plot.points.drop_duplicates("setting")
     runs = plot.runs_of(points)
     found = [count(len(runs), "run")]
     if "repeats" in points:
         found[0] += f" in {count(len(points), 'point')}"
-    if violators := (~points.within_sla).sum():
-        found.append(f"{violators:,} over the SLA")
-    if unjudged := plot.scope.is_unjudged(points).sum():
-        found.append(f"{unjudged:,} with no p99 to test")
+    bounded = listed([field(bound.metric).short_noun for bound in plot.scope.goal.bounds], "or")
+    for is_counted, what in (
+        (is_over_sla(points), "over the SLA"),
+        (points.sla_untested, f"with no {bounded} to test"),
+        (~points.served_load, "with under 95% of the load served"),
+    ):
+        if is_counted.any():
+            found.append(f"{is_counted.sum():,} {what}")
     if suspects := is_suspect(runs).sum():
         found.append(count(suspects, "suspect run"))
     return [*found, *plot.scope.remarks]

@@ -9,7 +9,7 @@ from jouletrace.models.arrays import Array
 from jouletrace.models.explore.cube import Camera, Edge
 from jouletrace.models.explore.fields import Scale
 from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
-from jouletrace.models.explore.scope import Scope, fold, unfolded, without_hidden
+from jouletrace.models.explore.scope import Scope, settings, single_runs, without_hidden
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Scatter(Plot):
 def scatter(scope: Scope, query: ScatterQuery) -> Scatter:
     roles = (query.x, query.y, query.z, query.size, query.colour, query.facet)
     shown = list(dict.fromkeys(name for name in roles if name))
-    scope, points = unfolded(scope) if query.per_run else fold(scope, None, shown)
+    scope, points = single_runs(scope) if query.per_run else (scope, settings(scope, shown))
     scope, points = without_hidden(scope, points)
     axes = zip("xyz", roles, strict=False)
     scales = [Scale.of(points, name, role in query.log) for role, name in axes if name]
@@ -55,7 +55,7 @@ def scatter(scope: Scope, query: ScatterQuery) -> Scatter:
         _in_cube(title, own, points if query.same_axes else own, scales, query.camera)
         if query.z
         else placed(title, own, *scales)
-        for title, own in facets(points, [query.facet], scope.is_rate)
+        for title, own in facets(points, [query.facet], scope.workload)
     ]
     return Scatter(scope, panels, shown, query)
 

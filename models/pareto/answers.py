@@ -124,8 +124,6 @@ def rows(pareto: Pareto, panels: list[Panel]) -> pd.DataFrame:
     if name := _CHANGE_COLUMNS.get(metric(goal.cost).unit):
         added[f"{name}_vs_baseline_pct"] = change_pct
     added |= {"cost_metric": goal.cost, "cost_vs_baseline_pct": change_pct}
-    # A bound that was not tested is neither met nor broken.
-    is_unknown = points.sla_untested | (points.within_sla & bool(goal.untested))
-    within_sla = points.within_sla.astype("boolean").mask(is_unknown)
+    within_sla = goal.known_within_sla(points)
     table = points.drop(columns=["setting", "sla_untested"]).assign(within_sla=within_sla)
     return table.assign(**added, baseline_within_sla=is_met)

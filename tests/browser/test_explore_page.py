@@ -2,8 +2,6 @@ import pytest
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
-from rigs.servers import serving
-from tests.needs import run_command
 
 SWEEP = "/explore?workload=memcached&load=100000&system=linux_tuned"
 DOTS = f"{SWEEP}&x=itr_us&y=dvfs_ghz&size=none"
@@ -93,17 +91,14 @@ def test_presets_open_from_the_menu_and_are_named_while_unchanged(real):
     assert real.click("1000K and 1500K").traces("fronts")
 
 
-def test_users_own_knobs_and_text_plot_as_text(new_tab, tmp_path):
-    name = "<i>x</i> %{y} $a$"
-    rows = "".join(
-        f"{name},{rings},{itr},2,1,{rings + itr},7\n" for rings in (1, 2) for itr in (4, 8)
-    )
-    header = f"system,knob_rings,itr_us,dvfs_ghz,time_s,energy_j,{name}\n"
-    (tmp_path / "own.csv").write_text(header + rows)
-    with serving(tmp_path / "store", workers=1) as address:
-        tab = new_tab(address).open("/explore")
-        assert "jouletrace import PATH" in tab.text()
-        run_command("import", tmp_path / "own.csv", "--store", tmp_path / "store")
-        tab.open("/explore?plot=knob&x=knob_rings").choose("metric", name)
-        assert name in tab.page.locator(".legendtext").all_text_contents()
-        assert name in tab.page.locator(".infolayer [class^=g-y] text").all_text_contents()
+def test_parallel_coordinates_answer_the_pointer_and_variance_follows(demo, selected):
+    demo.open(f"{SWEEP}&plot=parallel")
+    (best,) = (row for row in demo.csv_rows() if row["is_best"] == "true")
+    dots = next(trace for trace in demo.traces("explore") if trace["customdata"])
+    place = demo.pixel("explore", 0, dots["x"][-1], dots["y"][-1])
+    demo.page.mouse.move(*place, steps=2)
+    demo.page.locator(".hovertext", has_text=f"ITR {float(best['itr_us']):g} µs").wait_for()
+    demo.click_at(*place)
+    assert selected() == {(float(best["itr_us"]), float(best["dvfs_ghz"]))}
+    assert "of the variance in energy" in demo.choose("plot", "Variance").text()
+    assert demo.page.locator(".drawer").count() == 0

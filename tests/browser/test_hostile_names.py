@@ -2,7 +2,17 @@ from rigs.servers import serving
 from tests.hostile import write_table
 from tests.needs import run_command
 
-PATHS = ("/", "/explore", "/explore?plot=heatmap", "/explore?plot=knob", "/model", "/tune", "/runs")
+PATHS = (
+    "/",
+    "/explore",
+    "/explore?plot=heatmap",
+    "/explore?plot=knob",
+    "/explore?plot=parallel",
+    "/explore?plot=variance",
+    "/model",
+    "/tune",
+    "/runs",
+)
 # No figure of these shows a name.
 UNLABELLED = ("/tune", "/runs")
 
