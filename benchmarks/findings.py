@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measure import report
 from jouletrace.loaders.importing.simulating import built_in_path
-from jouletrace.models.policies import metronome_theory
+from jouletrace.models.policies import metronome
 from jouletrace.models.simulator.policy import (
     PolicyPlan,
     PolicyRecipe,
@@ -104,8 +104,8 @@ def _vacations(load_rps: int, **changes: Any) -> None:
     cycles_us, table = serve(plan).cycles_us, plan.recipe.metronome
     assert cycles_us is not None
     vacation_us, busy_us, short_us = cycles_us.mean(axis=1)
-    low_us = metronome_theory.low_load_vacation_us(short_us, table.threads)
-    high_us = metronome_theory.high_load_vacation_us(short_us, table.long_sleep_us, table.threads)
+    low_us = metronome.low_load_vacation_us(short_us, table.threads)
+    high_us = metronome.high_load_vacation_us(short_us, table.long_sleep_us, table.threads)
     print(
         f"{load_rps:>8,} load {busy_us / (busy_us + vacation_us):.2f}  T_S {short_us:.1f} µs  "
         f"vacation {vacation_us:.1f} µs; by the equations {low_us:.1f} at low load, "

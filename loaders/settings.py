@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from jouletrace.models.errors import UserError
-from jouletrace.models.limits import Limit
+from jouletrace.models.errors import Limit, UserError
 
 # People type a row of nines for "no limit", which would overflow timers and DuckDB.
 _AS_GOOD_AS_NO_LIMIT = 10**9

@@ -11,6 +11,7 @@ from jouletrace.layouts.figures import (
     Figure,
     Trace,
     axis,
+    legend_entry,
     numbers,
     on_panel,
     padded_range,
@@ -19,7 +20,6 @@ from jouletrace.layouts.figures import (
 )
 from jouletrace.layouts.pareto.marks import GOAL_SYMBOLS, Marks
 from jouletrace.layouts.pareto.naming import free_sides, named_ring
-from jouletrace.layouts.pareto.overlay import overlay, overlay_legend
 from jouletrace.layouts.theme import CAUTION, INK, MUTED, mix, translucent
 from jouletrace.models.arrays import Floats, evenly_spaced
 from jouletrace.models.fit.sweeps import Sweep
@@ -58,7 +58,7 @@ def fronts_figure(
         drawn = _panel_traces(pareto, panel, marks, colours, is_log)
         drawn += [] if chosen is None else _selection(pareto, panel, chosen)
         drawn += [
-            overlay(front[pareto.x], front[pareto.y], colours[sweep.keys["system"]])
+            _overlay(front[pareto.x], front[pareto.y], colours[sweep.keys["system"]])
             for sweep, front in predicted
             if sweep.keys["load"] == panel.load
         ]
@@ -70,7 +70,7 @@ def fronts_figure(
         layout["annotations"].append(figures.panel_title(at, _title(pareto, panel, colours)))
         layout["shapes"] += [figures.guide_line(at, "x", limit) for limit in _x_limits(pareto)]
     grid = figures.panel_grid(len(panels))
-    keys = marks.legend(pareto, colours) + ([overlay_legend()] if predicted else [])
+    keys = marks.legend(pareto, colours) + ([_overlay_legend()] if predicted else [])
     # A legend that is taller than its figure scrolls, and hides its last keys.
     legend_px = _KEY_PX * len(keys) + _GROUP_PX * len({key["legendgroup"] for key in keys})
     has_footnote = any(panel.cost_change_pct and panel.baseline_fault for panel in panels)
@@ -257,3 +257,22 @@ def _selection(pareto: Pareto, panel: Panel, chosen: pd.DataFrame) -> list[Trace
         points = chosen.iloc[:1]
     marker = {"symbol": "square-open", "size": 24, "color": INK, "line": {"width": 2}}
     return [_at(pareto, points) | {"marker": marker, "meta": "screen"}] if len(points) else []
+
+
+def _overlay(x: pd.Series, y: pd.Series, colour: str) -> Trace:
+    """Draw one front. It runs through measured points, and must leave them their clicks."""
+    ink = mix(colour, "#000000", 0.3)
+    return {
+        "x": numbers(x),
+        "y": numbers(y),
+        "mode": "lines" if len(x) > 1 else "markers",
+        "line": {"color": ink, "width": 2, "dash": "4px,3px"},
+        "marker": {"color": ink, "symbol": "diamond-open", "size": 9},
+        "hoverinfo": "skip",
+        "meta": "predicted",
+    }
+
+
+def _overlay_legend() -> Trace:
+    line = {"color": INK, "width": 2, "dash": "4px,3px"}
+    return legend_entry("Model", "predicted front", line=line)

@@ -44,7 +44,7 @@ def imports_card(
         more = len(paths) - _PATHS_LISTED
         return [
             html.A(_when(report), href=href("runs", parameters, report=str(place), run=())),
-            ", ".join(paths[:_PATHS_LISTED]) + f" and {more:,} more" * (more > 0),
+            ", ".join(paths[:_PATHS_LISTED]) + (f" and {more:,} more" if more > 0 else ""),
             *(f"{report[name]:,}" for name in _COUNTS),
             caution(f"{unread:,}") if unread else "0",
         ]
@@ -54,8 +54,9 @@ def imports_card(
 
     if not total:
         return None
-    steps = [step("Newest", ())] * ("reports_from" in parameters)
-    steps += [step("Older ›", str(older_from))] * bool(older_from)
+    steps = [step("Newest", ())] if "reports_from" in parameters else []
+    if older_from:
+        steps.append(step("Older ›", str(older_from)))
     headings = ["Report", "Paths", *_COUNTS.values(), "Not understood"]
     rows = table(headings, [row(*item) for item in reports.items()], range(2, len(headings)))
     title = f"{count(total, 'import')} into this store"
@@ -63,9 +64,9 @@ def imports_card(
 
 
 def report_drawer(report: Report, parameters: Parameters) -> html.Aside:
-    fruitless = set(report["fruitless_paths"])
+    fruitless, mark = set(report["fruitless_paths"]), caution(" Nothing in it was imported.")
     paths = [
-        html.Li([html.Code(path), caution(" Nothing in it was imported." * (path in fruitless))])
+        html.Li([html.Code(path), mark if path in fruitless else None])
         for path in report["paths"][:_PROBLEMS_LISTED]
     ]
     counted = _COUNTS | ({"removed": "Removed"} if report["removed"] else {})
@@ -105,7 +106,9 @@ def _problems(report: Report) -> list[Any]:
     listed, rest = report["problems"][:_PROBLEMS_LISTED], report["problems"][_PROBLEMS_LISTED:]
     parts: list[Any] = [html.H4(f"Not understood: {_not_understood(report):,}")]
     for file, problems in groupby(listed, key=lambda problem: problem["file"]):
-        lines = [note(f"Line {p['line']}: " * bool(p["line"]) + p["cause"]) for p in problems]
+        lines = [
+            note(f"Line {p['line']}: {p['cause']}" if p["line"] else p["cause"]) for p in problems
+        ]
         parts.append(html.Div([html.Code(file), *lines], className="problems"))
     if rest:
         more = sum(problem["count"] for problem in rest)

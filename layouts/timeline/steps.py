@@ -64,9 +64,8 @@ def band(edges_ns: Array, low: Array, high: Array, colour: str) -> Trace:
 def lone_dots(edges_ns: Array, values: Array, colour: str) -> list[Trace]:
     """A bucket with empty neighbours would be a dash of two pixels."""
     lone = np.array([start for start, stop in _stretches(values) if stop == start + 1], dtype=int)
-    return [dots((edges_ns[lone] + edges_ns[lone + 1]) / 2, values[lone], colour, 3)] * bool(
-        len(lone)
-    )
+    middles_ns = (edges_ns[lone] + edges_ns[lone + 1]) / 2
+    return [dots(middles_ns, values[lone], colour, 3)] if len(lone) else []
 
 
 def dots(times_ns: Array, values: Array, colour: str, size_px: float) -> Trace:

@@ -47,7 +47,8 @@ def totals_card(lanes: list[Lane], all_totals: list[Totals]) -> html.Section:
         [table(headings, p, range(1, len(headings))) for p in parts], className="columns"
     )
     method = "A sample of energy or counters belongs to the window in which it ends."
-    method += " Changes are (value ÷ first run's − 1) × 100." * (len(lanes) > 1)
+    if len(lanes) > 1:
+        method += " Changes are (value ÷ first run's − 1) × 100."
     return card(
         "Totals for this window", grids, *map(_about, lanes), note(method), class_name="totals"
     )
@@ -60,9 +61,10 @@ def _about(lane: Lane) -> html.P:
         gaps = (number(run[f"{way}_bytes_gap"]) for way in ("rx", "tx"))
         words.append("bytes untraced: {} received, {} sent".format(*gaps))
         words.append(count(run["lost_events"] or 0, "lost event"))
-    words += [run["status"]] * (run["status"] != "ok") + ["simulated"] * (
-        run["origin"] == "simulated"
-    )
+    if run["status"] != "ok":
+        words.append(run["status"])
+    if run["origin"] == "simulated":
+        words.append("simulated")
     return note(swatch(" · ".join(filter(None, words)), lane.colour))
 
 

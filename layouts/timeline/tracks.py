@@ -112,8 +112,10 @@ def _rows(lanes: list[Lane], track: Track) -> list[_Row]:
     row = _event_row(having, track) if track.per_event and shows_single_events(lanes) else None
     row = row or _curve_row(having, track, len(lanes) > 1)
     lacking = [text(lane.name) for lane in lanes if not track.has_data(lane.window)]
-    remark = f"not measured for {', '.join(lacking)}" * bool(lacking)
-    row.title = _title(track.label, row.title, remark, "nothing in this window" * (not row.traces))
+    remark = f"not measured for {', '.join(lacking)}" if lacking else ""
+    row.title = _title(
+        track.label, row.title, remark, "" if row.traces else "nothing in this window"
+    )
     if track.is_log:
         row.y_axis |= _log_axis(having, track)
     else:
@@ -236,6 +238,6 @@ def _decision_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis["tickprefix"] = ""
     ticks = (cpus[at] for at in y_axis["tickvals"])
     y_axis["ticktext"] = ["all" if cpu == NO_CPU else f"cpu {cpu}" for cpu in ticks]
-    scale = "a mark for each bucket that has any" * found[0].are_counts
+    scale = "a mark for each bucket that has any" if found[0].are_counts else ""
     title = _title(track.label, text(name), *decision_keys(lane, found), scale)
     return _Row(title, traces, _cores_height_px(len(cpus)), y_axis)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jouletrace.models.errors import UserError
+from jouletrace.models.errors import Limit, UserError
 from jouletrace.models.explore.fields import Scale, noun
 from jouletrace.models.explore.plot import Panel, Plot, facets, placeable, placed
 from jouletrace.models.explore.scope import (
@@ -21,7 +21,6 @@ from jouletrace.models.explore.scope import (
 from jouletrace.models.frames import level_values, matching
 from jouletrace.models.knobs import is_knob
 from jouletrace.models.labels import listed
-from jouletrace.models.limits import Limit
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from math import inf
 
+from jouletrace.models.policies.utilisation import Ondemand
 from jouletrace.models.simulator.batches import Batches, History, closing_batch, columns_of
-from jouletrace.models.simulator.governor import UtilisationGovernor
 from jouletrace.models.simulator.plan import RunPlan
-from jouletrace.models.simulator.recipe import AdaptiveItr
+from jouletrace.models.simulator.recipe import AdaptiveItr, Governor, Machine
 from jouletrace.models.simulator.sleep import AWAKE, Sleeper, stay_awake
 
 # Arrival in ns, instructions, LLC misses, bytes, and the packets and bytes of the reply that
@@ -16,6 +16,26 @@ Packet = tuple[float, float, float, int, int, int]
 
 _NO_PACKET: Packet = (inf, 0, 0, 0, 0, 0)
 _TRAFFIC = ("polls", "rx_packets", "tx_packets", "rx_bytes", "tx_bytes")
+
+
+class UtilisationGovernor:
+    """Follows one core's utilisation, as Linux's ondemand does."""
+
+    def __init__(self, rule: Governor, machine: Machine) -> None:
+        self._period_ns = rule.period_us * 1e3
+        self._ondemand = Ondemand(machine.min_ghz, machine.max_ghz, rule.top_speed_above)
+        self._ghz = machine.max_ghz
+        self._since_ns = 0.0
+        self._idle_ns = 0.0
+
+    def ghz(self, now_ns: float, idle_ns: float) -> float:
+        """The frequency for work that starts now, after `idle_ns` without any."""
+        self._idle_ns += idle_ns
+        elapsed_ns = now_ns - self._since_ns
+        if elapsed_ns >= self._period_ns:
+            self._ghz = self._ondemand.ghz(1 - self._idle_ns / elapsed_ns)
+            self._since_ns, self._idle_ns = now_ns, 0.0
+        return self._ghz
 
 
 class Core:

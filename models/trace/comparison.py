@@ -32,10 +32,9 @@ def run_totals(window: Window, end_ns: int) -> Totals:
 
 def _events(found: Totals) -> str:
     polls = [count(found["polls"], "poll")] if found["polls"] else []
-    has_interrupts = found["interrupts"] or not polls
-    return " and ".join(
-        [count(found["interrupts"] or 0, "interrupt")] * bool(has_interrupts) + polls
-    )
+    if polls and not found["interrupts"]:
+        return polls[0]
+    return " and ".join([count(found["interrupts"] or 0, "interrupt"), *polls])
 
 
 def _lasts(found: Totals) -> str:
@@ -52,7 +51,7 @@ def sentence(names: Sequence[str], all_totals: Sequence[Totals]) -> list[str]:
     if len(present) > 1:
         return _comparison(*present[0], *present[1])
     name, found = present[0]
-    pieces = [f"Only {name} lasts this long: " * (len(names) > 1), _events(found)]
+    pieces = [f"Only {name} lasts this long: " if len(names) > 1 else "", _events(found)]
     pieces.append(f" in {_lasts(found)}")
     if found["mean_gap_us"]:
         pieces[-1] += f", {_gap(found)} apart on a core"

@@ -74,7 +74,7 @@ def marker_columns(window: Window) -> Columns:
                 levels[:, :, place[cpu]] = marks.level(own, edges_ns)
             for bound, values in zip(("", "_min", "_max"), levels, strict=True):
                 columns[name.format(bound)] = values.ravel() / divisor
-    counted = [KSOFTIRQD_WAKEUP] * (not window.measured.isdisjoint(KSOFTIRQD_NEEDS))
+    counted = [] if window.measured.isdisjoint(KSOFTIRQD_NEEDS) else [KSOFTIRQD_WAKEUP]
     for kind in (*counted, *filter(window.markers.__contains__, DECISIONS)):
         counts = np.zeros(shape)
         for cpu, own in window.markers.get(kind, {}).items():

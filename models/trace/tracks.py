@@ -119,4 +119,6 @@ DEFAULT_TRACKS = ("interrupts", "gap", "rx_bytes", "power", "busy")
 
 def default_tracks(windows: Sequence[Window]) -> list[str]:
     having = [track.name for track in _POLICY_TRACKS if any(map(track.has_data, windows))]
-    return [*DEFAULT_TRACKS, *having, *["cores"] * (len(windows[0].cpus) > 1)]
+    if len(windows[0].cpus) > 1:
+        having.append("cores")
+    return [*DEFAULT_TRACKS, *having]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jouletrace.loaders.importing.simulating import built_in_path
-from jouletrace.models.policies import metronome_theory
+from jouletrace.models.policies import metronome
 from jouletrace.models.policies.carb import Action
 from jouletrace.models.simulator.policy import PolicyRecipe, plan_policy_runs, simulate_policy
 from jouletrace.models.simulator.policy.clock import Clock
@@ -174,25 +174,21 @@ def short_metronome(load, seed=0, **changes):
 @pytest.mark.parametrize("seed", SEEDS[:3])
 def test_metronomes_vacations_follow_its_equations(seed):
     vacations_us, _, _ = serve(short_metronome(500, seed, **FREE_WAKEUPS)).cycles_us
-    assert vacations_us.mean() == pytest.approx(
-        metronome_theory.low_load_vacation_us(30, 3), rel=0.08
-    )
+    assert vacations_us.mean() == pytest.approx(metronome.low_load_vacation_us(30, 3), rel=0.08)
     vacation_us, busy_us, short_us = serve(
         short_metronome(400_000, seed, **FREE_WAKEUPS)
     ).cycles_us.mean(axis=1)
     # 200K requests/s for each queue, of 5,500 instructions and 15 misses.
     load = 0.2 * (5500 * 1.2 / 3.2 + 15 * 80) / 1e3
-    assert busy_us == pytest.approx(metronome_theory.mean_busy_us(vacation_us, load), rel=0.06)
-    assert vacation_us == pytest.approx(
-        metronome_theory.high_load_vacation_us(short_us, 500, 3), rel=0.06
-    )
+    assert busy_us == pytest.approx(metronome.mean_busy_us(vacation_us, load), rel=0.06)
+    assert vacation_us == pytest.approx(metronome.high_load_vacation_us(short_us, 500, 3), rel=0.06)
 
 
 def test_metronomes_vacations_have_the_papers_distribution_when_both_sleeps_are_equal():
     equal = FREE_WAKEUPS | {"vacation_us": 50 / 3, "long_sleep_us": 50, "smoothing": 0}
     vacations_us = serve(short_metronome(500, **equal | {"jitter_us": 1.5})).cycles_us[0]
     for x_us in (5, 15, 25, 40):
-        expected = metronome_theory.high_load_vacation_cdf(x_us, 52, 52, 3)
+        expected = metronome.high_load_vacation_cdf(x_us, 52, 52, 3)
         assert (vacations_us <= x_us).mean() == pytest.approx(expected, abs=0.06)
 
 
