@@ -37,7 +37,7 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Save a view's figure or data, from a copied link, with no server running."""
-    from jouletrace.callbacks.pages.__init__ import view_of
+    from jouletrace.callbacks.pages import view_of
     from jouletrace.callbacks.render import page_table, read_form
     from jouletrace.cli.output import warn
     from jouletrace.loaders.figure_files import FORMATS

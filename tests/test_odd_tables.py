@@ -6,7 +6,7 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from jouletrace.callbacks.pages.__init__ import view_of
+from jouletrace.callbacks.pages import view_of
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from rigs import views

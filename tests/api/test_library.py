@@ -14,7 +14,7 @@ from nbclient import NotebookClient
 
 import jouletrace as library
 from jouletrace.api.library import Store
-from jouletrace.callbacks.pages.__init__ import view_of
+from jouletrace.callbacks.pages import view_of
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store import store as stores
 from jouletrace.loaders.store.catalog import Catalog

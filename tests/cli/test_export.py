@@ -5,8 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from jouletrace.callbacks.pages import PAGES
-from jouletrace.callbacks.pages.__init__ import view_of
+from jouletrace.callbacks.pages import PAGES, view_of
 from rigs.views import app_client
 from tests.needs import need_chromium
 from tests.outputs import csv_rows, png_width_and_dpi
