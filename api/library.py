@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pandas as pd
 
-from jouletrace.api import sums
+from jouletrace.api import corrections, sums
 from jouletrace.api.fit import fit_result
 from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.pareto import pareto_result
@@ -24,6 +24,7 @@ from jouletrace.api.workloads import checked, list_runs
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.store import log
 from jouletrace.loaders.store import store as stores
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.sql import run_sql
@@ -77,6 +78,38 @@ class Store:
         """Name a sum of columns, such as "energy_j+dram_energy_j". None forgets the name."""
         self._store.require()
         sums.define(self._store, name, sum)
+
+    def set(
+        self, values: Mapping[str, object], *run_ids: str, all: bool = False, **filters: object
+    ) -> int:
+        """Set columns of the runs named or filtered, and count those that changed. None clears."""
+        self._store.require()
+        chosen = corrections.Selection(RunsQuestion.parse(filters), run_ids, all)
+        texts = [(name, "" if value is None else str(value)) for name, value in values.items()]
+        return corrections.set_columns(self._store, chosen, texts).runs
+
+    def exclude(self, *run_ids: str, reason: str | None, **filters: object) -> int:
+        """Take runs out of every answer. With a reason of None they count again."""
+        self._store.require()
+        chosen = corrections.Selection(RunsQuestion.parse(filters), run_ids)
+        return corrections.exclude(self._store, chosen, reason).runs
+
+    def log(self) -> pd.DataFrame:
+        """List every change to the store, oldest first."""
+        rows, faults = log.log(self._store)
+        for fault in faults:
+            _warn(fault)
+        return rows
+
+    def undo(self, *, redo: bool = False) -> str:
+        """Reverse the last change, and say what that did."""
+        return log.undo(self._store, redo).sentence
+
+    def copy(self, *run_ids: str, to: str | os.PathLike[str], **filters: object) -> int:
+        """Write the runs named or filtered as a store of their own, and count them."""
+        self._store.require()
+        chosen = corrections.Selection(RunsQuestion.parse(filters), run_ids, allows_all=True)
+        return corrections.copy_runs(self._store, chosen, to).runs
 
     def runs(self, **filters: object) -> pd.DataFrame:
         """List the runs, failed ones included, with their derived metrics."""

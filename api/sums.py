@@ -4,7 +4,7 @@ import re
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.store import Action, Store
 from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import is_knob
 from jouletrace.models.metrics import SUM_SIGN, UNIT_OF_SUFFIX, checked_sum, metric, terms_of
@@ -13,14 +13,17 @@ from jouletrace.models.workloads import BOOKKEEPING
 
 def define(store: Store, name: str, expression: str | None) -> None:
     """Define a sum, replace it, or with no expression forget it."""
+    action = Action("define", f"{name} {expression or '--forget'}")
 
     def decide(catalog: Catalog) -> Change:
         sums = {other: terms for other, terms in catalog.sums.items() if other != name}
         if expression is not None:
-            return Change(definitions=sums | {name: _definition(catalog, name, expression)})
+            return Change(
+                definitions=sums | {name: _definition(catalog, name, expression)}, action=action
+            )
         if name not in catalog.sums:
             raise UserError(f"The store defines no sum {name!r}.")
-        return Change(definitions=sums)
+        return Change(definitions=sums, action=action)
 
     commit(store, decide)
 

@@ -9,7 +9,7 @@ from jouletrace.collector.tracing.spool import Spool
 from jouletrace.loaders.settings import user_folder
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.store import Action, Store
 from jouletrace.loaders.writing import unique_name
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import UNSPECIFIED, Run, digest
@@ -30,7 +30,8 @@ def save_run(store: Store, fields: Run) -> str:
     defaults["host"] = platform.node()
     given = {name: value for name, value in fields.items() if value is not None}
     run = assess({"has_trace": False} | defaults | given)
-    commit(store, lambda _: Change([run], {run["run_id"]}))
+    action = Action("record", f"{run['run_id']} in {run['campaign']}")
+    commit(store, lambda _: Change([run], {run["run_id"]}, action, is_measurement=True))
     return str(run["run_id"])
 
 

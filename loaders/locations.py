@@ -49,6 +49,16 @@ def relative_name(path: Location, folder: Location) -> str:
     return str(path).removeprefix(str(folder)).removeprefix("/")
 
 
+def names_in(folder: Location) -> list[str]:
+    """The names in a folder, sorted. One that is absent has none."""
+    try:
+        return sorted(
+            os.listdir(folder) if isinstance(folder, Path) else (p.name for p in folder.iterdir())
+        )
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def files_in(folder: Location) -> list[Location]:
     """At any depth."""
     if isinstance(folder, S3Path):

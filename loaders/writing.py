@@ -73,17 +73,26 @@ def create_exclusively(path: Location, text: str) -> bool:
     return True
 
 
+def put_whole(path: Location, content: bytes | Iterable[bytes]) -> None:
+    """Make a file or replace it. A failure leaves the old file, or none."""
+    pieces = [content] if isinstance(content, bytes) else content
+    if not isinstance(path, Path):
+        path.write_bytes(b"".join(pieces))
+        return
+    draft = path.with_name(draft_name())
+    try:
+        with draft.open("xb") as file:
+            file.writelines(pieces)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
-    """Write a local file whole or not at all: make would take half a file for a finished one."""
+    """Write a user's file whole or not at all: make would take half a file for a finished one."""
     target = path.resolve()
-    draft = target.with_name(draft_name())
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                file.writelines(pieces)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        put_whole(target, pieces)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error

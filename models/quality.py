@@ -101,3 +101,35 @@ def _discard_impossible_counters(run: Run) -> None:
             discard(run, SLEEP_COLUMNS, "C-states dropped: more than one entry per µs")
     if ticks and cycles > _MAX_CYCLES_PER_TICK * ticks:
         discard(run, ["ref_cycles"], "ref_cycles dropped: impossibly few beside cycles")
+
+
+def drop_notes(run: Run, starting: str) -> None:
+    """Take back the reasons that begin with these words. The status stays as it is."""
+    notes = (run.get("notes") or "").split(NOTE_SEPARATOR)
+    run["notes"] = NOTE_SEPARATOR.join(n for n in notes if not n.startswith(starting)) or None
+
+
+def reassess(run: Run, values: Run) -> Run:
+    """The run with corrected values, judged again. Marks that `assess` did not give are kept."""
+
+    def judged(measures: Run) -> Run:
+        return assess(measures | {"status": "ok", "notes": None})
+
+    before, result = judged(run), run | values
+    after = judged(result)
+    result["status"] = run.get("status") or "ok"
+    if (before["status"], before["notes"]) == (after["status"], after["notes"]):
+        return result
+    for note in filter(None, (before["notes"] or "").split(NOTE_SEPARATOR)):
+        drop_notes(result, note)
+    # Any other note may be a reason for the same status.
+    others = [
+        n
+        for n in (run.get("notes") or "").split(NOTE_SEPARATOR)
+        if n not in (before["notes"] or "")
+    ]
+    if result["status"] == before["status"] and not others:
+        result["status"] = "ok"
+    for note in filter(None, (after["notes"] or "").split(NOTE_SEPARATOR)):
+        add_note(result, note, after["status"])
+    return result

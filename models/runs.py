@@ -14,6 +14,8 @@ Run = dict[str, Any]
 PANEL_FIELDS = ("campaign", "workload", "load")
 KEY_FIELDS = ("campaign", "workload", "system", "load", *KNOB_FIELDS)
 UNSPECIFIED = "unspecified"
+# The column in which `store exclude` gives its reason. Such a run is also marked as failed.
+EXCLUSION = "exclusion_reason"
 # No CPU comes near it, but a frequency in MHz or a register's value does.
 MOST_GHZ = 20
 

@@ -107,7 +107,7 @@ def store_simulations(
             for run_id, plan in each.plans.items()
             if run_id not in present
         ]
-    committer = Committer(store, report)
+    committer = Committer(store, report, verb="simulate")
     jobs = jobs or min(os.cpu_count() or 1, 4, len(tasks) // _RUNS_PER_WORKER)
     try:
         for done, (_, run) in enumerate(run_tasks(tasks, jobs), 1):

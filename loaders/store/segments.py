@@ -1,22 +1,23 @@
 """The catalog's schema, and its Parquet segments: a row per run."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jouletrace.loaders.s3.copies import forget_copy, local_copy
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
-from jouletrace.loaders.writing import unique_name, write_durably
+from jouletrace.loaders.writing import unique_name
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
 # Bookkeeping that is stored with a run and never shown as part of it.
-INTERNAL_FIELDS = ("trace_path", "log_identity", "source_folder", "reading")
+INTERNAL_FIELDS = ("trace_path", "log_identity", "source_folder", "reading", "corrections")
 
 SCHEMA = pa.schema(
     (
@@ -57,6 +58,7 @@ def runs_to_table(runs: Sequence[Run]) -> pa.Table:
 
 def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
     """A user's column that is text in one table becomes text in all."""
+    tables = [SCHEMA.empty_table(), *(_without_unused_columns(table) for table in tables)]
     text = {field.name for table in tables for field in table.schema if field.type == pa.string()}
     unified = []
     for table in tables:
@@ -67,15 +69,36 @@ def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(unified, promote_options="default")
 
 
-def write_segment(store: Store, table: pa.Table) -> str:
+def _without_unused_columns(table: pa.Table) -> pa.Table:
+    """A user's column goes with its last value, and no longer makes others of its name text."""
+    own = [name for name in table.column_names if name not in SCHEMA.names]
+    return table.drop_columns([name for name in own if table[name].null_count == len(table)])
+
+
+def rows_of(table: pa.Table, column: str = "", among: Collection[str] = ()) -> list[Run]:
+    """A table's runs without their nulls: all, or those whose `column` is among these values."""
+    if column:
+        table = table.filter(pc.is_in(table[column], pa.array(list(among), pa.string())))
+    filled = [name for name in table.column_names if table[name].null_count < len(table)]
+    rows = table.select(filled).to_pylist()
+    return [{name: value for name, value in row.items() if value is not None} for row in rows]
+
+
+def stored_runs(store: Store, manifest: Manifest, run_ids: Collection[str]) -> list[Run]:
+    """Rows exactly as they are stored. A query gives a column one type across the segments."""
+    tables = (read_segment(store, segment) for segment in manifest.segments)
+    return [run for table in tables for run in rows_of(table, "run_id", run_ids)]
+
+
+def pack_segment(table: pa.Table, generation: int) -> tuple[str, bytes]:
+    """A new segment's path and content."""
     # Sorted so that a page's filter skips the row groups of other campaigns and workloads.
     order = [(name, "ascending") for name in ("campaign", "workload")]
     sink = pa.BufferOutputStream()
     pq.write_table(table.sort_by(order), sink, compression="zstd", row_group_size=8192)
-    content = sink.getvalue()
-    relative = f"catalog/segment-{unique_name()}-{zlib.crc32(content):08x}.parquet"
-    write_durably(store.path(relative), content.to_pybytes())
-    return relative
+    content = sink.getvalue().to_pybytes()
+    name = f"{generation}_{unique_name()}-{zlib.crc32(content):08x}"
+    return f"catalog/segment-{name}.parquet", content
 
 
 def segment_file(store: Store, relative: str) -> Path:

@@ -1,4 +1,4 @@
-"""Check every live file of a store. It is safe while others read and import."""
+"""Check a store's history and every live file. It is safe while others read and import."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.corrections import as_imported
+from jouletrace.loaders.store.history import survey
 from jouletrace.loaders.store.segments import read_generation
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.traces.checksums import checked_files
@@ -26,11 +28,11 @@ class Fault:
 
 def verify(store: Store, progress: Progress = unreported) -> Iterator[Fault]:
     """Read every live file against its checksums, and every trace against its run's summary."""
+    store.exists()  # A newer format is refused.
+    yield from (Fault(None, fault) for fault in survey(store).faults)
     seen: set[str] = set()
-    damage: list[str] = []
-    columns = ["run_id", "trace_path", *_CHECKED_SUMS]
-    manifest, tables, damaged = read_generation(store, columns, damage)
-    yield from (Fault(None, str(error)) for error in (*damage, *damaged.values()))
+    columns = ["run_id", "trace_path", "corrections", *_CHECKED_SUMS]
+    manifest, tables, _ = read_generation(store, columns, [])
     for segment, table in tables.items():
         if len(table) != (expected := manifest.segments[segment]):
             yield Fault(None, f"{store.path(segment)} has {len(table)} runs, not {expected}")
@@ -41,20 +43,25 @@ def verify(store: Store, progress: Progress = unreported) -> Iterator[Fault]:
         seen.add(run["run_id"])
         try:
             if run["trace_path"]:
-                _verify_trace(store.path(run["trace_path"]), run)
+                _verify_trace(store.path(run["trace_path"]), as_imported(run))
         except DamagedFileError as error:
             # A run removed and swept away since this check began is no fault.
-            current = Catalog(store).records([run["run_id"]], ["trace_path"])
-            if current == [{"trace_path": run["trace_path"]}]:
+            if {"trace_path": run["trace_path"]} in Catalog(store).records(
+                [run["run_id"]], ["trace_path"]
+            ):
                 yield Fault(run["run_id"], str(error))
         progress(done, len(runs))
 
 
+def trace_totals(folder: Location) -> dict[str, float | None]:
+    trace = Trace(folder)
+    return totals(Zoom(trace, 0, trace.end_ns).window())
+
+
 def _verify_trace(folder: Location, run: Run) -> None:
     checked_files(folder)
-    trace = Trace(folder)
-    sums = totals(Zoom(trace, 0, trace.end_ns).window())
+    sums = trace_totals(folder)
     for name in _CHECKED_SUMS:
-        found = sums[name]
-        if found is not None and run[name] is not None and not math.isclose(found, run[name]):
-            raise DamagedFileError(folder, f"its {name} sum to {found}, not {run[name]}")
+        found, stated = sums[name], run.get(name)
+        if found is not None and stated is not None and not math.isclose(found, stated):
+            raise DamagedFileError(folder, f"its {name} sum to {found}, not {stated}")

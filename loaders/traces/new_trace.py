@@ -1,11 +1,16 @@
-"""The folder of a trace that is being written."""
+"""The folder of a trace that is being written or copied."""
 
+import json
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from jouletrace.loaders.locations import relative_name
+from jouletrace.loaders.locations import Location, relative_name
 from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.traces.checksums import CHECKSUMS_FILE, checked_files, write_checksums
+from jouletrace.loaders.traces.files import MACHINE_FILE
 from jouletrace.loaders.writing import sync, unique_name
 
 
@@ -36,3 +41,28 @@ class NewTrace:
     def discard(self) -> None:
         """What a failed upload left in S3 is for `compact`: the server may be out of reach."""
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def copy_trace(
+    trace: Location, store: Store, edit_machine: Callable[[Any], Any] | None = None
+) -> str:
+    """Check a trace, copy it into a store, and return its path there."""
+    files = checked_files(trace)
+    copy = NewTrace(store)
+    try:
+        for file in files:
+            target = copy.folder / relative_name(file, trace)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("rb") as source, target.open("wb") as sink:
+                shutil.copyfileobj(source, sink, 1 << 20)
+        if edit_machine and (path := copy.folder / MACHINE_FILE).exists():
+            machine = json.loads(path.read_bytes())
+            if (edited := edit_machine(machine)) != machine:
+                path.write_text(json.dumps(edited, indent=1) + "\n", encoding="utf-8")
+                (copy.folder / CHECKSUMS_FILE).unlink()
+                write_checksums(copy.folder)
+        copy.keep()
+    except BaseException:
+        copy.discard()
+        raise
+    return copy.trace_path

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from jouletrace.collector.saving import save_run
 from jouletrace.loaders.store import upkeep, verifying
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.repair import repair
 from jouletrace.loaders.store.store import DamagedFileError
 from jouletrace.loaders.traces.files import Layout
 from jouletrace.loaders.traces.reader import Trace
@@ -54,45 +56,54 @@ def test_a_damaged_segment_costs_only_its_runs(jouletrace, store, segment, how):
     assert str(segment) in fault.problem
 
 
-def test_a_damaged_segment_outlasts_other_changes_and_can_be_restored(store, segment):
+def test_a_damaged_segment_outlasts_new_recordings_and_can_be_restored(store, segment):
     backup = segment.read_bytes()
     flip_a_bit(segment)
     for number in range(10):
-        add_runs(store, summary_run(f"later{number}"))
+        save_run(store, summary_run(f"later{number}"))
     with pytest.raises(UserError, match="Nothing was deleted"):
         upkeep.compact(store, grace_s=0)
     segment.write_bytes(backup)
     assert len(run_ids(store)) == 12 and not list(verifying.verify(store))
 
 
-def test_a_damaged_segment_can_be_given_up(jouletrace, store, segment):
+def test_giving_up_a_damaged_segment_keeps_the_runs_that_other_files_hold(
+    jouletrace, store, segment
+):
     flip_a_bit(segment)
     compact = ("store", "compact", "--store", store.root, "--grace-s", 0)
-    assert "--drop-damaged" in jouletrace(*compact).stderr
+    assert "store repair" in jouletrace(*compact).stderr
     assert jouletrace(*compact, "--drop-damaged").exit_code == 0
-    assert run_ids(store) == ["second"]
+    assert run_ids(store) == ["first", "second"]
     assert not segment.exists() and not list(verifying.verify(store))
 
 
 @pytest.mark.parametrize("how", MANIFEST_DAMAGE)
-def test_a_damaged_manifest_shows_the_one_before_and_stops_writers(store, segment, how):
-    manifest = store.root / "catalog" / "manifest-0000000002.json"
-    MANIFEST_DAMAGE[how](manifest)
+@pytest.mark.parametrize("has_copy", [True, False])
+def test_a_damaged_manifest_is_named_and_stops_writers_until_a_repair(
+    store, segment, how, has_copy
+):
+    MANIFEST_DAMAGE[how](manifest := store.manifest_path(2))
+    if not has_copy:
+        store.record_path(2).unlink()
     catalog = Catalog(store)
-    assert list(catalog.runs().run_id) == ["first"]
-    assert str(manifest) in catalog.damage[0]
-    assert [fault.problem for fault in verifying.verify(store)] == catalog.damage
-    with pytest.raises(DamagedFileError, match="Deleting it undoes its change"):
+    assert sorted(catalog.runs().run_id) == (["first", "second"] if has_copy else ["first"])
+    [fault] = verifying.verify(store)
+    assert str(manifest) in catalog.damage[0] and str(manifest) in fault.problem
+    with pytest.raises(DamagedFileError, match="store repair"):
         add_runs(store, summary_run("third"))
-    manifest.unlink()
+    repair(store)
     add_runs(store, summary_run("third"))
-    assert run_ids(store) == ["first", "third"]
+    assert run_ids(store) == ["first", "second", "third"] and not list(verifying.verify(store))
 
 
-def test_an_old_manifest_is_not_needed(store, segment):
-    DAMAGE["cut"](store.root / "catalog" / "manifest-0000000001.json")
-    upkeep.compact(store, grace_s=0)
-    assert run_ids(store) == ["first", "second"] and not Catalog(store).damage
+def test_an_old_manifest_is_needed_only_for_upkeep(store, segment):
+    store.manifest_path(1).unlink()
+    add_runs(store, summary_run("third"))
+    assert run_ids(store) == ["first", "second", "third"] and not Catalog(store).damage
+    for action in (lambda: upkeep.compact(store, 0), lambda: upkeep.remove(store, ["first"])):
+        with pytest.raises(UserError, match=r"manifest-0+1.json is damaged or missing"):
+            action()
 
 
 @pytest.mark.parametrize("how", DAMAGE)

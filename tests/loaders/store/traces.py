@@ -12,6 +12,7 @@ from jouletrace.loaders.locations import files_in, relative_name
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
+from jouletrace.loaders.store.records import RUN_FILE
 from jouletrace.loaders.traces.files import Layout
 from jouletrace.loaders.traces.writer import TraceWriter
 from jouletrace.models.trace.series import ALL_SERIES, COUNTERS, ENERGY, EVENTS
@@ -121,7 +122,11 @@ def trace_folders(store):
 
 
 def files_of(store):
-    return {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
+    return {
+        path: path.read_bytes()
+        for path in store.root.rglob("*")
+        if path.is_file() and path.name != "reserve"
+    }
 
 
 def runs_with_traces(store):
@@ -131,6 +136,7 @@ def runs_with_traces(store):
         if relative := run.pop("trace_path"):
             folder = store.path(relative)
             run["files"] = {relative_name(f, folder): f.read_bytes() for f in files_in(folder)}
+            run["files"].pop(RUN_FILE, None)
             assert run["files"]
     return runs
 

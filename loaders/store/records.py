@@ -1,0 +1,123 @@
+"""The copies that outlive the catalog: a record of each change, and each trace's own run."""
+
+import gzip
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.segments import join_tables, read_segment
+from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store, read_json
+from jouletrace.loaders.writing import make_folder, put_whole
+from jouletrace.models.runs import Run
+
+RUN_FILE = "run.json.gz"
+
+
+@dataclass(frozen=True)
+class Delta:
+    """What one change did to the runs. The rows that it removed are in the segments it dropped."""
+
+    # Each new run's id, with its trace if it has one.
+    added: dict[str, str | None] = field(default_factory=dict)
+    removed: list[str] = field(default_factory=list)
+    # By run and column, the old value and the new.
+    changed: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
+
+    def traces(self) -> dict[str, str]:
+        """The traces that came into use, each with its run's id."""
+        given = {
+            i: each["trace_path"][1] for i, each in self.changed.items() if "trace_path" in each
+        }
+        return {trace: run_id for run_id, trace in (self.added | given).items() if trace}
+
+
+def difference(before: list[pa.Table], after: list[pa.Table]) -> Delta:
+    """Compare two sets of runs by id."""
+    old, new = join_tables(before), join_tables(after)
+    old_at, new_at = (
+        {run_id: at for at, run_id in enumerate(table["run_id"].to_pylist())}
+        for table in (old, new)
+    )
+    traces = new["trace_path"].to_pylist()
+    added = {run_id: traces[at] for run_id, at in new_at.items() if run_id not in old_at}
+    delta = Delta(added, [run_id for run_id in old_at if run_id not in new_at])
+    if not (kept := [run_id for run_id in old_at if run_id in new_at]):
+        return delta
+    old, new = old.take([old_at[i] for i in kept]), new.take([new_at[i] for i in kept])
+    # Joined, so that a number equals itself where its column has become text.
+    both = join_tables([old, new])
+    for name in both.column_names:
+        was, now = both[name][: len(kept)], both[name][len(kept) :]
+        is_same = pc.or_(
+            pc.fill_null(pc.equal(was, now), False),
+            pc.and_(was.is_null(nan_is_null=True), now.is_null(nan_is_null=True)),
+        )
+        places = pc.indices_nonzero(pc.invert(is_same))
+        values = [
+            side[name].take(places).to_pylist()
+            if name in side.column_names
+            else [None] * len(places)
+            for side in (old, new)
+        ]
+        for at, *pair in zip(places.to_pylist(), *values, strict=True):
+            delta.changed.setdefault(kept[at], {})[name] = pair
+    return delta
+
+
+def write_record(store: Store, manifest: Manifest, delta: Delta) -> None:
+    path = store.record_path(manifest.generation)
+    make_folder(path.parent)
+    _write_packed(path, {"manifest": asdict(manifest), **vars(delta)})
+
+
+def read_record(store: Store, generation: int) -> tuple[Manifest, Delta] | None:
+    def parse(record: dict[str, Any]) -> tuple[Manifest, Delta]:
+        delta = Delta(record["added"], record["removed"], record["changed"])
+        return Manifest.parse(record["manifest"], generation), delta
+
+    with suppress(DamagedFileError):
+        return read_json(store.record_path(generation), parse)
+    return None
+
+
+def delta_between(store: Store, before: Manifest, after: Manifest) -> Delta | None:
+    """Work out a change that has no record, if the segments that it swapped are still there."""
+    with suppress(DamagedFileError):
+        gone, come = (
+            [read_segment(store, name) for name in one.segments if name not in other.segments]
+            for one, other in ((before, after), (after, before))
+        )
+        return difference(gone, come)
+    return None
+
+
+def label_traces(store: Store, runs: Iterable[Run], generation: int) -> None:
+    """Leave each run's row with its trace, for a repair that finds the trace and nothing else."""
+    for trace, run in {run["trace_path"]: run for run in runs if run.get("trace_path")}.items():
+        row = {name: value for name, value in run.items() if value is not None}
+        # The copy is a spare: a change stands without it, and `compact` makes up what is lacking.
+        with suppress(OSError, DamagedFileError):
+            _write_packed(store.path(trace) / RUN_FILE, {"generation": generation, "run": row})
+
+
+def read_label(store: Store, trace: str) -> tuple[int, Run] | None:
+    """The run that a trace belonged to, as of a generation."""
+    with suppress(DamagedFileError):
+        path = store.path(trace) / RUN_FILE
+        return read_json(
+            path, lambda kept: (kept["generation"], kept["run"] | {"trace_path": trace})
+        )
+    return None
+
+
+def _write_packed(path: Location, content: dict[str, Any]) -> None:
+    put_whole(path, gzip.compress(json.dumps(content).encode(), compresslevel=3, mtime=0))
