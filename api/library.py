@@ -72,6 +72,7 @@ class Store:
             raise UserError("\n".join([failure, *problems]))
         for problem in (*problems, *map(str, report.cautions)):
             _warn(problem)
+        report.require_whole_copies()
         return report
 
     def define(self, name: str, sum: str | None) -> None:

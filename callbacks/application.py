@@ -1,5 +1,7 @@
 """Put the Dash app together."""
 
+from contextlib import suppress
+
 from dash import Dash
 
 from jouletrace.callbacks.access import Access, guard
@@ -13,6 +15,7 @@ from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.resources import ASSETS
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.store import Store
+from jouletrace.models.errors import UserError
 
 # A callback's request holds a URL and the names of its outputs.
 _LARGEST_REQUEST_BYTES = 1_000_000
@@ -33,7 +36,11 @@ def create_app(settings: Settings) -> Dash:
     )
     app.index_string = app.index_string.replace("<html>", '<html lang="en">')
     app.layout = shell.root([(page.path, page.label, page.question) for page in PAGES])
-    app.server.config["STORE"] = Store(store_path(settings), settings)
+    app.server.config["STORE"] = store = Store(store_path(settings), settings)
+    # Asked before the fork, so that a worker that has served nothing yet knows it too.
+    app.server.config["HAS_SEEN_STORE"] = False
+    with suppress(UserError):
+        app.server.config["HAS_SEEN_STORE"] = store.exists()
     attach_cache(app.server)
     app.server.register_blueprint(routes)
     wire(app)

@@ -3,10 +3,13 @@
 import atexit
 import hashlib
 import os
+import pickle
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import TypeVar, cast
 
 from flask import Flask, current_app, has_app_context
 from flask_caching import Cache
@@ -47,9 +50,14 @@ def cached(catalog: Catalog, key: object, compute: Callable[[], Value]) -> Value
     if not has_app_context() or not _is_still_private(current_app.config["CACHE_DIR"]):
         return compute()
     name = hashlib.sha256(repr((catalog.version, key)).encode()).hexdigest()
-    found: tuple[Value] | None = _cache.get(name)
-    if found is None:
-        found = (compute(),)
-        if not catalog.damage:
-            _cache.set(name, found)
-    return found[0]
+    # A file that is damaged in any way is a miss. A flipped bit would unpickle as another number.
+    with suppress(Exception):
+        checksum, content = _cache.get(name)
+        if checksum == zlib.crc32(content):
+            return cast(Value, pickle.loads(content))
+    value = compute()
+    if not catalog.damage:
+        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        with suppress(Exception):
+            _cache.set(name, (zlib.crc32(content), content))
+    return value

@@ -31,7 +31,17 @@ def current_store() -> Store:
 
 
 def current_catalog() -> Catalog:
-    return Catalog(current_store())
+    """A store that is yet to be made is empty. One that was there and has gone is an outage."""
+    store = current_store()
+    catalog = Catalog(store)
+    if catalog.manifest.generation or store.exists():
+        current_app.config["HAS_SEEN_STORE"] = True
+    elif current_app.config["HAS_SEEN_STORE"] or store.has_remains():
+        raise StorageError(
+            f"The store in {store.root} is gone, or has lost its format.json. Put it back, or run "
+            "`jouletrace store repair`."
+        )
+    return catalog
 
 
 def read_form(page: Page, catalog: Catalog, link: Link) -> Form:

@@ -53,10 +53,14 @@ def _only_pages_get_the_app() -> Response | None:
 @routes.get("/healthz")
 def health() -> tuple[Response, int]:
     try:
-        current_catalog()
+        catalog = current_catalog()
+        has_runs = len(catalog) and len(catalog.query("SELECT 1 FROM runs LIMIT 1"))
     except UserError:
         return jsonify(status="the store cannot be read"), 503
-    return jsonify(status="ok"), 200
+    if catalog.damage and not has_runs:
+        return jsonify(status="the store cannot be read"), 503
+    # A proxy should go on sending visitors to the runs that are left.
+    return jsonify(status="the store is damaged" if catalog.damage else "ok"), 200
 
 
 @routes.get("/export/<name>.csv")

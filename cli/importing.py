@@ -37,6 +37,7 @@ def import_(
     with progress_bar("Importing") as progress:
         report = import_into(open_store(context), paths, question, progress)
     _print_report(report, form, question.dry_run)
+    report.require_whole_copies()
     if report.fruitless_paths or (strict and report.problems):
         raise typer.Exit(1)
 

@@ -4,18 +4,20 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problem
 from jouletrace.loaders.formats.tables.runs import TableFile
 from jouletrace.loaders.importing.known_files import Place, Settlement, place_of, settle
-from jouletrace.loaders.importing.reconcile import Verdict, reconcile
+from jouletrace.loaders.importing.reconcile import Verdict, contradicts, reconcile
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.importing.rereading import reconcile_tables
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.store import Store
+from jouletrace.loaders.store.corrections import Uncorrected, as_imported, keeping_corrections
+from jouletrace.loaders.store.records import RUN_FILE
+from jouletrace.loaders.store.store import Action, Store
 from jouletrace.loaders.writing import delete
 from jouletrace.models.labels import count
 from jouletrace.models.runs import Run
@@ -35,14 +37,24 @@ class Converted:
     cautions: list[Problem] = field(default_factory=list)
     # A table's runs come with their rows, and are not among `runs`.
     table: TableFile | None = None
+    # Whether runs or traces of another store were left out, since it is damaged.
+    is_incomplete: bool = False
 
 
 class Committer:
     """Gathers converted runs, commits them now and then, and keeps the report's counts."""
 
-    def __init__(self, store: Store, report: Report, options: ImportOptions | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        report: Report,
+        options: ImportOptions | None = None,
+        verb: str = "import",
+    ) -> None:
         self._store = store
         self._report = report
+        # All of its commits are one change for `store log` and `store undo`.
+        self._action = Action(verb, " ".join(report.paths))
         self._options = options or ImportOptions()
         self._runs: list[Run] = []
         self._tables: list[TableFile] = []
@@ -80,22 +92,32 @@ class Committer:
         runs, tables, self._runs, self._tables = self._runs, self._tables, [], []
         # One after the other, since an exported table and logs may hold the same run.
         if tables:
-            self._commit(lambda catalog: reconcile_tables(catalog, tables, self._options))
+            self._commit(lambda catalog: reconcile_tables(catalog, tables, self._options), {})
         if runs:
-            self._commit(lambda catalog: reconcile(catalog, runs, bool(self._options.tsc_khz)))
+            read, clock_was_given = list(map(as_imported, runs)), bool(self._options.tsc_khz)
+            corrected = {run["run_id"]: run for run in runs if run.get("corrections")}
+            self._commit(lambda catalog: reconcile(catalog, read, clock_was_given), corrected)
         self._committed_at = time.monotonic()
 
-    def _commit(self, judge: Callable[[Catalog], Verdict]) -> None:
+    def _commit(self, judge: Callable[[Catalog], Verdict], corrected: dict[str, Run]) -> None:
         verdict = Verdict()
 
         def decide(catalog: Catalog) -> Change:
             nonlocal verdict
-            verdict = judge(catalog)
-            return verdict.change()
+            verdict = judge(Uncorrected(catalog))
+            _accept_exports(catalog, verdict)
+            refused = {run["run_id"] for run in verdict.conflicting}
+            theirs = {run_id: run for run_id, run in corrected.items() if run_id not in refused}
+            change = keeping_corrections(catalog, verdict.change(), theirs)
+            return replace(change, action=self._action)
 
         stored = commit(self._store, decide).add
         for run in (*verdict.present, *verdict.conflicting):
-            if run.get("trace_path"):
+            # A repair that ran meanwhile may have taken the trace in.
+            if (
+                run.get("trace_path")
+                and not (self._store.path(run["trace_path"]) / RUN_FILE).exists()
+            ):
                 with suppress(OSError):
                     delete(self._store.path(run["trace_path"]))
         for run in (*verdict.present, *stored):
@@ -132,12 +154,14 @@ class Committer:
 
         def decide(catalog: Catalog) -> Change:
             nonlocal settlement, removed
-            settlement = settle(catalog, self._paths, self._seen, bool(report.added), options)
+            settlement = settle(
+                Uncorrected(catalog), self._paths, self._seen, bool(report.added), options
+            )
             swapped = settlement.stale.keys() - self._partial if options.replace else set()
             removed = {run_id for place in swapped for run_id in settlement.stale[place]}
             moved = settlement.moved.keys() - removed
             runs = list(map(settlement.restated, catalog.records(moved))) if moved else []
-            return Change(runs, removed | moved)
+            return Change(runs, removed | moved, self._action)
 
         commit(self._store, decide)
         report.removed += len(removed)
@@ -150,3 +174,15 @@ class Committer:
                     f"this one does not give; {remedy} {effect}"
                 )
                 report.cautions.append(Problem(self._paths[place], None, cause))
+
+
+def _accept_exports(catalog: Catalog, verdict: Verdict) -> None:
+    """A row that was exported after its run was corrected differs from the file, yet is known."""
+    doubted = [run["run_id"] for run in verdict.conflicting]
+    corrected = (
+        {r["run_id"]: r for r in catalog.records(doubted) if r["corrections"]} if doubted else {}
+    )
+    runs, verdict.conflicting = verdict.conflicting, []
+    for run in runs:
+        is_known = run["run_id"] in corrected and not contradicts(run, corrected[run["run_id"]])
+        (verdict.present if is_known else verdict.conflicting).append(run)

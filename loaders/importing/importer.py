@@ -25,6 +25,8 @@ from jouletrace.loaders.locations import Location, locate
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.s3.client import RefusedError
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.commit import check_writable
+from jouletrace.loaders.store.corrections import Uncorrected
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.filters import identifier
 from jouletrace.models.labels import count, plain
@@ -50,7 +52,7 @@ def import_paths(
     if options.dry_run:
         scheduler = None
     else:
-        store.latest()  # A store that cannot be written to is refused before any work is done.
+        check_writable(store)
     problems = Problems()
     if scheduler:
         # Workers have working directories of their own.
@@ -142,7 +144,7 @@ class _Import:
 
     def _other_tasks(self, plan: ImportPlan) -> list[_Task]:
         # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
-        catalog, tasks = Catalog(self.store), []
+        catalog, tasks = Uncorrected(Catalog(self.store)), []
         earlier = earlier_readings(catalog, plan.log_sets)
         for logs, known in zip(plan.log_sets, earlier, strict=True):
             files = logs.paths + [copy.path for _, copy in logs.copies]
@@ -171,6 +173,9 @@ class _Import:
         self.report.cautions += table.cautions
         self.report.cautions += [c for c in converted.cautions if c not in self.report.cautions]
         self.report.columns += table.columns
+        if converted.is_incomplete:
+            damaged = {*self.report.damaged_stores, printable(task.files[0].parent)}
+            self.report.damaged_stores = sorted(damaged)
         self.report.already_present += len(converted.unchanged)
         if converted.runs or table.runs or converted.unchanged:
             self.understood.update(file.absolute() for file in task.files)

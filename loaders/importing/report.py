@@ -13,6 +13,7 @@ from jouletrace.loaders.formats.tables.runs import ColumnReading
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.writing import create_exclusively, make_folder, unique_name
+from jouletrace.models.errors import UserError
 from jouletrace.models.labels import count
 
 # The start of the year 10000, which no date can show.
@@ -33,11 +34,21 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     # Named paths that were unreadable, or in which nothing was understood.
     fruitless_paths: list[str] = field(default_factory=list)
+    # Other stores that could not be copied whole.
+    damaged_stores: list[str] = field(default_factory=list)
     # Stored runs that a replaced file no longer holds, or that prove not to be runs.
     removed: int = 0
     # Doubts about what was understood. They cost no line, and do not fail a strict import.
     cautions: list[Problem] = field(default_factory=list)
     columns: list[ColumnReading] = field(default_factory=list)
+
+    def require_whole_copies(self) -> None:
+        """A backup that lacks runs must not pass for one that has them all."""
+        if self.damaged_stores:
+            raise UserError(
+                f"The copy is incomplete, because {', '.join(self.damaged_stores)} is damaged. "
+                "Run `jouletrace store repair` on that store, and import it again."
+            )
 
     def column_lines(self) -> Iterator[str]:
         """Say how each column was read. Files that were read alike are told of once."""

@@ -1,16 +1,21 @@
 """Change stored runs in place, and keep what they held when they were imported.
 
-Ids and traces stay, so links do too. Importing compares files with `as_imported`, and passes a
-better reading through `corrected_like`, so it never takes a correction back.
+Ids and traces stay, so links do too. Importing compares files with an `Uncorrected` catalog, and
+passes its change through `keeping_corrections`, so it never takes a correction back.
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
 
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.segments import stored_runs
 from jouletrace.loaders.store.store import Action, Store
+from jouletrace.models.filters import identifier
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import Run
 
@@ -47,6 +52,52 @@ def corrected_like(new_reading: Run, stored: Run) -> Run:
 def _is_same(one: float | str | None, other: float | str | None) -> bool:
     """A number is stored as text where another run has text in its column."""
     return one is other if one is None or other is None else plain(one) == plain(other)
+
+
+class Uncorrected(Catalog):
+    """A catalog whose stored rows read as they were imported, for an import to compare with."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        vars(self).update(vars(catalog))
+        keys = "SELECT DISTINCT unnest(json_keys(corrections)) AS name FROM runs"
+        names = catalog.query(keys)["name"].to_pylist() if len(catalog) else []
+        # A column whose every value was cleared is no longer stored.
+        present = catalog.query("FROM runs LIMIT 0").column_names if names else []
+        columns = [
+            f"* EXCLUDE ({', '.join(map(identifier, {*names, 'corrections'} & {*present}))})"
+        ]
+        for name in names:
+            # As a JSON pointer, in an SQL string.
+            key = "'/" + name.replace("~", "~0").replace("/", "~1").replace("'", "''") + "'"
+            column, original = identifier(name), f"(corrections ->> {key})"
+            if name in present:
+                is_text = catalog.query(f"SELECT {column} FROM runs LIMIT 0")[0].type == pa.string()
+                original = original if is_text else f"TRY_CAST({original} AS DOUBLE)"
+                original = f"if(json_exists(corrections, {key}), {original}, {column})"
+            columns.append(f"{original} AS {column}")
+        self._rows = f"SELECT {', '.join(columns)} FROM stored" if names else "FROM stored"
+
+    def query(self, sql: str, parameters: Sequence[Any] = (), runs: str = "") -> pa.Table:
+        return super().query(sql, parameters, runs or self._rows)
+
+
+def keeping_corrections(catalog: Catalog, change: Change, theirs: Mapping[str, Run]) -> Change:
+    """Lay corrections over an import's change: those of another store's runs, then our own."""
+    replaced = {run["run_id"] for run in change.add} & set(change.remove)
+    stored = stored_runs(catalog.store, catalog.manifest, {*replaced, *theirs})
+    ours = {run["run_id"]: run for run in stored}
+
+    def merged(run: Run) -> Run:
+        run_id = run["run_id"]
+        return corrected_like(corrected_like(run, theirs.get(run_id, {})), ours.get(run_id, {}))
+
+    add = list(map(merged, change.add))
+    # Importing a store again is how a backup is brought up to date.
+    known = [ours[run_id] for run_id in ours.keys() - set(change.remove)]
+    updated = [new for run in known if _originals(new := merged(run)) != _originals(run)]
+    return replace(
+        change, add=add + updated, remove={*change.remove, *(r["run_id"] for r in updated)}
+    )
 
 
 def edit_runs(

@@ -5,6 +5,7 @@ holds some runs as they were at a known generation. The records say what happene
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ from jouletrace.loaders.store.store import DamagedFileError, Manifest, generatio
 from jouletrace.loaders.traces.rebuilding import damage_in
 from jouletrace.models.runs import Run
 
+_DIGEST = re.compile(r"[0-9a-f]{16}")
 _MEASUREMENT = ("campaign", "workload", "system", "time_s", "energy_j", "p99_us")
 # What a change did to one run. Only "changed" and "restored" come with values.
 _Event = tuple[int, str, Run]
@@ -171,13 +173,16 @@ class Replay:
 
     def _brought_up_to_date(self, rows: Iterable[_Dated]) -> Iterator[Run]:
         for generation, run in rows:
-            later = [
-                event for event in self._events.get(run["run_id"], ()) if event[0] > generation
-            ]
-            kinds = [kind for _, kind, _ in later]
-            # A run that was removed and imported again is not this row: its file may have changed.
-            if "added" not in kinds and kinds[-1:] != ["removed"]:
-                yield run | {name: value for *_, values in later for name, value in values.items()}
+            is_live = is_same = True
+            for at, kind, values in self._events.get(run["run_id"], ()):
+                if at <= generation:
+                    continue
+                if kind == "added":
+                    # It was imported again. An id that its file supplied may now be another run's.
+                    run, is_same = as_imported(run), bool(_DIGEST.fullmatch(run["run_id"]))
+                run, is_live = run | values, kind != "removed"
+            if is_live and is_same:
+                yield run
 
 
 def stand_in_id(trace: str) -> str:

@@ -1,5 +1,6 @@
 """The catalog's schema, and its Parquet segments: a row per run."""
 
+import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
@@ -84,9 +85,16 @@ def rows_of(table: pa.Table, column: str = "", among: Collection[str] = ()) -> l
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
 
+def without_trace(run: Run) -> Run:
+    """The run's summary alone. Its logs' stamp goes too, or an import would pass over them."""
+    identity = run.get("log_identity")
+    unstamped = json.dumps(json.loads(identity) | {"stamp": ""}) if identity else None
+    return run | {"has_trace": False, "trace_path": None, "log_identity": unstamped}
+
+
 def stored_runs(store: Store, manifest: Manifest, run_ids: Collection[str]) -> list[Run]:
     """Rows exactly as they are stored. A query gives a column one type across the segments."""
-    tables = (read_segment(store, segment) for segment in manifest.segments)
+    tables = (read_segment(store, segment) for segment in manifest.segments if run_ids)
     return [run for table in tables for run in rows_of(table, "run_id", run_ids)]
 
 

@@ -1,6 +1,5 @@
 """The part of a repair that deals with traces, and the account that a repair gives of itself."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 from jouletrace.loaders.progress import Progress
 from jouletrace.loaders.store.corrections import as_imported
 from jouletrace.loaders.store.replay import stand_in_id
-from jouletrace.loaders.store.segments import SCHEMA
+from jouletrace.loaders.store.segments import SCHEMA, without_trace
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.store.verifying import trace_totals
 from jouletrace.loaders.traces.checksums import CHECKSUMS_FILE
@@ -155,8 +154,5 @@ class TraceRepair:
             self.result.mended(f"Its trace was built again from its rows. {damage}", run_id)
 
     def _detach(self, run: Run, damage: DamagedFileError) -> None:
-        run |= {"has_trace": False, "trace_path": None}
-        if run.get("log_identity"):
-            # An import passes over logs whose stamp it knows.
-            run["log_identity"] = json.dumps(json.loads(run["log_identity"]) | {"stamp": ""})
+        run |= without_trace(run)
         self.result.lost(f"Its summary is kept, but not its trace. {damage}", run["run_id"])

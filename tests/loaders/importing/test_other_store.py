@@ -59,11 +59,12 @@ def test_a_store_inside_a_folder_is_read_as_a_store(lab, source):
 
 
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("x")])
-def test_a_damaged_trace_costs_only_its_run(lab, source, damage):
+def test_a_run_whose_trace_is_damaged_is_copied_without_it(lab, source, damage):
     [events] = source.store.root.rglob("events.parquet")
     damage(events)
     report = lab.add(paths=[source.store.root])
-    assert (report.added, [problem.file for problem in report.problems]) == (2, [str(events)])
+    assert (report.added, [problem.file for problem in report.problems]) == (3, [str(events)])
+    assert report.damaged_stores == [str(source.store.root)]
     assert not trace_folders(lab.store)
 
 
