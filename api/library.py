@@ -17,9 +17,11 @@ from jouletrace.api.questions import (
     ParetoQuestion,
     RunsQuestion,
     TimelineQuestion,
+    TuneQuestion,
 )
 from jouletrace.api.results import Result
 from jouletrace.api.timeline import timeline_result
+from jouletrace.api.tune import tune_result
 from jouletrace.api.workloads import checked, list_runs
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.locations import store_path
@@ -143,6 +145,13 @@ class Store:
         """Fit the α/β models to each sweep, and recommend a setting, measured or untried."""
         with self._catalog() as catalog:
             return fit_result(catalog, FitQuestion.parse(options), _warn)
+
+    def tune(self, *, replay: bool = True, **options: object) -> Result:
+        """Replay the tuner on stored sweeps, and say how few trials find the best setting."""
+        if not replay:
+            raise UserError("The library only replays. `jouletrace tune SWEEP.toml` tunes live.")
+        with self._catalog() as catalog:
+            return tune_result(catalog, TuneQuestion.parse(options))
 
     def timeline(self, run_id: str | Sequence[str], *more: str, **options: object) -> Result:
         """Look at a window of one run's trace, or compare several."""

@@ -14,6 +14,7 @@ from jouletrace.models.filters import FILTER_NAMES, Filters
 from jouletrace.models.fit import DEFAULT_MODEL, MODELS
 from jouletrace.models.knobs import KNOBS
 from jouletrace.models.labels import listed, plain
+from jouletrace.models.tuner import options as tuning
 
 if TYPE_CHECKING:
     from jouletrace.models.goals import Goal
@@ -160,6 +161,51 @@ class FitQuestion(GoalQuestion):
             raise UserError(f"The runs of {workload.title} have no energy and no power.")
         is_product = not self.cost and default == "edp_js"
         return GoalQuestion.goal(replace(self, cost=default) if is_product else self, workload)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneQuestion(GoalQuestion):
+    """How few trials find the best setting?"""
+
+    objective: Literal["energy", "edp", "latency"] | None = option(
+        "In place of --cost: energy, edp (energy × time) or latency. "
+        "Default: energy for open loops; edp, with no SLA, for closed ones.",
+        parsing.one_of(tuning.OBJECTIVES),
+    )
+    # These two have no default here, since a sweep file may give them.
+    trials: int | None = option(
+        f"How many to run. Default: {tuning.DEFAULT_TRIALS}.", parsing.whole(1, tuning.MOST_TRIALS)
+    )
+    seed: int | None = option(
+        "The same seed gives the same trials.", parsing.whole(0, tuning.MOST_SEED)
+    )
+    penalty: bool = option("Fold the SLA into the cost, as the paper does.", default=False)
+    noisy: bool = option("A trial returns one repeat, not their mean.", default=False)
+    prior: Literal["model", "quadratic"] = option(
+        "What to assume at first: model (α/β), or quadratic.",
+        parsing.one_of(tuning.PRIORS),
+        "model",
+    )
+
+    def __post_init__(self) -> None:
+        if self.objective and self.cost:
+            raise UserError("Give an objective or a cost, not both: each says what to minimise.")
+
+    @property
+    def search(self) -> tuning.SearchOptions:
+        trials = self.trials or tuning.DEFAULT_TRIALS
+        return tuning.SearchOptions(trials, self.seed or 0, self.noisy, self.prior, self.penalty)
+
+    def goal(self, workload: "Workload") -> "Goal":
+        return tuning.tuning_goal(workload, self.objective, self.cost, self.sla, self.sla_us)
+
+    def pinned(self, workload: "Workload", goal: "Goal") -> Self:
+        sla_us = tuning.tuning_sla_us(workload, self.cost, self.sla, self.sla_us)
+        search = self.search
+        settled = replace(
+            self, objective=None, sla_us=sla_us, trials=search.trials, seed=search.seed
+        )
+        return GoalQuestion.pinned(settled, workload, goal)
 
 
 def _seconds(help: str) -> Any:

@@ -1,23 +1,33 @@
-"""tune."""
+"""The tune command: search a stored sweep, or this machine."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jouletrace.api.questions import GoalQuestion
-from jouletrace.cli import options as shared
-from jouletrace.cli.machine import MACHINE_SETTINGS
+from jouletrace.api.questions import TuneQuestion
+from jouletrace.cli.machine import MACHINE_SETTINGS, RESULT_COLUMNS, exiting_on_signal, open_host
 from jouletrace.cli.options import (
     Format,
     FormatOption,
     StoreOption,
-    filters_of,
+    Value,
+    asks,
     open_catalog,
+    open_store,
     parsed,
+    question_of,
     with_settings,
 )
+from jouletrace.loaders.settings import flag_of
+from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
+from jouletrace.models.filters import FILTER_NAMES
+from jouletrace.models.knobs import own_knobs
+
+if TYPE_CHECKING:
+    from jouletrace.collector.sweeps.spec import Tuning
 
 
 def _watch_option(help_text: str) -> Any:
@@ -25,35 +35,13 @@ def _watch_option(help_text: str) -> Any:
 
 
 @with_settings("ring_mb", *MACHINE_SETTINGS)
-@shared.with_filters
+@asks(TuneQuestion)
 def tune(
     context: typer.Context,
     path: Annotated[
         Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Search this machine's settings.")
     ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Search a stored sweep.")] = False,
-    objective: Annotated[
-        str | None,
-        typer.Option(
-            help="energy, edp (energy × time) or latency. "
-            "Default: energy for open loops, edp for closed ones."
-        ),
-    ] = None,
-    sla_us: Annotated[
-        str | None,
-        typer.Option(help="The highest p99 allowed, or off. Default: 500 for open loops only."),
-    ] = None,
-    trials: Annotated[str | None, typer.Option(help="How many to run. Default: 12.")] = None,
-    seed: Annotated[str | None, typer.Option(help="The same seed gives the same trials.")] = None,
-    penalty: Annotated[
-        bool, typer.Option("--penalty", help="Fold the SLA into the cost, as the paper does.")
-    ] = False,
-    noisy: Annotated[
-        bool, typer.Option("--noisy", help="A trial returns one repeat, not their median.")
-    ] = False,
-    prior: Annotated[
-        str, typer.Option(help="What to assume at first: model (α/β), or quadratic.")
-    ] = "model",
     apply: Annotated[
         bool, typer.Option("--apply", help="Leave the best setting in force on this machine.")
     ] = False,
@@ -75,62 +63,85 @@ def tune(
         raise UserError("--apply and --watch need a sweep file, not --replay.")
     if not watch and (every_s or load_shift_pct or rounds):
         raise UserError("--every-s, --load-shift-pct and --rounds need --watch.")
+    question = question_of(context, TuneQuestion)
+    if path:
+        _tune_machine(context, path, question, form)
+        return
 
+    from jouletrace.api.tune import replays
+    from jouletrace.cli.output import print_rows, remark
+
+    answered = replays(open_catalog(context), question)
+    for line in answered.report():
+        remark(line)
+    rows = answered.rows()
+    print_rows(rows, form, answered.brief(rows))
+
+
+def _check_live(question: TuneQuestion) -> None:
+    reason = "is for --replay. Here the sweep file says what to search."
+    if question.knob:
+        raise UserError(f"--knob {reason}")
+    for name, values in question.filters.active().items():
+        flag = flag_of(name if name in FILTER_NAMES else "where")
+        if name not in ("campaign", "system", "load"):
+            raise UserError(f"{flag} {reason}")
+        if name != "load" and len(values) > 1:
+            raise UserError(f"Give {flag} once.")
+        if name == "load" and any(isinstance(load, str) or load <= 0 for load in values):
+            raise UserError("--load must be above 0.")
+
+
+def _flag(context: typer.Context, name: str, parse: Callable[[str], Value]) -> Value | None:
+    text = context.params[name]
+    return None if text is None else parsed(flag_of(name), text, parse)
+
+
+def _with_flags(tuning: "Tuning", question: TuneQuestion, context: typer.Context) -> "Tuning":
+    """A flag that is given wins over the file's [tune] table."""
+    flags: dict[str, object] = {
+        "system": next(iter(question.filters["system"]), None),
+        "sla": question.sla or None,
+        "sla_us": question.sla_us,
+        "trials": question.trials,
+        "every_s": _flag(context, "every_s", parsing.positive),
+        # Like an SLA, it is above 0 or off.
+        "load_shift_pct": _flag(context, "load_shift_pct", parsing.sla_us),
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    if question.cost or question.objective:
+        given |= {"cost": question.cost, "objective": question.objective}
+    return tuning.model_copy(update=given)
+
+
+def _tune_machine(context: typer.Context, path: Path, question: TuneQuestion, form: Format) -> None:
     import pandas as pd
 
-    from jouletrace.api.workloads import checked, workloads
     from jouletrace.cli.output import print_rows, remark
-    from jouletrace.models import parsing
-    from jouletrace.models.knobs import own_knobs
-    from jouletrace.models.sweeps import SWEEP_FIELDS, find_sweeps, why_no_sweep
-    from jouletrace.models.tuner import answers
-    from jouletrace.models.tuner import replay as replays
-    from jouletrace.models.tuner.goal import OBJECTIVES
-    from jouletrace.models.tuner.landscape import Landscape, goal_for
-    from jouletrace.models.tuner.prior import PRIORS
+    from jouletrace.collector.sweeps.search import Outcome, Request
+    from jouletrace.collector.sweeps.sweep_file import SweepFile
+    from jouletrace.collector.sweeps.tuning import Orders, tune_live
 
-    plan = replays.Plan(
-        replays.DEFAULT_TRIALS
-        if trials is None
-        else parsed("--trials", trials, parsing.whole(1, replays.MOST_TRIALS)),
-        parsed("--seed", "0" if seed is None else seed, parsing.whole(0, replays.MOST_SEED)),
-        noisy,
-        _choice("--prior", prior, PRIORS),
-    )
-    aim = None if objective is None else _choice("--objective", objective, OBJECTIVES)
-    sla = None if sla_us is None else parsed("--sla-us", sla_us, parsing.sla_us)
-    filters = filters_of(context)
-    if path:
-        from jouletrace.cli.live_tuning import tune_machine
-
-        tune_machine(context, path, plan, aim, sla, form)
-        return
-    catalog = open_catalog(context)
-    found = workloads(catalog, checked(catalog, GoalQuestion(filters=filters)))
-    sweeps = [sweep for sweep in find_sweeps(found, filters) if sweep.setting_count > 1]
-    if not sweeps:
-        raise UserError(f"No sweep matches. {why_no_sweep(catalog.runs(filters))}")
-    tables = []
-    for sweep in sweeps:
-        goal = goal_for(sweep, aim, sla, penalty)
-        result = replays.replay(Landscape.of(sweep, goal), plan)
-        remark(f"{sweep.full_title}: {answers.goal_words(goal)}")
-        if sla is not None and sla != goal.sla_us:
-            remark("  It has no p99, so the SLA does not apply.")
-        remark("  " + " ".join(answers.answer(result)))
-        for caution in sweep.cautions:
-            remark(f"  Caution: {caution}.")
-        tables.append(result.rows())
-    table = pd.concat(tables, ignore_index=True)
-    keys = [*SWEEP_FIELDS, *own_knobs(table.columns)]
-    brief = [name for name in keys if table[name].nunique(dropna=False) > 1]
-    brief += ["trial", "itr_us", "dvfs_ghz", "time_s", "p99_us", "energy_j"]
-    brief += ["edp_js"] if (table.objective == "edp").any() else []
-    print_rows(table, form, [*brief, "meets_sla", "excess_pct", "random_excess_pct", "origin"])
-
-
-def _choice(flag: str, text: str, choices: tuple[shared.Value, ...]) -> shared.Value:
-    from jouletrace.models.parsing import one_of
-
-    named = {str(choice): choice for choice in choices}
-    return named[parsed(flag, text, one_of(named))]
+    _check_live(question)
+    store, filters, given = open_store(context), question.filters, context.params
+    file = SweepFile(path, *map(str, filters["campaign"]), settings=store.settings)
+    tuning = _with_flags(file.spec.tune, question, context)
+    seed = file.spec.seed if question.seed is None else question.seed
+    request = Request(tuning, seed, question.penalty, question.prior)
+    rounds = _flag(context, "rounds", parsing.whole(1, 10**6))
+    orders = Orders(list(map(float, filters["load"])), given["apply"], given["watch"], rounds)
+    outcomes: list[Outcome] = []
+    try:
+        with exiting_on_signal():
+            has_best = tune_live(
+                file, store, open_host(context), request, orders, remark, outcomes.append
+            )
+    finally:
+        # A watch usually ends by a signal, and its rows are still wanted.
+        if outcomes:
+            table = pd.concat([outcome.rows for outcome in outcomes], ignore_index=True)
+            metrics = [name for each in outcomes if each.goal for name in each.goal.metrics]
+            brief = ["trial", *own_knobs(table), *RESULT_COLUMNS, *metrics, "meets_sla", "is_best"]
+            print_rows(table, form, list(dict.fromkeys(brief)))
+    if not has_best:
+        raise UserError("The search found no setting that works within the target.")

@@ -1,7 +1,7 @@
 """The filter panel's controls. Each stands for the URL parameter of its name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from dash import dcc, html
@@ -105,13 +105,4 @@ FILTERS = (
     Control("load", "Load", "multi"),
     Control("system", "System", "multi"),
     *KNOB_FILTERS,
-)
-# For pages about one sweep.
-SWEEP = (
-    *(replace(control, resets=(*control.resets, "variant")) for control in (CAMPAIGN, WORKLOAD)),
-    Control("load", "Load"),
-    Control("system", "System", resets=("variant", "itr_us", "dvfs_ghz", "power_cap_w")),
-    Control("variant", "Other knobs"),
-    *(control for control in FILTERS if control.name in ("itr_us", "dvfs_ghz")),
-    Control("power_cap_w", "Power cap (W)"),
 )

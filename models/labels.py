@@ -9,7 +9,6 @@ from jouletrace.models.knobs import FIXED, KNOB_PREFIX, MODE_OF, knob, knobs_amo
 from jouletrace.models.runs import is_missing
 
 NOT_MEASURED = "–"
-KNOB_WORDS = {name: knob(name).short_label for name in MODE_OF}
 KNOB_TITLES = {name: knob(name).heading for name in MODE_OF}
 
 
@@ -107,11 +106,6 @@ def own_knob_labels(run: Mapping[str, Any], separator: str = " ") -> list[str]:
         for name in own_knobs(run.keys())
         if not is_missing(run[name])
     ]
-
-
-def swept_label(setting: Mapping[str, Any]) -> str:
-    """The two knobs that vary within a sweep, whose settings lack a delay only if it polls."""
-    return setting_label({name: setting[name] for name in KNOB_WORDS} | {"itr_mode": "poll"})
 
 
 def run_label(run: Mapping[str, Any]) -> str:

@@ -16,7 +16,6 @@ Loop = Literal["open", "closed"]
 
 # Runs whose lengths, request counts or instructions differ by more than this are not alike.
 TOLERANCE = 0.05
-PERFORMANCE: dict[Loop, str] = {"open": "p99_us", "closed": "time_s"}
 CUT_SHORT_NOTE = "over 5% fewer instructions than one of its repeats: it may be cut short"
 
 _CLOSED_WORKLOADS = ("netpipe", "nodejs")

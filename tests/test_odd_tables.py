@@ -118,8 +118,7 @@ def test_near_misses_are_all_in_sight_when_nothing_meets_the_sla(stored):
 )
 def test_runs_that_form_no_sweep_are_told_what_they_lack(stored, jouletrace, change, cause):
     store = stored(change(sweep()))
-    for verb in (["fit"], ["tune", "--replay"]):
-        assert cause in jouletrace(*verb, "--store", store).stderr
+    assert cause in jouletrace("fit", "--store", store).stderr
 
 
 def test_settings_to_predict_are_headed_as_freely_as_runs(stored, jouletrace, tmp_path):

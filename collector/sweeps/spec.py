@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
 from jouletrace.collector.knobs.delay import Method
@@ -18,9 +18,9 @@ from jouletrace.collector.spec_types import (
     Table,
 )
 from jouletrace.loaders.formats.readers import report_readers
+from jouletrace.models.bounds import Bound
 from jouletrace.models.repeats import Loop
-from jouletrace.models.tuner.goal import Objective
-from jouletrace.models.tuner.replay import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS
+from jouletrace.models.tuner.options import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Objective
 
 KnobName = Literal["itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us"]
 
@@ -73,6 +73,11 @@ def _known_output(name: str) -> str:
     return name
 
 
+def _bounds(given: Any) -> tuple[Bound, ...]:
+    """Read one bound, such as "p99.9_us<=800", or a list of them."""
+    return tuple(Bound.parse(str(text)) for text in (given if isinstance(given, list) else [given]))
+
+
 Levels = list[Level]
 Seconds = Annotated[float, Field(gt=0, le=_YEAR_S)]
 
@@ -121,12 +126,20 @@ class System(Table):
 class Tuning(Table):
     system: str | None = None
     objective: Objective | None = None
+    cost: Name | None = None
+    sla: Annotated[tuple[Bound, ...], PlainValidator(_bounds)] = ()
     loop: Loop | None = None
     sla_us: float | None = Field(default=None, gt=0, allow_inf_nan=True)
     trials: int = Field(default=DEFAULT_TRIALS, ge=1, le=MOST_TRIALS)
     every_s: Seconds | None = None
     load_shift_pct: float = Field(default=25, gt=0, allow_inf_nan=True)
     check_s: Seconds = 10
+
+    @model_validator(mode="after")
+    def _has_one_cost(self) -> Self:
+        if self.objective and self.cost:
+            raise ValueError("give an objective or a cost, not both: each says what to minimise.")
+        return self
 
 
 class Spec(Table):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,17 +10,20 @@ from functools import partial
 
 from jouletrace.collector.doctor import warn_of_disturbances
 from jouletrace.collector.host import Host
+from jouletrace.collector.interface import Interface
 from jouletrace.collector.sweeps.bench import Bench, open_bench
-from jouletrace.collector.sweeps.judge import Request
-from jouletrace.collector.sweeps.search import search
-from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.collector.sweeps.search import Outcome, Request, Searched, search
+from jouletrace.collector.sweeps.spec import Tuning
 from jouletrace.collector.sweeps.sweep_file import SweepFile
-from jouletrace.collector.sweeps.trials import TrialSpec
-from jouletrace.collector.sweeps.watch import packet_rate, wait_for_reason
+from jouletrace.collector.sweeps.trials import TrialSpec, time_words
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
-from jouletrace.models.runs import Run
+
+# On a link this quiet, a stray broadcast would count as a large shift.
+_QUIET_PER_S = 100
+# One odd window is a burst; two in a row are a shift.
+_WINDOWS_IN_A_ROW = 2
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,9 @@ def tune_live(
     request: Request,
     orders: Orders,
     say: Say,
-    report: Callable[[list[Run]], None],
+    report: Callable[[Outcome], None],
 ) -> bool:
-    """Whether the last search at every load found a setting. `report` gets each one's rows."""
+    """Say whether the last search at every load found a setting. `report` gets each outcome."""
     searched = Searched.of(file, request.tuning.system)
     if orders.loads and not file.has_load_placeholder:
         raise file.error(("workload", "command"), "--load needs {load} in a command.")
@@ -57,8 +61,8 @@ def tune_live(
         warn_of_disturbances(host, say)
 
         def tune(load: float | None) -> TrialSpec | None:
-            outcome = search(bench, searched, load, request, say)
-            report(outcome.rows)
+            outcome = search(bench, store, searched, load, request, say)
+            report(outcome)
             return outcome.best
 
         if orders.watch:
@@ -99,3 +103,26 @@ def _watch(
         say(f"Watching the load, which was {tuned_at_per_s:,.0f} packets/s.")
         say(f"{wait_for_reason(request.tuning, tuned_at_per_s, rate)}: tuning again.")
     return best
+
+
+def packet_rate(interface: str, window_s: float) -> float:
+    """Measure the packets received per second, over the coming window."""
+    found = Interface.find(interface)
+    before, started_s = found.received_packets(), time.monotonic()
+    time.sleep(window_s)
+    return max(0, found.received_packets() - before) / (time.monotonic() - started_s)
+
+
+def wait_for_reason(tuning: Tuning, tuned_at_per_s: float, rate: Callable[[float], float]) -> str:
+    """Wait for the period to pass or the load to shift, and say which. `rate` watches a window."""
+    left_s, shifted = tuning.every_s or math.inf, 0
+    allowed = max(tuned_at_per_s * tuning.load_shift_pct / 100, _QUIET_PER_S)
+    allowed = math.inf if math.isinf(tuning.load_shift_pct) else allowed
+    while left_s > 0:
+        window_s = min(tuning.check_s, left_s)
+        now_per_s = rate(window_s)
+        left_s -= window_s
+        shifted = shifted + 1 if abs(now_per_s - tuned_at_per_s) > allowed else 0
+        if shifted == _WINDOWS_IN_A_ROW:
+            return f"The load went from {tuned_at_per_s:,.0f} to {now_per_s:,.0f} packets/s"
+    return f"{time_words(tuning.every_s or 0)} have passed"

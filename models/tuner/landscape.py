@@ -1,105 +1,161 @@
 """A stored sweep as a search problem whose answer is known."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Floats
-from jouletrace.models.bounds import DEFAULT_SLA_US
-from jouletrace.models.errors import UserError
-from jouletrace.models.sweeps import Sweep
-from jouletrace.models.tuner.goal import DEFAULT_OBJECTIVE, RESULT_FIELDS, Goal, Objective
-from jouletrace.models.tuner.space import Space
+from jouletrace.models.filters import Filters
+from jouletrace.models.frames import level_values, matching, varying_knobs
+from jouletrace.models.goals import Goal, Ranking
+from jouletrace.models.knobs import knobs_among, with_modes
+from jouletrace.models.labels import setting_label
+from jouletrace.models.runs import Run, is_missing, setting_fields
+from jouletrace.models.tuner.space import Level, Rows, Space
+from jouletrace.models.workloads import Workload
 
-# What a search scores while it has found no setting that meets the SLA.
+# What a search scores while it has found no setting that can win.
 NOTHING_FOUND_PCT = 100.0
 
 
-def goal_for(
-    sweep: Sweep,
-    objective: Objective | None = None,
-    sla_us: float | None = None,
-    penalty: bool = False,
-) -> Goal:
-    """Open loops have an SLA by default. Closed loops have one if given, and if they have a p99."""
-    if sla_us is None:
-        sla_us = DEFAULT_SLA_US if sweep.loop == "open" else math.inf
-    if sweep.runs.p99_us.isna().all():
-        sla_us = math.inf
-    return Goal(objective or DEFAULT_OBJECTIVE[sweep.loop], sweep.loop, sla_us, penalty)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Landscape:
-    sweep: Sweep
-    goal: Goal
-    # A row of medians per setting. Adds `cost`, `meets_sla`, and `excess_pct` over the lowest cost
-    # within the SLA, which is null outside it.
-    settings: pd.DataFrame
+    """One system at one load, with every setting that the filters leave."""
 
-    @classmethod
-    def of(cls, sweep: Sweep, goal: Goal) -> "Landscape":
-        settings = sweep.medians()
-        is_usable = [
-            not goal.fault(row) for row in settings[list(RESULT_FIELDS)].to_dict("records")
-        ]
-        if not any(is_usable):
-            why = goal.fault(settings.iloc[0].to_dict())
-            raise UserError(f"{sweep.title}: {why}. Choose another objective.")
-        cost = goal.cost(settings).where(is_usable)
-        meets_sla = cost.notna() & goal.meets_sla(settings)
-        excess_pct = 100 * (cost.where(meets_sla) / cost[meets_sla].min() - 1)
-        judged = {"cost": cost, "meets_sla": meets_sla, "excess_pct": excess_pct}
-        return cls(sweep, goal, settings.assign(**judged))
+    workload: Workload
+    goal: Goal
+    runs: pd.DataFrame
+    failed: pd.DataFrame
+
+    @property
+    def system(self) -> str:
+        return str(self.runs.system.iloc[0])
+
+    @property
+    def load(self) -> float | None:
+        load = self.runs.load.iloc[0]
+        return None if is_missing(load) else float(load)
+
+    @property
+    def title(self) -> str:
+        load = self.workload.load_label(self.load)
+        return f"{self.workload.name} {load}".rstrip() + f" · {self.system}"
+
+    @property
+    def size(self) -> int:
+        return len({*self.runs.setting, *self.failed.setting})
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """The judged settings, then those that always failed. A setting is named by its position.
+
+        `excess_pct` is how far a setting's cost lies above the best's, and null if it cannot win.
+        """
+        settings = self.goal.settings(self.runs)
+        lost = self.failed[~self.failed.setting.isin(settings.setting)].drop_duplicates("setting")
+        if len(lost):
+            lost = lost[[*setting_fields(lost.columns), "setting", "status", "origin"]]
+            settings = pd.concat([settings, lost.assign(repeats=0)], ignore_index=True)
+            settings = self.goal.judged(settings)
+        costs = settings[self.goal.cost].where(settings.can_win)
+        scale = costs.min() if costs.min() > 0 else (costs.max() - costs.min()) or 1
+        return settings.assign(excess_pct=100 * (costs - costs.min()) / scale)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        has_cost = self.settings[self.goal.cost].notna()
+        return Ranking(self.settings, self.goal, np.flatnonzero(has_cost))
+
+    @property
+    def best(self) -> int | None:
+        first = int(self.ranking.positions[0])
+        return first if self.points[first]["can_win"] else None
+
+    @cached_property
+    def points(self) -> list[Run]:
+        return list(self.settings.to_dict("records"))
+
+    @cached_property
+    def knobs(self) -> list[str]:
+        """The knobs to search, which are the only ones that sentences name."""
+        return varying_knobs(self.settings)
+
+    @cached_property
+    def _levels(self) -> dict[str, list[Level]]:
+        return {name: level_values(self.settings, name)[0].tolist() for name in self.knobs}
 
     @cached_property
     def space(self) -> Space:
-        knobs = ["dvfs_ghz"] if self.sweep.is_polling else ["itr_us", "dvfs_ghz"]
-        return Space.listed({knob: self.settings[knob] for knob in knobs})
+        return Space(self._levels, is_listed=True)
 
-    @property
-    def true_best(self) -> int | None:
-        """Settings are named by their position in `settings`."""
-        return int(self.settings.excess_pct.argmin()) if self.settings.meets_sla.any() else None
+    @cached_property
+    def _positions(self) -> dict[tuple[Level, ...], int]:
+        return {key: at for at, key in enumerate(zip(*self._levels.values(), strict=True))}
 
-    def rows(self) -> pd.DataFrame:
-        """A row per setting, for exports."""
-        results = ["itr_us", "dvfs_ghz", *RESULT_FIELDS, "edp_js", "repeats"]
-        rows = self.settings[[*results, "meets_sla", "excess_pct", "origin"]]
-        return rows.assign(**self.sweep.keys, objective=self.goal.objective)
+    def position(self, setting: Mapping[str, Level]) -> int:
+        return self._positions[tuple(setting[name] for name in self.knobs)]
 
-    def position(self, setting: Mapping[str, float]) -> int:
-        return self._positions[tuple(setting[knob] for knob in self.space.knobs)]
+    @cached_property
+    def level_indexes(self) -> Rows:
+        """For each setting and knob, where its value stands among the space's levels."""
+        pairs = zip(self._levels.values(), self.space.levels, strict=True)
+        return np.column_stack([pd.Index(levels, object).get_indexer(own) for own, levels in pairs])
 
-    def measure(self, position: int, rng: np.random.Generator | None = None) -> dict[str, Any]:
-        """One trial: the setting's medians or, given a generator, one of its repeats."""
-        if rng is None:
-            return self._medians[position]
-        runs = self.sweep.runs
-        repeats = runs[runs.setting == self.settings.setting.iloc[position]].sort_values("run_id")
-        return dict(repeats[list(RESULT_FIELDS)].iloc[rng.integers(len(repeats))])
+    def words(self, position: int) -> str:
+        point = self.points[position]
+        return setting_label(point, self.knobs, otherwise=setting_label(point))
+
+    def repeats(self, position: int) -> pd.DataFrame:
+        """List a setting's runs, failed ones included."""
+        setting = self.points[position]["setting"]
+        own = [runs[runs.setting == setting] for runs in (self.runs, self.failed)]
+        return pd.concat([runs for runs in own if len(runs)]).sort_values("run_id")
 
     def random_excess_pct(self, trials: int) -> Floats:
-        """Random search's mean excess after each trial, exactly, over all orders of trying."""
+        """Give random search's mean excess after each trial, exactly, over all orders of trying."""
         excess_pct = np.sort(self.settings.excess_pct.to_numpy())  # Nulls go last.
         size = len(excess_pct)
-        if self.true_best is None:
+        if self.best is None:
             return np.full(trials, np.nan)
         # missed[k, r] is the chance that k + 1 trials missed all of the r best settings.
         drawn, rank = np.minimum(np.arange(trials), size - 1)[:, None], np.arange(size + 1)
         missed = np.cumprod(np.maximum(size - drawn - rank, 0) / (size - drawn), axis=0)
         return np.asarray(-np.diff(missed) @ np.nan_to_num(excess_pct, nan=NOTHING_FOUND_PCT))
 
-    @cached_property
-    def _positions(self) -> dict[tuple[float, ...], int]:
-        rows = self.settings[list(self.space.knobs)].itertuples(index=False, name=None)
-        return {row: position for position, row in enumerate(rows)}
 
-    @cached_property
-    def _medians(self) -> list[dict[str, Any]]:
-        return list(self.settings[list(RESULT_FIELDS)].to_dict("records"))
+def sweep_sizes(workload: Workload, filters: Filters) -> "pd.Series[int]":
+    """Count the settings of each load and system that has two or more, failed ones included."""
+    names = ["load", "system"]
+    both = [
+        matching(runs, filters)[[*names, "setting"]] for runs in (workload.runs, workload.failed)
+    ]
+    sizes = pd.concat(both).groupby(names, dropna=False).setting.nunique()
+    return sizes[sizes > 1]
+
+
+def landscapes(workload: Workload, goal: Goal, filters: Filters) -> Iterator[Landscape]:
+    """Give a landscape for each load and system that has two or more settings, and a cost."""
+    failed = matching(workload.failed, filters)
+    if "excluded" in failed:
+        # Someone set these aside. They say nothing of what the machine would do.
+        failed = failed[failed.excluded.isna()]
+    for (load, system), runs in matching(workload.runs, filters).groupby(
+        ["load", "system"], dropna=False
+    ):
+        at_load = failed.load.isna() if is_missing(load) else failed.load == load
+        own = _placed(failed[at_load & (failed.system == system)], runs)
+        landscape = Landscape(workload, goal, runs, own)
+        if landscape.size > 1 and runs[goal.cost].notna().any():
+            yield landscape
+
+
+def _placed(failed: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Drop the runs that failed before their knobs were read, and so have no place in the space."""
+    for name in knobs_among(runs.columns) if len(failed) else ():
+        columns = with_modes([name])
+        if runs[columns].notna().any(axis=1).all():
+            failed = failed[failed[columns].notna().any(axis=1)]
+    return failed

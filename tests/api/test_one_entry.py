@@ -25,7 +25,7 @@ client = create_app(read_settings(store="store")).server.test_client()
 flags = "runs --store store --uncore-ghz 1.1 --format json".split()
 print(json.dumps({
     "answer": store.pareto().answer,
-    "tuned": store.tune(replay=True).answer if hasattr(store, "tune") else "",
+    "tuned": store.tune(replay=True).answer,
     "old": old.answer,
     "by_flag": len(json.loads(CliRunner().invoke(app, flags).stdout)),
     "by_keyword": len(store.runs(uncore_ghz=1.1)),
@@ -52,8 +52,9 @@ def test_one_entry_reaches_imports_flags_links_controls_and_sentences(tmp_path, 
     runs.to_csv(tmp_path / "sweep.csv", index=False)
     found = json.loads(subprocess.check_output([sys.executable, "-c", _USE], cwd=tmp_path))
     assert "with ITR 100 µs, 1.2 GHz, 1.1 GHz uncore, cstate C6 uses" in found["answer"]
+    assert "1.1 GHz uncore, cstate C6 (" in found["tuned"]
     assert "has the least steepness" in found["old"]
     assert found["by_flag"] == found["by_keyword"] == found["by_link"] == len(runs) / 2
     assert found["by_metric"] == len(runs)
-    assert set(found["no_control"]) <= {"tune"}
+    assert found["no_control"] == []
     assert "Shade: Uncore frequency" in found["legend"]

@@ -1,5 +1,3 @@
-import statistics
-
 import pytest
 
 from tests.outputs import csv_rows
@@ -8,34 +6,59 @@ MEMCACHED = ("--workload", "memcached", "--system", "linux_tuned")
 
 
 @pytest.fixture
-def tune(jouletrace, demo_store):
-    def run(*arguments, store=demo_store, form="json"):
+def tune(jouletrace, request):
+    def run(*arguments, store=None, form="json"):
+        store = store or request.getfixturevalue("demo_store")
         return jouletrace("tune", "--replay", "--store", store, "--format", form, *arguments)
 
     return run
 
 
-def test_trials_are_medians_of_stored_runs_and_end_at_the_best(jouletrace, tune, study_store):
-    sweep = (*MEMCACHED, "--load", 600_000)
-    listed = jouletrace("runs", "--store", study_store, "--format", "json", *sweep).rows
-    repeats = {}
-    for run in listed:
-        if run["status"] != "failed" and run["power_cap_w"] == 135:
-            repeats.setdefault((run["itr_us"], run["dvfs_ghz"]), []).append(run)
-    medians = {
-        setting: [statistics.median(run[name] for run in runs) for name in ("energy_j", "p99_us")]
-        for setting, runs in repeats.items()
-    }
-    _, best = min((energy_j, s) for s, (energy_j, p99_us) in medians.items() if p99_us <= 200)
+@pytest.fixture
+def stored(jouletrace, tmp_path):
+    def store(text):
+        (tmp_path / "runs.csv").write_text(text)
+        jouletrace("import", tmp_path / "runs.csv", "--store", tmp_path / "store")
+        return tmp_path / "store"
 
-    outcome = tune(*sweep, "--sla-us", 200, "--trials", 15, store=study_store)
-    rows = outcome.rows
-    assert [row["trial"] for row in rows] == list(range(1, 16))
-    for row in rows:
-        expected = medians[row["itr_us"], row["dvfs_ghz"]]
-        assert [row["energy_j"], row["p99_us"]] == pytest.approx(expected)
-    assert (rows[-1]["best_itr_us"], rows[-1]["best_dvfs_ghz"]) == best
-    assert f"found the best of {len(medians)} settings" in outcome.stderr
+    return store
+
+
+def test_a_setting_that_sheds_load_is_tried_and_cannot_win(tune, stored):
+    store = stored(
+        "workload,system,load,itr_us,dvfs_ghz,time_s,achieved_rps,p99_us,energy_j\n"
+        "kv,linux_default,200000,adaptive,governor,30,200000,120,1800\n"
+        "kv,tuned,200000,50,2.0,30,200000,200,1500\nkv,tuned,200000,50,2.0,30,200000,201,1501\n"
+        "kv,tuned,200000,50,1.2,30,100000,300,1000\nkv,tuned,200000,50,1.2,30,100000,301,1001\n"
+    )
+    outcome = tune(store=store)
+    assert "the best of 2 settings: 2 GHz (1,500 J)" in outcome.stderr
+    judged = {row["dvfs_ghz"]: (row["energy_j"], row["served_load"]) for row in outcome.rows}
+    assert judged == {2: (1500.5, True), 1.2: (1000.5, False)}
+    assert outcome.rows[-1]["best_dvfs_ghz"] == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "best"),
+    [
+        ((), "1.2 GHz, 55 W cap (45 W)"),
+        (("--knob", "idle"), "1.2 GHz, 55 W cap, idle c6 (40 W)"),
+        (("--knob", "idle", "--sla", "p99.9_us<=500"), "1.2 GHz, 55 W cap, idle c1 (50 W)"),
+        (("--where", "idle=c1", "--power-cap-w", 95), "1.2 GHz (55 W)"),
+        (("--cost", "power_w+dram_w"), "2.4 GHz, 55 W cap (70 W)"),
+    ],
+)
+def test_any_goal_is_searched_over_every_free_knob_with_watts_alone(tune, stored, flags, best):
+    rows = [
+        f"kv,s,1000,{ghz},{cap_w},{idle},{watts + more_w + (cap_w == 95) * 5},{dram_w},{p999_us}"
+        for ghz, watts, dram_w in ((1.2, 40, 30), (2.4, 60, 5))
+        for cap_w in (55, 95)
+        for idle, more_w, p999_us in (("c1", 10, 300), ("c6", 0, 900))
+    ]
+    header = "workload,system,load,dvfs_ghz,power_cap_w,idle,power_w,dram_w,p99.9_us"
+    outcome = tune(*flags, store=stored("\n".join([header, *rows])))
+    assert f"settings: {best}." in outcome.stderr
+    assert outcome.rows[-1]["excess_pct"] == 0
 
 
 def test_the_seed_fixes_the_trials_and_more_trials_extend_them(tune):
@@ -57,7 +80,7 @@ def test_csv_and_json_agree_and_simulated_data_says_so(tune):
     assert [list(row) for row in table] == [list(row) for row in outcome.rows]
     assert [float(row["p99_us"]) for row in table] == [row["p99_us"] for row in outcome.rows]
     assert {(row["origin"], row["sla_us"]) for row in outcome.rows} == {("simulated", None)}
-    assert "(simulated): lowest p99 latency\n" in outcome.stderr
+    assert "least p99 latency (simulated data)\n" in outcome.stderr
     assert "simulated" in tune(*arguments, form="table").stdout
 
 
@@ -83,7 +106,9 @@ def test_filters_narrow_the_search(tune):
         (("--objective", "cost"), "expected one of energy, edp, latency"),
         (("--system", "linux_default"), "No sweep matches"),
         (("--workload", "absent"), "No sweep matches"),
-        (("--itr-us", 2, "--dvfs-ghz", 2.9), "two or more fixed settings"),
+        (("--itr-us", 2, "--dvfs-ghz", 2.9), "two or more settings"),
+        (("--objective", "edp", "--cost", "power_w"), "not both"),
+        (("--cost", "joules"), "has joules"),
     ],
 )
 def test_bad_requests_fail_with_a_reason(tune, arguments, message):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jouletrace.collector.sweeps.searched import Searched
+from jouletrace.collector.sweeps.search import Searched
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.collector.sweeps.trials import plan_trials
 from jouletrace.loaders.resources import DATA

@@ -2,14 +2,13 @@
 
 import json
 import math
+import re
 
 import pytest
 
 from jouletrace.collector.knobs import current_setting
-from jouletrace.collector.sweeps.judge import Judge
 from jouletrace.collector.sweeps.spec import Tuning
-from jouletrace.collector.sweeps.watch import wait_for_reason
-from jouletrace.models.tuner.goal import Goal
+from jouletrace.collector.sweeps.tuning import wait_for_reason
 from rigs.machines import contents
 
 GRID = 'itr_us = [0, 50, 100, 200, 400, "default"]\ndvfs_ghz = [1.2, 1.8, 2.4, 2.9]'
@@ -18,6 +17,12 @@ GRID = 'itr_us = [0, 50, 100, 200, 400, "default"]\ndvfs_ghz = [1.2, 1.8, 2.4, 2
 def best_of(rows):
     (best,) = {(row["itr_us"], row["dvfs_ghz"]) for row in rows if row["is_best"]}
     return best
+
+
+def fronts_best(lab, *flags):
+    outcome = lab.jouletrace("pareto", "--store", lab.folder / "store", "--format", "json", *flags)
+    cautions = "".join(re.findall(r"\. (\(.*\))$", outcome.stderr, re.MULTILINE))
+    return [((r["itr_us"], r["dvfs_ghz"]), cautions) for r in outcome.rows if r["least_energy"]]
 
 
 def test_the_best_within_the_sla_is_found_stored_and_not_applied(lab):
@@ -31,13 +36,16 @@ def test_the_best_within_the_sla_is_found_stored_and_not_applied(lab):
     assert set(lab.stored().run_id) == {row["run_id"] for row in outcome.rows}
     assert "Best of 8 trials: linux_tuned load=1000 itr_us=100 dvfs_ghz=1.2" in outcome.stderr
     assert contents(lab.host) == before
+    [(on_fronts, cautions)] = fronts_best(lab, "--sla-us", 350)
+    assert on_fronts == (100, 1.2)
+    assert cautions in outcome.stderr
 
 
 def test_without_energy_it_goes_by_busy_time_and_apply_lasts_until_restore(lab):
     before, lab.has_energy = contents(lab.host), False
     lab.write("itr_us = [0, 200]\ndvfs_ghz = 1.8")
     outcome = lab.run("tune", "--trials", 3, "--apply")
-    assert "measures no energy. Searching for the lowest CPU busy time" in outcome.stderr
+    assert "no energy was measured, so CPU busy time stands in" in outcome.stderr
     assert lab.stored().energy_j.isna().all()
     now = current_setting(lab.host, "test0")
     assert (now["itr_us"], now["dvfs_ghz"]) == best_of(outcome.rows) == (200, 1.8)
@@ -47,7 +55,11 @@ def test_without_energy_it_goes_by_busy_time_and_apply_lasts_until_restore(lab):
 
 @pytest.mark.parametrize(
     ("twist", "said"),
-    [("p99=900", "The nearest is"), ("exit 1", "None of 2 trials"), ("rate=500", "the full load")],
+    [
+        ("p99=900", "The nearest is"),
+        ("exit 1", "None of 2 trials"),
+        ("rate=500", "keeps up with the load"),
+    ],
 )
 def test_nothing_is_applied_if_nothing_will_do(lab, twist, said):
     before = contents(lab.host)
@@ -66,10 +78,40 @@ def test_a_small_space_is_tried_whole_before_any_setting_is_measured_again(lab):
     assert [row["repeat"] for row in rows] == [0, 0, 0, 1]
 
 
-def test_a_closed_loop_is_judged_for_equal_work():
-    judge = Judge(Goal("edp", "closed"), requests=1000)
-    run = {"status": "ok", "load": None, "energy_j": 30, "time_s": 10, "requests": 2000}
-    assert judge.results(run) == {"energy_j": 15, "time_s": 5, "p99_us": None}
+@pytest.mark.parametrize("has_energy", [True, False])
+def test_a_closed_loop_is_judged_for_equal_work_and_has_no_default_sla(lab, has_energy):
+    lab.has_energy = has_energy
+    lab.write(
+        'itr_us = [600, 900]\n[tune]\nloop = "closed"', workload="", command=["./client", "9"]
+    )
+    # The longer delay costs a little less, and gets half as much done.
+    lab.twist('more=", \\"requests\\": $((delay_ns > 700000 ? 1000 : 2000))"')
+    outcome = lab.run("tune", "--trials", 2)
+    assert {row["itr_us"]: row["is_best"] for row in outcome.rows} == {600: True, 900: False}
+    assert f"least {'energy' if has_energy else 'CPU busy time'} × time." in outcome.stderr
+
+
+def test_any_cost_and_bound_are_met_over_knobs_of_any_kind(lab):
+    knobs = 'itr_us = [0, 200]\noptions = { queue = ["fifo", "fair"] }'
+    table = '[tune]\nobjective = "latency"\nsla = ["achieved_rps>=990", "p99_us<=900"]'
+    lab.write(f"{knobs}\n{table}", command=["./client", "{load}", "{queue}"])
+    lab.twist(
+        '[ "$2" = fair ] && wall=100 || wall=200\n'
+        '[ "$2" = fair ] && [ "$delay_ns" != 0 ] && rate=980\n'
+        'more=", \\"wall_w\\": $((wall - delay_ns / 10000))"'
+    )
+    outcome = lab.run("tune", "--trials", 4, "--cost", "wall_w")
+    assert [(r["itr_us"], r["knob_queue"]) for r in outcome.rows if r["is_best"]] == [(0, "fair")]
+    assert "wall 100 W" in outcome.stderr
+
+
+def test_a_bound_that_cannot_be_tested_stops_the_search_before_anything_is_applied(lab):
+    before = contents(lab.host)
+    lab.write(GRID)
+    outcome = lab.run("tune", "--sla", "p99.9_us<=800", "--apply")
+    assert outcome.exit_code == 1
+    assert "reports no p99.9" in outcome.stderr
+    assert (len(lab.stored()), contents(lab.host)) == (1, before)
 
 
 def test_a_watch_tunes_again_when_the_load_shifts(lab, monkeypatch):
@@ -121,7 +163,10 @@ def test_reasons_to_tune_again(tuned_at, rates, shift_pct, reason):
         (GRID, ("--watch", "--every-s", "soon"), "--every-s 'soon'"),
         (GRID, ("--itr-us", 50), "is for --replay"),
         (GRID, ("--system", "other"), "no system 'other'"),
-        ("itr_us = 10", (), "two or more numbers"),
+        ("itr_us = 10", (), "two or more values"),
+        (GRID, ("--where", "queue=fair"), "--where is for --replay"),
+        (f'{GRID}\n[tune]\nsla = "p99"', (), "expected METRIC<=N"),
+        (f'{GRID}\n[tune]\ncost = "power_w"\nobjective = "edp"', (), "not both"),
         (f"{GRID}\n[systems.other]\n{GRID}", (), "with --system"),
     ],
 )
