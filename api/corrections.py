@@ -26,8 +26,7 @@ from jouletrace.models.knobs import FIXED, KNOB_NAMES, KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import count, plain
 from jouletrace.models.metrics import DERIVED
 from jouletrace.models.parsing import between, finite, nearest_hint, one_of
-from jouletrace.models.runs import CHOICES, EXCLUSION, MOST_GHZ, TEXT_FIELDS, Run
-from jouletrace.models.workloads import BOOKKEEPING
+from jouletrace.models.runs import BOOKKEEPING, CHOICES, EXCLUSION, MOST_GHZ, TEXT_FIELDS, Run
 
 _ALWAYS_SET = ("campaign", "workload", "system", "status", "origin")
 _EXCLUDED = "excluded: "

@@ -8,7 +8,7 @@ from jouletrace.loaders.store.store import Action, Store
 from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import is_knob
 from jouletrace.models.metrics import SUM_SIGN, UNIT_OF_SUFFIX, checked_sum, metric, terms_of
-from jouletrace.models.workloads import BOOKKEEPING
+from jouletrace.models.runs import BOOKKEEPING
 
 
 def define(store: Store, name: str, expression: str | None) -> None:

@@ -19,8 +19,8 @@ from jouletrace.models.labels import plain
 from jouletrace.models.metrics import CATALOGUE, SUM_SIGN, checked_sum, metric
 from jouletrace.models.nearest import nearest
 from jouletrace.models.parsing import nearest_hint
-from jouletrace.models.runs import RUN_FIELDS
-from jouletrace.models.workloads import BOOKKEEPING, Workload
+from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS
+from jouletrace.models.workloads import Workload
 
 _NEAREST_TRACES = 4
 # A column with more values than this is a measurement or a name, and stays out of the menus.

@@ -16,6 +16,7 @@ import pyarrow as pa
 from jouletrace.models.filters import NOT_SET, ColumnTypes, Filters, column_named, identifier
 from jouletrace.models.knobs import FIXED, MODE_OF, knobs_among, with_modes
 from jouletrace.models.metrics import DERIVED, Metric, terms_of
+from jouletrace.models.runs import BOOKKEEPING, own_name
 
 # Users' own metrics: for each name, a sum of columns such as energy_j+dram_energy_j.
 Sums = Mapping[str, str]
@@ -62,6 +63,9 @@ def matching(runs: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     """Keep the runs that pass the filters, in their order."""
     if not filters or not len(runs):
         return runs
+    # In a workload's frame, a user's column with one of our names has been renamed.
+    allowed = filters.active()
+    filters = Filters(**{own_name(n) if n in BOOKKEEPING else n: allowed[n] for n in allowed})
     types = column_types(runs)
     condition, parameters = filters.sql(types)
     named = with_modes(filter(None, (column_named(name, types) for name in filters.active())))

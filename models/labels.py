@@ -65,7 +65,8 @@ def load_label(workload: str, load: float | None, is_rate: bool) -> str:
         return f"{load / 1024:g} KB" if load >= 1024 and load % 1024 == 0 else f"{plain(load)} B"
     if not is_rate:
         return f"load {plain(load)}"
-    return f"{load / 1000:g}K requests/s" if load % 1000 == 0 else f"{plain(load)} requests/s"
+    is_round = load and load % 1000 == 0
+    return f"{load / 1000:g}K requests/s" if is_round else f"{plain(load)} requests/s"
 
 
 def listed(words: Sequence[str], last: str = "and") -> str:

@@ -39,6 +39,12 @@ CHOICES = {
     "status": ("ok", "suspect", "failed"),
     "origin": ("imported", "recorded", "simulated"),
 }
+# What answers say of runs and points. A user's column that has such a name is renamed.
+BOOKKEEPING = (
+    *("setting", "cut_short", "scaled_from_requests", "example_run_id", "row_"),
+    *("repeats", "suspect_repeats", "sla_violations", "within_sla"),
+    *("sla_untested", "served_load", "can_win"),
+)
 
 
 def own_name(name: str) -> str:

@@ -24,16 +24,14 @@ from jouletrace.models.repeats import (
     scaled_to_one_count,
     usable,
 )
-from jouletrace.models.runs import RUN_FIELDS, own_name, setting_fields
+from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS, own_name, setting_fields
 from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
 
-# What answers say of runs and points. A user's column that has such a name is renamed.
-BOOKKEEPING = (
-    *("setting", "cut_short", "scaled_from_requests", "example_run_id", "row_"),
-    *("repeats", "suspect_repeats", "sla_violations", "within_sla"),
-    *("sla_untested", "served_load", "can_win"),
-)
 _NOT_METRICS = {"load", "repeat", *BOOKKEEPING, *(entry.name for entry in SCOPE)}
+_UNEVEN_WORK = (
+    "runs served different numbers of requests, so the least work may win; bound achieved_rps, or "
+    "make energy_per_request_j the cost"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +143,16 @@ class Workload:
             return find_unlike(frames.matching(self.runs, filters))
         return self.unlike
 
+    @cached_property
+    def _has_uneven_work(self) -> bool:
+        """Whether runs did unequal work, with no load to hold them to and no count to scale by."""
+        runs = self.runs
+        if "achieved_rps" not in self.metrics or (self.is_rate and runs.load.notna().all()):
+            return False
+        served = (runs.achieved_rps * runs.time_s.fillna(1)).where(runs.requests.isna())
+        spans = served.groupby(runs.load, dropna=False).agg(["min", "max"])
+        return bool((spans["max"] > (1 + TOLERANCE) * spans["min"]).any())
+
     def sla_us(self, sla: Sequence[Bound], asked_us: float | None) -> float:
         """Give the bound on p99. If no bound of any kind is asked for, it is the study's 500 µs."""
         if asked_us is not None:
@@ -177,6 +185,9 @@ class Workload:
         if self.uneven_lengths and (metric(chosen).extensive or chosen == "edp_js"):
             lengths = next(iter(self.uneven_lengths.values()))
             cautions.append(f"{lengths}, so their {metric(chosen).noun} is not comparable")
+        is_raw = metric(chosen).extensive or metric(chosen).unit == "W"
+        if is_raw and self._has_uneven_work and all(b.metric != "achieved_rps" for b in bounds):
+            cautions.append(_UNEVEN_WORK)
         performance = self._performance(chosen, bounds)
         return Goal(chosen, bounds, performance, self.is_rate, tuple(cautions), untested)
 
@@ -209,6 +220,8 @@ class Workload:
         return "energy_j", None
 
     def _no_cost_words(self, name: str) -> str:
+        if not len(self.runs):
+            return f"Every run of {self.title} failed. The Runs page says why."
         offer = f"The cost can be {', '.join(self.metrics[:12])}." if self.metrics else ""
         return f"No run of {self.title} has {metric(name).noun}. {offer}".rstrip()
 

@@ -23,8 +23,8 @@ from jouletrace.models.explore.menus import LOG_ROLES, NONE, Menus
 from jouletrace.models.explore.plot import Plot
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_PREFIX, own_knobs
-from jouletrace.models.runs import own_name
-from jouletrace.models.workloads import BOOKKEEPING, Workload
+from jouletrace.models.runs import BOOKKEEPING, own_name
+from jouletrace.models.workloads import Workload
 
 _DRAG_MODES = {"box": "select", "lasso": "lasso", "zoom": "zoom", "rotate": False}
 _OPTIONS = ExploreQuestion.options()

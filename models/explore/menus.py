@@ -8,8 +8,8 @@ from jouletrace.models.explore.fields import field, is_numeric
 from jouletrace.models.explore.lines import paced_knob
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import knob, own_knobs
-from jouletrace.models.runs import RUN_FIELDS
-from jouletrace.models.workloads import BOOKKEEPING, Workload
+from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS
+from jouletrace.models.workloads import Workload
 
 NONE = "none"
 PLOTS = {

@@ -206,3 +206,18 @@ def test_a_sum_is_defined_once_and_is_then_a_metric_everywhere(store_of, runs):
 def test_a_sum_that_makes_no_sense_is_refused(lab, name, terms, said):
     with pytest.raises(jouletrace.UserError, match=said):
         lab.define(name, terms)
+
+
+def test_doing_less_work_does_not_win_in_silence(store_of):
+    runs = table(*(("a", None, n, 2, 10, 100 * n, None, 400 + 100 * n) for n in (1, 2, 4)))
+    store = store_of(runs)
+    assert "different numbers of requests" in store.pareto().remarks[0]
+    for asked, itr_us in (({"cost": "energy_per_request_j"}, 4), ({"sla": "achieved_rps>=150"}, 2)):
+        result = store.pareto(**asked)
+        assert (winner(result).itr_us, "different numbers" in result.remarks[0]) == (itr_us, False)
+
+
+def test_a_filter_on_a_users_column_never_reads_ours_of_that_name(store_of):
+    store = store_of(BASELINES.assign(setting=[3, 2, 1, 0], run_id=list("abcd")))
+    assert list(store.pareto(where="setting=0").rows.example_run_id) == ["d"]
+    assert list(store.pareto(where="setting=1").rows.example_run_id) == ["c"]
