@@ -68,7 +68,10 @@ def filter_options(workload: Workload, name: str) -> dict[str | float, str]:
 def read_filters(workload: Workload, link: Link) -> Iterator[Reading[Any]]:
     """Read the filters below the campaign and the workload."""
     for name in FILTER_NAMES[2:]:
-        yield link.choose_many(name, filter_options(workload, name))
+        options = filter_options(workload, name)
+        # The Model page's links say `none` for a load or a knob that no run gives.
+        texts = [text for text in link[name] if options or text != "none"]
+        yield Link({name: texts}).choose_many(name, options)
     yield read_where(workload.runs, link)
 
 

@@ -263,7 +263,9 @@ def metric(name: str) -> Metric:
     if name.startswith(KNOB_PREFIX):
         return Metric(name, name.removeprefix(KNOB_PREFIX))
     if len(terms := terms_of(name)) > 1 and len({metric(term).unit for term in terms}) == 1:
-        return Metric(name, " + ".join(metric(term).noun for term in terms), metric(terms[0]).unit)
+        label = " + ".join(metric(term).noun for term in terms)
+        is_total = all(metric(term).extensive for term in terms)
+        return Metric(name, label, metric(terms[0]).unit, extensive=is_total)
     stem, _, suffix = name.rpartition("_")
     if spelled := re.fullmatch(r"(\w+)_(?:(w)atts|(j)oules)(?:_(?:avg|mean|total))?", name):
         stem, suffix = spelled[1], spelled[2] or spelled[3]

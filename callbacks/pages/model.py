@@ -102,8 +102,7 @@ def _read_choice(link: Link, sweeps: Sequence[Sweep], name: str) -> Reading[Any]
     labels = dict(sorted(labels.items(), key=lambda item: item[0] == NONE))
     default = link_values(max(sweeps, key=preference).keys)[name]
     if list(labels) == [NONE]:
-        # Links from other pages may carry a value, which costs nothing here.
-        return Reading(name, NONE, None)
+        return link.choose(name, labels, NONE).hidden()
     reading = link.choose(name, labels, default, pin=True)
     return replace(reading, options={}) if name == "variant" and len(labels) == 1 else reading
 

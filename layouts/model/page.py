@@ -145,7 +145,9 @@ def split_note(scenario: Scenario) -> Any:
 
 def sliders_note(scenario: Scenario, parameters: Parameters) -> html.P:
     if not scenario.changed:
-        return note("Dots are measured and lines are fitted. Move α or β to redraw the lines.")
+        return note(
+            "Dots are measured medians and lines are fitted. Move α or β to redraw the lines."
+        )
     alpha, beta = (exponent(scenario.changed.values[name]) for name in _OF_FIT)
     back = html.A("Back to the fit", href=href("model", parameters, alpha=(), beta=()))
     return note([f"Solid lines suppose α = {alpha} and β = {beta}; dotted ones are fitted. ", back])

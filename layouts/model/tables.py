@@ -144,7 +144,9 @@ def parameters_card(estimates: Sequence[Estimate]) -> html.Section:
         return [
             html.Span(typeset(parameter.symbol), className="symbol"),
             f"{signed(estimate.value)} {parameter.unit}".rstrip(),
-            f"{signed(estimate.low)} to {signed(estimate.high)}",
+            ""
+            if is_missing(estimate.value)
+            else f"{signed(estimate.low)} to {signed(estimate.high)}",
             [caution(f"{doubts}. " if doubts else ""), *typeset(parameter.meaning + source)],
         ]
 

@@ -71,6 +71,8 @@ class Observations:
     measured_settings: int
     # Runs that were left out because they, or their setting, did not serve the load.
     overloaded_runs: int
+    # The highest frequency of those runs that is below all the others', or 0.
+    overloaded_ghz: float
 
     def __len__(self) -> int:
         return len(self.itr_us)
@@ -195,6 +197,7 @@ def _observe(sweep: Sweep, served: pd.DataFrame, time: str | None) -> Observatio
     )
     groups = per_run.groupby(["itr_us", "dvfs_ghz"], sort=True)
     settings = groups.median().assign(repeats=groups.size()).reset_index()
+    overloaded = sweep.runs.dvfs_ghz.drop(served.index)
     sample = np.sort(np.random.default_rng(0).permutation(len(settings))[:MOST_SETTINGS])
     return Observations(
         loop="open" if is_open else "closed",
@@ -207,7 +210,8 @@ def _observe(sweep: Sweep, served: pd.DataFrame, time: str | None) -> Observatio
         cores=_typical(runs.cores),
         top_ghz=float(settings.dvfs_ghz.max()),
         measured_settings=len(settings),
-        overloaded_runs=len(sweep.runs) - len(served),
+        overloaded_runs=len(overloaded),
+        overloaded_ghz=max(overloaded[overloaded < settings.dvfs_ghz.min()], default=0),
         **{name: settings[name].to_numpy(dtype=float)[sample] for name in _ARRAYS},
     )
 
@@ -248,20 +252,22 @@ def shortfall(data: Observations) -> str | None:
     return " ".join([size, *overload_words(data), f"Measure next: {'; '.join(wanted)}."])
 
 
-def _more_frequencies(measured_ghz: Floats, wanted: int) -> list[float]:
-    """Add frequencies by halving the widest gap. A lone one is joined by its half."""
-    levels = sorted(set(measured_ghz.tolist()))
+def _more_frequencies(data: Observations, wanted: int) -> list[float]:
+    """Add frequencies by halving the widest gap, or else halfway down to one that is too slow."""
+    levels = sorted(set(data.dvfs_ghz.tolist()))
     while len(levels) < wanted:
         at = int(np.argmax(np.diff(levels))) if len(levels) > 1 else 0
-        new = round(sum(levels[at : at + 2]) / 2, 1)
-        levels = sorted([*levels, levels[0] / 2 if new in levels or new <= 0 else new])
+        new = round(sum(levels[at : at + 2]) / 2, 1) if len(levels) > 1 else levels[0]
+        if new in levels or new <= 0:
+            new = (levels[0] + data.overloaded_ghz) / 2
+        levels = sorted([*levels, new])
     return levels
 
 
 def next_settings(data: Observations) -> list[tuple[float, float]]:
     """Choose enough settings to make a fit possible, each far from those before it."""
     delays_us, least = few_levels(data.itr_us, 3), _least_settings(data)
-    levels = _more_frequencies(data.dvfs_ghz, max(LEAST_FREQUENCIES, -(-least // len(delays_us))))
+    levels = _more_frequencies(data, max(LEAST_FREQUENCIES, -(-least // len(delays_us))))
     have = list(zip(data.itr_us.tolist(), data.dvfs_ghz.tolist(), strict=True))
     spans = np.array([np.ptp(delays_us) or 1, np.ptp(levels)])
     # A new frequency is measured at several delays, so that the two knobs can be told apart.

@@ -14,7 +14,7 @@ from jouletrace.models.knobs import KNOBS, MODE_OF, own_knobs
 from jouletrace.models.labels import knob_label, own_knob_labels, plain
 from jouletrace.models.metrics import metric
 from jouletrace.models.repeats import has_simulated, is_suspect
-from jouletrace.models.runs import is_missing
+from jouletrace.models.runs import UNSPECIFIED, is_missing
 from jouletrace.models.workloads import Workload
 
 # The knobs in the model's equations. A sweep holds every other knob fixed.
@@ -26,14 +26,26 @@ NONE = "none"
 
 
 @dataclass(frozen=True, eq=False)
+class Rivals:
+    """The runs of one system at one load, wherever they hold the other knobs."""
+
+    runs: pd.DataFrame
+    goal: Goal
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        return self.goal.settings(self.runs)
+
+
+@dataclass(frozen=True, eq=False)
 class Sweep:
     # SWEEP_FIELDS, `itr_mode` (fixed or poll), and the user's own knobs; None where there is none.
     keys: dict[str, Any]
     runs: pd.DataFrame
     workload: Workload
     goal: Goal
-    # The runs that pass the same filters, whatever their held knobs. One may beat this sweep.
-    candidates: pd.DataFrame
+    # They include its own runs, and may include a setting that beats them all.
+    rivals: Rivals
 
     @property
     def is_polling(self) -> bool:
@@ -47,30 +59,26 @@ class Sweep:
     def title(self) -> str:
         """Its workload, load and system, and the value at which each other knob is held."""
         keys = self.keys
-        load = f"{keys['workload']} {self.workload.load_label(keys['load'])}".rstrip()
-        held = filter(None, (knob_label(entry.name, keys) for entry in HELD))
-        return " · ".join([load, keys["system"], *held, *own_knob_labels(keys)])
+        workload, system = (
+            "" if keys[n] == UNSPECIFIED else keys[n] for n in ("workload", "system")
+        )
+        load = f"{workload} {self.workload.load_label(keys['load'])}".strip()
+        held = (knob_label(entry.name, keys) for entry in HELD)
+        return " · ".join(filter(None, [load, system, *held, *own_knob_labels(keys)])) or "All runs"
 
     @property
     def setting_count(self) -> int:
         return int(self.runs.setting.nunique())
 
     @cached_property
-    def peer_runs(self) -> pd.DataFrame:
-        """The runs of its system at its load, wherever they hold the other knobs."""
-        runs, load = self.candidates, self.keys["load"]
-        is_at_load = runs.load.isna() if load is None else runs.load == load
-        return runs[is_at_load & (runs.system == self.keys["system"])]
-
-    @cached_property
     def settings(self) -> pd.DataFrame:
-        """The judged means of `peer_runs`. `in_sweep` marks the sweep's own settings."""
-        settings = self.goal.settings(self.peer_runs)
+        """The judged means of its rivals. `in_sweep` marks the sweep's own settings."""
+        settings = self.rivals.settings
         return settings.assign(in_sweep=settings.setting.isin(self.runs.setting))
 
     def narrowed(self, filters: Filters) -> "Sweep":
-        runs, candidates = matching(self.runs, filters), matching(self.candidates, filters)
-        return replace(self, runs=runs, candidates=candidates)
+        rivals = Rivals(matching(self.rivals.runs, filters), self.goal)
+        return replace(self, runs=matching(self.runs, filters), rivals=rivals)
 
     def labelled(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         """Put the sweep's keys and the model before each row, and the runs' origin after it."""
@@ -123,11 +131,13 @@ def find_sweeps(
     if hide_suspect:
         candidates = candidates[~is_suspect(candidates)]
     runs = matching(candidates, filters.only(*held))
+    panels = candidates.groupby(["load", "system"], dropna=False).ngroup()
+    rivals = {number: Rivals(own, goal) for number, own in candidates.groupby(panels)}
     names, found = [*SWEEP_FIELDS, "itr_mode", *own_knobs(runs.columns)], []
     for values, own in runs[is_swept(runs)].groupby(names, dropna=False, sort=True):
         if own[energy].notna().any():
             keys = {n: None if is_missing(v) else v for n, v in zip(names, values, strict=True)}
-            found.append(Sweep(keys, own, workload, goal, candidates))
+            found.append(Sweep(keys, own, workload, goal, rivals[panels[own.index[0]]]))
     return found
 
 
@@ -139,7 +149,8 @@ def at_highest_limits(sweeps: Sequence[Sweep], chosen: Iterable[str] = ()) -> li
     for name in (entry.name for entry in HELD if entry.is_limit and entry.name not in chosen):
         rising = sorted(sweeps, key=lambda sweep: sweep.keys[name] or 0)
         highest = {tuple((sweep.keys | {name: None}).values()): sweep for sweep in rising}
-        sweeps = [sweep for sweep in sweeps if sweep in highest.values()]
+        kept = set(highest.values())
+        sweeps = [sweep for sweep in sweeps if sweep in kept]
     return list(sweeps)
 
 

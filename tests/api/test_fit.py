@@ -1,6 +1,7 @@
 """Fits for any knob and any goal, and their agreement with Fronts."""
 
 import io
+import re
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -12,6 +13,7 @@ from jouletrace.api.fit import SharedFits, predicted_fronts
 from jouletrace.api.pareto import fronts
 from jouletrace.api.questions import ParetoQuestion
 from jouletrace.callbacks.pages.model import PAGE
+from jouletrace.callbacks.pages.pareto import PAGE as FRONTS
 from jouletrace.loaders.store.catalog import Catalog
 from rigs import generated_sweeps as generated
 from rigs import views
@@ -127,6 +129,22 @@ def test_an_untried_setting_that_is_truly_better_is_recommended(
     assert best[cost] == pytest.approx(true_cost(real), rel=0.005)
     front = store.pareto(**asked).rows
     assert result.rows[cost].iloc[0] == front[cost][front.least_energy].item()
+
+
+def test_what_a_link_pins_as_none_is_no_fault_on_other_pages(store_of):
+    store = store_of(sweep())
+    assert "power_cap_w=none" in store.fit(**QUICK).link
+    assert not views.form_of(FRONTS, Catalog(store._store), "power_cap_w=none").notices
+    assert views.form_of(PAGE, Catalog(store._store), "power_cap_w=55").notices
+
+
+def test_a_sum_of_energies_is_fitted_per_second(store_of):
+    table = metered(sweep())
+    table.loc[table.itr_us == 20, ["time_s", "energy_j", "dram_energy_j", "ref_cycles"]] *= 2
+    found = parameters(store_of(table).fit(cost="energy_j+dram_energy_j", **QUICK)).value
+    assert found[["P_static", "beta"]].tolist() == pytest.approx(
+        [generated.STATIC_W + 5, 0.5], 0.05
+    )
 
 
 def test_a_measured_setting_that_the_model_takes_for_an_outlier_still_wins(store_of):
@@ -247,6 +265,15 @@ def test_a_sweep_too_small_to_fit_still_names_its_best(lab):
         lab.fit(**asked)
     words = text(page(lab, "?where=threads=2&where=cstate=C6").parts["headline"])
     assert lab.pareto(**asked).answer.partition(": ")[2] in words and "Measure next" in words
+
+
+def test_no_frequency_is_asked_for_that_was_already_too_slow(store_of):
+    table = sweep(delays_us=[20], frequencies_ghz=(1.4, 2.2))
+    store = store_of(table.assign(achieved_rps=table.load * [0.5, 1]))
+    with pytest.raises(library.UserError) as refusal:
+        store.fit()
+    asked_ghz = re.findall(r"at ([\d.]+) GHz", str(refusal.value).partition("Measure next")[2])
+    assert len(asked_ghz) == 4 and min(map(float, asked_ghz)) > 1.4
 
 
 def test_filters_that_leave_no_run_are_named_as_the_cause(store_of):

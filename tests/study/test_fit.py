@@ -46,8 +46,8 @@ def test_silo_is_not_told_to_use_a_setting_that_was_measured_to_be_worse(study_s
     sweep = {"workload": "memcached-silo", "load": 50_000, "system": "ebbrt_tuned"}
     result = store.fit(**sweep, best=True)
     here, _, elsewhere = result.answer.partition("A better setting was measured")
-    assert "measured at ITR 100 µs, 2.4 GHz: 1,640 J" in here
-    assert "1,640 J" in store.pareto(**sweep, power_cap_w=135).answer
+    assert "measured at ITR 100 µs, 2.4 GHz: 1,639 J" in here
+    assert "1,639 J" in store.pareto(**sweep, power_cap_w=135).answer
     assert "ITR 50 µs, 1.5 GHz, 55 W cap: 1,033 J" in elsewhere
     assert "1,033 J" in store.pareto(**sweep).answer
 
