@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
@@ -35,6 +35,7 @@ from jouletrace.models.fit.sweeps import (
 )
 from jouletrace.models.labels import own_knob_labels, plain
 from jouletrace.models.runs import MOST_GHZ
+from jouletrace.models.workloads import Workload
 
 _LIMITS = [entry.name for entry in HELD if entry.is_limit]
 # The parameters that choose one sweep, each within the choice before it.
@@ -53,6 +54,12 @@ def shared_fits(catalog: Catalog) -> SharedFits:
 
 def _sweeps(catalog: Catalog, question: FitQuestion) -> list[Sweep]:
     (workload,) = workloads(catalog, question)
+    return _sweeps_of(workload, question)
+
+
+# A view's form and its three stages all ask for the same ones.
+@lru_cache(maxsize=2)
+def _sweeps_of(workload: Workload, question: FitQuestion) -> list[Sweep]:
     goal = question.goal(workload)
     if not (found := find_sweeps(workload, goal, question.filters, question.hide_suspect)):
         why = why_no_sweep(workload, goal, question.filters)
@@ -62,7 +69,8 @@ def _sweeps(catalog: Catalog, question: FitQuestion) -> list[Sweep]:
 
 def _question(values: dict[str, Any]) -> FitQuestion:
     """Make the question about the whole workload, of which the page then shows one sweep."""
-    return FitQuestion.of({n: v for n, v in values.items() if n not in (*_CHOOSERS, *SWEPT)})
+    left_out = (*_CHOOSERS, *SWEPT, "model")
+    return FitQuestion.of({name: v for name, v in values.items() if name not in left_out})
 
 
 def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:

@@ -114,10 +114,11 @@ def whatif_card(scenario: Scenario, parameters: Parameters) -> html.Section:
         "Best untried, with margin": best.with_margin,
     }
 
-    def cells(title: str, setting: Run) -> list[Any]:
-        row = dict(
-            predict(scenario.fit, np.nan_to_num(setting["itr_us"]), setting["dvfs_ghz"]).iloc[0]
-        )
+    shown = {title: setting for title, setting in settings.items() if setting}
+    delays_us, ghz = ([each[name] for each in shown.values()] for name in ("itr_us", "dvfs_ghz"))
+    predicted = predict(scenario.fit, np.nan_to_num(delays_us), ghz).to_dict("records")
+
+    def cells(title: str, row: Run) -> list[Any]:
         itr_us = () if scenario.sweep.is_polling else plain(row["itr_us"])
         link = href("model", parameters, at_itr_us=itr_us, at_dvfs_ghz=plain(row["dvfs_ghz"]))
         measured = scenario.measured_at(row)
@@ -125,7 +126,7 @@ def whatif_card(scenario: Scenario, parameters: Parameters) -> html.Section:
         about.append(html.Div(caution(_doubts(scenario, row, measured))))
         return [about, *(_result(name, row, measured) for name in scenario.fit.data.metrics)]
 
-    rows = [cells(title, setting) for title, setting in settings.items() if setting]
+    rows = map(cells, shown, predicted)
     method = "Ranges are 90% prediction intervals, calibrated only within the measured range."
     if best.with_margin:
         method += " With margin, the whole interval meets the SLA."

@@ -203,7 +203,7 @@ class Best:
         if goal.cost != "edp_js" or self.sweep.workload.loop != "closed":
             return None
         by_energy = replace(goal, cost="energy_j")
-        ranking = _ranked(by_energy.settings(self.sweep.rivals.runs), by_energy)
+        ranking = _ranked(by_energy.judged(self.sweep.settings), by_energy)
         words = "On a closed loop, the default cost here is energy × time."
         if ranking and ranking.best["can_win"]:
             found = self._found_at(ranking, "energy_j")

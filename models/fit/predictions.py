@@ -101,21 +101,21 @@ def _levels(data: Observations, knob: str) -> list[float]:
     return list(few_levels(levels[settings >= settings.max() / 2], MOST_CURVES).tolist())
 
 
-def _along(fit: Fit, knob: str, values: Floats, level: float) -> pd.DataFrame:
-    """Predict one curve in the measured range. A queue that saturates beyond would dwarf it."""
-    rows = predict(fit, values, level) if knob == "itr_us" else predict(fit, level, values)
-    return rows[~rows.outside_measured]
-
-
 def curves(fit: Fit, changed: Fit | None, knob: str, measured: pd.DataFrame) -> list[Curve]:
     """Make the curves along a knob. `measured` has a row for each of the fit's settings."""
-    data = fit.data
+    data, other = fit.data, OTHER_KNOB[knob]
     frequencies_ghz = np.linspace(data.dvfs_ghz.min(), data.dvfs_ghz.max(), _POINTS)
     between = fine_delays_us(data) if knob == "itr_us" else frequencies_ghz
+    members = {level: getattr(data, other) == level for level in _levels(data, other)}
+    along = [np.union1d(between, getattr(data, knob)[own]) for own in members.values()]
+    levels = np.repeat(list(members), list(map(len, along)))
+    asked = {knob: np.concatenate(along), other: levels}
+    fitted = predict(fit, **asked)
+    otherwise = predict(changed, **asked) if changed else None
     found = []
-    for level in _levels(data, OTHER_KNOB[knob]):
-        own = getattr(data, OTHER_KNOB[knob]) == level
-        values = np.union1d(between, getattr(data, knob)[own])
-        otherwise = _along(changed, knob, values, level) if changed else None
-        found.append(Curve(level, measured[own], _along(fit, knob, values, level), otherwise))
+    for level, own in members.items():
+        # Beyond the measured range, a queue that saturates would dwarf the rest.
+        keep = (levels == level) & ~fitted.outside_measured
+        supposed = None if otherwise is None else otherwise[keep]
+        found.append(Curve(level, measured[own], fitted[keep], supposed))
     return found

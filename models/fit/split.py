@@ -69,7 +69,7 @@ def split(fit: Fit, settings: pd.DataFrame) -> Split | None:
         method = (
             "Quiescent is the time that the cores were measured to be idle, which includes waiting "
             "out the delay. Work is the busy time at the delay that needs least, and detect is "
-            "what further interrupts add to it."
+            "what other delays add to it."
         )
     else:
         working_us, detect_share = work_us(v, speed), idle_share

@@ -34,7 +34,7 @@ class Rivals:
 
     @cached_property
     def settings(self) -> pd.DataFrame:
-        return self.goal.settings(self.runs)
+        return self.goal.settings(self.runs, spread=["energy_j"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,8 @@ class Sweep:
         return settings.assign(in_sweep=settings.setting.isin(self.runs.setting))
 
     def narrowed(self, filters: Filters) -> "Sweep":
+        if not filters:
+            return self
         rivals = Rivals(matching(self.rivals.runs, filters), self.goal)
         return replace(self, runs=matching(self.runs, filters), rivals=rivals)
 

@@ -231,20 +231,6 @@ def test_the_only_latency_is_fitted_in_its_own_unit(store_of, tmp_path):
     assert rows.queue_ms.item() == pytest.approx(truth("open", 50, 2.1)["p99_us"] / 1000, rel=0.01)
 
 
-@pytest.mark.parametrize("cost", ["power_w", "energy_per_request_j", "edp_js"])
-@pytest.mark.parametrize("loop", generated.LOOPS)
-def test_other_forms_of_energy_are_predicted_in_their_units(store_of, tmp_path, loop, cost):
-    table = sweep(loop)
-    store = store_of(table.assign(achieved_rps=table.load) if loop == "open" else table)
-    (tmp_path / "next.csv").write_text("itr_us,dvfs_ghz\n50,2.1\n")
-    (row,) = store.fit(cost=cost, predict=tmp_path / "next.csv", **QUICK).rows.to_dict("records")
-    run = truth(loop, 50, 2.1)
-    requests = run.get("requests", generated.RATE_RPS * run["time_s"])
-    factor = {"power_w": 1 / run["time_s"], "edp_js": run["time_s"]}.get(cost, 1 / requests)
-    assert row[cost] == pytest.approx(run["energy_j"] * factor, rel=0.01)
-    assert row[f"{cost}_low"] < row[cost] < row[f"{cost}_high"]
-
-
 def test_a_closed_loop_minimises_energy_times_time_and_names_the_least_energy_too(store_of):
     table = sweep("closed", beta=2)
     store = store_of(table)
@@ -285,11 +271,13 @@ def test_filters_that_leave_no_run_are_named_as_the_cause(store_of):
 
 def test_predicted_fronts_follow_the_goal_and_share_fits(store_of):
     catalog, kept = Catalog(store_of(metered(sweep()))._store), {}
-    shared = SharedFits(lambda key, compute: kept.setdefault(repr(key), compute()))
+
+    def remember(key, compute):
+        return kept.get(repr(key)) or kept.setdefault(repr(key), compute())
 
     def front(**asked):
         [(pareto, _)] = fronts(catalog, ParetoQuestion.parse(asked)).found
-        return [rows for _, rows in predicted_fronts(pareto, shared)]
+        return [rows for _, rows in predicted_fronts(pareto, SharedFits(remember))]
 
     (wall,) = front(cost="wall_power_w", sla="p99.9_us<=135")
     assert wall["p99.9_us"].max() <= 135 and wall.wall_power_w.is_monotonic_decreasing

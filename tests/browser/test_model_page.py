@@ -13,7 +13,8 @@ def lines(tab, meta):
 
 
 def test_the_page_agrees_with_the_command_and_answers_what_if(real, study_store):
-    real.open(f"/model?{SWEEP}&sla_us=200")
+    # `where` keeps the other loads out of the comparison, which would bootstrap each of them.
+    real.open(f"/model?{SWEEP}&sla_us=200&where=load=200000")
     flags = "--workload", "memcached", "--load", 200000, "--system", "linux_tuned"
     printed = run_command(
         "fit",

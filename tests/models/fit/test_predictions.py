@@ -38,6 +38,19 @@ def test_a_90_percent_interval_is_as_wide_as_the_noise_calls_for(loop):
         assert half_width == pytest.approx(1.645 * 0.02, rel=0.35)
 
 
+@pytest.mark.parametrize("loop", LOOPS)
+def test_other_forms_of_energy_are_predicted_in_their_units(loop):
+    table, run = runs(loop, noise=0.001), truth(loop, 50, 2.1)
+    table = table.assign(achieved_rps=table.load) if loop == "open" else table
+    requests = run.get("requests", generated.RATE_RPS * run["time_s"])
+    factors = {"power_w": 1 / run["time_s"], "edp_js": run["time_s"]}
+    for cost, factor in (factors | {"energy_per_request_j": 1 / requests}).items():
+        fit = fit_model(observe(sweep_of(table, cost=cost)), "timeline")
+        row = predict(fit, 50, 2.1).iloc[0]
+        assert row[cost] == pytest.approx(run["energy_j"] * factor, rel=0.01)
+        assert row[f"{cost}_low"] < row[cost] < row[f"{cost}_high"]
+
+
 def test_cross_validation_cannot_beat_the_noise_and_finds_what_only_the_correction_learns():
     table = runs(noise=0.02)
     plain = cross_validate(observe(sweep_of(table)), ["corrected"])["corrected"]
