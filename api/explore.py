@@ -37,6 +37,7 @@ from jouletrace.models.explore.variance import (
     variance_table,
 )
 from jouletrace.models.goals import Goal
+from jouletrace.models.metrics import metric
 from jouletrace.models.parsing import between
 from jouletrace.models.workloads import Workload
 
@@ -66,15 +67,17 @@ class ExploreQuestion(GoalQuestion):
     same_axes: bool = option("Give all panels one range.", default=False)
 
     def goal(self, workload: Workload) -> Goal:
-        """Runs with no cost of any kind can still be plotted, with their speed as the cost."""
+        """Runs with no cost of any kind can still be plotted, and ranked by another metric."""
         if self.cost or workload.default_cost[0] in workload.metrics:
             return super().goal(workload)
         if not workload.metrics:
             raise UserError("These runs have no measurement to plot. Choose another workload.")
         cost = [*workload.latencies, *workload.metrics][0]
         goal = workload.goal(cost, self.sla, self.sla_us)
-        caution = f"no energy was measured, so {noun(cost)} stands in for it"
-        return replace(goal, cautions=(caution, *goal.cautions))
+        caution = f"no energy was measured, so settings are ranked by {noun(cost)}"
+        # Explore takes the most of a stand-in of which more is better.
+        others = [words for words in goal.cautions if "more is better" not in words]
+        return replace(goal, cautions=(caution, *others))
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ def explore(catalog: Catalog, question: ExploreQuestion) -> Explored:
     }
     asked, hues = replace(question, **settled), colours(catalog)
     scope = narrow(workload, goal, asked.filters, asked.hide_suspect, asked.hide_violators)
+    scope = replace(scope, is_most_best=not asked.cost and metric(goal.cost).better == "higher")
     if asked.plot == "scatter":
         dots = _scatter(scope, asked)
         return Explored(dots, scatter_answer, partial(scatter_figure, dots, hues))

@@ -115,8 +115,10 @@ def _cut(label: str, room_px: float) -> str:
 def _names_axis(panel: ParallelPanel, room_px: float) -> dict[str, Any]:
     def title(edge: Edge) -> str:
         entry = field(edge.scale.name)
-        is_tight = len(entry.label) * _CHARACTER_PX > room_px and is_knob(entry.name)
-        label = knob(entry.name).short_label if is_tight else entry.label
+        label = entry.label
+        # On the screen, the list of selected runs may take a third of the room.
+        if len(label) * _CHARACTER_PX > room_px * 0.6:
+            label = knob(entry.name).short_label if is_knob(entry.name) else entry.short_noun
         unit = ", ".join(filter(None, [entry.unit, "log scale" if edge.scale.is_log else ""]))
         return f"<b>{_cut(label, room_px)}</b><br>{_cut(unit, room_px)}"
 

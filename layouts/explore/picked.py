@@ -14,7 +14,7 @@ from jouletrace.layouts.nearest_traces import trace_suggestions
 from jouletrace.layouts.theme import INK, translucent
 from jouletrace.models.explore.fields import field, short
 from jouletrace.models.explore.heatmap import HeatMap
-from jouletrace.models.explore.parallel import ParallelPanel
+from jouletrace.models.explore.parallel import Parallel, ParallelPanel
 from jouletrace.models.explore.picking import MOST_ON_TIMELINE, Outline, listed_metrics
 from jouletrace.models.explore.plot import Plot
 from jouletrace.models.labels import NOT_MEASURED, count, number, setting_label
@@ -61,8 +61,10 @@ def runs_drawer(
     parameters, carried = links
     closed = href("explore", parameters, select=(), point=(), open=())
     title = f"{count(len(runs), 'run')} selected"
+    # Panels that stand one above the other can make room for it.
+    kind = "picked beside" if isinstance(plot, Parallel) else "picked"
     if not len(runs):
-        return drawer(title, closed, note("No point lies within the outline."))
+        return drawer(title, closed, note("No point lies within the outline."), class_name=kind)
     # Ticked runs are always listed, so that they can be unticked.
     is_listed = (np.arange(len(runs)) < _MOST_ROWS) | runs.run_id.isin(ticked)
     records, measured = runs[is_listed].to_dict("records"), listed_metrics(plot)
@@ -85,7 +87,7 @@ def runs_drawer(
         others = trace_suggestions(nearest_traces, records[0], carried)
         summary = html.Summary("None has a trace. Show the nearest runs that do")
         parts.append(html.Details([summary, *others[-1:]]))
-    return drawer(title, closed, *parts, *listing, class_name="picked")
+    return drawer(title, closed, *parts, *listing, class_name=kind)
 
 
 def _cell(value: Any) -> str:

@@ -10,7 +10,7 @@ from jouletrace.models.explore.fields import amount, field, level_label, noun
 from jouletrace.models.explore.heatmap import HeatMap
 from jouletrace.models.explore.lines import Lines, paced_knob
 from jouletrace.models.explore.plot import Plot
-from jouletrace.models.explore.scope import Scope, free_knobs, ranking
+from jouletrace.models.explore.scope import Scope, free_knobs, ranking, settings
 from jouletrace.models.frames import varying_knobs
 from jouletrace.models.knobs import knob, with_modes
 from jouletrace.models.labels import count, listed, number, setting_label
@@ -35,46 +35,64 @@ def _opening(title: str) -> str:
     return f"At {title}, the" if title else "The"
 
 
-def _at_first_load(plot: Plot, points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def _at_first_load(scope: Scope, points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Keep the points of the lowest load, and name it. Other loads have other scales."""
     if points.load.isna().all():
         return points, ""
     load = points.load.min()
-    return points[points.load == load], plot.scope.workload.load_label(load)
+    return points[points.load == load], scope.workload.load_label(load)
 
 
 def best_answer(scope: Scope) -> Answer:
+    if scope.is_most_best:
+        return _extreme_answer(scope, scope.goal.cost, is_highest=True)
+    return _fronts_answer(scope)
+
+
+def _fronts_answer(scope: Scope) -> Answer:
     """Give the Fronts page's own answer, less its baseline, so that the two cannot disagree."""
     pareto = compute(scope.workload, scope.goal, scope.filters, hide_suspect=scope.hide_suspect)
     if not len(pareto.points):
-        return Answer(["", f"No run here has {noun(scope.goal.cost)}", ", so none is the best."])
+        return _unmeasured(scope.goal.cost)
     panel = replace(panels(pareto)[0], reference=None)
     return Answer(fronts.answer(pareto, panel), panel.winner_cautions)
 
 
+def _unmeasured(name: str) -> Answer:
+    return Answer(["", f"No run here has {noun(name)}", ", so none is the best."])
+
+
 def heat_answer(plot: HeatMap) -> Answer:
-    query, goal = plot.query, plot.scope.goal
+    query = plot.query
     if query.versus:
         return _ratio_answer(plot)
-    if query.metric == goal.cost and not query.highest_is_best:
-        return best_answer(plot.scope)
-    points, title = _at_first_load(plot, plot.candidates.dropna(subset=query.metric))
-    ranked = ranking(points, goal, query.metric, query.highest_is_best)
+    if query.metric == plot.scope.goal.cost and not query.highest_is_best:
+        return _fronts_answer(plot.scope)
+    return _extreme_answer(plot.scope, query.metric, query.highest_is_best)
+
+
+def _extreme_answer(scope: Scope, name: str, is_highest: bool) -> Answer:
+    """Name the setting with the lowest or highest value of a metric, of those that can win."""
+    goal = scope.goal
+    points, title = _at_first_load(scope, settings(scope, [name]).dropna(subset=name))
+    if not len(points):
+        return _unmeasured(name)
+    ranked = ranking(points, goal, name, is_highest)
     best = ranked.best
     setting = setting_label(best, varying_knobs(points), otherwise="")
     who = f"{best['system']} with {setting}" if setting else best["system"]
     if not best["can_win"]:
         miss = f". The nearest miss is {who}, which {goal.miss_words(best)}."
-        return Answer([f"{_opening(title)} map has ", "no setting that can win", miss])
-    extreme = "highest" if query.highest_is_best else "lowest"
-    opening = f"{_opening(title)} {extreme} {noun(query.metric)}{goal.within_words} is that of "
-    return Answer([opening, who, f": {amount(query.metric, best[query.metric])}."], ranked.cautions)
+        return Answer([f"{_opening(title)} runs hold ", "no setting that can win", miss])
+    extreme = "highest" if is_highest else "lowest"
+    opening = f"{_opening(title)} {extreme} {noun(name)}{goal.within_words} is that of "
+    return Answer([opening, who, f": {amount(name, best[name])}."], ranked.cautions)
 
 
 def _ratio_answer(plot: HeatMap) -> Answer:
     cells, title = plot.points, ""
     if "load" not in (plot.query.x, plot.query.y):
-        cells, title = _at_first_load(plot, cells)
+        cells, title = _at_first_load(plot.scope, cells)
     system = cells.system.iloc[0]
     ratios = cells.ratio[cells.system == system]
     return Answer(
@@ -128,7 +146,7 @@ def _range_answer(plot: Lines) -> Answer:
     panel = plot.panels[0]
     points, title, name = panel.points, panel.title, panel.y.name
     if plot.query.x == "load":
-        points, title = _at_first_load(plot, points)
+        points, title = _at_first_load(plot.scope, points)
     low, high = (points.iloc[at] for at in (points.y.argmin(), points.y.argmax()))
     opening = f"{_opening(title)} mean {noun(name)} on these lines "
     if low.y == high.y:

@@ -78,8 +78,10 @@ class _Term:
 def shares(points: pd.DataFrame, name: str) -> Shares | None:
     """Take one load's and system's settings, with NAME_sd and NAME_runs. None if nothing varies."""
     use_one_thread()
-    grid = _main_grid(points)
-    if not (terms := _terms(grid)):
+    codes = {knob: Scale.stepped(points, knob).place(points) for knob in varying_knobs(points)}
+    is_main = _main_grid(list(codes.values()), len(points))
+    grid = points[is_main]
+    if not (terms := _terms(grid, {knob: _dense(own[is_main]) for knob, own in codes.items()})):
         return None
     # Dividing first keeps the squares finite.
     unit = grid[name].abs().max() or 1
@@ -149,23 +151,25 @@ def _overlap(term: _Term, terms: list[_Term]) -> float:
     return float(np.linalg.norm(own.T @ rest, 2) ** 2)
 
 
-def _codes(points: pd.DataFrame, name: str) -> Array:
-    return Scale.stepped(points, name).place(points).astype(int)
+def _dense(levels: Array) -> Array:
+    """Number the distinct values, or the distinct rows, from 0."""
+    return np.unique(levels, axis=0, return_inverse=True)[1]
 
 
-def _main_grid(points: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the few settings that no chain of shared values links to the rest.
+def _main_grid(levels: list[Array], settings: int) -> Array:
+    """Mark all but the few settings that no chain of shared values links to the rest.
 
     One run with adaptive ITR under the governor would otherwise confound both knobs.
     """
-    for pair in combinations(varying_knobs(points), 2):
-        first, second = (_codes(points, name) for name in pair)
+    is_kept = np.ones(settings, dtype=bool)
+    for pair in combinations(levels, 2):
+        first, second = (_dense(own[is_kept]) for own in pair)
         second = second + first.max() + 1
         links = coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
         islands = csgraph.connected_components(links, directed=False)[1][first]
         if (is_main := islands == np.bincount(islands).argmax()).mean() >= _MAIN_GRID:
-            points = points[is_main]
-    return points
+            is_kept[np.flatnonzero(is_kept)] = is_main
+    return is_kept
 
 
 def _design(terms: list[_Term]) -> Array:
@@ -181,7 +185,7 @@ def _factor(knobs: tuple[str, ...], codes: Array) -> _Term:
     return _Term(knobs, codes, linalg.helmert(codes.max() + 1).T)
 
 
-def _curve(points: pd.DataFrame, name: str) -> _Term | None:
+def _curve(points: pd.DataFrame, name: str, codes: Array) -> _Term | None:
     """Fit a cubic in the rank of a knob's numbers, and each of its modes on its own."""
     scale = Scale.stepped(points, name)
     numbers = sum(not isinstance(value, str) for value in scale.categories)
@@ -189,7 +193,7 @@ def _curve(points: pd.DataFrame, name: str) -> _Term | None:
         return None
     powers = np.vander(np.linspace(-1, 1, numbers), _CURVE_DEGREE + 1)
     columns = linalg.block_diag(powers, np.eye(len(scale.categories) - numbers))
-    return _Term((name,), _codes(points, name), linalg.orth(columns - columns.mean(axis=0)), True)
+    return _Term((name,), codes, linalg.orth(columns - columns.mean(axis=0)), True)
 
 
 def _tangled(terms: list[_Term]) -> list[_Term]:
@@ -202,17 +206,17 @@ def _tangled(terms: list[_Term]) -> list[_Term]:
     return [terms[at] for at in np.unique(owners[is_linked[first].any(axis=0)])]
 
 
-def _terms(points: pd.DataFrame) -> list[_Term]:
+def _terms(points: pd.DataFrame, levels: dict[str, Array]) -> list[_Term]:
     """Give each knob a term. Those that cannot be told apart become curves, or else share one."""
     terms = []
-    for name in varying_knobs(points):
-        codes = _codes(points, name)
-        curve = _curve(points, name) if codes.max() >= _MOST_LEVELS else None
-        terms.append(curve or _factor((name,), codes))
+    for name, codes in levels.items():
+        if codes.any():
+            curve = _curve(points, name, codes) if codes.max() >= _MOST_LEVELS else None
+            terms.append(curve or _factor((name,), codes))
     while terms and (tangled := _tangled(terms)):
         rest = [term for term in terms if all(term is not each for each in tangled)]
         curves = [
-            (_curve(points, term.knobs[0]) if len(term.knobs) == 1 else None) or term
+            (_curve(points, term.knobs[0], term.codes) if len(term.knobs) == 1 else None) or term
             for term in tangled
         ]
         is_smoother = any(a.is_curve > b.is_curve for a, b in zip(curves, tangled, strict=True))
@@ -221,5 +225,5 @@ def _terms(points: pd.DataFrame) -> list[_Term]:
         else:
             together = np.column_stack([term.codes for term in tangled])
             knobs = tuple(name for term in tangled for name in term.knobs)
-            terms = [*rest, _factor(knobs, np.unique(together, axis=0, return_inverse=True)[1])]
+            terms = [*rest, _factor(knobs, _dense(together))]
     return terms

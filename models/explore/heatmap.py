@@ -44,8 +44,6 @@ class HeatMap(Plot):
     value: str
     # By panel, rows of y by columns of x: whether any run has that cell's setting.
     tested: list[np.ndarray]
-    # Every setting that passes the filters, those of systems that have no panel included.
-    candidates: pd.DataFrame
 
 
 def heat_map(scope: Scope, query: HeatQuery, cell_limit: Limit) -> HeatMap:
@@ -59,7 +57,7 @@ def heat_map(scope: Scope, query: HeatQuery, cell_limit: Limit) -> HeatMap:
     scope, cells = _on_the_grid(scope, candidates[~is_divisor], axes)
     cells = pd.concat([cells, candidates[is_divisor]])
     if free := listed([noun(name) for name in free_knobs(cells, keys)]):
-        scope = scope.noting(f"each cell is at its best {free}")
+        scope = scope.noting(f"each cell shows its best choice of {free}")
     cells = best_of_each(cells, keys, scope.goal, query.metric, query.highest_is_best)
     others, cells = cells[cells.system == query.versus], cells[cells.system != query.versus]
     x, y = (Scale.stepped(cells, name) for name in axes)
@@ -82,7 +80,7 @@ def heat_map(scope: Scope, query: HeatQuery, cell_limit: Limit) -> HeatMap:
             is_best = own.setting.isin(best.setting[is_qualified(best)])
             panels.append(placed(title, own.assign(is_best=is_best), x, y))
             masks.append(_occupied(placed(title, all_cells, x, y)))
-    return HeatMap(scope, panels, [*shown, "is_best"], query, value, masks, candidates)
+    return HeatMap(scope, panels, [*shown, "is_best"], query, value, masks)
 
 
 def _with_system(scope: Scope, versus: str) -> Scope:

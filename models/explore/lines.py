@@ -52,7 +52,9 @@ def lines(scope: Scope, query: LinesQuery) -> Lines:
     line_keys = ["system", *split]
     if query.through == "best":
         points = settings(scope, query.metrics)
-        points = best_of_each(points, [*line_keys, query.x], scope.goal, scope.goal.cost)
+        points = best_of_each(
+            points, [*line_keys, query.x], scope.goal, scope.goal.cost, scope.is_most_best
+        )
     else:
         scope = _at_highest_limits(scope, [query.x, query.facet])
         scope = _passing(scope) if query.through == "passing" else scope

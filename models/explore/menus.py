@@ -22,6 +22,7 @@ PLOTS = {
 }
 LOG_ROLES = {"x": "X", "y": "Y", "z": "Third axis", "colour": "Colour", "size": "Size"}
 _MOST_DEFAULT_FACETS = 6
+_MOST_GRID_VALUES = 100
 # Where a plot shows one knob, it is this one if it varies.
 _FAVOURITE_KNOB = "dvfs_ghz"
 
@@ -105,7 +106,9 @@ class Menus:
     def _knob_facet(self, *axes: object) -> Menu:
         """Loads always have their own panels. By default, so has a user's knob with few values."""
         names = [name for name in self._knobs if name not in ("load", *axes)]
-        few = [n for n in own_knobs(names) if 1 < self._runs[n].nunique() <= _MOST_DEFAULT_FACETS]
+        # A knob that varies only off the axes, as the choice of governor does, needs no panels.
+        placed = self._runs[[*axes, *names]].dropna(subset=list(axes))
+        few = [n for n in own_knobs(names) if 1 < placed[n].nunique() <= _MOST_DEFAULT_FACETS]
         return self._optional("facet", names, few)
 
     def _heat_map(self) -> Iterator[Menu]:
@@ -144,6 +147,8 @@ class Menus:
             if goal.bounds or self._workload.latencies:
                 ways["passing"] = f"Within the SLA: fastest and slowest {paced.short_label}"
         ways |= {"best": "The best setting", "mean": "The mean of all settings"}
-        yield self._one("lines", ways, "ends" if knob(x).faster and "ends" in ways else "best")
+        # In a random search, the fastest and the slowest value were each tried only once.
+        has_ends = "ends" in ways and self._runs[paced.name].nunique() <= _MOST_GRID_VALUES
+        yield self._one("lines", ways, "ends" if knob(x).faster and has_ends else "best")
         yield self._knob_facet(x)
         yield self._log("x", "y")

@@ -10,9 +10,9 @@ from jouletrace.models.arrays import Array
 from jouletrace.models.explore.cube import Edge
 from jouletrace.models.explore.fields import Scale
 from jouletrace.models.explore.plot import Panel, Plot
-from jouletrace.models.explore.scope import Scope, settings, without_hidden
+from jouletrace.models.explore.scope import Scope, ranking, settings, without_hidden
 from jouletrace.models.frames import varying_knobs
-from jouletrace.models.goals import Goal, Ranking
+from jouletrace.models.goals import Goal
 
 # A setting whose cost is within this share of the best's is drawn as a near rival.
 NEAR_BEST = 0.05
@@ -38,7 +38,7 @@ def parallel(scope: Scope, metrics: Sequence[str]) -> Parallel:
     scope, points = without_hidden(scope, settings(scope, metrics))
     panels: list[Panel] = []
     for load, own in points.groupby("load", dropna=False):
-        own = _with_standing(own, scope.goal)
+        own = _with_standing(own, scope)
         # With no knob to tell the settings apart, their systems do.
         edges = [_knob_edge(own, name) for name in varying_knobs(own) or ["system"]]
         edges += [_metric_edge(own, name, scope.goal) for name in metrics if own[name].count()]
@@ -49,14 +49,14 @@ def parallel(scope: Scope, metrics: Sequence[str]) -> Parallel:
     return Parallel(scope, panels, [*metrics, "is_best"])
 
 
-def _with_standing(points: pd.DataFrame, goal: Goal) -> pd.DataFrame:
-    ranking = Ranking(points, goal)
-    least = ranking.best[goal.cost]
-    is_best = points.can_win & points.setting.isin(
-        [point["setting"] for point in (ranking.best, *ranking.ties)]
-    )
-    is_near = points.can_win & ~is_best & (points[goal.cost] <= least + NEAR_BEST * abs(least))
-    return points.assign(is_best=is_best, is_near_best=is_near).iloc[ranking.positions]
+def _with_standing(points: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+    cost = scope.goal.cost
+    ranked = ranking(points, scope.goal, cost, scope.is_most_best)
+    best = ranked.best
+    is_best = points.can_win & points.setting.isin([p["setting"] for p in (best, *ranked.ties)])
+    is_near = (points[cost] - best[cost]).abs() <= NEAR_BEST * abs(best[cost])
+    standing = {"is_best": is_best, "is_near_best": is_near & points.can_win & ~is_best}
+    return points.assign(**standing).iloc[ranked.positions]
 
 
 def _heights(ranked: pd.DataFrame, edge: Edge) -> Array:

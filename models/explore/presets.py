@@ -87,6 +87,8 @@ def parameters(preset: Preset, contents: pd.DataFrame) -> Parameters | None:
 
     `contents` counts `runs` by campaign, workload, system, load and power cap.
     """
+    if preset.workload not in set(contents.workload):
+        return None
     own = contents[contents.workload == preset.workload]
     has_loads = own.load.isin(preset.loads)
     if has_loads.any() or not preset.takes_other_loads:

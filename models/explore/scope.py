@@ -28,6 +28,8 @@ class Scope:
     # number in `setting`.
     runs: pd.DataFrame
     remarks: tuple[str, ...] = ()
+    # Set where the runs have no cost, and a metric such as throughput stands in for one.
+    is_most_best: bool = False
 
     def keeping(self, runs: pd.DataFrame) -> "Scope":
         return replace(self, runs=runs)

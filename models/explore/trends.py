@@ -15,8 +15,8 @@ from jouletrace.models.labels import count, listed, with_minus
 
 # Rank correlations nearer to zero than this are called weak.
 _WEAK = 0.3
-# A trend is claimed if this share of the groups have it.
-_MOST = 0.75
+# The shares of the groups that make a trend general, and that make it worth a mention.
+_MOST, _SOME = 0.75, 0.15
 _LEAST_TO_CORRELATE = 3
 
 
@@ -67,10 +67,12 @@ def _trend(
     if not len(found):
         return None
     rising, falling = (found >= _WEAK).mean(), (found <= -_WEAK).mean()
-    if max(rising, falling) >= _MOST:
-        verb = "rises with" if rising > falling else "falls with"
-    else:
-        verb = "moves both ways with" if rising and falling else "has no steady trend with"
+    verb = "rises with" if rising > falling else "falls with"
+    if max(rising, falling) < _MOST:
+        if min(rising, falling) >= _SOME:
+            verb = "moves both ways with"
+        else:
+            verb = f"mostly {verb}" if max(rising, falling) > 0.5 else "has no steady trend with"
     detail = f" at fixed {held}" if held and is_chosen(x) else ""
     detail += f": the rank correlation is {_signed(found.median())}"
     if len(found) > 1:

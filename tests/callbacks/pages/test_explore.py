@@ -235,18 +235,22 @@ def test_runs_with_one_measurement_get_every_plot(tmp_path, measured, words):
     assert f"ITR 100 µs, governor slow {words}" in said(catalog, "plot=heatmap")
 
 
+def test_runs_with_only_a_throughput_are_ranked_by_the_highest(tmp_path):
+    runs = grid(itr_us=(10, 100), dvfs_ghz=(1, 2)).assign(achieved_rps=[60, 90, 45, 80])
+    catalog = stored(tmp_path, runs)
+    for plot in ("heatmap", "parallel", "knob&lines=best"):
+        assert "with ITR 10 µs, 2 GHz: 90 requests/s." in said(catalog, f"plot={plot}")
+        assert "least" not in said(catalog, f"plot={plot}")
+    rows = table(plot_of(catalog, "plot=parallel"))
+    assert rows.achieved_rps[rows.is_best].tolist() == [90]
+    assert table(plot_of(catalog, "plot=knob&lines=best")).y.tolist() == [60, 90]
+
+
 def test_parallel_coordinates_label_each_varying_knob_and_then_the_goal(knobs):
     search = "plot=parallel&power_cap_w=55"
     figure = print_figure(PAGE, knobs, form_of(PAGE, knobs, search), None, "page")[0]
     names = [title.split("<br>")[0][3:-4] for title in figure["layout"]["xaxis"]["ticktext"]]
-    assert names == [
-        "Interrupt delay",
-        "CPU frequency",
-        "sleep",
-        "threads",
-        "p99 latency",
-        "Energy",
-    ]
+    assert names == ["ITR", "DVFS", "sleep", "threads", "p99 latency", "Energy"]
     labels = [note for note in figure["layout"]["annotations"] if "bgcolor" in note]
     assert {note["text"] for note in labels if note["x"] == 2} == {"C1", "C6"}
     stressed = [note["text"] for note in labels if note["font"]["color"] == "#fff"]
@@ -288,6 +292,16 @@ def test_users_names_and_values_stay_text_in_every_figure(tmp_path):
         drawn = str(rendered(PAGE, catalog, search).figures)
         assert "&lt;i&gt;x&lt;/i&gt; %&#123;y} &#36;a&#36;" in drawn
         assert "<i>" not in drawn and "%{" not in drawn
+
+
+def test_a_knob_that_names_governors_gets_no_panels(tmp_path):
+    fixed = grid(itr_us=(10, 100), dvfs_ghz=(1, 2), knob_policy=("userspace",))
+    governors = grid(itr_us=("adaptive",), dvfs_ghz=("governor",), knob_policy=("ondemand", "eco"))
+    runs = pd.concat([fixed, governors]).assign(power_w=[50, 60, 45, 55, 70, 40])
+    catalog = stored(tmp_path, runs)
+    assert [len(plot_of(catalog, f"plot={plot}").panels) for plot in ("heatmap", "knob")] == [1, 1]
+    rows = table(plot_of(catalog, "plot=heatmap"))
+    assert rows.knob_policy[rows.is_best].tolist() == ["eco"]
 
 
 def test_one_outlier_does_not_flatten_the_colours(tmp_path):
