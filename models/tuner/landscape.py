@@ -13,7 +13,7 @@ from jouletrace.models.frames import level_values, matching, varying_knobs
 from jouletrace.models.goals import Goal, Ranking
 from jouletrace.models.knobs import knobs_among, with_modes
 from jouletrace.models.labels import setting_label
-from jouletrace.models.runs import Run, is_missing, setting_fields
+from jouletrace.models.runs import EXCLUSION, Run, is_missing, setting_fields
 from jouletrace.models.tuner.space import Level, Rows, Space
 from jouletrace.models.workloads import Workload
 
@@ -139,9 +139,9 @@ def sweep_sizes(workload: Workload, filters: Filters) -> "pd.Series[int]":
 def landscapes(workload: Workload, goal: Goal, filters: Filters) -> Iterator[Landscape]:
     """Give a landscape for each load and system that has two or more settings, and a cost."""
     failed = matching(workload.failed, filters)
-    if "excluded" in failed:
+    if EXCLUSION in failed:
         # Someone set these aside. They say nothing of what the machine would do.
-        failed = failed[failed.excluded.isna()]
+        failed = failed[failed[EXCLUSION].isna()]
     for (load, system), runs in matching(workload.runs, filters).groupby(
         ["load", "system"], dropna=False
     ):

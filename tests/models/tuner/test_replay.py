@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jouletrace.models.errors import UserError
+from jouletrace.models.runs import EXCLUSION
 from jouletrace.models.tuner import answers
 from jouletrace.models.tuner.options import SearchOptions
 from jouletrace.models.tuner.replay import Replay, Step, replay, setting_rows
@@ -113,7 +114,7 @@ def test_overloaded_failed_and_unmeasured_settings_cost_a_trial_each_and_never_w
 
 
 @pytest.mark.parametrize(
-    "lost", [{"itr_us": None, "itr_mode": None}, {"itr_us": 77, "excluded": "the fan broke"}]
+    "lost", [{"itr_us": None, "itr_mode": None}, {"itr_us": 77, EXCLUSION: "the fan broke"}]
 )
 def test_a_failed_run_that_says_nothing_of_a_setting_is_not_searched(lost):
     landscape = landscape_of([*FIVE, FIVE[0] | lost | {"status": "failed"}])
