@@ -72,24 +72,24 @@
     save(`export/${jt.shown.name}.csv${location.search}`, "");
   }
 
-  async function copyLink() {
+  jt.copyText = async function (text, what) {
     if (navigator.clipboard) {
-      await navigator.clipboard.writeText(location.href);
+      await navigator.clipboard.writeText(text);
     } else {
       // Pages served over plain HTTP from another machine have no clipboard API.
-      const field = Object.assign(document.createElement("textarea"), { value: location.href });
+      const field = Object.assign(document.createElement("textarea"), { value: text });
       document.querySelector(".bar").append(field);
       field.select();
       const isCopied = document.execCommand("copy");
       field.remove();
-      if (!isCopied) throw new Error("copy the address bar instead");
+      if (!isCopied) throw new Error("select it and copy it by hand");
     }
-    jt.toast("Link copied");
-  }
+    jt.toast(`${what} copied`);
+  };
 
   jt.actions = {
     ...jt.actions,
-    copy: copyLink,
+    copy: () => jt.copyText(location.href, "Link"),
     csv: saveTable,
     image: saveImage,
     unzoom: ({ figure }) => jt.unzoom(figure),

@@ -86,6 +86,36 @@
     if (event.key === "Enter") event.target.querySelector("a")?.click();
   }
 
+  // After "--", an id that starts with "-" is no flag. Elsewhere it would swallow an added --store.
+  const listed = (ids) => (ids.some((id) => /^'?-/.test(id)) ? ["--", ...ids] : ids).join(" ");
+  const COMMANDS = {
+    exclude: (ids) => `exclude --reason 'WHY' ${listed(ids)}`,
+    clear: (ids) => `exclude --clear ${listed(ids)}`,
+    set: (ids) => `set ${ids.map((id) => `--run=${id}`).join(" ")} COLUMN=VALUE`,
+    copy: (ids) => `copy --to NEW_STORE ${listed(ids)}`,
+  };
+  // Each ticked run's id as the shell needs it. Ticks outlast a change of page, sort or filter.
+  const ticked = new Map();
+
+  function showCommand(verb = "exclude") {
+    const panel = document.querySelector(".run-commands");
+    const command = `jouletrace store ${COMMANDS[verb]([...ticked.values()])}`;
+    panel.classList.toggle("shown", ticked.size > 0);
+    panel.querySelector(".ticked").textContent = `${ticked.size} ticked`;
+    panel.querySelector(".command").textContent = command;
+    return command;
+  }
+
+  function ticksChanged({ api, source }) {
+    if (source === "api" || source === "rowDataChanged") return;
+    api.forEachNode((row) =>
+      row.isSelected() ? ticked.set(row.data.id, row.data.shell_word) : ticked.delete(row.data.id),
+    );
+    showCommand();
+  }
+
+  jt.actions = { ...jt.actions, runCommand: ({ verb }) => jt.copyText(showCommand(verb), "Command") };
+
   function fill(api, { columns, rows }, search) {
     const before = given.get(api);
     const parameters = new URLSearchParams(search);
@@ -94,12 +124,16 @@
     if (!before) {
       api.addEventListener("sortChanged", sortChanged);
       api.addEventListener("cellKeyDown", followLink);
+      api.addEventListener("selectionChanged", ticksChanged);
+      ticked.clear();
     }
     if (before?.names !== now.names) api.setGridOption("columnDefs", columns.map(definition));
     const state = columns.map((c) => ({ colId: c.name, sort: c.sort, sortIndex: c.sort_place }));
     api.applyColumnState({ state });
     api.setGridOption("rowClassRules", { chosen: ({ data }) => data.id === parameters.get("run") });
     api.setGridOption("rowData", rows);
+    api.forEachNode((row) => ticked.has(row.data.id) && row.setSelected(true));
+    showCommand();
     if (rows.length && before && before.rows !== now.rows) api.ensureIndexVisible(0);
     for (const box of document.querySelectorAll("#runs-grid input[data-column]")) {
       const isBeingTyped = box === document.activeElement && box.dataset.isEdited;

@@ -1,4 +1,4 @@
-"""export."""
+"""export and report."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -76,6 +76,44 @@ def export(
             raise UserError("\n".join(catalog.damage))
 
     write_whole(output, whole())
+
+
+def report(
+    context: typer.Context,
+    links: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="LINK...",
+            help="'LINK CAPTION' in quotes, or a file with one such line for each view.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")],
+    caption: Annotated[
+        list[str] | None, typer.Option(help="A caption for each link in turn. May be repeated.")
+    ] = None,
+    title: Annotated[str, typer.Option(help="The report's heading.")] = "jouletrace report",
+    rows: Annotated[int, typer.Option(min=0, help="The most rows of each table.")] = 1000,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail if any part of a link had to be ignored.")
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Turn links and captions into one HTML file that opens offline."""
+    from jouletrace.callbacks.reports import build_report, read_items
+    from jouletrace.cli.output import warn
+    from jouletrace.loaders.store.catalog import Catalog
+    from jouletrace.loaders.writing import write_whole
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"-o {output}: the name must end in .html.")
+    catalog = Catalog(existing_store(context))
+    items = read_items(links, caption or (), catalog.settings)
+    text, notices = build_report(catalog, items, title, rows)
+    for notice in notices:
+        warn(notice)
+    if strict and notices:
+        raise UserError(f"{output} was not written, because of --strict.")
+    write_whole(output, [text.encode(errors="replace")])
 
 
 def _image(

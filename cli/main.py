@@ -115,6 +115,7 @@ _add("machine", sweeping.restore)
 _add("machine", governing.govern_app, "govern")
 
 _add("keep", exporting.export)
+_add("keep", exporting.report)
 _add("keep", upkeep.store_app, "store")
 
 

@@ -24,7 +24,7 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.filters import FILTER_NAMES, ColumnTypes, Filters
 from jouletrace.models.knobs import MODE_OF, own_knobs
 from jouletrace.models.parsing import column_and_value, nearest_hint, whole
-from jouletrace.models.runs import CHOICES
+from jouletrace.models.runs import CHOICES, EXCLUSION
 
 Value = TypeVar("Value")
 
@@ -119,7 +119,9 @@ def _view(catalog: Catalog, form: Form) -> View:
     pages = max(1, math.ceil(counts["runs"] / rows))
     page = form.link.one("page", whole(1, pages), 1)
     names = _shown_columns(form, columns, 0 < counts["simulated"] < counts["runs"])
-    runs = listing.page([*names, *MODE_OF.values()], (page.value - 1) * rows, rows)
+    runs = listing.page(
+        [*names, *MODE_OF.values(), *({EXCLUSION} & columns.keys())], (page.value - 1) * rows, rows
+    )
     view = _imports(catalog, form)
     view.notices += page.notices
     view.is_simulated = bool(counts["simulated"])

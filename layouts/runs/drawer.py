@@ -12,7 +12,7 @@ from jouletrace.layouts.runs.page import status_mark
 from jouletrace.models.labels import run_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.quality import NOTE_SEPARATOR
-from jouletrace.models.runs import TEXT_FIELDS, Run, is_missing, setting_fields
+from jouletrace.models.runs import EXCLUSION, TEXT_FIELDS, Run, is_missing, setting_fields
 
 
 def closed(parameters: Parameters) -> str:
@@ -22,14 +22,14 @@ def closed(parameters: Parameters) -> str:
 def run_drawer(run: Run, parameters: Parameters, carried: Parameters) -> html.Aside:
     reasons = [] if is_missing(run["notes"]) else run["notes"].split(NOTE_SEPARATOR)
     about: list[list[Any]] = [
-        ["Status", [status_mark(run["status"]), *map(note, reasons)]],
+        ["Status", [status_mark(cell_text(run, "status")), *map(note, reasons)]],
         ["Run", html.Code(run["run_id"])],
         ["Campaign", run["campaign"]],
         ["Repeat", cell_text(run, "repeat")],
         ["Origin", cell_text(run, "origin")],
         ["Source", cell_text(run, "source")],
     ]
-    skipped = {*TEXT_FIELDS, *setting_fields(run), "repeat", "has_trace"}
+    skipped = {*TEXT_FIELDS, *setting_fields(run), "repeat", "has_trace", EXCLUSION}
     measured = [
         [html.Span(metric(name).title, title=metric(name).meaning), cell_text(run, name, 6)]
         for name, value in run.items()

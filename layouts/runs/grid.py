@@ -1,5 +1,6 @@
 """The grid of runs. The server sorts, filters and pages; assets/runs.js shows what it is sent."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from jouletrace.models.column_filters import NUMBER_HELP, TEXT_HELP
 from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import NOT_MEASURED, number
 from jouletrace.models.metrics import metric
-from jouletrace.models.runs import Run, is_missing
+from jouletrace.models.runs import EXCLUSION, Run, is_missing
 
 # Heading and width in pixels. Any other column is a metric, or the user's own.
 _LOOKS = {
@@ -69,6 +70,8 @@ def grid() -> Any:
         "enableBrowserTooltips": True,
         "suppressMovableColumns": True,
         "suppressScrollOnNewData": True,
+        "rowSelection": {"mode": "multiRow", "selectAll": "all"},
+        "selectionColumnDef": {"pinned": "left", "width": 34, "resizable": False},
         "localeText": {"noRowsToShow": "No run matches these filters."},
     }
     return dash_ag_grid.AgGrid(id="runs-grid", dashGridOptions=options, style={"height": None})
@@ -78,6 +81,8 @@ def cell_text(run: Run, name: str, digits: int = 4) -> str:
     value = run[name]
     if name == "has_trace":
         return "timeline" if value else ""
+    if name == "status" and not is_missing(run.get(EXCLUSION)):
+        return "excluded"
     if is_missing(value):
         mode = run[MODE_OF[name]] if name in MODE_OF else None
         return "" if name == "notes" else NOT_MEASURED if is_missing(mode) else str(mode)
@@ -118,6 +123,7 @@ def grid_facts(
             links["has_trace"] = href("timeline", carried, run=run["run_id"])
         return {
             "id": run["run_id"],
+            "shell_word": shlex.quote(run["run_id"]),
             "cells": [cell_text(run, name) for name in is_numeric],
             "links": links,
             "reasons": run["notes"],

@@ -7,7 +7,7 @@ from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import card, headline, note, page_steps, slot, table
+from jouletrace.layouts.components import action, card, headline, note, page_steps, slot, table
 from jouletrace.layouts.controls import FILTERS, Control
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.layouts.runs.grid import grid
@@ -19,6 +19,12 @@ _NARROWING = (
     Control("has_trace", "Only runs with a trace", "switch"),
     Control("cut_short", "Only runs that may be cut short", "switch"),
 )
+_VERBS = {
+    "exclude": "Copy command to exclude",
+    "clear": "… to count again",
+    "set": "… to relabel",
+    "copy": "… to share",
+}
 CONTROLS = (
     # Several campaigns and workloads can be listed at once, and fewer runs may have fewer pages.
     *(
@@ -31,8 +37,21 @@ CONTROLS = (
 
 
 def body() -> list[Any]:
-    listing = html.Div([grid(), slot("pager", "pager")], className="card runs")
+    listing = html.Div([grid(), _commands(), slot("pager", "pager")], className="card runs")
     return [listing, slot("reasons"), slot("imports"), slot("drawer")]
+
+
+def _commands() -> html.Div:
+    """The server only reads, so assets/runs.js offers a command for the ticked runs."""
+    return html.Div(
+        [
+            html.Strong(className="ticked"),
+            *(action(label, "runCommand", verb=verb) for verb, label in _VERBS.items()),
+            html.Code(className="command"),
+            note("Run it where the store is, adding --store if needed. This page changes nothing."),
+        ],
+        className="run-commands",
+    )
 
 
 def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
@@ -41,14 +60,15 @@ def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
         return headline(["None of the store's ", count(stored, "run"), " matches."], [advice])
     of_all = f" of {stored:,}" if counts["runs"] < stored else ""
     pieces = ["", count(counts["runs"], "run"), f"{of_all}: {counts['ok']:,} ok"]
-    for status in ("suspect", "failed"):
+    counts = {**counts, "failed": counts["failed"] - counts["excluded"]}
+    for status in ("suspect", "failed", *(["excluded"] if counts["excluded"] else [])):
         words = f"{counts[status]:,} {status}"
         pieces[-1] += ", " if counts[status] else f", {words}"
         pieces += [words, ""] if counts[status] else []
     traced = {0: "None has", 1: "One has"}.get(counts["traced"], f"{counts['traced']:,} have")
     pieces[-1] += f". {traced} a trace."
     remarks = [
-        "Failed runs are in no mean, front or fit",
+        "Failed and excluded runs are in no mean, front or fit",
         "Suspect runs count, and plots mark them",
     ]
     if counts["simulated"]:
@@ -57,7 +77,7 @@ def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
 
 
 def pager(page: int, pages: int, rows: int, runs: int, parameters: Parameters) -> list[Any]:
-    hint = "Click a heading to sort; Shift adds one. Filter with 100..200, <500, text or !text."
+    hint = "Tick runs to correct them. Click a heading to sort. Filter with 100..200 or !text."
     where = f"{(page - 1) * rows + 1:,}–{min(page * rows, runs):,} of {runs:,}" if runs else ""
     steps = page_steps(
         page, pages, lambda n: href("runs", parameters, page=str(n) if n > 1 else ())

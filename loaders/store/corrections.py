@@ -61,8 +61,9 @@ class Uncorrected(Catalog):
         vars(self).update(vars(catalog))
         keys = "SELECT DISTINCT unnest(json_keys(corrections)) AS name FROM runs"
         names = catalog.query(keys)["name"].to_pylist() if len(catalog) else []
+        schema = catalog.query("FROM runs LIMIT 0").schema if names else pa.schema([])
         # A column whose every value was cleared is no longer stored.
-        present = catalog.query("FROM runs LIMIT 0").column_names if names else []
+        present = schema.names
         columns = [
             f"* EXCLUDE ({', '.join(map(identifier, {*names, 'corrections'} & {*present}))})"
         ]
@@ -71,7 +72,7 @@ class Uncorrected(Catalog):
             key = "'/" + name.replace("~", "~0").replace("/", "~1").replace("'", "''") + "'"
             column, original = identifier(name), f"(corrections ->> {key})"
             if name in present:
-                is_text = catalog.query(f"SELECT {column} FROM runs LIMIT 0")[0].type == pa.string()
+                is_text = schema.field(name).type == pa.string()
                 original = original if is_text else f"TRY_CAST({original} AS DOUBLE)"
                 original = f"if(json_exists(corrections, {key}), {original}, {column})"
             columns.append(f"{original} AS {column}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from jouletrace.loaders.locations import names_in, relative_name
 from jouletrace.loaders.store.records import RUN_FILE, Delta, delta_between, read_record
@@ -16,6 +17,7 @@ from jouletrace.loaders.store.store import (
     Store,
     generation_of,
 )
+from jouletrace.loaders.traces.checksums import CHECKSUMS_FILE
 from jouletrace.models.errors import UserError
 from jouletrace.models.labels import count
 
@@ -23,6 +25,8 @@ from jouletrace.models.labels import count
 REPAIR, LOST = "repair", "lost"
 _TRACE = "runs/??/" + "?" * 32
 _MOST_NAMED = 5
+# Files that no manifest ever named may belong to an import that is still running.
+ABANDONED_AFTER_S = 24 * 3600
 
 
 class History:
@@ -146,6 +150,18 @@ class History:
         return False
 
     @cached_property
+    def has_only_traces(self) -> bool:
+        """Whether the whole catalog has gone. A first import looks the same until it commits."""
+        if self.newest or not self.traces:
+            return False
+        marks = [self.store.path(trace) / CHECKSUMS_FILE for trace in self.traces]
+        written_s = [mark.stat().st_mtime for mark in marks if mark.is_file()]
+        has_no_folder = (
+            isinstance(self.store.root, Path) and not (self.store.root / "catalog").is_dir()
+        )
+        return any(has_no_folder or time.time() - at_s >= ABANDONED_AFTER_S for at_s in written_s)
+
+    @cached_property
     def faults(self) -> list[str]:
         """In words, every reason to think that the catalog is not the whole store."""
         return list(self._faults())
@@ -165,6 +181,8 @@ class History:
             yield f"{store.path(segment)} {'can be read again.' if is_back else lost}"
         if not self.damaged:
             yield from _first_few([f"{store.path(trace)} {lost}" for trace in strays], "trace")
+        if self.has_only_traces:
+            yield f"{store.root} holds traces, but no catalog."
         if self.has_later_import:
             yield f"{store.root / 'imports'} tells of an import that is newer than any manifest."
 

@@ -40,23 +40,29 @@ class Delta:
         return {trace: run_id for run_id, trace in (self.added | given).items() if trace}
 
 
+def _values(tables: list[pa.Table], column: str) -> list[Any]:
+    return [value for table in tables for value in table[column].to_pylist()]
+
+
 def difference(before: list[pa.Table], after: list[pa.Table]) -> Delta:
     """Compare two sets of runs by id."""
-    old, new = join_tables(before), join_tables(after)
     old_at, new_at = (
-        {run_id: at for at, run_id in enumerate(table["run_id"].to_pylist())}
-        for table in (old, new)
+        {run_id: at for at, run_id in enumerate(_values(side, "run_id"))}
+        for side in (before, after)
     )
-    traces = new["trace_path"].to_pylist()
+    traces = _values(after, "trace_path")
     added = {run_id: traces[at] for run_id, at in new_at.items() if run_id not in old_at}
     delta = Delta(added, [run_id for run_id in old_at if run_id not in new_at])
     if not (kept := [run_id for run_id in old_at if run_id in new_at]):
         return delta
-    old, new = old.take([old_at[i] for i in kept]), new.take([new_at[i] for i in kept])
+    old = join_tables(before).take([old_at[run_id] for run_id in kept])
+    new = join_tables(after).take([new_at[run_id] for run_id in kept])
     # Joined, so that a number equals itself where its column has become text.
     both = join_tables([old, new])
     for name in both.column_names:
         was, now = both[name][: len(kept)], both[name][len(kept) :]
+        if was.equals(now):
+            continue
         is_same = pc.or_(
             pc.fill_null(pc.equal(was, now), False),
             pc.and_(was.is_null(nan_is_null=True), now.is_null(nan_is_null=True)),

@@ -75,7 +75,7 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
     traces = TraceRepair(store, replay.runs, set_aside, result)
     traces.reattach()
     # While nothing is missing, a trace that no run names is an unfinished import's.
-    if history.damaged or history.unreadable or history.stray_segments or history.has_later_import:
+    if history.faults or not history.newest:
         traces.adopt([trace for trace in history.traces if trace not in replay.dropped_traces])
     traces.mend(progress)
     result.runs = len(replay.runs)
@@ -99,6 +99,8 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
     )
     if (published := publish(store, manifest, rows, delta)) is None:
         return False
+    if not result.findings:
+        result.mended("The catalog was written again, and accounts for every file.")
     for number in history.overwritten:
         store.record_path(number).unlink()
     # Readers take the first free number for the end of the history, so none may stay free.
@@ -106,8 +108,6 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
     for number in history.unreadable:
         text = replace(stand_in, generation=number).to_json()
         put_whole(store.manifest_path(number), text.encode())
-    if not result.findings:
-        result.mended("The files that no manifest named held nothing that the catalog lacked.")
     return True
 
 
@@ -115,9 +115,12 @@ def _tell_of_catalog(history: History, replay: Replay, result: Repaired) -> None
     for segment in history.damaged:
         result.mended(f"{history.store.path(segment)} is damaged or missing, and is set aside.")
     if regained := len(replay.runs.keys() - replay.listed):
-        is_unsure = history.unreadable or history.stray_segments or replay.is_uncertain
-        doubt = " Any that you had removed or corrected may need that again." if is_unsure else ""
-        result.mended(f"{count(regained, 'run')} that the catalog had lost came back.{doubt}")
+        result.mended(f"{count(regained, 'run')} that the catalog had lost came back.")
+    if history.unreadable or history.stray_segments or (history.damaged and replay.is_uncertain):
+        result.mended(
+            "Part of the history is gone, so every run that could be read was kept. Any that you "
+            "had removed or corrected may need that again."
+        )
     if replay.doubles:
         result.mended(f"The catalog listed {count(replay.doubles, 'run')} twice, and now once.")
     found, lost = entries(history), replay.lost() if history.damaged else Counter[int]()
@@ -129,7 +132,7 @@ def _tell_of_catalog(history: History, replay: Replay, result: Repaired) -> None
         result.lost(f"{count(runs, 'run')} of the damaged segments could not be saved.")
     if numbers := sorted(history.unreadable):
         span = f"from {numbers[0]} to {numbers[-1]}" if numbers[1:] else f"number {numbers[0]}"
-        result.lost(f"The log has lost {count(len(numbers), 'change')}, {span}.")
+        result.lost(f"The log has lost at least {count(len(numbers), 'change')}, {span}.")
     for number in history.overwritten:
         action = history.records[number][0].action or Action("change")
         words = f"{action.verb} {action.detail}".strip()

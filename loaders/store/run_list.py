@@ -13,7 +13,7 @@ from jouletrace.models.filters import Filters, identifier
 from jouletrace.models.knobs import FIXED, KNOB_NAMES, MODE_OF, own_knobs, with_modes
 from jouletrace.models.quality import NOTE_SEPARATOR
 from jouletrace.models.repeats import CUT_SHORT_NOTE
-from jouletrace.models.runs import CHOICES, Run
+from jouletrace.models.runs import CHOICES, EXCLUSION, Run
 
 _SETTING_ORDER = ("campaign", "workload", "load", "system", *KNOB_NAMES)
 _SEVERITY = f"list_position({list(CHOICES['status'])}, status)"
@@ -58,9 +58,11 @@ class RunList:
         self._order = self._order_clause(order)
 
     def counts(self) -> dict[str, int]:
-        """Of all the runs, of each status, of those with a trace, and of simulated ones."""
+        """Count all the runs, those of each status, and the traced, simulated and excluded ones."""
         tests = {status: f"status = '{status}'" for status in CHOICES["status"]}
         tests |= {"runs": "true", "traced": "has_trace", "simulated": "origin = 'simulated'"}
+        has_reason = f"{EXCLUSION} IS NOT NULL" if EXCLUSION in self._columns else "false"
+        tests["excluded"] = f"status = 'failed' AND {has_reason}"
         counted = ", ".join(f"count(*) FILTER ({test}) AS {name}" for name, test in tests.items())
         return dict(self._select(counted, "").to_pylist()[0])
 

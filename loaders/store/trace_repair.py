@@ -39,9 +39,7 @@ class Repaired:
     def summary(self) -> str:
         held = f"The store holds {count(self.runs, 'run')}."
         if any(each.outcome == "lost" for each in self.findings):
-            return (
-                f"Repaired, with losses. {held} A backup or the original files can bring more back."
-            )
+            return f"Repaired, but for the losses listed. {held} A backup or the original files may fill them."
         return (
             f"Repaired, with nothing lost. {held}"
             if self.findings

@@ -17,7 +17,7 @@ from jouletrace.loaders.store.commit import (
     commit,
     keep_reserve,
 )
-from jouletrace.loaders.store.history import History, whole_history
+from jouletrace.loaders.store.history import ABANDONED_AFTER_S, History, whole_history
 from jouletrace.loaders.store.records import label_traces, write_record
 from jouletrace.loaders.store.segments import read_segment, rows_of
 from jouletrace.loaders.store.store import Action, DamagedFileError, Store
@@ -25,8 +25,6 @@ from jouletrace.loaders.writing import delete, with_contents
 from jouletrace.models.errors import UserError
 
 COMPACT = "compact"
-# Files that no manifest ever named may belong to an import that is still running.
-_ABANDONED_AFTER_S = 24 * 3600
 
 
 def _unsaid(text: str) -> None:
@@ -127,7 +125,7 @@ def _expired(history: History, paths: Iterable[str], grace_s: float) -> list[str
             return now_s - dropped_at[path] >= grace_s
         with suppress(FileNotFoundError):
             written_s = max(f.stat().st_mtime for f in with_contents(history.store.path(path)))
-            return now_s - written_s >= _ABANDONED_AFTER_S
+            return now_s - written_s >= ABANDONED_AFTER_S
         return False
 
     return sorted(filter(is_expired, paths), key=lambda path: dropped_at.get(path, 0))

@@ -1,3 +1,5 @@
+import subprocess
+
 from rigs.servers import serving
 from tests.needs import run_command
 
@@ -65,3 +67,24 @@ def test_an_empty_store_says_how_to_fill_it_and_then_shows_the_import(new_tab, t
         run_command("import", tmp_path / "own.csv", "--store", tmp_path / "store")
         assert column(tab.open("/runs"), "system") == [name]
         assert "Line 3: energy_j is 'lots'" in tab.click("UTC").text(".drawer")
+
+
+def test_ticked_runs_give_a_command_that_a_shell_runs(jouletrace, new_tab, tmp_path):
+    ids = ["-it's $(touch x)", "plain"]
+    rows = [f"{run_id},kv,{itr},10" for itr, run_id in enumerate([*ids, "other"])]
+    (table := tmp_path / "own.csv").write_text(
+        "\n".join(["run_id,workload,itr_us,energy_j", *rows, ""])
+    )
+    jouletrace("import", table, "--store", tmp_path / "s")
+    with serving(tmp_path / "s", workers=1) as address:
+        tab = new_tab(address).open("/runs?sort=itr_us")
+        column(tab, "status")
+        for row in (0, 1):
+            tab.page.locator(f'.ag-row[row-index="{row}"] input[type=checkbox]').click()
+        tab.page.get_by_text("2 ticked").wait_for()
+        printed = f"printf '%s\\n' {tab.text('.run-commands .command')}"
+        words = subprocess.check_output(["sh", "-c", printed], text=True, cwd=tmp_path).splitlines()
+        assert words[-2:] == ids
+        assert not jouletrace(*words[1:3], "--store", tmp_path / "s", *words[3:]).exit_code
+        assert column(tab.open("/runs?sort=itr_us"), "status") == ["excluded", "excluded", "ok"]
+        assert "excluded: WHY" in tab.text(".reasons") and "2 excluded" in tab.text()
