@@ -66,11 +66,17 @@ class Replay:
         )
 
     def _read_records(self) -> None:
-        for generation, manifest in self._manifests.items():
+        for generation in range(1, self._history.newest + 1):
+            manifest = self._manifests.get(generation)
+            delta = self._history.delta(generation)
+            if delta is None and (manifest is None or manifest.verb in (UNDO, REDO)):
+                self._doubt_removals(generation)
+            if manifest is None:
+                continue
             self.dropped_traces.update(
                 path for path in manifest.dropped if path.startswith("runs/")
             )
-            if (delta := self._history.delta(generation)) is None:
+            if delta is None:
                 self.is_uncertain |= generation > self._start.generation and bool(manifest.dropped)
                 continue
             self.dropped_traces -= delta.traces().keys()
@@ -84,6 +90,16 @@ class Replay:
             for run_id, columns in delta.changed.items():
                 values = {name: new for name, (_, new) in columns.items()}
                 self._events[run_id].append((generation, "changed", values))
+
+    def _doubt_removals(self, generation: int) -> None:
+        """A change that left no readable file may have been the undo of a removal."""
+        is_settled = generation <= self._start.generation
+        if is_settled or any(generation_of(segment) == generation for segment in self.tables):
+            return
+        self.dropped_traces.clear()
+        for events in self._events.values():
+            if events[-1][1] == "removed":
+                events.append((generation, "restored", {}))
 
     def _gather(self) -> dict[str, Run]:
         history = self._history

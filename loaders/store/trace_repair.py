@@ -39,7 +39,8 @@ class Repaired:
     def summary(self) -> str:
         held = f"The store holds {count(self.runs, 'run')}."
         if any(each.outcome == "lost" for each in self.findings):
-            return f"Repaired, but for the losses listed. {held} A backup or the original files may fill them."
+            advice = "A backup or the original files may bring back more."
+            return f"Repaired, but for the losses listed. {held} {advice}"
         return (
             f"Repaired, with nothing lost. {held}"
             if self.findings
