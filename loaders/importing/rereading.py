@@ -85,6 +85,14 @@ def _as_written(run: Run) -> Run:
     }
 
 
+def _anchors(run: Run) -> tuple[float, ...]:
+    """Give the result by which a run is sought in files of other names: as read, and as written."""
+    for name in _ANCHORS:
+        if (value := run.get(name)) is not None:
+            return (value, _as_written(run).get(name, value)) if "reading" in run else (value,)
+    return (-1.0,)
+
+
 def _labels_agree(old: Run, new: Run) -> bool:
     return all(old[n] == new[n] or UNSPECIFIED in (old[n], new[n]) for n in _LABELS)
 
@@ -133,6 +141,8 @@ class _KnownRuns:
         self._by_core: dict[tuple[Any, ...], list[str]] = {}
         self._by_value: dict[tuple[str, Any], list[str]] | None = None
         self._unindexed = list(self._stored)
+        self._files = {(run["campaign"], table_name(run)) for run in self._stored}
+        self._anchors = {value for run in self._stored for value in _anchors(run)}
 
     def add(self, runs: Sequence[Run]) -> None:
         self._unindexed += [run for run in runs if run["run_id"] not in self.by_id]
@@ -145,9 +155,11 @@ class _KnownRuns:
         self._unindexed = []
         return (self.by_id[id_] for id_ in self._by_core.get(tuple(map(run.get, _CORE)), ()))
 
-    def sharing_a_value(self, campaign: str, row: WrittenRow, run: Run) -> list[Run]:
+    def sharing_a_value(
+        self, campaign: str, file: str | None, row: WrittenRow, run: Run
+    ) -> list[Run]:
         """List the stored runs whose rarest number is in a row, the nearest line first."""
-        if not self._stored:
+        if (campaign, file) not in self._files and self._anchors.isdisjoint(_anchors(run)):
             return []
         if self._by_value is None:
             numbers = [
@@ -166,11 +178,6 @@ class _KnownRuns:
 
 def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
     runs = [run for table in tables for run in table.runs]
-    anchors = {-1.0}
-    for run in runs:
-        written = json.loads(run["reading"])["as_written"] if "reading" in run else {}
-        if name := next((name for name in _ANCHORS if name in run), None):
-            anchors |= {run[name], written.get(name) or run[name]}
     table = catalog.query(
         f"""FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))
             OR (campaign IN (SELECT unnest(?::VARCHAR[])) AND log_identity IS NULL AND NOT has_trace
@@ -179,7 +186,7 @@ def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
         [
             [run["run_id"] for run in runs],
             list({run["campaign"] for run in runs}),
-            list(anchors),
+            list({value for run in runs for value in _anchors(run)}),
             list({table_name(table.runs[0]) for table in tables}),
         ],
     )
@@ -228,7 +235,7 @@ def _reconcile_table(
         for old in untaken(known.alike(run)):
             if _agrees(old, run, row):
                 return old
-        near = untaken(known.sharing_a_value(run["campaign"], row, run))
+        near = untaken(known.sharing_a_value(run["campaign"], file, row, run))
         return next((old for old in near if _came_from(old, row, run, file, is_mapped)), None)
 
     for run, row in zip(table.runs, table.rows, strict=True):
@@ -259,7 +266,7 @@ def _reconcile_table(
             verdict.kept_flags.append((run, flags))
     campaign = table.runs[0]["campaign"]
     for row in table.other_rows:
-        for old in untaken(known.sharing_a_value(campaign, row, {})):
+        for old in untaken(known.sharing_a_value(campaign, file, row, {})):
             if _is_from_line(old, file, row) and _came_from(old, row, {}, file, False):
                 verdict.retracted.add(old["run_id"])
     return changed

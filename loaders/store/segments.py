@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def _as_text(values: Iterable[Any]) -> pa.Array:
 
 def runs_to_table(runs: Sequence[Run]) -> pa.Table:
     """The schema's columns, then the users' own: numeric unless a value is text."""
-    present = dict.fromkeys(name for run in runs for name in run)
+    present = dict.fromkeys(chain.from_iterable(runs))
     columns = {}
     for name in dict.fromkeys([*SCHEMA.names, *present]):
         kind = SCHEMA.field(name).type if name in SCHEMA.names else None
@@ -47,7 +48,12 @@ def runs_to_table(runs: Sequence[Run]) -> pa.Table:
             columns[name] = pa.nulls(len(runs), kind)
             continue
         values = [run.get(name) for run in runs]
-        if kind == pa.bool_():
+        types = set(map(type, values)) - {type(None)}
+        if types <= {str} and kind == pa.string():
+            columns[name] = pa.array(values, kind)
+        elif types <= {float} and kind in (None, pa.float64()):
+            columns[name] = pa.array(values, pa.float64())
+        elif kind == pa.bool_():
             columns[name] = pa.array(values, kind)
         elif kind == pa.string() or any(isinstance(value, str) for value in values):
             columns[name] = _as_text(values)

@@ -59,11 +59,13 @@ class NumberReader:
     """Reads 1,234 and 1.234 as the file's unambiguous cells say they are meant."""
 
     def __init__(self, cells: Iterable[str], separator: str | None = ",") -> None:
-        marked = {cell for cell in cells if "," in cell or "." in cell}
+        cells = list(cells)
+        text = "\n".join(cells)
         # Spreadsheets separate cells with semicolons where a point separates thousands.
         self._doubts_points = separator == ";"
         points = commas = 0
-        if separator in (";", "\t") or any("," in cell or cell.count(".") > 1 for cell in marked):
+        if separator in (";", "\t") or "," in text or re.search(r"\.\d+\.", text):
+            marked = {cell for cell in cells if "," in cell or "." in cell}
             for as_point, as_comma in (readings(split_cell(cell)[0]) for cell in marked):
                 points += as_point is not None and as_comma is None
                 commas += as_comma is not None and as_point is None
@@ -91,7 +93,7 @@ class NumberReader:
     def are_plain(self, cells: Iterable[str]) -> bool:
         """Tell whether `float` would read each of these cells as `read` does."""
         pattern = _WHOLE if self._seen_comma or self._doubts_points else _PLAIN
-        return all(map(pattern.fullmatch, cells))
+        return all(map(pattern.fullmatch, set(cells)))
 
     def read(self, column: str, cell: str) -> float | None:
         digits = cell if self._seen_comma or self._doubts_points else cell.replace(".", "", 1)

@@ -64,6 +64,8 @@ def split_lines(text: str) -> list[str]:
 def _record(lines: Sequence[str], start: int, separator: str | None) -> tuple[list[str], int]:
     """Give the cells of the record that begins at a line, and how many lines it takes."""
     if '"' not in lines[start]:
+        if separator is None:
+            return lines[start].split(), 1
         return [cell.strip() for cell in lines[start].split(separator)], 1
     following = (lines[index] for index in range(start, len(lines)))
     reader = csv.reader(following, delimiter=separator or " ", skipinitialspace=True, strict=True)

@@ -1,9 +1,11 @@
 """Turn a table's cells into a run's values, and tell runs from rows that only look like them."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
 from jouletrace.loaders.formats.tables.cells import NOT_MEASURED, NumberReader, restore, split_cell
@@ -47,23 +49,22 @@ class RowReader:
 
     def __init__(self, table: Table, columns: list[Column]) -> None:
         self._columns = columns
+        cells_of = list(zip(*(cells for _, cells in table.rows), strict=True))
         numeric = [at for at, column in enumerate(columns) if _is_numeric(column)]
         # Only columns known to be numeric show the decimal mark: "0,1" elsewhere may be a list.
         shown = [at for at, column in enumerate(columns) if at in numeric or column.field == "dvfs"]
-        self._numbers = NumberReader(
-            (cells[at] for _, cells in table.rows for at in shown), table.header.separator
-        )
+        self._numbers = NumberReader(chain(*(cells_of[at] for at in shown)), table.header.separator)
         for at in numeric:
-            if cell := self._numbers.learn_from_column(table.column(at)):
+            if cell := self._numbers.learn_from_column(cells_of[at]):
                 columns[at].caution = f"holds {cell}, so points are taken to separate thousands"
         # The fields whose cells are kept as written.
         self.text_fields = {
             column.field
             for at, column in enumerate(columns)
-            if at not in numeric and self._is_text(column, table.column(at))
+            if at not in numeric and self._is_text(column, cells_of[at])
         }
         self._readers = [
-            (at, column.field, self._reader(column, table.column(at)))
+            (at, column.field, self._reader(column, cells_of[at]))
             for at, column in enumerate(columns)
             if column.field
         ]
@@ -118,7 +119,7 @@ class RowReader:
                     "saved; unmerge them, and fill in every row"
                 )
 
-    def _reader(self, column: Column, cells: list[str]) -> Callable[[str, Run], None] | None:
+    def _reader(self, column: Column, cells: Sequence[str]) -> Callable[[str, Run], None] | None:
         """Choose what reads a column's cells. None stands for `float`, which does for most."""
         if column.field in CHOICES:
             return partial(_read_choice, column.field)
@@ -148,6 +149,8 @@ class RowReader:
         run[field] = value
         if unit and (stored := stored_unit(field, unit)) and stored.size != unit.size:
             run[field], self.as_written[field] = unit.convert(value, stored), value
+            if not math.isfinite(run[field]):
+                raise FormatError(f"{field} is {quoted(cell)} {unit.symbol}, which is too large")
 
     def _read_own(self, column: Column, cell: str, run: Run) -> None:
         value = self._own_value(column.field, cell)
@@ -165,7 +168,7 @@ class RowReader:
         except FormatError:
             return restore(cell)
 
-    def _is_text(self, column: Column, cells: list[str]) -> bool:
+    def _is_text(self, column: Column, cells: Sequence[str]) -> bool:
         """One stray word must not turn a metric into text, nor 5.10 or 007 into a number."""
         field = column.field
         if field in TEXT_FIELDS or field == "dvfs":

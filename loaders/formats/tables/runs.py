@@ -49,7 +49,7 @@ from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
 BINARY_MARKS = (files.ZIP_MARK, files.OLD_EXCEL_MARK, files.PARQUET_MARK)
 _HEAD_CHARS = 50_000
 _SAMPLED_RUNS = 2000
-_NOT_IDENTITY = ("status", "notes", "source", "sheet")
+_NOT_IDENTITY = dict.fromkeys(("status", "notes", "source", "sheet"))
 
 
 @dataclass(frozen=True)
@@ -309,7 +309,7 @@ def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOption
     run.setdefault("origin", "imported")
     if "run_id" not in run:
         # Hashed before any interpretation, so that a corrected clock keeps the id.
-        run["run_id"] = digest({k: v for k, v in run.items() if k not in _NOT_IDENTITY})
+        run["run_id"] = digest(run | _NOT_IDENTITY)
     run["has_trace"] = False
     if options.tsc_khz or is_study:
         run["tsc_khz"] = options.tsc_khz or run.get("tsc_khz") or study.TSC_KHZ
@@ -321,6 +321,8 @@ def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOption
 def _note_governor(run: Run) -> None:
     """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
     written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
+    if written.startswith("0x"):
+        return
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?e\+[0-9]+", written) and "dvfs" in run:
         run["dvfs"] = written = f"{float(written):g}"
     if written in (*GOVERNORS, "governor"):

@@ -100,6 +100,7 @@ def test_the_knob_flag_makes_a_column_part_of_the_setting(tmp_path):
         ("kv,tuned,1000,10,2400,80,300", "dvfs_ghz is 2400"),
         ("kv,tuned,1000,-1,1.2,80,300", "itr_us is -1"),
         ("kv,tuned,1000,10,1.2,80 kJ,300", "p99_us is '80 kJ'"),
+        ("kv,tuned,1000,10,1.2,80,1e308 kWh", "too large"),
         ("kv,tuned,1000,10,1.2,,", "has no measurement"),
         ("Total,,2000,60,3.6,201,550", "sums up the other rows"),
         ("kv,tuned,1000", "has 3 fields where the header has 7"),
