@@ -214,7 +214,7 @@ class Workload:
         for name in ("power_w", *own, "cpu_busy_s"):
             if name in self.metrics:
                 words = f"no energy was measured, so {metric(name).noun} stands in for it"
-                if others := [other for other in own if other != name]:
+                if others := [other for other in own if not runs[other].equals(runs[name])]:
                     words += f" (the cost can also be {listed(others, 'or')})"
                 return name, words
         return "energy_j", None

@@ -89,7 +89,7 @@ def _anchors(run: Run) -> tuple[float, ...]:
     """Give the result by which a run is sought in files of other names: as read, and as written."""
     for name in _ANCHORS:
         if (value := run.get(name)) is not None:
-            return (value, _as_written(run).get(name, value)) if "reading" in run else (value,)
+            return (value, _as_written(run).get(name) or value) if "reading" in run else (value,)
     return (-1.0,)
 
 

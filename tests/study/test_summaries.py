@@ -3,6 +3,9 @@
 import pandas as pd
 import pytest
 
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.workloads import Workload
 from tests.needs import command_rows
 
 
@@ -122,3 +125,8 @@ def test_an_earlier_dialect_agrees_with_the_papers_copy_of_its_runs(imported, fi
     assert len(both) > 600
     assert both.energy_j_x.tolist() == pytest.approx(both.energy_j_y.tolist(), abs=0.01)
     assert both.time_s_x.tolist() == pytest.approx(both.time_s_y.tolist(), abs=0.001)
+
+
+def test_no_repeats_of_the_study_are_called_unlike(study_store):
+    workloads = Catalog(Store(study_store)).runs().groupby(["campaign", "workload"])
+    assert len(workloads) >= 4 and not any(Workload.of(runs).unlike for _, runs in workloads)
