@@ -9,6 +9,7 @@ import pandas as pd
 
 from jouletrace.api import corrections, sums
 from jouletrace.api.fit import fit_result
+from jouletrace.api.attaching import AttachQuestion, attach
 from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.pareto import pareto_result
 from jouletrace.api.questions import (
@@ -76,6 +77,10 @@ class Store:
             _warn(problem)
         report.require_whole_copies()
         return report
+
+    def attach(self, file: str | os.PathLike[str], as_: str, **options: object) -> pd.DataFrame:
+        """Join a meter's timestamped watts to runs, and list the runs that its log reaches."""
+        return attach(self._store, os.fspath(file), as_, AttachQuestion.parse(options), _warn)
 
     def define(self, name: str, sum: str | None) -> None:
         """Name a sum of columns, such as "energy_j+dram_energy_j". None forgets the name."""

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from jouletrace.cli import (
+    attaching,
     doctor,
     exporting,
     fitting,
@@ -98,6 +99,7 @@ _add("view", serving.demo)
 _add("view", serving.serve)
 
 _add("add", importing.import_, "import")
+_add("add", attaching.attach)
 _add("add", importing.fetch_study)
 _add("add", simulating.simulate)
 

@@ -12,7 +12,9 @@ def send(address, packets, gap_s="0"):
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         for number in range(int(packets)):
             sender.sendto(b"x" * (20 + number % 500), (address, PORT))
-            time.sleep(float(gap_s))
+            # Even a sleep of 0 s takes longer than the send.
+            if float(gap_s):
+                time.sleep(float(gap_s))
 
 
 def bursts(address, count, packets, gap_s):

@@ -18,6 +18,7 @@ RESULT_FIELDS = (
 )
 
 NUMBER = r"[0-9]+(?:\.[0-9]*)?"
+_ENDLESS_NUMBER = re.compile("[0-9]{100}")
 _SILO_RUN_S = 20
 _NODE_RUN_S = (3, 40)
 
@@ -75,6 +76,8 @@ def read_each(
     outputs, lines_before = [], 0
     for start, end in pairwise(cuts):
         try:
+            if endless := _ENDLESS_NUMBER.search(text[start:end]):
+                raise FormatError("holds a number too long to be one", line_of(endless))
             found = parse(text[start:end])
         except FormatError as error:
             found = [Output(skipped=[error])]
@@ -98,8 +101,8 @@ def percentile_field(rank: str) -> str:
 
 def unwrap(text: str) -> str:
     """Remove a terminal's colours, and the quoting left by a script's str() of captured bytes."""
-    # Files that were joined keep their byte order marks.
-    text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text).replace("\ufeff", "")
+    # Files that were joined keep their byte order marks, and web pages have no-break spaces.
+    text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text).replace("\ufeff", "").replace("\xa0", " ")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if wrapped := re.fullmatch(r"\s*b(['\"])(.*?)\1?\s*", text, re.DOTALL):
         return re.sub(r"(\\r)?\\n|\\r", "\n", wrapped[2]).replace("\\t", "\t")

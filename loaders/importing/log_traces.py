@@ -19,11 +19,11 @@ from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.counter_meter import CounterMeter
 from jouletrace.models.trace.energy_meter import EnergyMeter
-from jouletrace.models.trace.packages import Packages, infer_packages, packages_text, parse_packages
+from jouletrace.models.trace.packages import Packages, in_study_order, infer_packages, packages_text, parse_packages
 from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20
-_HEAD_BYTES = 32 << 10
+_HEAD_BYTES = 64 << 10
 # How many readings of each core are compared, to tell which cores share a package.
 _READINGS_COMPARED = 64
 # These wrap at 48 bits, but not in the same millisecond.
@@ -218,6 +218,8 @@ def _first_readings(logs: LogSet, tsc_khz: float, settings: Settings) -> dict[in
 def _packages(logs: LogSet, machine: Machine, settings: Settings) -> tuple[Packages, Run]:
     """Give each package's cores, and the notes that the run should have about them."""
     notes: Run = {}
+    if len(logs.traces) == 1 and not machine.packages:
+        return in_study_order([list(logs.traces)]), notes
     readings = _first_readings(logs, machine.tsc_khz, settings)
     inferred = infer_packages(readings, machine.rapl_unit_j)
     found = packages_text(inferred.packages)

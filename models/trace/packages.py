@@ -78,11 +78,15 @@ def infer_packages(readings: Mapping[int, Columns], joules_per_tick: float) -> I
         merged[index] = concatenate([merged[index], own])
         if gap_ns > _TELLING_GAP_NS:
             uncertain.append(core)
-    # The study's servers number their cores alternately, and its runs may log only core 1.
+    return Inference(in_study_order(groups), tuple(uncertain))
+
+
+def in_study_order(groups: list[list[int]]) -> Packages:
+    """Number packages by their lowest core, but odd cores alone are package 1, as in the study."""
     parities = [{core % 2 for core in group} for group in groups]
     if parities in ([{1}], [{1}, {0}]):
         groups = [groups[1] if len(groups) > 1 else [], groups[0]]
-    return Inference(tuple(map(tuple, groups)), tuple(uncertain))
+    return tuple(map(tuple, groups))
 
 
 def _closest_fit_ns(own: Columns, others: Columns, joules_per_tick: float) -> float:

@@ -31,7 +31,9 @@ CPU_CLOCK = PerfEvent(1, 0)
 
 def test_a_recording_equals_the_interfaces_counters(link, tmp_path, jouletrace):
     in_store = "--store", tmp_path, "--format", "json"
+    before_unix_s = time.time()
     found = record(link.server, tmp_path, "--workload", "udp", "--", *send(link, 3000))
+    assert before_unix_s < found["started_unix_s"] < time.time() - found["time_s"]
     counted = counters(link.server)
     assert counted["rx_packets"] == 3000 and counted["tx_packets"] > 0
     assert {name: found[name] for name in COUNTED} == counted

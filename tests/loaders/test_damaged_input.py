@@ -3,6 +3,13 @@
 import gzip
 import tempfile
 from contextlib import suppress
+from datetime import UTC
+from jouletrace.loaders.formats.power_logs.reading import read_power_log
+from jouletrace.loaders.formats.power_logs.times import Clock
+from jouletrace.loaders.settings import DEFAULTS
+from tests.api.test_attach import LOGS
+from tests.loaders.formats.test_meters import PERF, TWO_INTERVALS
+from tests.loaders.formats.test_reports import MEMTIER_JSON, REPORTS
 from pathlib import Path
 
 from hypothesis import given
@@ -10,7 +17,7 @@ from hypothesis import strategies as st
 
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.loaders.formats.problems import FormatError
-from jouletrace.loaders.formats.readers import parse_report
+from jouletrace.loaders.formats.readers import parse_report, read_outputs
 from jouletrace.loaders.formats.tables.settings_list import read_settings
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.resources import DATA
@@ -40,6 +47,7 @@ NETPIPE = {
     ),
     "np.out.0_64_5000_8_0xd00_135": samples.NP_OUT.replace("0.240000", "0.345678"),
 }
+PRINTED = [*(text for _, text, _ in REPORTS), MEMTIER_JSON, *PERF.values(), TWO_INTERVALS]
 SCRAPS = st.binary(max_size=4) | st.sampled_from(
     [
         *(b"-1", b"0", b"nan", b"inf", b"1e999", b"9" * 25, b"9" * 5000, b"0x", b",", b"."),
@@ -90,11 +98,21 @@ def test_a_log_cut_off_in_a_line_is_never_misread_in_silence(files, data):
             assert not isinstance(value, float) or value == whole[field], field
 
 
-@given(st.sampled_from([samples.MUTILATE, samples.WRK, samples.NP_OUT, '{"p99_us": 5}']), st.data())
+@given(st.sampled_from(PRINTED), st.data())
 def test_a_mangled_report_is_read_or_refused(text, data):
     with suppress(FormatError):
-        run = parse_report(data.draw(mangled(text)).decode(errors="replace"), "", "auto")
-        assert all(value == value for value in run.values())
+        damaged = data.draw(mangled(text)).decode(errors="replace")
+        runs = [output.results for output in read_outputs(damaged)]
+        runs.append(parse_report(damaged, "", "auto"))
+        assert all(value == value for run in runs for value in run.values())
+
+
+@given(st.sampled_from([text for text, _ in LOGS.values()]), st.data())
+def test_a_mangled_log_of_watts_is_read_or_refused(text, data):
+    with tempfile.NamedTemporaryFile() as file, suppress(FormatError):
+        Path(file.name).write_bytes(data.draw(mangled(text)))
+        log, _ = read_power_log(Path(file.name), (), Clock(UTC), DEFAULTS, lambda *_: None)
+        assert (log.watts > 0).all() and (log.t_unix_s[1:] > log.t_unix_s[:-1]).all()
 
 
 @given(st.sampled_from(sorted((DATA / "sweeps").glob("*.toml"))), st.data())

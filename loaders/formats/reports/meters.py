@@ -37,6 +37,10 @@ def with_meters(results: Run, meters: Sequence[Output]) -> Run:
             measured[f"{meter.meter}_energy_j".replace(" ", "_")] = measured.pop("energy_j")
         if "time_s" in run:
             measured.pop("time_s", None)
+            measured.pop("started_unix_s", None)
+        elif time_s and load_s and not _is_close(time_s, load_s):
+            # The start must be that of the span which `time_s` measures.
+            run.pop("started_unix_s", None)
         fill_in(run, measured)
     return run
 

@@ -15,8 +15,10 @@ from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 
 _NUMBER = f"({NUMBER})"
+# With fewer than its three decimals, one of sockperf's numbers was cut short.
+_WHOLE = r"([0-9]+\.[0-9]{3})"
 SOCKPERF_SIGNATURE = r"sockperf: (?:==|\[|Total of|No messages|Starting)"
-_NETPIPE_PROGRESS = rf"([0-9]+) bytes +[0-9]+ times --> *{_NUMBER} Mbps in *{_NUMBER} usec"
+_NETPIPE_PROGRESS = rf"(?<![0-9])([0-9]+) bytes +[0-9]+ times --> *{_NUMBER} Mbps in *{_NUMBER} usec"
 # A line of np.out: bytes, throughput, and seconds one way.
 _NETPIPE_ROW = r"([0-9]+)[ \t]+([0-9]+\.[0-9]{6})[ \t]+([0-9]+\.[0-9]{8})"
 # The study's NetPIPE adds the total seconds.
@@ -38,7 +40,7 @@ def _sockperf_report(text: str) -> list[Output]:
         re.search(rf"\[{part}\] RunTime={_NUMBER} sec;.*?SentMessages=([0-9]+)", text)
         for part in ("Total Run", "Valid Duration")
     )
-    mean = re.search(rf"avg-(lat|latency|rtt)= *{_NUMBER}", text)
+    mean = re.search(rf"avg-(lat|latency|rtt)= *{_WHOLE}", text)
     if not (total and valid and mean):
         raise FormatError("sockperf's output ends before its statistics")
     results: Run = {
@@ -47,8 +49,7 @@ def _sockperf_report(text: str) -> list[Output]:
         "achieved_rps": _rate(int(valid[2]), float(valid[1])),
         "mean_us": float(mean[2]),
     }
-    # With fewer than its three decimals, the number was cut short.
-    for rank, value in re.findall(rf"percentile {_NUMBER} = *([0-9]+\.[0-9]{{3}})", text):
+    for rank, value in re.findall(rf"percentile {_NUMBER} = *{_WHOLE}", text):
         results[percentile_field(rank)] = float(value)
     if mean[1] != "rtt":
         add_note(results, "latencies are half the round trip: sockperf ran without --full-rtt")

@@ -48,16 +48,18 @@ _PLAIN_ROW = re.compile(
     rf"\s*(?:{_STAMP}\s+)?(?:{_GROUP}\s+(?P<cpus>[0-9]+)\s+|(?P<cpu>CPU[0-9]+|\S+-[0-9]+)\s+)?"
     # Digits are grouped as the locale has it.
     rf"(?P<value>[0-9]+(?:[.,'’ \u00a0\u202f][0-9]{{2,3}})*|{_UNCOUNTED})\s+"
-    r"(?:(?P<unit>msec|ns|us|Joules|MiB|MB|Bytes|C|RPM)\s+)?(?P<event>[A-Za-z][^\s#]*)"
-    r"(?:\s+\(msec\))?\s*(?:#.*?)?(?:\( ?\+-[^)]*\)\s*)?(?:\( ?(?P<running>[0-9.,]+)%\))?\s*"
+    r"(?:(?P<unit>msec|ns|us|Joules|MiB|MB|Bytes|C|RPM|\?)\s+)?(?P<event>[A-Za-z][^\s#]*)"
+    r"(?:\s+\(msec\))?\s*(?:#.*?)?(?:\( ?\+-[^)]*\)\s*)?(?:[(\[] ?(?P<running>[0-9]+[.,][0-9]+)%[)\]])?\s*"
 )
 _SEPARATED_ROW = (
     rf"\s*(?:{_STAMP}SEP)?\s*(?:{_GROUP}SEP(?P<cpus>[0-9]+)SEP|(?P<cpu>CPU[0-9]+|\S+-[0-9]+)SEP)?"
     rf"(?P<value>[0-9]+(?:[.,][0-9]+)?|{_UNCOUNTED})SEP(?P<unit>[A-Za-z]*)SEP"
     r"(?P<event>[A-Za-z][\w.-]*/[^/]*/\w*|[A-Za-z][\w.:=-]*)SEP(?:[0-9.,]+%SEP)?"
     r"(?P<runtime>[0-9]+)SEP(?P<running>[0-9]+[.,][0-9]{2})"
-    r"(?:SEP(?:(?P<utilised>[0-9]+[.,][0-9]+)SEPCPUs[ _]+(?:CPUs_)?utilized|.*))?\s*"
+    r"(?:SEP(?:(?P<utilised>[0-9]+[.,][0-9]+)SEPCPUs[ _]+(?:CPUs_)?utilized.*|.*))?\s*"
 )
+_BROKEN_ROW = re.compile(rf"[^#]*(?:counter-value|\b(?:{_KNOWN_EVENT})\b(?! +(?:per|idle)\b))")
+_ROW_START = re.compile(r"\s*(?:S|CPU)?[0-9{]")
 _JSON_PLACES = ("cpu", "core", "socket", "die", "node", "cache", "cluster", "thread")
 _ELAPSED = re.compile(r"^\s*([0-9]+[.,][0-9]+)(?: \+- \S+)? seconds time elapsed", re.MULTILINE)
 
@@ -112,7 +114,9 @@ def _measurements(text: str) -> list[Output]:
     elapsed_s = float(elapsed[1].replace(",", ".")) if elapsed and len(parts) == 1 else None
     is_system_wide = f"{_TITLE}'system wide'" in text
     outputs = [_output(part, elapsed_s, is_system_wide) for part in parts]
-    outputs[-1].skipped.extend(skipped)
+    if skipped:
+        outputs[-1].skipped.extend(skipped)
+        add_note(outputs[-1].results, "a row of perf stat is lost, so a sum may be short", "suspect")
     return outputs
 
 
@@ -131,7 +135,8 @@ def _counts(text: str, skipped: list[FormatError]) -> Iterator[_Count]:
     separated = _separated_pattern(text[first.start() if first else 0 :])
     is_json = '"counter-value"' in text
     is_in_table = False
-    for number, line in enumerate(text.split("\n"), 1):
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
         if _TITLE in line or re.match(r"#\s+time ", line):
             is_in_table = True
         elif "seconds time elapsed" in line:
@@ -140,9 +145,7 @@ def _counts(text: str, skipped: list[FormatError]) -> Iterator[_Count]:
             pattern = separated or _PLAIN_ROW
             if count := _json_count(line) if is_json else _text_count(pattern, line):
                 yield count
-            elif re.search(
-                rf"^[^#]*(?:counter-value|\b(?:{_KNOWN_EVENT})\b(?! +(?:per|idle)\b))", line
-            ):
+            elif _BROKEN_ROW.match(line) or (number == len(lines) and _ROW_START.match(line)):
                 cause = f"is not a whole row of perf stat: {quoted(line.strip())}"
                 skipped.append(FormatError(cause, number))
 
@@ -223,7 +226,7 @@ def _split_event(event: str) -> tuple[str, str, str]:
 def _output(counts: list[_Count], elapsed_s: float | None, is_system_wide: bool) -> Output:
     results: Run = {}
     intervals = [list(rows) for _, rows in groupby(counts, lambda count: count.stamp_s)]
-    if len(intervals) > 1 and len(intervals[-1]) < len(intervals[-2]):
+    if len(intervals) > 1 and _lacks_events(intervals[-1], intervals[-2]):
         intervals.pop()
         add_note(results, "perf stat's last interval is cut off, and left out")
     # An event that is in several groups is printed once for each.
@@ -258,6 +261,10 @@ def _output(counts: list[_Count], elapsed_s: float | None, is_system_wide: bool)
     summed_s = next((c.runtime_s for c in counts if "energy-pkg" in c.event), None)
     possible = tuple(summed_s / n for n in _PACKAGE_COUNTS) if summed_s and not time_s else ()
     return Output(results, meter=NAME, possible_times_s=possible)
+
+
+def _lacks_events(interval: list[_Count], whole: list[_Count]) -> bool:
+    return not {(c.place, c.event) for c in interval} >= {(c.place, c.event) for c in whole}
 
 
 def _totals(counts: list[_Count], results: Run) -> dict[str, float]:

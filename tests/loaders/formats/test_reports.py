@@ -37,6 +37,7 @@ WRK2 = WRK.replace(
 REPORTS = [
     ("mutilate", MUTILATE, {"p99_us": 190.5, "achieved_rps": 99900.5}),
     ("wrk", WRK, {"p99_us": 1_250_000, "requests": 300000}),
+    ("wrk", WRK2.replace(" ", "\xa0"), {"p99_us": 1_250_000, "requests": 300000}),
     ("wrk", WRK2, {"p99_us": 1_250_000, "requests": 300000}),
     ("sockperf", SOCKPERF, {"p50_us": 16.965, "p99_us": 7549.174, "achieved_rps": 2000}),
     ("sockperf", "sockperf: Total of 500 messages sent in 2.0 sec", {"achieved_rps": 250}),

@@ -1,0 +1,1 @@
+"""Logs of timestamped watts from meters outside the processor, for `attach`."""
