@@ -26,7 +26,7 @@ from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
 
 _VERSION = 2
 # Run ids are hashes of results, and must stay those of the first release, which lacked these.
-_NOT_HASHED = re.compile(r"notes|status|p[0-9]+\.[0-9]+_us")
+_NOT_HASHED = re.compile(r"notes|p[0-9]+\.[0-9]+_us")
 _FETCHED = (
     *("run_id", "log_identity", "campaign", "workload", "system", "source", "has_trace"),
     *("tsc_khz", "status", "notes", *RESULT_FIELDS),
@@ -55,7 +55,8 @@ class _Measurement:
 
 
 def _digest_of(results: Run) -> str:
-    return digest({name: v for name, v in results.items() if not _NOT_HASHED.fullmatch(name)})
+    hashed = {name: value for name, value in results.items() if not _NOT_HASHED.fullmatch(name)}
+    return digest(hashed | {"status": None} if results.get("status") == "ok" else hashed)
 
 
 def earlier_readings(catalog: Catalog, log_sets: Sequence[LogSet]) -> list[list[Run]]:
@@ -169,7 +170,8 @@ def _stored_as(logs: LogSet, identity: LogIdentity, results: Run, earlier: list[
         if stored.key != identity.key and is_relabelled and logs.read_by != "pattern":
             return False
         # The first release misread some reports, but never their requests and rate.
-        is_misread = stored.version == 1 and all(
+        is_old_reading = stored.version == 1 and _short_source(run) in map(source_of, logs.paths)
+        is_misread = is_old_reading and all(
             results.get(name) and results[name] == run[name]
             for name in ("requests", "achieved_rps")
         )

@@ -19,7 +19,13 @@ from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.counter_meter import CounterMeter
 from jouletrace.models.trace.energy_meter import EnergyMeter
-from jouletrace.models.trace.packages import Packages, in_study_order, infer_packages, packages_text, parse_packages
+from jouletrace.models.trace.packages import (
+    Packages,
+    in_study_order,
+    infer_packages,
+    packages_text,
+    parse_packages,
+)
 from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS, concatenate, length, select
 
 _TEXT_IN_FLIGHT_BYTES = 16 << 20

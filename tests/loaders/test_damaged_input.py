@@ -4,28 +4,28 @@ import gzip
 import tempfile
 from contextlib import suppress
 from datetime import UTC
-from jouletrace.loaders.formats.power_logs.reading import read_power_log
-from jouletrace.loaders.formats.power_logs.times import Clock
-from jouletrace.loaders.settings import DEFAULTS
-from tests.api.test_attach import LOGS
-from tests.loaders.formats.test_meters import PERF, TWO_INTERVALS
-from tests.loaders.formats.test_reports import MEMTIER_JSON, REPORTS
 from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jouletrace.collector.sweeps.sweep_file import SweepFile
+from jouletrace.loaders.formats.power_logs.reading import read_power_log
+from jouletrace.loaders.formats.power_logs.times import Clock
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.readers import parse_report, read_outputs
 from jouletrace.loaders.formats.tables.settings_list import read_settings
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.settings import DEFAULTS
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.store.verifying import verify
 from jouletrace.models.errors import UserError
+from tests.api.test_attach import LOGS
 from tests.loaders.formats import samples
+from tests.loaders.formats.test_meters import PERF, TWO_INTERVALS
+from tests.loaders.formats.test_reports import MEMTIER_JSON, REPORTS
 from tests.loaders.importing.families import FAMILIES
 
 STUDY_TABLE = "sys i itr dvfs rapl read_99th target_QPS time joules\n"

@@ -128,7 +128,9 @@ def read_ipmi(text: str, warn: Warn) -> MeterLog:
 
 
 def is_prometheus(text: str) -> bool:
-    return bool(re.search(r'"resultType"\s*:|^\s*\[\s*\{\s*"(metric|values)"\s*:|^\S+ @\[[0-9]', text, re.M))
+    return bool(
+        re.search(r'"resultType"\s*:|^\s*\[\s*\{\s*"(metric|values)"\s*:|^\S+ @\[[0-9]', text, re.M)
+    )
 
 
 def read_prometheus(text: str, warn: Warn) -> MeterLog:

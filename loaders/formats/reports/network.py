@@ -18,7 +18,9 @@ _NUMBER = f"({NUMBER})"
 # With fewer than its three decimals, one of sockperf's numbers was cut short.
 _WHOLE = r"([0-9]+\.[0-9]{3})"
 SOCKPERF_SIGNATURE = r"sockperf: (?:==|\[|Total of|No messages|Starting)"
-_NETPIPE_PROGRESS = rf"(?<![0-9])([0-9]+) bytes +[0-9]+ times --> *{_NUMBER} Mbps in *{_NUMBER} usec"
+_NETPIPE_PROGRESS = (
+    rf"(?<![0-9])([0-9]+) bytes +[0-9]+ times --> *{_NUMBER} Mbps in *{_NUMBER} usec"
+)
 # A line of np.out: bytes, throughput, and seconds one way.
 _NETPIPE_ROW = r"([0-9]+)[ \t]+([0-9]+\.[0-9]{6})[ \t]+([0-9]+\.[0-9]{8})"
 # The study's NetPIPE adds the total seconds.

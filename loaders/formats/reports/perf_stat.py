@@ -49,7 +49,8 @@ _PLAIN_ROW = re.compile(
     # Digits are grouped as the locale has it.
     rf"(?P<value>[0-9]+(?:[.,'’ \u00a0\u202f][0-9]{{2,3}})*|{_UNCOUNTED})\s+"
     r"(?:(?P<unit>msec|ns|us|Joules|MiB|MB|Bytes|C|RPM|\?)\s+)?(?P<event>[A-Za-z][^\s#]*)"
-    r"(?:\s+\(msec\))?\s*(?:#.*?)?(?:\( ?\+-[^)]*\)\s*)?(?:[(\[] ?(?P<running>[0-9]+[.,][0-9]+)%[)\]])?\s*"
+    r"(?:\s+\(msec\))?\s*(?:#.*?)?(?:\( ?\+-[^)]*\)\s*)?"
+    r"(?:[(\[] ?(?P<running>[0-9]+[.,][0-9]+)%[)\]])?\s*"
 )
 _SEPARATED_ROW = (
     rf"\s*(?:{_STAMP}SEP)?\s*(?:{_GROUP}SEP(?P<cpus>[0-9]+)SEP|(?P<cpu>CPU[0-9]+|\S+-[0-9]+)SEP)?"
@@ -116,7 +117,9 @@ def _measurements(text: str) -> list[Output]:
     outputs = [_output(part, elapsed_s, is_system_wide) for part in parts]
     if skipped:
         outputs[-1].skipped.extend(skipped)
-        add_note(outputs[-1].results, "a row of perf stat is lost, so a sum may be short", "suspect")
+        add_note(
+            outputs[-1].results, "a row of perf stat is lost, so a sum may be short", "suspect"
+        )
     return outputs
 
 

@@ -199,8 +199,10 @@ def test_a_report_that_the_first_release_misread_is_corrected(lab):
     run_id, key = lab.run["run_id"], json.loads(lab.run["log_identity"])["key"]
     identity = {"key": key, "parts": {"result": "misread"}, "stamp": digest({})}
     lab.overwrite(p99_us=420.0, status="ok", log_identity=json.dumps(identity))
-    assert lab.add().replaced == 1
-    assert pick(lab.run, "run_id p99_us status") == (run_id, 1_250_000, "failed")
+    # Another file with the same rate and requests is another run.
+    done = lab.add({"b.txt": WRK})
+    assert (done.added, done.replaced) == (1, 1)
+    assert pick(lab.runs[0], "run_id p99_us status") == (run_id, 1_250_000, "failed")
 
 
 def test_a_stray_json_file_is_no_run(lab):
