@@ -8,8 +8,6 @@ from contextlib import contextmanager
 import pandas as pd
 
 from jouletrace.api import corrections, sums
-from jouletrace.api.fit import fit_result
-from jouletrace.api import sums
 from jouletrace.api.attaching import AttachQuestion, attach
 from jouletrace.api.fit import fit_result
 from jouletrace.api.importing import ImportQuestion, import_into

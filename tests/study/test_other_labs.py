@@ -33,7 +33,9 @@ def test_reports_good_and_bad(outside, store):
     report = store.import_(outside / "reports")
     assert any("lacks a whole Totals row" in problem.cause for problem in report.problems)
     runs = store.runs().fillna({"p99_us": 0})
-    assert {run.source.rpartition("/")[2]: (run.p99_us, run.status) for run in runs.itertuples()} == {
+    assert {
+        run.source.rpartition("/")[2]: (run.p99_us, run.status) for run in runs.itertuples()
+    } == {
         "Memtier_Memcached_Results_1.txt": (7423, "ok"),
         "RedisResults_4.txt": (4575, "ok"),
         "wrkErrorExample1.txt": (0, "failed"),
@@ -52,12 +54,16 @@ def test_one_servers_meters_agree(outside, store, tmp_path):
     meters = outside / "meters"
     store.import_(meters / "genoa0-turbostat.txt")
     [whole] = store.runs().itertuples()
-    assert whole.power_w == pytest.approx(np.mean(summary_watts(meters / "genoa0-turbostat.txt")), rel=1e-3)
+    assert whole.power_w == pytest.approx(
+        np.mean(summary_watts(meters / "genoa0-turbostat.txt")), rel=1e-3
+    )
     itself = store.attach(meters / "genoa0-turbostat.txt", "pkg")
     assert itself.pkg_energy_j.tolist() == pytest.approx([whole.energy_j])
 
     start_s = 1737461950
-    (tmp_path / "runs.csv").write_text(f"system,started_unix_s,time_s,p99_us\nlinux,{start_s},90,100\n")
+    (tmp_path / "runs.csv").write_text(
+        f"system,started_unix_s,time_s,p99_us\nlinux,{start_s},90,100\n"
+    )
     store.import_(tmp_path / "runs.csv")
     for name, file in (("wall", "acpower"), ("bmc", "ipmi-inband")):
         store.attach(meters / f"genoa0-{file}.txt", name, system="linux")
