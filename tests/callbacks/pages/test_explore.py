@@ -1,5 +1,6 @@
 """The Explore page's plots, from URL parameters to points, on a sweep small enough to check."""
 
+from functools import cache
 from itertools import product
 from urllib.parse import urlencode
 
@@ -84,6 +85,7 @@ def paper(study_store):
     return Catalog(Store(study_store))
 
 
+@cache
 def explored(catalog, search):
     form = form_of(PAGE, catalog, search)
     assert (form.notices, form.problem) == ([], None)
