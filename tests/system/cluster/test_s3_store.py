@@ -163,3 +163,24 @@ def test_wrong_settings_are_explained(jouletrace, url, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped-secret")
     refused = jouletrace("runs", "--store", url).stderr
     assert "SignatureDoesNotMatch. Check AWS_ACCESS_KEY_ID" in refused and "mistyped" not in refused
+
+
+def test_a_store_in_s3_is_corrected_repaired_and_copied(jouletrace, seaweed, relay, url, tmp_path):
+    def at(*words):
+        outcome = jouletrace("store", *words, "--store", url)
+        assert outcome.exit_code == 0, outcome.stderr
+
+    jouletrace("import", write_logs(tmp_path / "logs", 2), "--store", url)
+    at("set", "--all", "system=tuned")
+    expected = contents(Store(url))
+    at("remove", "--system", "tuned")
+    at("undo")
+    for file in files_in(locate(url) / "catalog"):
+        file.unlink()
+    assert jouletrace("store", "compact", "--store", url).exit_code == 1
+    at("repair")
+    at("compact", "--grace-s", 0)
+    at("verify")
+    assert contents(Store(url)) == expected
+    at("copy", "--to", f"{url}-copy")
+    assert run_ids(Store(f"{url}-copy")) == run_ids(Store(url))
