@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME…]: run `main()` of the named modules; by default all but `large`."""
+"""python -m benchmarks [NAME…]: run `main()` of the named modules; by default all but two."""
 
 import importlib
 import pkgutil
@@ -8,7 +8,7 @@ import sys
 import benchmarks
 from benchmarks.measure import describe_machine, missed_targets
 
-_ONLY_WHEN_NAMED = ("large",)
+_ONLY_WHEN_NAMED = ("large", "store_sequences")
 
 
 def _available() -> list[str]:

@@ -119,10 +119,12 @@ class History:
         return any(path in place for place in places)
 
     def is_intact(self, segment: str) -> bool:
-        with suppress(DamagedFileError):
+        """Whether a segment matches its checksum, or may, since this user cannot read it."""
+        try:
             check_segment(self.store, segment)
-            return True
-        return False
+        except DamagedFileError as error:
+            return isinstance(error.__cause__, PermissionError)
+        return True
 
     @cached_property
     def stray_segments(self) -> list[str]:
@@ -191,6 +193,14 @@ def _first_few(faults: list[str], noun: str) -> Iterator[str]:
     yield from faults[:_MOST_NAMED]
     if len(faults) > _MOST_NAMED:
         yield f"The same holds for {count(len(faults) - _MOST_NAMED, f'more {noun}')}."
+
+
+def refuse_if_forbidden(error: DamagedFileError) -> None:
+    """Stop a repair from setting aside a file that only this user cannot read."""
+    if isinstance(error.__cause__, PermissionError):
+        raise UserError(
+            f"{error.path} may well be sound, but you may not read it. Nothing was repaired."
+        )
 
 
 def survey(store: Store) -> History:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.store.commit import publish
-from jouletrace.loaders.store.history import LOST, REPAIR, History, survey
+from jouletrace.loaders.store.history import LOST, REPAIR, History, refuse_if_forbidden, survey
 from jouletrace.loaders.store.log import entries
 from jouletrace.loaders.store.records import difference
 from jouletrace.loaders.store.replay import Replay
 from jouletrace.loaders.store.segments import runs_to_table
 from jouletrace.loaders.store.store import FORMAT_FILE, Action, DamagedFileError, Store
-from jouletrace.loaders.store.trace_repair import Repaired, TraceRepair, refuse_if_forbidden
+from jouletrace.loaders.store.trace_repair import Repaired, TraceRepair
 from jouletrace.loaders.store.upkeep import make_up_spares
 from jouletrace.loaders.writing import make_folder, put_whole
 from jouletrace.models.labels import count
@@ -66,8 +66,6 @@ def _restore_manifests(history: History, result: Repaired) -> None:
 def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
     """Publish a new catalog if one is needed. False if another writer was first."""
     store, head = history.store, history.head
-    for error in history.damaged.values():
-        refuse_if_forbidden(error)
     replay = Replay(history)
     _tell_of_catalog(history, replay, result)
     doubtful = head.set_aside | dict.fromkeys([*history.damaged, *history.stray_segments], "")

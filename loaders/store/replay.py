@@ -8,12 +8,11 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 import pyarrow as pa
 
 from jouletrace.loaders.store.corrections import as_imported, corrected_like
-from jouletrace.loaders.store.history import LOST, REPAIR, History
+from jouletrace.loaders.store.history import LOST, REPAIR, History, refuse_if_forbidden
 from jouletrace.loaders.store.log import REDO, UNDO
 from jouletrace.loaders.store.records import read_label
 from jouletrace.loaders.store.segments import read_segment, rows_of
@@ -36,8 +35,10 @@ class Replay:
         # Every segment that can be read.
         self.tables: dict[str, pa.Table] = {}
         for segment in history.segments:
-            with suppress(DamagedFileError):
+            try:
                 self.tables[segment] = read_segment(self._store, segment)
+            except DamagedFileError as error:
+                refuse_if_forbidden(error)
         live = [self.tables[segment] for segment in history.head.segments if segment in self.tables]
         # The runs that the catalog shows as it is.
         self.listed = {run_id for table in live for run_id in table["run_id"].to_pylist()}

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from jouletrace.loaders.progress import Progress
 from jouletrace.loaders.store.corrections import as_imported
+from jouletrace.loaders.store.history import refuse_if_forbidden
 from jouletrace.loaders.store.replay import stand_in_id
 from jouletrace.loaders.store.segments import SCHEMA, without_trace
 from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.store.verifying import trace_totals
 from jouletrace.loaders.traces.checksums import CHECKSUMS_FILE
 from jouletrace.loaders.traces.rebuilding import damage_in, rebuild_trace
-from jouletrace.models.errors import UserError
 from jouletrace.models.labels import count
 from jouletrace.models.quality import add_note, drop_notes
 from jouletrace.models.runs import UNSPECIFIED, Run
@@ -52,13 +52,6 @@ class Repaired:
 
     def lost(self, detail: str, run_id: str | None = None) -> None:
         self.findings.append(Finding("lost", detail, run_id))
-
-
-def refuse_if_forbidden(error: DamagedFileError) -> None:
-    if isinstance(error.__cause__, PermissionError):
-        raise UserError(
-            f"{error.path} may well be sound, but you may not read it. Nothing was repaired."
-        )
 
 
 @dataclass
