@@ -132,7 +132,8 @@ def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, 
         "resets": control.resets if control.keeps_zoom else [*control.resets, "zoom"],
         "pins": control.pins,
         "hidden": reading.shown is None or reading.options == {},
-        "value": widget_value(control, reading.shown or []),
+        # Dash clears a value that its menu lacks, which would pass for the user's change.
+        "value": widget_value(control, [] if reading.options == {} else reading.shown or []),
         "options": [{"value": v, "label": text} for v, text in labels.items()] if is_menu else None,
     }
 

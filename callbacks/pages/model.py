@@ -112,6 +112,7 @@ def _read_choice(link: Link, sweeps: Sequence[Sweep], name: str) -> Reading[Any]
     if list(labels) == [NONE]:
         return link.choose(name, labels, NONE).hidden()
     reading = link.choose(name, labels, default, pin=True)
+    # With no options the menu is hidden, but a copied link still pins its value.
     return replace(reading, options={}) if name == "variant" and len(labels) == 1 else reading
 
 
