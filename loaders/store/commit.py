@@ -73,7 +73,7 @@ def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
             redefines = change.definitions not in (None, base.definitions)
             if not (change.add or change.remove or merges or redefines or change.is_forced):
                 return change
-            if publish(store, *_next_generation(store, base, change)):
+            if publish(store, *next_generation(store, base, change)):
                 return change
         except DamagedFileError as error:
             # A segment that a compaction swept away meanwhile is no damage.
@@ -101,7 +101,7 @@ def _refusal(error: DamagedFileError) -> UserError:
     return UserError(f"{error} The store takes no changes until it is mended. {REPAIR_ADVICE}")
 
 
-def _next_generation(
+def next_generation(
     store: Store, base: Manifest, change: Change
 ) -> tuple[Manifest, pa.Table, Delta]:
     """The manifest without its new segment, that segment's rows, and what the change does."""
@@ -188,7 +188,7 @@ def publish(store: Store, manifest: Manifest, rows: pa.Table, delta: Delta) -> M
     return manifest
 
 
-def catalog_bytes(store: Store, manifest: Manifest) -> int:
+def _catalog_bytes(store: Store, manifest: Manifest) -> int:
     return sum(store.path(segment).stat().st_size for segment in manifest.segments)
 
 
@@ -196,7 +196,9 @@ def keep_reserve(store: Store, manifest: Manifest) -> None:
     """Hold room to rewrite the catalog, since removing runs has to write before it frees."""
     if not isinstance(store.root, Path):
         return
-    wanted_bytes = (catalog_bytes(store, manifest) // _RESERVE_STEP_BYTES + 2) * _RESERVE_STEP_BYTES
+    wanted_bytes = (
+        _catalog_bytes(store, manifest) // _RESERVE_STEP_BYTES + 2
+    ) * _RESERVE_STEP_BYTES
     with (store.root / RESERVE_FILE).open("ab") as reserve:
         lacking_bytes = wanted_bytes - reserve.tell()
         if lacking_bytes < 0:

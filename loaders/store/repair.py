@@ -111,7 +111,9 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
 
 def _tell_of_catalog(history: History, replay: Replay, result: Repaired) -> None:
     for segment in history.damaged:
-        result.mended(f"{history.store.path(segment)} is damaged or missing, and is set aside.")
+        result.mended(
+            f"{history.store.path(segment)} is damaged or missing, and is no longer used."
+        )
     if regained := len(replay.runs.keys() - replay.listed):
         result.mended(f"{count(regained, 'run')} that the catalog had lost came back.")
     if history.unreadable or history.stray_segments or (history.damaged and replay.is_uncertain):

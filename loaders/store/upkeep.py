@@ -13,18 +13,21 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import (
     RESERVE_FILE,
     Change,
-    catalog_bytes,
     commit,
     keep_reserve,
+    next_generation,
+    publish,
 )
 from jouletrace.loaders.store.history import ABANDONED_AFTER_S, History, whole_history
 from jouletrace.loaders.store.records import label_traces, write_record
-from jouletrace.loaders.store.segments import read_segment, rows_of
+from jouletrace.loaders.store.segments import pack_segment, read_segment, rows_of
 from jouletrace.loaders.store.store import Action, DamagedFileError, Store
 from jouletrace.loaders.writing import delete, with_contents
 from jouletrace.models.errors import UserError
 
 COMPACT = "compact"
+# Room for a manifest and its draft, in whole blocks.
+_MANIFEST_BYTES = 1 << 14
 
 
 def _unsaid(text: str) -> None:
@@ -47,19 +50,36 @@ def remove(store: Store, run_ids: Collection[str], detail: str = "", say: Say = 
         say("The disk is full, so runs that were removed earlier can no longer be brought back.")
         if _fits(attempt):
             return len(removed)
-    needed_bytes = catalog_bytes(store, history.head) + (1 << 14)
-    traces = {run["trace_path"] for run in Catalog(store).records(removed, ["trace_path"])} - {None}
-    if sum(_size_bytes(store, trace) for trace in traces) >= needed_bytes:
-        say("The disk is full, so these runs' traces are deleted at once. This cannot be undone.")
-        _delete_all(store, traces)
-        if _fits(attempt):
-            _delete_all(store, store.latest().dropped)
-            return len(removed)
-    raise UserError(
-        f"The disk of {store.root} is full, and no run was removed: the catalog has to be written "
-        f"again first. Free {max(needed_bytes / 1e6, 0.1):,.1f} MB there, or remove runs with "
-        "traces of that size."
-    )
+    _remove_without_room(store, Change(remove=removed, action=Action("remove", detail)), say)
+    return len(removed)
+
+
+def _remove_without_room(store: Store, change: Change, say: Say) -> None:
+    """Make room by first deleting the files that hold nothing but the runs to be removed."""
+    base = store.latest()
+    manifest, rows, delta = next_generation(store, base, change)
+
+    def is_expendable(path: str) -> bool:
+        run_ids = (
+            read_segment(store, path, ["run_id"])[0].to_pylist() if path in base.segments else []
+        )
+        return set(run_ids).issubset(change.remove)
+
+    expendable = list(filter(is_expendable, manifest.dropped))
+    needed_bytes = _MANIFEST_BYTES + (len(pack_segment(rows, 0)[1]) if len(rows) else 0)
+    if (lacking_bytes := needed_bytes - sum(_size_bytes(store, path) for path in expendable)) > 0:
+        raise UserError(
+            f"The disk of {store.root} is full, and no run was removed: the catalog has to be "
+            f"written again first. Free {max(needed_bytes / 1e6, 0.1):,.1f} MB there, or remove "
+            f"more runs at once, with {max(lacking_bytes / 1e6, 0.1):,.1f} MB more of traces."
+        )
+    say("The disk is full, so these runs' files are deleted at once. This cannot be undone.")
+    _delete_all(store, expendable)
+    if publish(store, manifest, rows, delta) is None:
+        raise UserError(
+            "Another writer came between. Run `jouletrace store repair`, and try again."
+        )
+    _delete_all(store, manifest.dropped)
 
 
 def compact(store: Store, grace_s: float, say: Say = _unsaid) -> int:

@@ -163,7 +163,8 @@ def test_space_can_be_freed_on_a_full_disk(small_disk, jouletrace, has_reserve):
 
     assert at("compact").exit_code == 0
     if not has_reserve:
-        assert "no run was removed" in at("remove", "small").stderr
+        before = files_of(store)
+        assert "no run was removed" in at("remove", "small").stderr and files_of(store) == before
     removal = at("remove", "large")
     assert removal.exit_code == 0 and ("cannot be undone" in removal.stderr) != has_reserve
     assert at("compact", "--grace-s", 0).exit_code == 0
