@@ -25,6 +25,7 @@ _MAX_BUSY_FRACTION = 1.5
 _MAX_CORE_HZ = 10e9
 _MAX_CYCLES_PER_TICK = 5
 _MAX_SLEEPS_PER_CORE_S = 1e6
+_COUNTERS = frozenset({*CPU_COUNTERS, *SLEEP_COLUMNS})
 
 
 def add_note(run: Run, note: str, status: str = "ok") -> None:
@@ -87,8 +88,10 @@ def _doubt_implausible_values(run: Run) -> None:
 
 
 def _discard_impossible_counters(run: Run) -> None:
-    negative = [name for name in (*CPU_COUNTERS, *SLEEP_COLUMNS) if (run.get(name) or 0) < 0]
-    discard(run, negative, "negative counters dropped")
+    if _COUNTERS.isdisjoint(run):
+        return
+    if negative := [name for name in _COUNTERS if (run.get(name) or 0) < 0]:
+        discard(run, negative, "negative counters dropped")
     cycles, ticks = run.get("cycles") or 0, run.get("ref_cycles") or 0
     core_s = (run.get("cores") or 0) * (run.get("time_s") or 0)
     if core_s > 0:

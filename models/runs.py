@@ -46,6 +46,8 @@ BOOKKEEPING = (
     *("sla_untested", "served_load", "can_win"),
 )
 
+_canonical_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
 
 def own_name(name: str) -> str:
     """Rename a user's column whose name we use for something else."""
@@ -71,4 +73,4 @@ def digest(values: Mapping[str, Any]) -> str:
         for name, value in values.items()
         if value is not None
     }
-    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_canonical_json(canonical).encode()).hexdigest()[:16]

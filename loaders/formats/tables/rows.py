@@ -96,6 +96,11 @@ class RowReader:
         return run
 
     def _check_is_run(self, cells: list[str]) -> None:
+        setting = {at: cells[at] for at in self._setting}
+        # Nearly every row is like this, and needs none of the tests below.
+        if len(setting) > 1 and all(setting.values()) and not self._has_summaries:
+            self._above = setting
+            return
         label = _label(cells)
         filled = [at for at in self._setting if cells[at] and cells[at] != label]
         lacks_setting = not filled and (len(self._setting) > 1 or self._has_summaries)

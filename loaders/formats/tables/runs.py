@@ -200,7 +200,7 @@ class _TableReader:
         flags = {"flags": options.table_flags}
         for line, cells in table.rows:
             try:
-                run = defaults | reader.read(cells) | labels
+                run = {**defaults, **reader.read(cells), **labels}
                 _complete(run, conventions, is_study, options)
             except FormatError as error:
                 faults.append((line, str(error)))
@@ -212,7 +212,8 @@ class _TableReader:
                 faults.append((line, f"{slip}; the run is kept without it"))
             if reader.as_written or flags["flags"]:
                 run["reading"] = json.dumps(flags | {"as_written": reader.as_written})
-            runs.append(run | {"source": f"{source}:{line}"})
+            run["source"] = f"{source}:{line}"
+            runs.append(run)
             found.rows.append(WrittenRow(line, fields, cells))
         if is_study:
             infer_loads([run for run in runs if "load" not in run])
