@@ -110,6 +110,9 @@ class Replay:
             for run in self._rows(segment):
                 self._keep_once(newest, run)
         strays: list[_Dated] = []
+        # A run that came back after the start may survive only in a segment from before it.
+        start = self._start.generation
+        touched = [run_id for run_id, events in self._events.items() if events[-1][0] > start]
         others = self.tables.keys() - self._start.segments.keys()
         for generation, segment in sorted((self._written_at(name), name) for name in others):
             if generation > self._start.generation and self._is_in_line(segment, generation):
@@ -120,6 +123,10 @@ class Replay:
                         newest[run["run_id"]] = generation, run
             if segment in history.stray_segments and not self._was_superseded(generation):
                 strays += ((generation, run) for run in self._rows(segment))
+            elif generation <= start and segment in history.dropped_at_unix_s:
+                strays += (
+                    (generation, r) for r in rows_of(self.tables[segment], "run_id", touched)
+                )
         unnamed = history.labelled - self.traces - self.dropped_traces
         for trace in sorted(unnamed - history.head.set_aside.keys()):
             if label := read_label(self._store, trace):
