@@ -148,10 +148,10 @@ def _study(folder: Path) -> None:
     names = {case.title for case in cases}
     capped = [c for c in _cases(paper, Filters()) if len(c.knobs) > 2 and c.title in names]
     compare("The study with the power cap as a third knob", capped, 10, 3)
-    compare("Held out: the study at lower caps", _at_caps(paper, 55, 75, 95), 3, 0)
+    compare("The study at each lower cap", _at_caps(paper, 55, 75, 95), 3, 0)
     open_loops = [workload for workload in paper if workload.loop == "open"]
     other_slas = _cases(open_loops, Filters(power_cap_w=[135]), OTHER_SLAS_US)
-    compare("Held out: its open loops under other SLAs", other_slas, 3, 0)
+    compare("Its open loops under other SLAs", other_slas, 3, 0)
     if (folder / "earlier").is_dir():
         earlier = _at_caps(_imported(folder / "earlier"), 55, 135)
         compare("Held out: earlier campaigns", earlier, 20, 3)
