@@ -107,6 +107,8 @@ class Sequence:
         # With no damage the store must equal the model. After it, values must still be right so
         # long as the record of every change survives.
         self.is_sound = self.has_records = self.knows_history = True
+        # The rule's one limit: runs of a writer that was killed with its draft mark still standing.
+        self.unconfirmed = set()
         self.story, self.counts = [], Counter()
 
     @property
@@ -141,12 +143,15 @@ class Sequence:
         if name in ("remove", "undo", "redo"):
             given_up = seen_before.keys() - seen.keys()
         wanted = before.keys() - given_up
+        if was_killed and any(self.root.glob("catalog/.*_*.draft")):
+            self.unconfirmed |= seen.keys() - seen_before.keys()
+        guarded = wanted - self.unconfirmed
         ids_after, traces_after = _readable(self.root)
-        assert not (ids & wanted) - ids_after, "a run that could be read was destroyed"
-        own_traces = {self.inputs.traces[i] for i in wanted if i in self.inputs.traces} & traces
+        assert not (ids & guarded) - ids_after, "a run that could be read was destroyed"
+        own_traces = {self.inputs.traces[i] for i in guarded if i in self.inputs.traces} & traces
         assert own_traces <= traces_after, "a trace that could be read was destroyed"
         if name in ("repair", "drop_damaged") and not was_killed and not self.is_sound:
-            self._check_repair(result, seen, ids & wanted, own_traces)
+            self._check_repair(result, seen, ids & guarded, own_traces)
         elif self.is_sound:
             self._check_exactly(name, seen, expected, was_killed, result)
         else:
