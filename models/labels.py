@@ -29,7 +29,9 @@ def number(value: float | None, digits: int = 4) -> str:
         return f"{value:.{digits}g}"
     if float(value).is_integer():
         return f"{value:,.0f}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    # Rounded first, so that 0.099999 has as many digits as 0.1.
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
 
 
 def quantity(value: float | None, unit: str, digits: int = 4) -> str:

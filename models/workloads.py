@@ -222,7 +222,8 @@ class Workload:
     def _no_cost_words(self, name: str) -> str:
         if not len(self.runs):
             return f"Every run of {self.title} failed. The Runs page says why."
-        offer = f"The cost can be {', '.join(self.metrics[:12])}." if self.metrics else ""
+        likely = sorted(self.metrics, key=lambda name: metric(name).unit not in ("J", "W"))
+        offer = f"The cost can be {', '.join(likely[:12])}." if likely else ""
         return f"No run of {self.title} has {metric(name).noun}. {offer}".rstrip()
 
     def _untested_words(self, bound: Bound) -> str:

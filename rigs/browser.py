@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 _PROGRAMS = ("chromium", "chromium-browser", "chrome")
@@ -24,6 +25,13 @@ _PIXEL = """([plot, trace, x, y]) => {
   const [xs, ys] = ['x', 'y'].map(
     name => plot._fullLayout[name + 'axis' + plot._fullData[trace][name + 'axis'].slice(1)]);
   return [box.left + xs._offset + xs.d2p(x), box.top + ys._offset + ys.d2p(y)];
+}"""
+# Dash takes 204 as "no update".
+_WITHHOLD_DETAILS = """() => {
+  const send = (window.realFetch = window.fetch);
+  const asksForDetails = /"id":"(slow_)?details","property":"data","value"/;
+  window.fetch = (url, options) => asksForDetails.test(options?.body)
+    ? Promise.resolve(new Response(null, { status: 204 })) : send(url, options);
 }"""
 
 
@@ -62,6 +70,14 @@ class Tab:
             self.page.wait_for_timeout(120)
             self.page.wait_for_function(_SETTLED, polling=30)
         return self
+
+    @contextmanager
+    def passing_through(self):
+        """Leave out the slow details of views on the way to another, then load that one's."""
+        self.page.evaluate(_WITHHOLD_DETAILS)
+        yield
+        self.page.evaluate("window.fetch = realFetch; dispatchEvent(new PopStateEvent('popstate'))")
+        self.settle()
 
     @property
     def parameters(self):

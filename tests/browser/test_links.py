@@ -9,6 +9,9 @@ from jouletrace.callbacks.pages import PAGES
 from rigs.servers import fetch, serving
 from tests.needs import run_command
 
+# It keeps the other loads out of the Model page's comparison, which would fit each of them.
+ONE_LOAD = "&where=load=50000"
+
 
 def state(tab):
     figures = tab.page.locator(".figure:visible").evaluate_all(
@@ -50,13 +53,17 @@ def change(tab, control):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_server, page):
-    demo.open(f"/{page.path}?workload=memcached&load=50000")
+    demo.open(
+        f"/{page.path}?workload=memcached&load=50000{ONE_LOAD if page.name == 'model' else ''}"
+    )
     # The first controls reshape the others, so they go last. Two would reset them all.
+    controls = [c for c in reversed(page.controls) if c.name not in ("campaign", "workload")]
     changed = []
-    for control in reversed(page.controls):
-        if demo.control(control.name).is_visible() and control.name not in ("campaign", "workload"):
-            change(demo, control)
-            changed += [control.name] * (control.name in demo.parameters)
+    with demo.passing_through():
+        for control in controls:
+            if demo.control(control.name).is_visible():
+                change(demo, control)
+                changed += [control.name] if control.name in demo.parameters else []
     assert len(changed) >= len(page.controls) / 4
     fresh = new_tab(demo_server).open(demo.page.url)
     assert state(fresh) == state(demo)
@@ -108,7 +115,7 @@ def test_a_stale_parameter_is_named_and_the_rest_opens(demo):
 
 
 def test_fifty_page_switches_keep_the_filters_and_leave_no_blank_chart(demo):
-    demo.open("/?workload=netpipe&load=8192")
+    demo.open("/?workload=netpipe&load=8192&where=load=8192")
     first = state(demo)
     for switch in range(1, 51):
         page = PAGES[switch % len(PAGES)]

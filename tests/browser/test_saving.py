@@ -47,7 +47,12 @@ _MISPLACED = """async (size) => {
 @pytest.mark.parametrize(
     "view",
     [
-        *(f"/{page.path}?workload=memcached" for page in PAGES if page.name != "runs"),
+        *(
+            f"/{page.path}?workload=memcached"
+            for page in PAGES
+            if page.name not in ("model", "runs")
+        ),
+        "/model?workload=memcached&where=load=50000",
         "/explore?workload=memcached&plot=heatmap&load=50000",
         "/explore?workload=netpipe&plot=knob&metric=energy_j&metric=interrupts",
         "/explore?workload=memcached&z=itr_us&colour=p99_us&load=50000",
