@@ -3,7 +3,9 @@
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
   const SAME_GESTURE_MS = 700;
-  let wantedPath = null;
+  // The page that is wanted. Its number tells a quick return to a page from never having left it.
+  let visit = { path: null, number: 0 };
+  const newVisit = () => (visit = { path: currentPath(), number: visit.number + 1 });
   let lastGesture = { name: null, at: 0 };
   // Whether an answer is on its way.
   let isWaiting = false;
@@ -59,11 +61,10 @@
   function follow(mayWait) {
     busy(true);
     updateTabs();
-    if (currentPath() !== wantedPath) {
-      wantedPath = currentPath();
+    if (currentPath() !== visit.path) {
       jt.shown = null;
       window.scrollTo(0, 0);
-      setProps("path", { data: wantedPath });
+      setProps("path", { data: newVisit() });
     } else if (!(mayWait && isWaiting) && document.querySelector("#page main")) {
       ask();
     }
@@ -92,7 +93,15 @@
   // Returns the request for the view's details, once the view itself has had time to paint.
   async function arrived(shown) {
     const nothing = window.dash_clientside.no_update;
-    if (!shown || shown.path !== currentPath()) return nothing;
+    if (!shown) return nothing;
+    if (shown.path !== currentPath()) {
+      // A page that was left has answered late, into the slots that this one shares with it.
+      if (visit.isMounted) {
+        busy(true);
+        ask();
+      }
+      return nothing;
+    }
     const isFirst = !jt.shown;
     jt.shown = shown;
     isWaiting = false;
@@ -131,9 +140,13 @@
     ...window.dash_clientside.jouletrace,
     start() {
       busy(true);
-      return (wantedPath = currentPath());
+      return newVisit();
     },
-    mounted: (path) => (path === currentPath() ? request() : window.dash_clientside.no_update),
+    mounted({ number }) {
+      if (number !== visit.number) return window.dash_clientside.no_update;
+      visit = { ...visit, isMounted: true };
+      return request();
+    },
     arrived,
   };
 })();

@@ -51,7 +51,7 @@ def read_form(page: Page, catalog: Catalog, link: Link) -> Form:
     def read() -> Form:
         readings: dict[str, Reading[Any]] = {}
         try:
-            for reading in page.read(catalog, plain_link) if len(catalog) else ():
+            for reading in page.read(catalog, plain_link):
                 readings[reading.name] = reading
         except StorageError:
             raise
@@ -70,10 +70,10 @@ def _remembered(page: Page, catalog: Catalog, key: object, compute: Callable[[],
 
 def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> View:
     build = page.stages[stage]
-    if form.problem:
-        raise form.problem
     if not len(catalog) or not build:
         return View({"headline": empty_store()})
+    if form.problem:
+        raise form.problem
     key = stage, form.print_size, sorted(form.link.replace(zoom=()).given.items())
     view = _remembered(page, catalog, key, lambda: _with_splits(page, form, build(catalog, form)))
     for name, axis_name, limits in form["zoom"]:
@@ -98,8 +98,6 @@ def _with_splits(page: Page, form: Form, view: View) -> View:
 def page_table(page: Page, catalog: Catalog, form: Form) -> Iterable[pd.DataFrame]:
     if form.problem:
         raise form.problem
-    if not len(catalog):
-        raise UserError("This store has no runs yet.")
     return page.table(catalog, form)
 
 

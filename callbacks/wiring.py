@@ -54,13 +54,13 @@ def wire(app: Dash) -> None:
     )
 
 
-def _show_shell(path: str | None) -> Any:
-    if path is None:
+def _show_shell(visit: dict[str, Any] | None) -> Any:
+    if visit is None:
         raise PreventUpdate
-    page = page_at(path)
+    page = page_at(visit["path"])
     if not page:
         return empty_state("There is no such page", "Choose one from the bar above.")
-    return shell.page_shell(page.path, page.controls, page.body())
+    return shell.page_shell(visit, page.controls, page.body())
 
 
 def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Form, View]:

@@ -36,13 +36,15 @@ def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
     return html.Div([bar, html.Div(id="page"), toast, dcc.Store(id="path")], id="root")
 
 
-def page_shell(path: str, controls: Sequence[Control], body: Sequence[Any]) -> list[Any]:
+def page_shell(
+    visit: dict[str, Any], controls: Sequence[Control], body: Sequence[Any]
+) -> list[Any]:
     rows = [part for control in controls for part in control_row(control)]
-    reset = html.A("Reset this page", href=href(path), className="reset")
+    reset = html.A("Reset this page", href=href(visit["path"]), className="reset")
     return [
         html.Aside([*rows, reset], className="filters"),
         html.Main([slot("notices", "notices"), slot("headline", "headline"), *body]),
-        dcc.Store(id="mounted", data=path),
+        dcc.Store(id="mounted", data=visit),
         dcc.Store(id="request"),
         dcc.Store(id="shown"),
         dcc.Store(id="details"),

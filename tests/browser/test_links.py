@@ -172,3 +172,21 @@ def test_every_worker_sees_changes_to_the_store_and_none_to_the_cache(
         assert answers() == ({2}, "40 J in 1 s.")
         run_command("store", "remove", "r40", "--store", tmp_path / "store")
         assert answers() == ({1}, "50 J in 1 s.")
+
+
+def test_a_late_answer_for_the_page_before_does_not_stay_on_screen(demo):
+    first = state(demo.open("/?workload=nodejs"))
+    demo.page.evaluate(
+        """() => {
+          const send = window.fetch;
+          window.fetch = (url, options) => /"id":"request".*"path":"runs"/.test(options?.body)
+            ? send(url, options).then(answer => new Promise(done => {
+                window.deliver = () => done(answer); }))
+            : send(url, options);
+        }"""
+    )
+    demo.page.click(".bar nav a[data-path='runs']")
+    demo.page.wait_for_function("Boolean(window.deliver)")
+    demo.click("Fronts").page.evaluate("deliver()")
+    demo.page.wait_for_timeout(500)
+    assert state(demo.settle()) == first

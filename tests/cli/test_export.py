@@ -68,7 +68,7 @@ def test_an_svg_is_vectors_in_inches_with_its_label_and_legend(picture):
     svg = ElementTree.fromstring(picture("figure.svg"))
     assert svg.get("width") == "7in"
     assert not svg.findall(".//{*}image")
-    assert {"Simulated data", "lowest", "Energy (J)"} <= set(svg.itertext())
+    assert {"Simulated data", "least", "Energy (J)"} <= set(svg.itertext())
 
 
 def test_a_pdf_is_one_page_of_vectors_with_fonts_that_publishers_take(picture):
