@@ -22,7 +22,7 @@ demo: setup
 	$(BIN)/jouletrace demo --port $(PORT)
 
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not system"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not system"
 
 test-system: setup
 	$(BIN)/pytest -m system

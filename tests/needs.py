@@ -1,13 +1,18 @@
 """What tests need from outside this process."""
 
+import io
 import json
 import os
 import subprocess
+from contextlib import redirect_stdout
 
 import pytest
 
+from jouletrace.cli.main import app
 from rigs.browser import CHROMIUM
 from rigs.servers import COMMAND
+
+_STORE_VERBS = ("import", "runs", "pareto", "fit", "sql", "store")
 
 
 def need(is_present, what):
@@ -28,7 +33,12 @@ def run_program(*command, **options):
 
 
 def run_command(*arguments):
-    return run_program(COMMAND, *arguments)
+    """What it printed. Verbs that only use a store run here, sparing a process's slow start."""
+    if arguments[0] not in _STORE_VERBS or "--scheduler" in arguments or "s3://" in str(arguments):
+        return run_program(COMMAND, *arguments)
+    with redirect_stdout(io.StringIO()) as printed:
+        assert not app(list(map(str, arguments)), standalone_mode=False)
+    return printed.getvalue()
 
 
 def command_rows(*arguments):
