@@ -25,6 +25,8 @@ _MAX_BUSY_FRACTION = 1.5
 _MAX_CORE_HZ = 10e9
 _MAX_CYCLES_PER_TICK = 5
 _MAX_SLEEPS_PER_CORE_S = 1e6
+# In the note of a run whose meter ran on after its load.
+LONGER_THAN_THE_LOAD = "longer than the load's"
 _COUNTERS = frozenset({*CPU_COUNTERS, *SLEEP_COLUMNS})
 
 

@@ -13,8 +13,9 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters, column_named
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_PREFIX, is_knob, knobs_among, with_modes
-from jouletrace.models.labels import listed, load_label, number
+from jouletrace.models.labels import count, listed, load_label, number
 from jouletrace.models.metrics import CATALOGUE, SCOPE, latency_percentiles, metric
+from jouletrace.models.quality import LONGER_THAN_THE_LOAD
 from jouletrace.models.repeats import (
     CUT_SHORT_NOTE,
     TOLERANCE,
@@ -28,6 +29,8 @@ from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS, own_name, setting_fi
 from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
 
 _NOT_METRICS = {"load", "repeat", *BOOKKEEPING, *(entry.name for entry in SCOPE)}
+# Repeats whose rates differ by more than this factor were hardly offered one load.
+_UNLIKE_RATES = 1.5
 _UNEVEN_WORK = (
     "runs served different numbers of requests, so the least work may win; bound achieved_rps, or "
     "make energy_per_request_j the cost"
@@ -153,6 +156,21 @@ class Workload:
         spans = served.groupby(runs.load, dropna=False).agg(["min", "max"])
         return bool((spans["max"] > (1 + TOLERANCE) * spans["min"]).any())
 
+    @cached_property
+    def _measurement_cautions(self) -> list[str]:
+        """Doubts about the runs that hold whatever the goal."""
+        runs, found = self.runs, []
+        rates = runs.achieved_rps[runs.load.isna()].groupby(runs.setting).agg(["min", "max"])
+        if len(mixed := rates[rates["max"] > _UNLIKE_RATES * rates["min"]]):
+            least, most = map(number, mixed.iloc[0])
+            found.append(
+                f"runs averaged as repeats served from {least} to {most} requests/s and have no "
+                "load; import them with --names or a load column"
+            )
+        if longer := int(runs.notes.str.contains(LONGER_THAN_THE_LOAD, regex=False).sum()):
+            found.append(f"in {count(longer, 'run')} the meter ran longer than the load")
+        return found
+
     def sla_us(self, sla: Sequence[Bound], asked_us: float | None) -> float:
         """Give the bound on p99. If no bound of any kind is asked for, it is the study's 500 µs."""
         if asked_us is not None:
@@ -174,7 +192,7 @@ class Workload:
         bounds = tuple(dict.fromkeys(bound for bound in asked if bound.metric in self.metrics))
         untested = tuple(bound for bound in asked if bound not in bounds)
         cautions = [unlike.caution for unlike in self.unlike_among(filters or Filters())]
-        cautions += map(self._untested_words, untested)
+        cautions += [*self._measurement_cautions, *map(self._untested_words, untested)]
         chosen, reason = (self._named(cost), None) if cost else self.default_cost
         if chosen not in self.metrics:
             raise UserError(self._no_cost_words(chosen))

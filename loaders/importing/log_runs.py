@@ -10,7 +10,7 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.outputs import RESULT_FIELDS, Output, WindowLog
 from jouletrace.loaders.formats.problems import FormatError, Problem, Problems, printable, source_of
 from jouletrace.loaders.formats.readers import read_outputs
-from jouletrace.loaders.formats.reports.meters import LONGER_THAN_THE_LOAD, fill_in, with_meters
+from jouletrace.loaders.formats.reports.meters import fill_in, with_meters
 from jouletrace.loaders.formats.text import read_text
 from jouletrace.loaders.importing.committer import Converted
 from jouletrace.loaders.importing.identity import LogIdentity
@@ -20,7 +20,7 @@ from jouletrace.loaders.locations import Location
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.metrics import CATALOGUE, latency_percentiles
-from jouletrace.models.quality import add_note, assess
+from jouletrace.models.quality import LONGER_THAN_THE_LOAD, add_note, assess
 from jouletrace.models.runs import UNSPECIFIED, Run, digest
 from jouletrace.models.trace.energy_meter import JOULES_PER_TICK
 

@@ -221,3 +221,11 @@ def test_a_filter_on_a_users_column_never_reads_ours_of_that_name(store_of):
     store = store_of(BASELINES.assign(setting=[3, 2, 1, 0], run_id=list("abcd")))
     assert list(store.pareto(where="setting=0").rows.example_run_id) == ["d"]
     assert list(store.pareto(where="setting=1").rows.example_run_id) == ["c"]
+
+
+def test_runs_of_unknown_and_unlike_loads_are_not_averaged_in_silence(store_of):
+    runs = table(*(("a", None, 50, 2, 30, rps, 200, 900) for rps in (200_000, 800_000)))
+    note = "perf stat ran for 45 s, longer than the load's 30 s"
+    caution = store_of(runs.assign(notes=[note, None])).pareto().remarks[0]
+    assert "served from 200,000 to 800,000 requests/s and have no load" in caution
+    assert "in 1 run the meter ran longer than the load" in caution

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from jouletrace.loaders.formats.outputs import Output
-from jouletrace.models.quality import NOTE_SEPARATOR, add_note
+from jouletrace.models.quality import LONGER_THAN_THE_LOAD, NOTE_SEPARATOR, add_note
 from jouletrace.models.runs import Run
 
 # Times that differ by less than this share count as the same.
 TIME_TOLERANCE = 0.05
-LONGER_THAN_THE_LOAD = "longer than the load's"
 
 
 def fill_in(run: Run, more: Run) -> None:
