@@ -1,1 +1,1 @@
-"""The programs behind the figures in docs/performance.md."""
+"""The programs behind the figures in benchmarks/README.md."""

@@ -12,7 +12,11 @@ from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import DEFAULTS, SETTINGS
 from jouletrace.models.metrics import CATALOGUE
 
-DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCUMENTS = [
+    ROOT / "README.md",
+    ROOT / "benchmarks/README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def document(name):
