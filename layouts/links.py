@@ -15,3 +15,8 @@ def href(path: str, parameters: Parameters | None = None, **changes: str | Seque
     """`path` is "" for the front page. A change to () removes a parameter."""
     search = urlencode({**(parameters or {}), **changes}, doseq=True, safe=",:")
     return (path or "./") + (f"?{search}" if search else "")
+
+
+def why_href(run_id: str, carried: Parameters | None = None, against: str | None = None) -> str:
+    """Link to why a run's setting differs from another's, by default from the baseline's."""
+    return href("compare", carried, run=run_id, against=against or ())

@@ -1,0 +1,1 @@
+"""Is a difference real, where does it lie, and what causes it?"""
