@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from dash import dcc, html
 
+from jouletrace.layouts.static import as_one_component
+
 # Which of a page's requests fills a slot or graph. Each follows the one before.
 Stage = Literal["first", "late", "last"]
 
@@ -33,7 +35,7 @@ def graph(
         action("PNG", "image", "Save at 600 dpi", figure=name, format="png"),
         action("SVG", "image", "Save as vectors", figure=name, format="svg"),
     ]
-    heading = html.Header([html.H3(title), html.Div(buttons, className="tools")])
+    heading = html.Header([html.H3(as_one_component(title)), html.Div(buttons, className="tools")])
     plot = dcc.Graph(
         id={"graph": name, "stage": stage},
         figure=_NO_FIGURE,
@@ -82,8 +84,20 @@ def stressed(pieces: Sequence[str]) -> list[Any]:
 
 
 def headline(pieces: Sequence[str], remarks: Iterable[str] = ()) -> list[Any]:
-    """The page's answer."""
-    return [html.H1(stressed(pieces)), note(" · ".join(remarks))]
+    """Give the page's answer, and a line of remarks. One that starts with "Caution" stands out."""
+    marked = [caution(words) if words.startswith("Caution") else words for words in remarks]
+    line = [piece for remark in marked for piece in (" · ", remark)][1:]
+    return [html.H1(stressed(pieces)), note(line)]
+
+
+def disclosure(title: str, *children: Any, class_name: str = "") -> html.Details:
+    """A card of detail that opens on request, and stays open while the view changes."""
+    return html.Details([html.Summary(title), *children], className=f"card more {class_name}")
+
+
+def tag(words: str, kind: Literal["plain", "good", "warning"] = "plain") -> html.Span:
+    """A word or two in a pill, such as a verdict."""
+    return html.Span(words, className=f"tag {kind}")
 
 
 def split_links(addresses: Mapping[str, str]) -> html.Div:
@@ -119,7 +133,9 @@ def table(
         )
 
     body = html.Tbody([cells(html.Td, row) for row in rows])
-    return html.Div(html.Table([html.Thead(cells(html.Th, headings)), body]), className="table")
+    whole = html.Table([html.Thead(cells(html.Th, headings)), body])
+    # It scrolls sideways in a narrow window, which the keyboard can do only once it has the focus.
+    return html.Div(whole, className="table", tabIndex=0)
 
 
 def empty_state(title: str, *advice: Any) -> html.Div:

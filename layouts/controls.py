@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from dash import dcc, html
 
+from jouletrace.layouts.glossary import term_attributes, terms_in
 from jouletrace.models.knobs import KNOB_NAMES, KNOBS
 
 Kind = Literal["select", "multi", "radio", "switch", "field", "slider"]
@@ -60,8 +61,9 @@ def _widget(control: Control) -> Any:
 def control_row(control: Control) -> list[html.Div | html.H2]:
     label_id = f"label-{control.name}"
     attributes: dict[str, Any] = {"aria-labelledby": label_id, "data-control": control.name}
+    explained = next((term_attributes(term) for term, _ in terms_in(control.label)), {})
     row = html.Div(
-        [html.Span(control.label, id=label_id, className="label"), _widget(control)],
+        [html.Span(control.label, id=label_id, className="label", **explained), _widget(control)],
         id={"control": control.name},
         className=f"control {control.kind} narrow" if control.narrow else f"control {control.kind}",
         role="group",
@@ -90,7 +92,7 @@ WHERE = Control("where", "Other knobs and columns", "multi")
 AS_KNOB = Control("knob", "Keep runs apart by", "multi", "Only the knobs")
 SLA = Control("sla_us", "SLA: p99 (µs)", "field", "500, or off")
 GOAL = (
-    Control("cost", "Least", section="Goal"),
+    Control("cost", "Minimise", section="Goal"),
     SLA,
     Control("sla", "Other bounds", "field", "such as p99.9_us<=800", pins=("sla_us",)),
 )

@@ -7,8 +7,10 @@ from dash import dcc, html
 
 from jouletrace.layouts.components import action, slot
 from jouletrace.layouts.controls import Control, control_row
+from jouletrace.layouts.help import help_dialog
 from jouletrace.layouts.links import href
 from jouletrace.layouts.printing import WIDTHS_IN
+from jouletrace.layouts.static import as_one_component
 
 
 def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
@@ -24,16 +26,24 @@ def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
     ]
     bar = html.Header(
         [
+            html.Button("Skip to the answer", className="button skip"),
             html.Span(["joule", html.B("trace")], className="brand"),
-            html.Nav([tab(*page) for page in pages]),
-            html.Select(sizes, id="print-size", title="The width of saved figures"),
+            html.Nav([tab(*page) for page in pages], **_aria(label="Pages")),
+            html.Button("Filters", className="button show-filters", **_aria(expanded="false")),
+            html.Select(sizes, id="print-size", **_aria(label="The width of saved figures")),
             action("CSV", "csv", "Save the data of this view"),
             action("Copy link", "copy", "Copy the address of exactly this view"),
+            html.Button("?", className="button show-help", **_aria(label="Keys and terms")),
         ],
         className="bar",
     )
     toast = html.Div(id="toast", role="status")
-    return html.Div([bar, html.Div(id="page"), toast, dcc.Store(id="path")], id="root")
+    overlays = [toast, html.Div(id="meaning", role="tooltip"), as_one_component(help_dialog())]
+    return html.Div([bar, html.Div(id="page"), *overlays, dcc.Store(id="path")], id="root")
+
+
+def _aria(**states: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in states.items()}
 
 
 def page_shell(
@@ -42,8 +52,8 @@ def page_shell(
     rows = [part for control in controls for part in control_row(control)]
     reset = html.A("Reset this page", href=href(visit["path"]), className="reset")
     return [
-        html.Aside([*rows, reset], className="filters"),
-        html.Main([slot("notices", "notices"), slot("headline", "headline"), *body]),
+        html.Aside([*rows, reset], className="filters", **_aria(label="Filters")),
+        html.Main([slot("notices", "notices"), slot("headline", "headline"), *body], tabIndex=-1),
         dcc.Store(id="mounted", data=visit),
         dcc.Store(id="request"),
         dcc.Store(id="shown"),

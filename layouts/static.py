@@ -8,28 +8,57 @@ from typing import Any
 
 from dash.development.base_component import Component
 
+from jouletrace.layouts.glossary import Term, term_attributes, terms_in
+
+# Text in these is a control, a command or a definition, and gets no explanations of its own.
+_LITERAL_TAGS = {"a", "button", "code", "dialog", "label", "option", "pre", "summary", "textarea"}
+
 
 class _NeedsDashError(Exception):
     pass
 
 
-def _tree(node: Any) -> Any:
+def element(tag: str, inside: Any = None, /, **attributes: Any) -> dict[str, Any]:
+    """Describe an element that Dash has no component for, or that Dash must not address."""
+    return {"tag": tag, "attributes": attributes, "inside": inside}
+
+
+def _explained(text: str, known: set[Term]) -> Any:
+    """Mark the glossary's terms that are not yet `known`, and add them to it."""
+    pieces: list[Any] = []
+    done = 0
+    for term, match in terms_in(text):
+        if term not in known:
+            known.add(term)
+            marked = element("span", match[0], **term_attributes(term))
+            pieces += [text[done : match.start()], marked]
+            done = match.end()
+    # One element, since a flex or grid container would lay the pieces out apart.
+    return element("span", [*pieces, text[done:]]) if pieces else text
+
+
+def _tree(node: Any, known: set[Term] | None) -> Any:
+    """`known` holds the terms that are explained already. Without it, none is explained."""
     if isinstance(node, list | tuple):
-        return [_tree(child) for child in node]
-    if not isinstance(node, Component):
+        return [_tree(child, known) for child in node]
+    if isinstance(node, str) and known is not None:
+        return _explained(node, known)
+    if isinstance(node, Component):
+        described = node.to_plotly_json()
+        props = described["props"]
+        if described["namespace"] != "dash_html_components" or "id" in props:
+            raise _NeedsDashError
+        node = element(described["type"].lower(), props.pop("children", None), **props)
+    if not isinstance(node, dict) or "tag" not in node:
         return node
-    described = node.to_plotly_json()
-    props = described["props"]
-    if described["namespace"] != "dash_html_components" or "id" in props:
-        raise _NeedsDashError
-    inside = _tree(props.pop("children", None))
-    return {"tag": described["type"].lower(), "attributes": props, "inside": inside}
+    is_literal = node["tag"] in _LITERAL_TAGS or node["attributes"].get("className") == "swatch"
+    return node | {"inside": _tree(node["inside"], None if is_literal else known)}
 
 
 def as_one_component(children: Any) -> Any:
     """Children that callbacks could address, or that are not plain HTML, stay as they are."""
     try:
-        tree = _tree(children)
+        tree = _tree(children, set())
     except _NeedsDashError:
         return children
     return {"namespace": "jouletrace", "type": "Static", "props": {"tree": tree}} if tree else None
