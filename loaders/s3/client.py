@@ -99,7 +99,10 @@ def request(action: str, url: str, max_retry_s: int, send: Callable[[Any], Answe
 @lru_cache(maxsize=4)
 def _file_system(s3fs: Any, process: int, timeout_s: int, aws_settings: object) -> Any:
     """One per process, since a fork would share its sockets, and per state of the settings."""
-    config = {"read_timeout": timeout_s, "max_pool_connections": 32}
+    config: dict[str, object] = {"read_timeout": timeout_s, "max_pool_connections": 32}
+    # Some S3-compatible servers refuse the checksum headers that botocore adds by default.
+    for name in ("request_checksum_calculation", "response_checksum_validation"):
+        config[name] = os.environ.get(f"AWS_{name.upper()}", "when_required").lower()
     s3 = s3fs.S3FileSystem(
         config_kwargs=config | {"retries": {"total_max_attempts": 1}},
         # Other writers change the store.

@@ -145,3 +145,27 @@ def test_text_is_read_in_few_requests_and_never_from_two_versions(server):
         file.seek(0)
         with pytest.raises(OSError, match="changed while"):
             file.read(1)
+
+
+def test_a_server_that_refuses_checksum_headers_takes_writes(server, monkeypatch, tmp_path):
+    """botocore adds them by default from 1.36, and some S3-compatible servers answer with 400."""
+
+    def refuse_checksums(exchange):
+        names = " ".join(exchange.headers).lower()
+        if "checksum" in names or "x-amz-trailer" in names:
+            return exchange.answer(400)
+        bodies.append((exchange.command, exchange.body))
+        body = b"whole" if exchange.command == "GET" else b""
+        return exchange.answer(200, body, {"ETag": '"1"'})
+
+    bodies, server.meddle = [], refuse_checksums
+    path = locate(URL) / "format.json"
+    (tmp_path / "trace").write_bytes(b"trace")
+    path.write_bytes(b"whole")
+    path.upload(tmp_path / "trace")
+    assert path.read_bytes() == b"whole"
+    path.unlink()
+    assert bodies == [("PUT", b"whole"), ("PUT", b"trace"), ("GET", b""), ("DELETE", b"")]
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
+    with pytest.raises(StorageError, match="HTTP 400"):
+        (locate(URL) / "format.json").write_bytes(b"whole")
