@@ -8,6 +8,7 @@ from typing import Literal
 
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.models.metrics import LATENCY_PERCENTILES
+from jouletrace.models.quality import LOAD_TOLERANCE
 from jouletrace.models.runs import Run
 
 # What a benchmark can report.
@@ -18,6 +19,7 @@ RESULT_FIELDS = (
 )
 
 NUMBER = r"[0-9]+(?:\.[0-9]*)?"
+REPLIES_WERE_ERRORS = "replies were errors"
 _ENDLESS_NUMBER = re.compile("[0-9]{100}")
 _SILO_RUN_S = 20
 _NODE_RUN_S = (3, 40)
@@ -88,6 +90,11 @@ def read_each(
     if not any(output.results for output in outputs):
         raise outputs[-1].skipped[0]
     return outputs
+
+
+def status_with_errors(errors: float, requests: float | None) -> str:
+    """Errors count in a generator's rate and are cheap to serve, so many of them must not win."""
+    return "failed" if requests and errors > LOAD_TOLERANCE * requests else "suspect"
 
 
 def starts_of(pattern: str, text: str) -> list[int]:

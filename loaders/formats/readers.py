@@ -16,6 +16,7 @@ from jouletrace.loaders.formats.outputs import Output, unwrap
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
 from jouletrace.loaders.formats.reports import (
     json_object,
+    key_value,
     memtier,
     mutilate,
     network,
@@ -89,6 +90,8 @@ READERS: list[TableReader | TraceReader | OutputReader] = [
     OutputReader("mutilate", _holds(mutilate.HEADER), mutilate.read),
     OutputReader("wrk", wrk.knows, wrk.read),
     OutputReader("memtier", memtier.knows, memtier.read, uses_both_streams=True),
+    OutputReader("memcaslap", _holds(key_value.MEMCASLAP), key_value.read_memcaslap),
+    OutputReader("redis-benchmark", _holds(key_value.REDIS), key_value.read_redis_benchmark),
     OutputReader("sockperf", _holds(network.SOCKPERF_SIGNATURE), network.read_sockperf),
     OutputReader("perf", perf_stat.knows, perf_stat.read, "meter"),
     OutputReader("turbostat", turbostat.knows, turbostat.read, "meter"),

@@ -5,7 +5,15 @@ import math
 import re
 from typing import Any
 
-from jouletrace.loaders.formats.outputs import NUMBER, Output, line_of, percentile_field, read_each
+from jouletrace.loaders.formats.outputs import (
+    NUMBER,
+    REPLIES_WERE_ERRORS,
+    Output,
+    line_of,
+    percentile_field,
+    read_each,
+    status_with_errors,
+)
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
@@ -67,10 +75,11 @@ def _from_text(text: str) -> list[Output]:
         raise FormatError("memtier_benchmark's Totals row has no rate", line_of(totals))
     results |= _length(text, results["achieved_rps"])
     runs = re.search(r"AGGREGATED AVERAGE RESULTS \(([0-9]+) runs", text)
-    _note_run_count(results, int(runs[1]) if runs else 1)
+    run_count = max(1, int(runs[1])) if runs else 1
+    _note_run_count(results, run_count)
     if replies := text.count("error response: "):
-        is_all = not runs and replies >= results.get("requests", math.inf)
-        add_note(results, f"{replies:,} replies were errors", "failed" if is_all else "suspect")
+        status = status_with_errors(replies / run_count, results.get("requests"))
+        add_note(results, f"{replies:,} {REPLIES_WERE_ERRORS}", status)
     _note_connection_errors(results, len(re.findall("connection dropped|Connection error", text)))
     return [Output(results)]
 

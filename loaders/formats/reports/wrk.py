@@ -9,6 +9,7 @@ from jouletrace.loaders.formats.outputs import (
     percentile_field,
     read_each,
     starts_of,
+    status_with_errors,
 )
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.models.quality import add_note
@@ -60,7 +61,7 @@ def _report(text: str) -> list[Output]:
     else:
         add_note(results, "wrk's output is cut off, so it may have had errors", "suspect")
     if refused := re.search(r"Non-2xx or 3xx responses: ([0-9]+)", text):
-        status = "failed" if int(refused[1]) >= results["requests"] else "suspect"
+        status = status_with_errors(int(refused[1]), results["requests"] or 1)
         add_note(results, f"{int(refused[1]):,} responses were errors", status)
     if errors := re.search(r"Socket errors: (.*)", text):
         add_note(results, f"socket errors: {errors[1].strip()}", "suspect")

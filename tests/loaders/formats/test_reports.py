@@ -181,3 +181,61 @@ def test_each_step_of_a_scan_is_a_run_at_its_load():
 def test_a_sweep_does_not_fall_back_on_an_earlier_report():
     with pytest.raises(FormatError, match="ends before its request count"):
         parse_report(WRK + WRK.split("300000")[0], "", "auto")
+
+
+# Both are shortened from what Debian 12's builds printed.
+MEMCASLAP = """\
+servers: 127.0.0.1:11311
+threads count: 1
+Get Statistics (91414 events)
+   Avg:        70
+   Log2 Dist:
+       4:        0        5     4944    84167
+
+Total Statistics (101574 events)
+   Min:        23
+   Max:      4187
+   Avg:        78
+   Log2 Dist:
+       4:        0        6     5595    93429
+       8:     1877      302      278       67
+      12:       16        4
+
+cmd_get: 91418
+
+Run time: 2.0s Ops: 101578 TPS: 50785 Net_rate: 12.0M/s
+"""
+REDIS_BENCHMARK = """\
+ \rGET: rps=0.0 (overall: inf) avg_msec=0.292 (overall: 0.292)\r      \r====== GET ======
+  3000 requests completed in 0.09 seconds
+  4 parallel clients
+
+Summary:
+  throughput summary: 32967.04 requests per second
+  latency summary (msec):
+          avg       min       p50       p95       p99       max
+        0.080     0.024     0.071     0.127     0.423     2.279
+"""
+
+
+def test_memcaslap_gives_a_bound_on_the_p99_and_no_p99():
+    totals = {"bench_time_s": 2, "requests": 101_578, "achieved_rps": 50_785}
+    assert parse_report(MEMCASLAP, "", "auto") == totals | {"mean_us": 78, "p99_at_most_us": 256}
+    errors = "<6 SERVER_ERROR object too large for cache\n" * 6000
+    assert parse_report(errors + MEMCASLAP, "", "auto")["status"] == "failed"
+    with pytest.raises(FormatError, match="may not have connected"):
+        parse_report(MEMCASLAP[:60], "", "auto")
+
+
+def test_redis_benchmark_gives_one_test():
+    assert parse_report(REDIS_BENCHMARK, "", "auto") == {
+        "requests": 3000,
+        "achieved_rps": 32967.04,
+        "bench_time_s": pytest.approx(0.091),
+        "mean_us": 80,
+        "p50_us": 71,
+        "p95_us": 127,
+        "p99_us": 423,
+    }
+    with pytest.raises(FormatError, match="several tests"):
+        read_outputs(REDIS_BENCHMARK.replace("GET", "SET") + REDIS_BENCHMARK)
