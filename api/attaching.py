@@ -1,6 +1,5 @@
 """Join an outside meter's log to the stored runs that it covers."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,9 +8,7 @@ from typing import TYPE_CHECKING
 from jouletrace.api.options import option
 from jouletrace.api.questions import RunsQuestion
 from jouletrace.models.errors import UserError
-from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.labels import count, listed
-from jouletrace.models.metrics import CATALOGUE
 from jouletrace.models.parsing import finite, positive
 from jouletrace.models.quality import NOTE_SEPARATOR
 from jouletrace.models.runs import Run
@@ -116,12 +113,12 @@ def attach(
 
 
 def _columns(name: str) -> tuple[str, str]:
-    columns = f"{name}_energy_j", f"{name}_power_w"
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,40}", name):
-        raise UserError(f"--as {name!r}: use a short name in lower case, such as wall or pdu2.")
-    if any(column in CATALOGUE or column.startswith(KNOB_PREFIX) for column in columns):
-        raise UserError(f"--as {name!r} would overwrite a field of jouletrace's own. Use another.")
-    return columns
+    from jouletrace.models.outside_meters import columns_of
+
+    try:
+        return columns_of(name)
+    except ValueError as error:
+        raise UserError(f"--as {name!r}: {error}") from error
 
 
 def _meter(

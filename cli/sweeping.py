@@ -42,6 +42,7 @@ def sweep(
     if dry_run:
         print_rows(pd.DataFrame(planned_rows(file, backlog.pending)), form)
         file.check_machine(knobs_for(file, host))
+        file.meters(host)
         return
     with exiting_on_signal(" Run the same command to resume."):
         made = run_sweep(file, opened, host, backlog.pending, remark) if backlog.pending else []

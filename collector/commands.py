@@ -54,6 +54,11 @@ class Process:
         """The ends of standard output and standard error."""
         return _tail(self.streams[0]), _tail(self.streams[1])
 
+    @property
+    def has_lost_errors(self) -> bool:
+        """Whether it printed more on standard error than `output` gives."""
+        return os.fstat(self.streams[1].fileno()).st_size > _KEPT_OUTPUT_BYTES
+
     def check(self, limit_s: float) -> None:
         """Raise unless it has ended well."""
         ended = os.waitid(os.P_PID, self.child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
@@ -78,8 +83,14 @@ def _tail(stream: IO[bytes]) -> str:
 
 
 @contextmanager
-def started(command: Sequence[str], folder: Path, pipe: int | None = None) -> Iterator[Process]:
-    """On exit, the command and all that it started are ended. A pipe takes its standard output."""
+def started(
+    command: Sequence[str], folder: Path, pipe: int | None = None, *, is_brief: bool = False
+) -> Iterator[Process]:
+    """On exit, the command and all that it started are ended. A pipe takes its standard output.
+
+    A brief command is left to end by itself if this process is killed. That spares a copy of this
+    process's page tables, which is too dear to make again and again during a measurement.
+    """
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             child = subprocess.Popen(
@@ -89,8 +100,7 @@ def started(command: Sequence[str], folder: Path, pipe: int | None = None) -> It
                 stdout=stdout if pipe is None else pipe,
                 stderr=stderr,
                 start_new_session=True,
-                # If this process is killed outright, the load must not run on.
-                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+                preexec_fn=None if is_brief else _end_with_parent,
             )
         except OSError as error:
             raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error
@@ -103,6 +113,11 @@ def started(command: Sequence[str], folder: Path, pipe: int | None = None) -> It
             finally:
                 _signal_group(child.pid, signal.SIGKILL)
                 child.wait()
+
+
+def _end_with_parent() -> None:
+    """If this process is killed outright, the load must not run on."""
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 def _signal_group(group: int, number: int) -> None:

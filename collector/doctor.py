@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jouletrace.collector.energy import Powercap, energy_events
-from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host, HostError
+from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.frequency import Frequency
@@ -14,6 +13,8 @@ from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.knobs.power_cap import PowerCap
 from jouletrace.collector.knobs.sleep_limit import SleepLimit
 from jouletrace.collector.machine import idle_states
+from jouletrace.collector.meters.findings import meter_findings
+from jouletrace.collector.meters.rapl import energy_events
 from jouletrace.collector.tracing import perf
 from jouletrace.collector.tracing.libbpf import library
 from jouletrace.collector.tracing.program import compiled_program
@@ -179,19 +180,6 @@ def _tracing(host: Host, cpus: list[int]) -> tuple[Finding, bool]:
     return Finding("measure", "traces", True, "the BPF program loads"), reads_energy
 
 
-def _energy(host: Host, is_in_kernel: bool) -> Finding:
-    if is_in_kernel:
-        return Finding("measure", "energy", True, "RAPL through perf, which wakes no core")
-    try:
-        Powercap(host)
-    except UserError as error:
-        fix = "" if is_virtual(host) else "modprobe intel_rapl_msr"
-        fix = _AS_ROOT if isinstance(error, HostError) and error.is_forbidden else fix
-        return Finding("measure", "energy", False, str(error), fix)
-    detail = "RAPL through powercap, which wakes a core of each package every millisecond"
-    return Finding("measure", "energy", True, detail, "modprobe rapl, on Linux 6.7 or later")
-
-
 def _counter(name: str, event: perf.PerfEvent, cpus: list[int]) -> Finding:
     try:
         for cpu in cpus:
@@ -211,10 +199,11 @@ def _interrupts(name: str) -> Finding:
 def measuring_findings(host: Host, interface: str | None) -> list[Finding]:
     cpus = Host().online_cpus()
     tracing, reads_energy = _tracing(host, cpus)
+    meters = meter_findings(host, reads_energy, is_virtual(host))
     return [
         tracing,
         *([_interrupts(interface)] if interface else []),
-        _energy(host, reads_energy),
+        *(Finding("measure", *each) for each in meters),
         *(_counter(name, event, cpus) for name, event in perf.HARDWARE_COUNTERS.items()),
         Finding("measure", "sleep states", tracing.is_fine, ", ".join(idle_states(host))),
     ]

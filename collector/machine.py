@@ -5,9 +5,9 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-from jouletrace.collector.energy import package_of_cpu
 from jouletrace.collector.host import CPU_FOLDER, Host
 from jouletrace.collector.interface import Interface
+from jouletrace.collector.meters.rapl import package_of_cpu
 from jouletrace.models.metrics import SLEEP_STATES
 
 

@@ -14,11 +14,14 @@ from typing import Any, Self
 import numpy as np
 
 from jouletrace.collector.commands import GRACE_S, has_ended
-from jouletrace.collector.energy import Powercap, energy_events
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.knobs import current_setting
 from jouletrace.collector.machine import describe
+from jouletrace.collector.meters.choosing import own_meters
+from jouletrace.collector.meters.meter import PACKAGE, Meter
+from jouletrace.collector.meters.metering import Metering
+from jouletrace.collector.meters.rapl import Powercap, energy_events
 from jouletrace.collector.saving import save_run, spool_folder
 from jouletrace.collector.stopping import Signals, Stopped, stopping_cleanly
 from jouletrace.collector.tracing import perf
@@ -30,6 +33,7 @@ from jouletrace.loaders.progress import Say
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.writing import unique_name
+from jouletrace.models.arrays import Array
 from jouletrace.models.errors import UserError
 from jouletrace.models.labels import count
 from jouletrace.models.quality import add_note
@@ -39,6 +43,7 @@ _DRAIN_EVERY_S = 0.1
 _POWERCAP_EVERY_S = 0.001
 _CHECK_SPOOL_EVERY_S = 0.5
 _STANDARD_ERROR = 2
+_NS_PER_MS = 1_000_000
 
 
 class Recorder:
@@ -54,7 +59,11 @@ class Recorder:
         host: Host,
         about: Run | None = None,
         counters: Mapping[str, perf.PerfEvent] = perf.HARDWARE_COUNTERS,
+        meters: Sequence[Meter] = (),
     ) -> None:
+        """`meters` are read besides those that the machine has."""
+        self._meters = meters
+        self._window: tuple[int, int] | None = None
         self._store, self._host, self._counters = store, host, counters
         self._interface = Interface.find(interface)
         self._about = {"run_id": unique_name()[:16]} | (about or {})
@@ -108,6 +117,7 @@ class Recorder:
         started = datetime.now(UTC).isoformat(timespec="seconds")
         facts |= {"energy_unit_j": self._energy_unit_j, "started": started}
         self._counted_before = self._interface.counters()
+        self._metering.start()
         # BPF's clock is this one.
         self.start_ns = time.monotonic_ns()
         facts["started_unix_s"] = time.time()
@@ -119,6 +129,12 @@ class Recorder:
     def stop(self) -> None:
         if self._is_stopping.is_set() or not self._drainer.ident:
             return
+        try:
+            self._stop_tracing()
+        finally:
+            self._metering.stop()
+
+    def _stop_tracing(self) -> None:
         self._is_stopping.set()
         self._drainer.join()
         self._tracer.stop()
@@ -140,9 +156,26 @@ class Recorder:
         """Once, before `finish`: the monotonic time, cpu, kind and value of each."""
         self._spool.describe("decisions", {"markers": markers})
 
+    def received_per_ms(self) -> Array:
+        """After `stop`: the packets received in each whole millisecond of the recording."""
+        packets = np.zeros((self.end_ns - self.start_ns) // _NS_PER_MS)
+        for records in self._spool.chunks("events"):
+            ms = np.maximum(records["t_ns"] - self.start_ns, 0) // _NS_PER_MS
+            packets += np.bincount(ms, records["rx_packets"], len(packets))[: len(packets)]
+        return packets
+
+    def keep_only(self, end_ms: int, time_s: float) -> None:
+        """After `stop`: make the run the `time_s` that end at this millisecond of the recording."""
+        time_ns = round(time_s * 1e9)
+        self.start_ns += max(0, end_ms * _NS_PER_MS - time_ns)
+        self.end_ns = min(self.end_ns, self.start_ns + time_ns)
+        self._window = self.start_ns, self.end_ns
+
     def finish(self) -> Run:
         self.stop()
-        return encode(self._store, self._spool)
+        run = encode(self._store, self._spool, self._window)
+        self._metering.report(run, self.start_ns, self.end_ns)
+        return run
 
     def _open_counters(self) -> None:
         missing: dict[str, list[str]] = {}
@@ -154,14 +187,19 @@ class Recorder:
         self._notes += [f"no {', '.join(names)}: {why}" for why, names in missing.items()]
 
     def _open_energy(self, cpus: list[int]) -> None:
+        lack = None
         events = energy_events(self._host, cpus)
         if events and self._tracer.read_energy(events):
             self._energy_unit_j, self._machine["energy_source"] = events.joules_per_count, "perf"
-            return
-        try:
-            self._powercap, self._machine["energy_source"] = Powercap(self._host), "powercap"
-        except UserError as error:
-            self._notes.append(f"no energy: {str(error).rstrip('.')}")
+        else:
+            try:
+                self._powercap, self._machine["energy_source"] = Powercap(self._host), "powercap"
+            except UserError as error:
+                lack = str(error).rstrip(".")
+        own = own_meters(self._host, has_rapl=not lack)
+        if lack and all(meter.name != PACKAGE for meter in own):
+            self._notes.append(f"no energy: {lack}")
+        self._metering = Metering([*own, *self._meters])
 
     def _read_powercap(self) -> None:
         if self._powercap:

@@ -174,6 +174,13 @@ MEASURED = (
         "Time outside any idle state, on all cores",
         other_units=("s",),
     ),
+    _total(
+        "server_cpu_s",
+        "Server's CPU time",
+        "core·s",
+        "Of a server that the sweep started, with its workers",
+        other_units=("s",),
+    ),
     _total("instructions", "Instructions"),
     _total("cycles", "Cycles"),
     _total("ref_cycles", "Reference cycles", "", "TSC ticks spent awake"),

@@ -157,6 +157,14 @@ class Workload:
         return bool((spans["max"] > (1 + TOLERANCE) * spans["min"]).any())
 
     @cached_property
+    def has_uneven_counts(self) -> bool:
+        """Whether an open loop's runs served unequal requests, with no load to hold them to."""
+        requests = self.runs.requests
+        if self.loop != "open" or self.runs.load.count() or requests.isna().any():
+            return False
+        return bool(requests.max() > (1 + TOLERANCE) * requests.min())
+
+    @cached_property
     def _measurement_cautions(self) -> list[str]:
         """Doubts about the runs that hold whatever the goal."""
         runs, found = self.runs, []
@@ -223,6 +231,9 @@ class Workload:
             if self.uneven_lengths:
                 lengths = next(iter(self.uneven_lengths.values()))
                 return "power_w", f"{lengths}, so power stands in for energy"
+            if self.has_uneven_counts:
+                reason = "runs served different numbers of requests, so energy is per request"
+                return "energy_per_request_j", reason
             if runs.power_w.count() > runs.energy_j.count():
                 return "power_w", "some runs have no energy, so power stands in for it"
             return "energy_j", None

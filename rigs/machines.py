@@ -35,6 +35,10 @@ def add_zone(root, number, name, energy_uj, range_uj=INTEL_RANGE_UJ, kind="intel
     return folder / "energy_uj"
 
 
+def add_hwmon(root, number, files):
+    write_files(root / f"sys/class/hwmon/hwmon{number}", files)
+
+
 def put(host, files):
     write_files(host.root, {name.lstrip("/"): value for name, value in files.items()})
 

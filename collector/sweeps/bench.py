@@ -14,8 +14,10 @@ from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.recording import Recorder
 from jouletrace.collector.saving import save_run
 from jouletrace.collector.sweeps.sidecars import Sidecars
+from jouletrace.collector.sweeps.steady import UnsteadyError, load_time_s, steady_end_ms
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.collector.sweeps.trials import ASKED, TrialSpec
+from jouletrace.loaders.formats.outputs import REPLIES_WERE_ERRORS
 from jouletrace.loaders.formats.problems import FormatError, printable
 from jouletrace.loaders.formats.readers import parse_report
 from jouletrace.loaders.progress import Say
@@ -55,6 +57,7 @@ class Bench:
         self.campaign = file.campaign
         self._store, self._knobs = store, knobs
         self._workload = file.spec.workload
+        self._meters = file.meters(host)
 
     def warm_up(self, trial: TrialSpec, say: Say) -> None:
         """Run the workload unrecorded, to fill the server's caches and heat the processor."""
@@ -81,7 +84,10 @@ class Bench:
         run |= self._applied()
         # What `record --recover` saves of a killed trial must not count as one of its repeats.
         if_cut_off = run | {"campaign": f"{self.campaign}-cut-off"}
-        with Recorder(self._store, self.file.spec.interface, self.host, if_cut_off) as recorder:
+        interface = self.file.spec.interface
+        with Recorder(
+            self._store, interface, self.host, if_cut_off, meters=self._meters
+        ) as recorder:
             try:
                 report = self._play(trial, recorder, run)
             except CommandError as error:
@@ -127,9 +133,18 @@ class Bench:
                 raise recorder.failure
             try:
                 process.check(limit_s)
-                return parse_report(*process.output(), self._workload.output)
+                report = parse_report(*process.output(), self._workload.output)
             except (CommandError, FormatError) as error:
                 return {"status": "failed", "notes": str(error)}
+            if process.has_lost_errors and REPLIES_WERE_ERRORS in report.get("notes", ""):
+                add_note(report, "there were more errors, too many to count", "failed")
+        if self._workload.steady and report.get("status") != "failed":
+            try:
+                time_s = load_time_s(report, self._workload.duration_s)
+                recorder.keep_only(steady_end_ms(recorder.received_per_ms(), time_s), time_s)
+            except UnsteadyError as error:
+                add_note(report, f"the whole command was measured, since {error}", "suspect")
+        return report
 
     def _run(self, command: Sequence[str], trial: TrialSpec) -> None:
         if command:

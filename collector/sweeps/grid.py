@@ -66,7 +66,9 @@ def method_key(file: SweepFile, host: Host) -> str:
     """A hash of what must not change between runs that will be averaged as repeats."""
     spec = file.spec
     arguments = {f"argument{index}": word for index, word in enumerate(spec.workload.command)}
-    about = {"interface": spec.interface, "delay_method": spec.delay_method}
+    about: Run = {"interface": spec.interface, "delay_method": spec.delay_method}
+    # Null where unused, so that campaigns from before this key can be resumed.
+    about |= {"steady": spec.workload.steady or None}
     return digest(arguments | about | {"s": spec.workload.duration_s, "fake": host.is_stand_in})
 
 
@@ -98,8 +100,8 @@ def stored_trials(store: Store, file: SweepFile, host: Host) -> dict[str, bool]:
     if (runs.status[~is_ours] != "failed").any():
         raise UserError(
             f"Campaign {file.campaign!r} has {file.spec.workload.name} runs made with another "
-            "command, duration, interface or machine tree, and they would be averaged with these. "
-            "Name a new one with --campaign."
+            "command, duration, interface, value of steady or machine tree, and they would be "
+            "averaged with these. Name a new one with --campaign."
         )
     worked: dict[str, bool] = {}
     policies = {name: _policy_key(file, name) for name in file.systems}

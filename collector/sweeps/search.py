@@ -88,7 +88,7 @@ class Outcome:
 
 
 class _Trials:
-    """The trials so far. The first that works shows whether the loop is open or closed."""
+    """The trials so far. The first that works shows the loop, unless later ones show it closed."""
 
     def __init__(self, store: Store, tuning: Tuning) -> None:
         self.settings: list[Setting] = []
@@ -111,6 +111,9 @@ class _Trials:
         workload = Workload.of(self.stored, loop, sums=catalog.sums | sums)
         if tuning.loop:
             workload = replace(workload, is_rate=tuning.loop == "open")
+        elif workload.has_uneven_counts:
+            # One run could not show that the pace follows the setting.
+            workload = Workload.of(self.stored, "closed", sums=catalog.sums | sums)
         self.judged = _with_goal(workload, tuning)
 
     def tuner(self, space: Space, request: Request) -> Tuner:

@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +22,8 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.quality import add_note
 from jouletrace.models.runs import Run
 from jouletrace.models.trace.markers import DECISIONS, LEVELS
+
+_TRY_SERVER_EVERY_S = 0.05
 
 
 class Sidecars:
@@ -40,6 +44,8 @@ class Sidecars:
             yield
             return
         with started(self._trial.command(self._file, command), self._file.folder) as self._server:
+            if address := self._file.spec.workload.server_address:
+                self._wait_for_server(self._server, address)
             yield
             self._server.end()
             self._decisions += _printed_decisions(self._server.output()[0])
@@ -73,8 +79,9 @@ class Sidecars:
         after_s = self._read_server_cpu_s()
         if self._server and self._server.wait(0):
             self._server_fault = self._server.error("ended before the workload")
-        elif before_s is not None and after_s is not None:
-            self._server_cpu_s = after_s - before_s
+        elif after_s and before_s.keys() <= after_s.keys():
+            # Otherwise a worker has ended, and taken its time with it.
+            self._server_cpu_s = sum(after_s.values()) - sum(before_s.values())
 
     def report(self, results: Run, recorder: Recorder) -> None:
         """Add to the trial's results, and to the markers of its recording."""
@@ -92,17 +99,37 @@ class Sidecars:
             recorder.add_markers([each[:4] for each in decisions])
             results |= Tally(decisions).fields(recorder.end_ns)
 
+    def _wait_for_server(self, server: Process, address: tuple[str, int]) -> None:
+        limit_s = self._file.spec.workload.time_limit_s
+        deadline_s = time.monotonic() + limit_s
+        while not server.wait(_TRY_SERVER_EVERY_S):
+            try:
+                socket.create_connection(address, timeout=1).close()
+                return
+            except OSError as error:
+                if time.monotonic() > deadline_s:
+                    where = "{}:{}".format(*address)
+                    cause = (
+                        f"did not answer at {where} in {limit_s:g} s ({error.strerror or error})"
+                    )
+                    raise server.error(cause) from error
+        raise server.error("ended before the workload")
+
     def _server_pid(self) -> int:
         assert self._server, "the sweep file was checked"
         if self._server.wait(0):
             raise self._server.error("ended before the workload")
         return self._server.child.pid
 
-    def _read_server_cpu_s(self) -> float | None:
-        """Read the CPU time of all its threads. The id is what clock_getcpuclockid gives."""
-        with suppress(OSError):
-            return time.clock_gettime(~self._server.child.pid << 3 | 2) if self._server else None
-        return None
+    def _read_server_cpu_s(self) -> dict[int, float]:
+        """Read the CPU time of each process in the server's group, such as nginx's workers."""
+        times_s = {}
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if self._server else ():
+            with suppress(OSError):
+                if self._server and os.getpgid(pid) == self._server.child.pid:
+                    # The id is what clock_getcpuclockid gives.
+                    times_s[pid] = time.clock_gettime(~pid << 3 | 2)
+        return times_s
 
 
 def _printed_decisions(output: str) -> Iterator[Decision]:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
 from jouletrace.collector.knobs.delay import Method
 from jouletrace.collector.knobs.knob import Level
+from jouletrace.collector.meters.choosing import MeterSpec
 from jouletrace.collector.spec_types import (
     LARGEST,
     Command,
@@ -19,6 +20,7 @@ from jouletrace.collector.spec_types import (
 )
 from jouletrace.loaders.formats.readers import report_readers
 from jouletrace.models.bounds import Bound
+from jouletrace.models.outside_meters import columns_of
 from jouletrace.models.repeats import Loop
 from jouletrace.models.tuner.options import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Objective
 
@@ -73,6 +75,18 @@ def _known_output(name: str) -> str:
     return name
 
 
+def _address(given: Any) -> tuple[str, int]:
+    found = re.fullmatch(r"\[?([\w.:-]+?)\]?:([0-9]{1,5})", str(given), re.ASCII)
+    if not found or not 0 < int(found[2]) < 2**16:
+        raise ValueError(f'expected an address and a TCP port, as in "10.0.0.1:80", not {given!r}.')
+    return found[1], int(found[2])
+
+
+def _meter_name(name: str) -> str:
+    columns_of(name)
+    return name
+
+
 def _bounds(given: Any) -> tuple[Bound, ...]:
     """Read one bound, such as "p99.9_us<=800", or a list of them."""
     return tuple(Bound.parse(str(text)) for text in (given if isinstance(given, list) else [given]))
@@ -94,6 +108,10 @@ class Workload(Table):
     after: Command = []
     # Started afresh for each trial.
     server: Command = []
+    # Where the server listens. A trial waits until it does.
+    server_address: Annotated[tuple[str, int] | None, PlainValidator(_address)] = None
+    # Whether to keep only the time that the load generator's own totals cover.
+    steady: bool = False
 
 
 class System(Table):
@@ -152,4 +170,5 @@ class Spec(Table):
     baseline: bool = True
     workload: Workload
     systems: dict[str, System]
+    meters: dict[Annotated[str, AfterValidator(_meter_name)], MeterSpec] = {}
     tune: Tuning = Tuning()

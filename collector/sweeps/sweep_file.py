@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from jouletrace.collector.host import NET_FOLDER
+from jouletrace.collector.host import NET_FOLDER, Host
 from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.floors import STATIC_GOVERNORS
 from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.meters.meter import Meter
 from jouletrace.collector.sweeps.spec import KnobName, Levels, Spec, System
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
@@ -75,6 +76,18 @@ class SweepFile:
     def check_machine(self, knobs: Mapping[str, Knob]) -> None:
         """Raise, before anything is changed, whatever would fail trial after trial."""
         self._raise(self._machine_faults(knobs))
+
+    def meters(self, host: Host) -> list[Meter]:
+        """Give the file's own meters. Each is read once, so that a broken one is known now."""
+        meters, faults = [], []
+        for name, spec in self.spec.meters.items():
+            try:
+                meters.append(spec.meter(name, host, self.folder))
+                meters[-1].check()
+            except UserError as error:
+                faults.append((("meters", name), str(error)))
+        self._raise(iter(faults))
+        return meters
 
     def _raise(self, faults: Iterator[Fault]) -> None:
         if found := [self._toml.fault(*fault) for fault in faults]:

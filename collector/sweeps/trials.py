@@ -10,6 +10,7 @@ from jouletrace.collector.knobs.knob import Level
 from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, filled, levels_of
 from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import plain, quantity
+from jouletrace.models.metrics import CATALOGUE
 from jouletrace.models.runs import Run, digest
 
 ASKED = "asked_"
@@ -104,10 +105,15 @@ def result_words(run: Run) -> str:
     if run.get("status") == "failed":
         return f"failed: {run['notes']}"
     parts = [f"p99 {quantity(run['p99_us'], 'µs')}"] if run.get("p99_us") else []
+    if run.get("mean_us") and not parts:
+        parts.append(f"mean {quantity(run['mean_us'], 'µs')}")
     if run.get("energy_j"):
         parts.append(quantity(run["energy_j"], "J"))
     elif run.get("cpu_busy_s"):
         parts.append(f"CPU busy {quantity(run['cpu_busy_s'], 's')}")
+    for name, watts in run.items():
+        if name.endswith("_power_w") and name not in CATALOGUE:
+            parts.append(f"{name.removesuffix('_power_w')} {quantity(watts, 'W')}")
     if run.get("time_s"):
         parts.append(f"over {quantity(run['time_s'], 's')}")
     return ", ".join(parts) + (

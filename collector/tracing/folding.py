@@ -140,6 +140,22 @@ def energy_rows(
     yield concatenate([intervals(package, readings) for package, readings in held.items()])
 
 
+def cropped(rows: Columns, end_ns: int) -> Columns:
+    """Keep what lies between 0 and `end_ns`. A sample that straddles an end keeps its share."""
+    if not length(rows):
+        return rows
+    t_ns = rows["t_ns"]
+    if "interval_ns" not in rows:
+        return select(rows, (t_ns >= 0) & (t_ns <= end_ns))
+    inside_ns = np.minimum(t_ns, end_ns) - np.maximum(t_ns - rows["interval_ns"], 0)
+    rows, inside_ns = select(rows, inside_ns > 0), inside_ns[inside_ns > 0]
+    share = inside_ns / rows["interval_ns"]
+    for name in rows.keys() - {"t_ns", "interval_ns", "cpu", "package"}:
+        part = rows[name] * share
+        rows[name] = part if name == "energy_j" else np.rint(part).astype(rows[name].dtype)
+    return rows | {"t_ns": np.minimum(rows["t_ns"], end_ns), "interval_ns": inside_ns}
+
+
 def marker_rows(markers: Array, origin_ns: int) -> Columns:
     is_frequency = markers["kind"] == MARKER_KINDS.index(FREQUENCY_KHZ)
     return {

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from jouletrace.collector.energy import EnergyEvents
 from jouletrace.collector.interface import Interface
+from jouletrace.collector.meters.rapl import EnergyEvents
 from jouletrace.collector.tracing import perf
 from jouletrace.collector.tracing.libbpf import BpfObject, Ring
 from jouletrace.collector.tracing.program import compiled_program

@@ -24,7 +24,7 @@ _POWER_WORDS = {"power", "pwr", "watt", "watts", "wattage", "consumption"}
 _TITLE_WORDS = {"log", "by", "over", "for", "from", "the", "report", "export", "exported"}
 _POWER_HEADINGS = (["p"], ["value"])
 _NOT_POWER_WORDS = {"factor", "apparent", "reactive", "va", "var", "cap", "limit", "state"}
-_IPMI_READING = re.compile(
+IPMI_READING = re.compile(
     r"(?P<name>[^|,:]*[^|,:\s])\s*(?:[|,:](?:[^|]*\|)*?)\s*(?P<watts>[0-9.]+)\s*[|,]?\s*Watts\b",
     re.IGNORECASE,
 )
@@ -35,7 +35,7 @@ _IPMI_STAMP = re.compile(
 )
 # The controller's own clock, which follows the reading.
 _BMC_STAMP = re.compile(r"(?:IPMI timestamp|Time Stamp)\s*:\s*(.*?)\s*(?:Sampling period.*)?$")
-_DCMI_NAMES = ("Instantaneous power reading", "Current Power")
+DCMI_NAMES = ("Instantaneous power reading", "Current Power")
 _SUPPLY = re.compile(r"(?i)\b(PSU?|Power Supply|Pwr Supply)[ _]?[0-9]")
 
 
@@ -86,7 +86,7 @@ def read_turbostat(text: str, warn: Warn) -> MeterLog:
 
 def is_ipmi(text: str) -> bool:
     sensor = r"\|\s*[0-9.]+\s*\|?\s*Watts\s*(\||$)|,[0-9.]+,Watts,"
-    reading = rf"({'|'.join(_DCMI_NAMES)})\s*:\s*[0-9]+ [Ww]atts"
+    reading = rf"({'|'.join(DCMI_NAMES)})\s*:\s*[0-9]+ [Ww]atts"
     return bool(re.search(f"{sensor}|{reading}", text, re.MULTILINE))
 
 
@@ -103,7 +103,7 @@ def read_ipmi(text: str, warn: Warn) -> MeterLog:
             line = line[own.end() :]
             if own["stamp"] != stamp or not line:
                 stamp, seen = own["stamp"], Counter()
-        reading = _IPMI_READING.match(line[:300].strip())
+        reading = IPMI_READING.match(line[:300].strip())
         if reading and is_number(reading["watts"]):
             name = reading["name"]
             if stamp is None:
@@ -124,7 +124,7 @@ def read_ipmi(text: str, warn: Warn) -> MeterLog:
     # Supplies share the load, so no one of them is the server's power.
     supplies = {_SUPPLY.sub("", name) for name in series}
     is_shared = len(supplies) == 1 and all(map(_SUPPLY.search, series))
-    return MeterLog(series, [name for name in series if is_shared or name in _DCMI_NAMES])
+    return MeterLog(series, [name for name in series if is_shared or name in DCMI_NAMES])
 
 
 def is_prometheus(text: str) -> bool:

@@ -68,7 +68,7 @@ def lab(tmp_path, monkeypatch, jouletrace):
 
         failure = None
 
-        def __init__(self, store, interface, host, about=None):
+        def __init__(self, store, interface, host, about=None, meters=()):
             self.about = about
 
         def __enter__(self):

@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+from rigs.servers import free_port
+
 ALONE = "repeats = 1\nbaseline = false"
 # It decides when told to, uses some CPU time, and prints only as it ends.
 SERVER = """
@@ -61,3 +63,24 @@ def test_runs_under_another_server_are_not_taken_for_repeats(lab):
     assert [row["system"] for row in lab.run("sweep").rows] == ["more"]
     lab.write("server = ['sleep', '61']", ALONE)
     assert "runs of linux_tuned under another policy or server" in lab.run("sweep").stderr
+
+
+def test_a_trial_waits_for_its_server_and_counts_its_workers(lab):
+    port = free_port()
+    worker = f"""
+import os, socket, time
+time.sleep(0.2)
+with socket.create_server(("127.0.0.1", {port})) as server:
+    server.accept()
+    while not os.path.exists("begun"): time.sleep(0.01)
+    end_s = time.process_time() + 0.1
+    while time.process_time() < end_s: pass
+    open("done", "w").close()
+    time.sleep(60)
+"""
+    server = json.dumps(["sh", "-c", '"$0" -c "$1" & wait', sys.executable, worker])
+    workload = f'loads = 1\nwarmup_runs = 0\nserver_address = "127.0.0.1:{port}"'
+    lab.write(f"server = {server}", ALONE, workload)
+    lab.twist("touch begun; until [ -e done ]; do sleep 0.01; done")
+    (row,) = lab.run("sweep").rows
+    assert 0.1 <= row["server_cpu_s"] < 0.5
