@@ -158,8 +158,14 @@ class Store:
         with self._catalog() as catalog:
             return tune_result(catalog, TuneQuestion.parse(options))
 
-    def timeline(self, run_id: str | Sequence[str], *more: str, **options: object) -> Result:
-        """Look at a window of one run's trace, or compare several."""
+    def timeline(
+        self,
+        run_id: str | Sequence[str],
+        *more: str,
+        perfetto: str | os.PathLike[str] | None = None,
+        **options: object,
+    ) -> Result:
+        """Look at a window of one run's trace, or compare several. `perfetto` also saves it."""
         run_ids = [run_id, *more] if isinstance(run_id, str) else [*run_id, *more]
         with self._catalog() as catalog:
-            return timeline_result(catalog, run_ids, TimelineQuestion.parse(options))
+            return timeline_result(catalog, run_ids, TimelineQuestion.parse(options), perfetto)

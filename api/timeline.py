@@ -1,7 +1,9 @@
 """What happened between interrupts?"""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -13,15 +15,16 @@ from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
 from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.traces.timelines import Timeline, open_timeline
-from jouletrace.models.labels import duration, run_label
-from jouletrace.models.trace.comparison import Totals, run_totals, sentence
+from jouletrace.loaders.writing import write_whole
+from jouletrace.models.labels import duration, listed, run_label
+from jouletrace.models.trace.comparison import Totals, cautions, run_totals, sentence
 from jouletrace.models.trace.tracks import TRACKS, default_tracks
 from jouletrace.models.trace.window import DEFAULT_BUCKETS
 
 # The columns of a short table of buckets.
 BRIEF = (
     *("start_s", "end_s", "cpu", "interrupts", "polls", "rx_bytes", "rx_bytes_max"),
-    *("tx_bytes", "gap_max_us", "instructions", "energy_j", "run_id", "origin"),
+    *("tx_bytes", "gap_max_us", "shared_instructions", "shared_energy_j", "run_id", "origin"),
 )
 
 
@@ -34,19 +37,36 @@ def timeline_rows(opened: Timeline, question: TimelineQuestion) -> Iterable[pd.D
     return opened.event_tables() if question.raw else [opened.bucket_table()]
 
 
+def perfetto_pieces(opened: Timeline) -> Iterator[bytes]:
+    # Loading Perfetto's message types would slow every other question.
+    from jouletrace.loaders.traces.perfetto_export import perfetto_trace
+
+    return perfetto_trace(opened)
+
+
+def save_perfetto(opened: Timeline, file: str | os.PathLike[str]) -> None:
+    write_whole(Path(file), perfetto_pieces(opened))
+
+
 @dataclass(frozen=True)
 class Lanes:
     """A window of each run, ready to be told and drawn."""
 
     lanes: list[Lane]
     totals: list[Totals]
+    # False if the cores are filtered, which energy cannot be.
+    has_all_cores: bool
 
     @classmethod
     def of(cls, catalog: Catalog, opened: Timeline) -> "Lanes":
         named = names_and_colours(opened.runs, colours(catalog))
         parts = zip(opened.runs, named, opened.windows(), opened.zooms, strict=True)
         lanes = [Lane(run, *name, window, zoom.trace.end_ns) for run, name, window, zoom in parts]
-        return cls(lanes, [run_totals(lane.window, lane.end_ns) for lane in lanes])
+        has_all_cores = all(
+            lane.window.cpus == zoom.trace.cpus
+            for lane, zoom in zip(lanes, opened.zooms, strict=True)
+        )
+        return cls(lanes, [run_totals(lane.window, lane.end_ns) for lane in lanes], has_all_cores)
 
     @property
     def is_simulated(self) -> bool:
@@ -54,7 +74,7 @@ class Lanes:
 
     @property
     def answer(self) -> list[str]:
-        return sentence([lane.name for lane in self.lanes], self.totals)
+        return sentence([lane.name for lane in self.lanes], self.totals, self.has_all_cores)
 
     @property
     def remarks(self) -> list[str]:
@@ -66,23 +86,46 @@ class Lanes:
         return [scale] if others else [run_label(first.run), scale]
 
     @property
+    def cautions(self) -> list[str]:
+        """Each names its runs, unless it holds for all of them."""
+        names: dict[str, list[str]] = {}
+        for lane, found in zip(self.lanes, self.totals, strict=True):
+            for words in cautions(lane.window, found):
+                names.setdefault(words, []).append(lane.name)
+        return [
+            words if len(own) == len(self.lanes) else f"for {listed(own)}, {words}"
+            for words, own in names.items()
+        ]
+
+    @property
     def default_tracks(self) -> list[str]:
         return default_tracks([lane.window for lane in self.lanes])
 
-    def figure(self, tracks: Sequence[str] = ()) -> Figure:
+    def figure(
+        self, tracks: Sequence[str] = (), at_ns: int | None = None, is_printed: bool = False
+    ) -> Figure:
         names = tracks or self.default_tracks
-        return tracks_figure(self.lanes, [track for name, track in TRACKS.items() if name in names])
+        chosen = [track for name, track in TRACKS.items() if name in names]
+        return tracks_figure(self.lanes, chosen, at_ns, is_printed)
 
 
-def timeline_result(catalog: Catalog, run_ids: Sequence[str], question: TimelineQuestion) -> Result:
+def timeline_result(
+    catalog: Catalog,
+    run_ids: Sequence[str],
+    question: TimelineQuestion,
+    perfetto: str | os.PathLike[str] | None = None,
+) -> Result:
     opened = open_window(catalog, run_ids, question)
+    if perfetto:
+        save_perfetto(opened, perfetto)
     shown, zoom = Lanes.of(catalog, opened), opened.zooms[0]
     # The page chooses its own buckets.
     pinned = replace(question, from_s=zoom.from_ns, to_s=zoom.to_ns, buckets=None)
     parameters = {"run": run_ids, **pinned.parameters(), "track": shown.default_tracks}
+    remarks = [*shown.remarks, *shown.cautions]
     return Result(
         "".join(shown.answer),
-        [SIMULATED, *shown.remarks] if shown.is_simulated else shown.remarks,
+        [SIMULATED, *remarks] if shown.is_simulated else remarks,
         pd.concat(timeline_rows(opened, question), ignore_index=True),
         dashboard_link(catalog.settings, "timeline", parameters),
         shown.figure,

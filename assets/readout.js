@@ -9,17 +9,25 @@
   const number = (value) =>
     value.toLocaleString("en-US", Number.isInteger(value) ? {} : { maximumSignificantDigits: 5 });
 
-  function eventRows(facts, timeS, reachS) {
+  // The event whose dot is nearest on the screen. Cores often interrupt at almost the same time,
+  // so time alone decides only where the pointer is near no dot.
+  function eventRows(plot, facts, event) {
+    const { left, top } = plot.getBoundingClientRect();
+    const xaxis = plot._fullLayout.xaxis;
     let nearest = null;
-    for (const { run, fields } of facts.events) {
-      fields["Time (s)"].forEach((text, at) => {
-        const distance = Math.abs(text - timeS);
-        if (distance <= (nearest?.distance ?? reachS)) nearest = { distance, run, fields, at };
+    for (const trace of plot._fullData.filter(({ meta }) => meta?.events in facts.events)) {
+      const yaxis = plot._fullLayout["yaxis" + trace.yaxis.slice(1)];
+      trace.x.forEach((timeS, at) => {
+        const across = Math.abs(left + xaxis._offset + xaxis.d2p(timeS) - event.clientX);
+        const distance = Math.hypot(across, top + yaxis._offset + yaxis.d2p(trace.y[at]) - event.clientY);
+        const rank = distance <= REACH_PX ? distance : REACH_PX + across;
+        if (across <= REACH_PX && rank < (nearest?.rank ?? Infinity)) nearest = { rank, trace, at };
       });
     }
     if (!nearest) return [];
-    const rows = Object.entries(nearest.fields).map(([name, texts]) => [name, texts[nearest.at]]);
-    return facts.is_comparison ? [["Run", nearest.run], ...rows] : rows;
+    const { run, fields } = facts.events[nearest.trace.meta.events];
+    const rows = Object.entries(fields).map(([name, texts]) => [name, texts[nearest.at]]);
+    return facts.is_comparison ? [["Run", run], ...rows] : rows;
   }
 
   // The steps that cover a time: one on a line, and a maximum and a minimum on a band.
@@ -66,8 +74,9 @@
     box.hidden = !at?.isInside || Boolean(event.buttons);
     if (box.hidden) return;
     const timeS = at.ns / 1e9;
-    const pxS = (facts.to_ns - facts.from_ns) / 1e9 / plot._fullLayout.xaxis._length;
-    const single = eventRows(facts, timeS, REACH_PX * pxS);
+    const { range, _length: widthPx } = plot._fullLayout.xaxis;
+    const pxS = (range[1] - range[0]) / widthPx;
+    const single = eventRows(plot, facts, event);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10(pxS))));
     const rows = single.length ? single : [["Time (s)", timeS.toFixed(digits)]];
     const cells = [...rows, ...curveRows(plot, facts, timeS, REACH_PX * pxS, event)].flat();

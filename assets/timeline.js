@@ -4,20 +4,22 @@
   const jt = (window.jouletrace = window.jouletrace || {});
   const NARROWEST_NS = 10;
   const LEAST_DRAG_PX = 4;
-  const PLOTS = ".figure.tracks .js-plotly-plot, .figure.overview .js-plotly-plot";
+  const SAME_SCROLL_MS = 300;
+  const TRACKS = ".figure.tracks .js-plotly-plot";
+  const PLOTS = `${TRACKS}, .figure.overview .js-plotly-plot`;
   // The window last asked for, while its answer is on the way.
   let asked = null;
   let drag = null;
+  let frame = null;
+  let scrolledAt = -Infinity;
 
   const facts = () => (jt.shown?.name === "timeline" && jt.shown.facts.end_ns ? jt.shown.facts : null);
   const isOverview = (plot) => Boolean(plot.closest(".overview"));
   const seconds = (ns) => (ns / 1e9).toFixed(9).replace(/\.?0+$/, "") || "0";
   const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
-  function current() {
-    if (asked && asked.search === location.search) return asked.limits;
-    return [facts().from_ns, facts().to_ns];
-  }
+  const isAwaited = () => asked?.search === location.search;
+  const current = () => (isAwaited() ? asked.limits : [facts().from_ns, facts().to_ns]);
 
   function show(from, to, gesture) {
     const end = facts().end_ns;
@@ -31,7 +33,23 @@
     jt.change({ from_s: fromText, to_s: toText, rows_page: null, zoom: null }, gesture);
     asked = { search: location.search, limits };
     markWindow();
+    frame ??= requestAnimationFrame(preview);
   }
+
+  // Stretches what is already drawn to the window that was asked for. An answer to an earlier step
+  // would pull the axis back, so this follows each drawing too.
+  function preview() {
+    frame = null;
+    const plot = document.querySelector(TRACKS);
+    if (!isAwaited() || !plot?.layout?.xaxis2) return;
+    plot.removeListener("plotly_afterplot", previewSoon);
+    plot.on("plotly_afterplot", previewSoon);
+    const range = asked.limits.map((ns) => ns / 1e9);
+    if (String(range) === String(plot.layout.xaxis.range)) return;
+    // Dash would copy a relayout into its own figure, and draw that a second time.
+    window.Plotly.update(plot, {}, { "xaxis.range": range, "xaxis2.range": [...range] });
+  }
+  const previewSoon = () => queueMicrotask(preview);
 
   function zoom(factor, share, gesture) {
     const [from, to] = current();
@@ -105,12 +123,17 @@
 
   function wheel(event) {
     const plot = plotOf(event);
-    if (!plot || isOverview(plot)) return;
+    // With Ctrl, the wheel is the browser's own zoom.
+    if (event.ctrlKey || event.metaKey) return;
+    // A page that is being scrolled goes on scrolling when the plot passes under the pointer.
+    const isScrolling = event.timeStamp - scrolledAt < SAME_SCROLL_MS;
+    if (!plot || isOverview(plot) || isScrolling) return void (scrolledAt = event.timeStamp);
     const [from, to] = current();
     const at = jt.timeAt(plot, event);
     const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
     // With nothing left to zoom out of, the wheel scrolls the page as usual.
-    if (!at.isInside || (to - from >= facts().end_ns && event.deltaY >= 0)) return;
+    const isWhole = to - from >= facts().end_ns;
+    if (!at.isInside || (isWhole && event.deltaY >= 0)) return void (scrolledAt = event.timeStamp);
     event.preventDefault();
     const px = (isSideways ? event.deltaX : event.deltaY) * (event.deltaMode ? 30 : 1);
     if (isSideways) pan(px / 1000, "wheel");
@@ -127,9 +150,23 @@
   };
   jt.actions = { ...jt.actions, key: ({ key }) => KEYS[key]() };
 
-  document.addEventListener("keydown", (event) => {
-    const isTyping = event.target.closest?.("input, select, textarea, .dash-dropdown-content");
-    if (!facts() || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-    KEYS[event.key.toLowerCase()]?.("keys");
+  function keyOf(event) {
+    const isTyping = event.target.closest?.("input, select, textarea, dialog, .dash-dropdown-content");
+    if (!facts() || isTyping || event.ctrlKey || event.metaKey || event.altKey) return null;
+    return KEYS[event.key.toLowerCase()];
+  }
+  document.addEventListener("keydown", (event) => keyOf(event)?.("keys"));
+  // A menu that was just closed still has the focus, and would open to search for the letter.
+  document.addEventListener("keyup", (event) => keyOf(event) && event.stopPropagation(), true);
+
+  // "Jump to" stands far below the track that will show its event.
+  document.addEventListener("click", (event) => {
+    const track = event.target.closest("[data-jump]")?.dataset.jump;
+    const plot = document.querySelector(TRACKS);
+    if (!track || !plot?.layout || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    const title = plot.layout.annotations.find(({ name }) => name === track);
+    const axis = title && plot._fullLayout[title.yref.replace(/y(\d*) domain/, "yaxis$1")];
+    const foot = axis ? plot.getBoundingClientRect().top + scrollY + axis._offset + axis._length : 0;
+    window.scrollTo(0, foot < innerHeight ? 0 : foot - innerHeight / 2);
   });
 })();

@@ -9,6 +9,8 @@ from plotly.io.json import to_json_plotly
 from jouletrace.callbacks.forms import Form, Link
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES, page_at
+from jouletrace.callbacks.pages.timeline import perfetto_file
+from jouletrace.callbacks.pages.timeline_choices import search_runs
 from jouletrace.callbacks.render import (
     current_catalog,
     current_store,
@@ -84,3 +86,20 @@ def figure_for_print(name: str, figure: str, size: str) -> Response:
     drawn, _ = print_figure(page, catalog, form, figure, size)
     answer = {"figure": drawn, "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
     return Response(to_json_plotly(answer), mimetype="application/json")
+
+
+@routes.get("/export/timeline.pftrace")
+def export_perfetto() -> Response:
+    _, catalog, form = _view_asked_for("timeline")
+    name, pieces = perfetto_file(catalog, form)
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    body = stream_with_context(chain([next(pieces)], pieces))
+    return Response(body, mimetype="application/octet-stream", headers=headers)
+
+
+@routes.get("/menu/runs")
+def menu_of_runs() -> Response:
+    """The runs that match what is typed into the timeline's menu."""
+    link = Link.parse(request.query_string.decode(errors="replace"), current_store().settings)
+    labels, more = search_runs(current_catalog(), link)
+    return jsonify(runs=list(labels.items()), more=more)

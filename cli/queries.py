@@ -1,5 +1,6 @@
 """runs, pareto, timeline and sql."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,16 +56,25 @@ def pareto(
 def timeline(
     context: typer.Context,
     run_id: Annotated[list[str], typer.Argument(help="One run with a trace, or several.")],
+    perfetto: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Save the window as a Perfetto trace, and print no rows."
+        ),
+    ] = None,
     store: StoreOption = None,
     form: FormatOption = Format.table,
 ) -> None:
     """Print the buckets that the timeline page draws: a row per bucket and core."""
-    from jouletrace.api.timeline import BRIEF, open_window, timeline_rows
+    from jouletrace.api.timeline import BRIEF, open_window, save_perfetto, timeline_rows
     from jouletrace.cli.output import print_rows
 
     question = question_of(context, TimelineQuestion)
     opened = open_window(open_catalog(context), run_id, question)
-    print_rows(timeline_rows(opened, question), form, () if question.raw else BRIEF)
+    if perfetto:
+        save_perfetto(opened, perfetto)
+    else:
+        print_rows(timeline_rows(opened, question), form, () if question.raw else BRIEF)
 
 
 @asks(RunsQuestion)

@@ -1,12 +1,13 @@
 """The timeline page: what happened between interrupts?"""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from jouletrace.api.questions import TimelineQuestion
-from jouletrace.api.timeline import Lanes, open_window, timeline_rows
+from jouletrace.api.timeline import Lanes, open_window, perfetto_pieces, timeline_rows
 from jouletrace.api.workloads import colours
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
@@ -18,12 +19,11 @@ from jouletrace.layouts.timeline import tables
 from jouletrace.layouts.timeline.lanes import names_and_colours
 from jouletrace.layouts.timeline.summaries import histogram_figure, overview_figure
 from jouletrace.layouts.timeline.thresholds import thresholds_card
-from jouletrace.layouts.timeline.tracks import shows_single_events
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.traces.nmap_profiles import nmap_profile
 from jouletrace.loaders.traces.timelines import Timeline
 from jouletrace.models.errors import UserError
-from jouletrace.models.parsing import whole
+from jouletrace.models.parsing import seconds_to_ns, whole
 from jouletrace.models.trace.tracks import TRACKS
 from jouletrace.models.trace.window import event_rows
 
@@ -36,38 +36,45 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
         yield link.choose_many("track", {name: track.label for name, track in TRACKS.items()})
         yield link.choose("rows", ("buckets", "markers", "latency"), "buckets")
         yield link.switch("raw")
+        yield link.one("at_s", seconds_to_ns, None)
 
 
 def _open(catalog: Catalog, form: Form) -> Timeline:
     if not has_traces(catalog):
         raise UserError("No run of this store has a trace.")
+    if not form["run"]:
+        raise UserError("No run is chosen. Choose one from the list of runs.")
     return open_window(catalog, form["run"], TimelineQuestion.of(form.values))
 
 
 def _view(catalog: Catalog, form: Form) -> View:
     if not has_traces(catalog):
         return View({"headline": layout.no_traces()})
+    if not form["run"]:
+        return View({"headline": layout.no_run()})
     timeline = _open(catalog, form)
     shown = Lanes.of(catalog, timeline)
     lanes, window = shown.lanes, shown.lanes[0].window
     parts = {
-        "headline": headline(shown.answer, shown.remarks),
+        "headline": headline(shown.answer, [*shown.remarks, *shown.cautions]),
         "totals": tables.totals_card(lanes, shown.totals),
     }
     facts: dict[str, Any] = {"from_ns": window.from_ns, "to_ns": window.to_ns}
     facts |= {"end_ns": timeline.end_ns, "is_comparison": len(lanes) > 1}
-    facts["events"] = [
-        {"run": lane.name, "fields": tables.event_fields(event_rows(lane.window.events or {}))}
-        for lane in (lanes if shows_single_events(lanes) else ())
-    ]
+    facts["events"] = {
+        lane.run["run_id"]: {"run": lane.name, "fields": tables.event_fields(event_rows(events))}
+        for lane in lanes
+        if (events := lane.window.events)
+    }
     tracks = form["track"] or shown.default_tracks
-    view = View(parts, {"tracks": shown.figure(tracks)}, shown.is_simulated, facts)
+    figure = shown.figure(tracks, form["at_s"], is_printed=bool(form.print_size))
+    view = View(parts, {"tracks": figure}, shown.is_simulated, facts)
     view.readings = [form.readings["track"].showing(*tracks)]
     return view
 
 
 def _details(catalog: Catalog, form: Form) -> View:
-    if not has_traces(catalog):
+    if not has_traces(catalog) or not form["run"]:
         return View()
     timeline = _open(catalog, form)
     named = names_and_colours(timeline.runs, colours(catalog))
@@ -82,8 +89,8 @@ def _details(catalog: Catalog, form: Form) -> View:
         if any(own.any() for *_, own in counts):
             view.figures[figure] = histogram_figure(counts, title, unit, divisor)
         events = [
-            (*name, event)
-            for name, zoom in zip(named, zooms, strict=True)
+            (*name, event | {"run_id": run["run_id"]})
+            for name, run, zoom in zip(named, timeline.runs, zooms, strict=True)
             for event in pd.DataFrame(
                 zoom.largest(column, _JUMPS if len(zooms) == 1 else 3)
             ).to_dict("records")
@@ -106,10 +113,13 @@ def _rows(timeline: Timeline, names: list[str], form: Form) -> Any:
     runs = {run["run_id"]: name for run, name in zip(timeline.runs, names, strict=True)}
     run_id = form.link.choose("rows_run", runs, next(iter(runs))).value
     zoom = timeline.zooms[list(runs).index(run_id)]
-    total = int(sum(zoom.window(1).cells["events"].get("rows", ())))
-    page = min(form.link.one("rows_page", whole(1, 10**15), 1).value, tables.page_count(total))
+    total, at_ns = zoom.count(), form["at_s"]
+    is_marked = at_ns is not None and zoom.from_ns < at_ns < zoom.to_ns
+    earlier = replace(zoom, to_ns=at_ns).count() if is_marked else 0
+    asked = form.link.one("rows_page", whole(1, 10**15), 1 + earlier // tables.ROWS_PER_PAGE).value
+    page = min(asked, tables.page_count(total))
     events = event_rows(zoom.page((page - 1) * tables.ROWS_PER_PAGE, tables.ROWS_PER_PAGE))
-    return tables.rows_card(events, page, total, runs, run_id, form.parameters)
+    return tables.rows_card(events, page, total, runs, run_id, at_ns, form.parameters)
 
 
 def _table(catalog: Catalog, form: Form) -> Iterable[pd.DataFrame]:
@@ -117,6 +127,16 @@ def _table(catalog: Catalog, form: Form) -> Iterable[pd.DataFrame]:
     if form["raw"] or form["rows"] == "buckets":
         return timeline_rows(timeline, TimelineQuestion.of(form.values))
     return timeline.marker_tables() if form["rows"] == "markers" else timeline.latency_tables()
+
+
+def perfetto_file(catalog: Catalog, form: Form) -> tuple[str, Iterator[bytes]]:
+    """Give the name and the content of the view's export to Perfetto."""
+    if form.problem:
+        raise form.problem
+    timeline = _open(catalog, form)
+    is_simulated = any(run["origin"] == "simulated" for run in timeline.runs)
+    name = "jouletrace-timeline-simulated" if is_simulated else "jouletrace-timeline"
+    return f"{name}.pftrace", perfetto_pieces(timeline)
 
 
 PAGE = Page(
@@ -130,6 +150,6 @@ PAGE = Page(
     _view,
     _table,
     _details,
-    other_parameters=("rows_page", "rows_run", "raw", "rows"),
+    other_parameters=("rows_page", "rows_run", "raw", "rows", "at_s"),
     is_cached=False,
 )

@@ -20,7 +20,10 @@ from jouletrace.models.labels import run_label
 from jouletrace.models.parsing import ns_to_seconds, seconds_to_ns
 from jouletrace.models.runs import KEY_FIELDS, Run, is_missing, setting_fields
 
+# The menu indexes every part of every label, which stalls a browser at a few thousand runs.
 _MOST_LISTED = 100
+# What `run` holds once the last run is unticked. With no `run` at all, the page picks one.
+_NO_RUN = "none"
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,42 @@ def _label(run: Run) -> str:
     return f"{run_label(run)}{repeat} · {run['campaign']}{failed}"
 
 
-@lru_cache(maxsize=32)
-def _listed(catalog: Catalog, filters: Filters) -> dict[str, str]:
-    """Filters come along from other pages. One that would leave no trace is passed over."""
+@lru_cache(maxsize=1)
+def _search_texts(catalog: Catalog) -> pd.Series:
     runs = _traced(catalog).runs
+    texts = [f"{_label(run)} {run['run_id']}".lower() for run in runs.to_dict("records")]
+    return pd.Series(texts, runs.index, dtype=str)
+
+
+@lru_cache(maxsize=32)
+def _listed(catalog: Catalog, filters: Filters, search: str = "") -> tuple[dict[str, str], int]:
+    """Give the first runs whose labels hold every word of `search`, and count the others.
+
+    Filters come along from other pages. One that would leave no trace is passed over.
+    """
+    runs = _traced(catalog).runs
+    for word in search.lower().split():
+        runs = runs[_search_texts(catalog)[runs.index].str.contains(word, regex=False)]
     for name, values in filters.active().items():
         narrowed = matching(runs, Filters(**{name: values}))
         runs = narrowed if len(narrowed) else runs
-    return {run["run_id"]: _label(run) for run in runs.head(_MOST_LISTED).to_dict("records")}
+    labels = {run["run_id"]: _label(run) for run in runs.head(_MOST_LISTED).to_dict("records")}
+    return labels, len(runs) - len(labels)
+
+
+def _read_filters(catalog: Catalog, link: Link) -> tuple[list[Reading[Any]], Filters]:
+    traced = _traced(catalog)
+    menus = [link.choose_many(name, values) for name, values in traced.menus.items()]
+    # They only narrow the list of runs, and may have come along from a page with other runs.
+    menus = [replace(menu, notices=()) for menu in (*menus, read_where(traced.runs, link))]
+    return menus, RunsQuestion.of({menu.name: menu.value for menu in menus}).filters
+
+
+def search_runs(catalog: Catalog, link: Link) -> tuple[dict[str, str], int]:
+    """Answer what is typed into the menu of runs: labels by id, and how many more there are."""
+    if not has_traces(catalog):
+        return {}, 0
+    return _listed(catalog, _read_filters(catalog, link)[1], " ".join(link["search"]))
 
 
 def _read_runs(catalog: Catalog, link: Link, filters: Filters) -> Reading[tuple[str, ...]]:
@@ -70,7 +101,8 @@ def _read_runs(catalog: Catalog, link: Link, filters: Filters) -> Reading[tuple[
             raise ValueError(str(error).rstrip(".")) from error
         return run_id
 
-    listed, found = _listed(catalog, filters), link.many("run", openable)
+    listed, _ = _listed(catalog, filters)
+    found = Link({"run": [text for text in link["run"] if text != _NO_RUN]}).many("run", openable)
     compared = catalog.settings.limit("max_compared_runs")
     reason = compared.refusal("too many runs to compare")
     extras = [ignored("run", extra, reason) for extra in found.value[compared.most :]]
@@ -96,16 +128,14 @@ def _read_window(link: Link, end_ns: int) -> Iterator[Reading[int]]:
 
 
 def read_choices(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
-    traced = _traced(catalog)
-    menus = [link.choose_many(name, values) for name, values in traced.menus.items()]
-    # They only narrow the list of runs, and may have come along from a page with other runs.
-    menus = [replace(menu, notices=()) for menu in (*menus, read_where(traced.runs, link))]
-    filters = RunsQuestion.of({menu.name: menu.value for menu in menus}).filters
+    menus, filters = _read_filters(catalog, link)
     runs = _read_runs(catalog, link, filters)
     yield from menus
     yield runs
-    if not runs.value:
+    if not runs.value and runs.notices:
         raise UserError("There is no trace to open. Choose a run from the list.")
+    if not runs.value:
+        return
     traces = [open_trace(catalog, run_id) for run_id in runs.value]
     yield link.choose_many("cpu", sorted({cpu for trace in traces for cpu in trace.cpus}))
     yield from _read_window(link, max(trace.end_ns for trace in traces))

@@ -7,11 +7,9 @@ from dash import html
 from jouletrace.layouts.components import action, empty_state, graph, note, slot
 from jouletrace.layouts.controls import KNOB_FILTERS, Control
 
-_WINDOW = ("from_s", "to_s", "rows_page")
+_OF_ONE_RUN = ("rows_run", "rows_page", "at_s")
 CONTROLS = (
-    Control(
-        "run", "To compare", "multi", "Choose", section="Runs", resets=(*_WINDOW, "cpu", "rows_run")
-    ),
+    Control("run", "To compare", "multi", "Choose", section="Runs", resets=_OF_ONE_RUN),
     Control("from_s", "From (s)", "field", section="View", narrow=True, resets=("rows_page",)),
     Control("to_s", "To (s)", "field", narrow=True, resets=("rows_page",)),
     Control("track", "Tracks", "multi"),
@@ -48,6 +46,10 @@ def body() -> list[Any]:
         html.Div(jumps, className="columns"),
         slot("rows", stage="late"),
     ]
+
+
+def no_run() -> html.Div:
+    return empty_state("No run is chosen", "Choose one under Runs, or several to compare them.")
 
 
 def no_traces() -> html.Div:

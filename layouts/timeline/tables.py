@@ -18,7 +18,7 @@ from jouletrace.models.labels import (
     quantity,
     run_label,
 )
-from jouletrace.models.metrics import change_pct, metric
+from jouletrace.models.metrics import CPU_COUNTERS, change_pct, metric
 from jouletrace.models.parsing import ns_to_seconds
 from jouletrace.models.runs import Run, is_missing
 from jouletrace.models.trace.comparison import TOTALS, Totals
@@ -38,20 +38,28 @@ def totals_card(lanes: list[Lane], all_totals: list[Totals]) -> html.Section:
     for entry in TOTALS:
         first, *others = (found[entry.name] for found in all_totals)
         if any(value is not None for value in (first, *others)):
-            rows.append([entry.title, number(first, 5)])
+            rows.append([entry.title, _total(entry.name, first)])
             for value in others:
-                rows[-1] += [number(value, 5), percent(change_pct(value, first))]
+                rows[-1] += [_total(entry.name, value), percent(change_pct(value, first))]
     half = (len(rows) + 1) // 2
     parts = [rows] if len(lanes) > 2 else [rows[:half], rows[half:]]
     grids = html.Div(
         [table(headings, p, range(1, len(headings))) for p in parts], className="columns"
     )
-    method = "A sample of energy or counters belongs to the window in which it ends."
+    method = (
+        "A sample of energy or counters is shared evenly over the time that it measured, so "
+        "neighbouring windows add up. Energy is the whole machine's, whichever cores are shown."
+    )
     if len(lanes) > 1:
         method += " Changes are (value ÷ first run's − 1) × 100."
     return card(
         "Totals for this window", grids, *map(_about, lanes), note(method), class_name="totals"
     )
+
+
+def _total(name: str, value: float | None) -> str:
+    """A share of a count is still shown as a count."""
+    return number(round(value) if value and name in CPU_COUNTERS else value, 5)
 
 
 def _about(lane: Lane) -> html.P:
@@ -71,7 +79,9 @@ def _about(lane: Lane) -> html.P:
 def jumps_card(
     title: str, column: str, events: list[tuple[str, str, Run]], parameters: Parameters
 ) -> html.Section:
-    """Takes each event with its run's name and colour."""
+    """Takes each event, which has a `run_id`, with its run's name and colour."""
+    track, tracks = "gap" if column == "gap_ns" else column, parameters.get("track")
+    attributes: dict[str, Any] = {"data-jump": track}
 
     def row(name: str, colour: str, event: Run) -> list[Any]:
         t_ns = int(event["t_ns"])
@@ -80,8 +90,17 @@ def jumps_card(
             size, before_ns, after_ns = duration(gap_ns), gap_ns + gap_ns // 4 + 1, gap_ns // 4 + 1
         else:
             size, before_ns, after_ns = quantity(event[column], "B"), *[_BURST_CONTEXT_NS] * 2
-        start, end = ns_to_seconds(max(0, t_ns - before_ns)), ns_to_seconds(t_ns + after_ns)
-        link = html.A(size, href=href("timeline", parameters, from_s=start, to_s=end, rows_page=()))
+        address = href(
+            "timeline",
+            parameters,
+            from_s=ns_to_seconds(max(0, t_ns - before_ns)),
+            to_s=ns_to_seconds(t_ns + after_ns),
+            at_s=ns_to_seconds(t_ns),
+            track=list(dict.fromkeys([*tracks, track])) if tracks else (),
+            rows_run=event["run_id"],
+            rows_page=(),
+        )
+        link = html.A(size, href=address, **attributes)
         return [swatch(name, colour), link, ns_to_seconds(t_ns), number(event["cpu"])]
 
     if not events:
@@ -114,9 +133,10 @@ def rows_card(
     total: int,
     runs: dict[str, str],
     run_id: str,
+    at_ns: int | None,
     parameters: Parameters,
 ) -> html.Section:
-    """`runs` holds names by id; the rows are those of `run_id`."""
+    """`runs` holds names by id; the rows are those of `run_id`. One at `at_ns` is highlighted."""
     last, address = page_count(total), partial(href, "timeline", parameters)
     tools = [
         link_button(name, None if other == run_id else address(rows_run=other, rows_page=()))
@@ -126,7 +146,9 @@ def rows_card(
     tools += page_steps(page, last, lambda to: address(rows_page=str(to)))
     everything = href("export/timeline.csv", parameters, raw="true")
     tools.append(html.A("All rows as CSV", href=everything, download="", className="button"))
-    fields = event_fields(events)
+    fields: dict[str, list[Any]] = event_fields(events)
+    times = zip(events.t_ns.tolist(), fields["Time (s)"], strict=True)
+    fields["Time (s)"] = [html.Mark(text) if t_ns == at_ns else text for t_ns, text in times]
     grid = table(list(fields), zip(*fields.values(), strict=True), range(len(fields)))
     title = f"{count(total, 'row')}, page {page:,} of {last:,}"
     return card(title, html.Div(tools, className="actions"), grid, class_name="rows")

@@ -22,7 +22,9 @@ from jouletrace.models.trace.series import NS_PER_S
 from jouletrace.models.trace.tracks import Track
 
 MARGIN = {"l": 58, "r": 14, "t": 4, "b": 42}
-_TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX = 22, 62, 7, 22
+_TITLE_PX, _TRACK_PX, _CORE_PX, _LEGEND_PX, _RULER_PX = 28, 104, 8, 22, 18
+# On paper six tracks must fit in half a page.
+_PRINTED_SHARE = 0.6
 # Of a legend's symbol, and of the plot in a window of 1280 px or on a page.
 _KEY_PX, _LEAST_WIDTH_PX = 46, 770
 _DASHES = ("solid", "dot", "dash", "dashdot", "longdash", "longdashdot")
@@ -47,31 +49,49 @@ def time_axis(from_ns: int, to_ns: int, title: str = "") -> dict[str, Any]:
     return axis(title, range=limits, exponentformat="none", fixedrange=True, automargin=False)
 
 
-def tracks_figure(lanes: list[Lane], tracks: list[Track]) -> Figure:
-    rows = [row for track in tracks for row in _rows(lanes, track)]
-    plot_px = sum(_TITLE_PX + row.height_px for row in rows)
-    traces, top_px = [], plot_px
+def tracks_figure(
+    lanes: list[Lane], tracks: list[Track], at_ns: int | None = None, is_printed: bool = False
+) -> Figure:
+    """A line across the tracks marks the time `at_ns`."""
+    rows = [(track.name, row) for track in tracks for row in _rows(lanes, track)]
+    share, ruler_px = (_PRINTED_SHARE, 0) if is_printed else (1, _RULER_PX)
+    title_px = _TITLE_PX - 6 if is_printed else _TITLE_PX
+    heights_px = [math.ceil(share * row.height_px) for _, row in rows]
+    plot_px = ruler_px + sum(heights_px) + title_px * len(rows)
+    traces, top_px = [], plot_px - ruler_px
     layout: dict[str, Any] = {"annotations": []}
-    for at, row in enumerate(rows):
-        top_px -= _TITLE_PX
-        domain = [(top_px - row.height_px) / plot_px, top_px / plot_px]
-        top_px -= row.height_px
+    for at, ((name, row), height_px) in enumerate(zip(rows, heights_px, strict=True)):
+        top_px -= title_px
+        domain = [(top_px - height_px) / plot_px, top_px / plot_px]
+        top_px -= height_px
         options: dict[str, Any] = {
-            "nticks": 4,
+            "nticks": 4 if is_printed else 5,
             "fixedrange": True,
             "automargin": False,
             "visible": bool(row.traces),
         }
         layout[f"yaxis{suffix(at)}"] = axis(domain=domain, anchor="x", **options | row.y_axis)
-        layout["annotations"].append(figures.panel_title(at, row.title) | {"xref": "paper"})
+        title = figures.panel_title(at, row.title)
+        layout["annotations"].append(title | {"xref": "paper", "name": name})
         # Without a trace, plotly would drop the row's axis.
         drawn = row.traces or [{"type": "scatter", "x": [None], "y": [None]}]
         traces += [trace | {"yaxis": f"y{suffix(at)}", "showlegend": False} for trace in drawn]
     window, margin = lanes[0].window, MARGIN | {"t": _legend_px(lanes) or MARGIN["t"]}
     scale = f"buckets of {duration(window.width_ns)}; bands span the least to the greatest value"
-    title = f"Time (s) · {'every event is drawn' if shows_single_events(lanes) else scale}"
-    layout["xaxis"] = time_axis(window.from_ns, window.to_ns, title)
+    caption = f"Time (s) · {'every event is drawn' if shows_single_events(lanes) else scale}"
+    layout["xaxis"] = time_axis(window.from_ns, window.to_ns, caption)
     layout["xaxis"] |= {"anchor": f"y{suffix(len(rows) - 1)}"}
+    below_ruler = 1 - ruler_px / plot_px
+    if ruler_px:
+        # The axis at the foot is often out of sight.
+        layout["xaxis2"] = time_axis(window.from_ns, window.to_ns) | {"ticksuffix": " s"}
+        layout["xaxis2"] |= {"overlaying": "x", "side": "top", "showgrid": False}
+        layout["xaxis2"] |= {"anchor": "free", "position": below_ruler}
+        traces.append({"type": "scatter", "x": [None], "y": [None], "xaxis": "x2"})
+        traces[-1] |= {"showlegend": False}
+    if at_ns is not None and window.from_ns <= at_ns < window.to_ns:
+        line = figures.guide_line(0, "x", at_ns / NS_PER_S)
+        layout["shapes"] = [line | {"yref": "paper", "y1": below_ruler}]
     blank = {"type": "scatter", "mode": "lines", "x": [None], "y": [None]}
     keys = [blank | {"name": text(lane.name), "line": {"color": lane.colour}} for lane in lanes]
     drawing = figures.figure(
@@ -109,8 +129,7 @@ def _rows(lanes: list[Lane], track: Track) -> list[_Row]:
         return [_heat_row(lane, track, lane.name * (len(lanes) > 1)) for lane in lanes]
     if track.name == "decisions":
         return [_decision_row(lane, track, lane.name * (len(lanes) > 1)) for lane in having]
-    row = _event_row(having, track) if track.per_event and shows_single_events(lanes) else None
-    row = row or _curve_row(having, track, len(lanes) > 1)
+    row = _values_row(lanes, track)
     lacking = [text(lane.name) for lane in lanes if not track.has_data(lane.window)]
     remark = f"not measured for {', '.join(lacking)}" if lacking else ""
     row.title = _title(
@@ -138,25 +157,45 @@ def _drawable(values: Array, track: Track) -> Array:
     return np.maximum(values, _LEAST_ON_LOG_AXIS) if track.is_log else values
 
 
-def _event_row(lanes: list[Lane], track: Track) -> _Row:
-    assert track.per_event
-    column, divisor = track.per_event
-    row = _Row("by core" if column == "cpu" else track.unit)
+def _values_row(lanes: list[Lane], track: Track) -> _Row:
+    """A run with few enough events shows each of them, even beside one that needs buckets."""
+    having = [lane for lane in lanes if track.has_data(lane.window)]
+    if track.name == "interrupts" and shows_single_events(lanes):
+        return _ticks_row(lanes)
+    # Ticks by core and counts per bucket cannot share an axis.
+    has_dots = track.per_event and track.name != "interrupts"
+    dotted = [lane for lane in having if has_dots and lane.window.events is not None]
+    bucketed = [lane for lane in having if not (has_dots and lane.window.events is not None)]
+    row = _curve_row(bucketed, track, len(lanes) > 1)
+    for lane in dotted:
+        assert track.per_event
+        column, divisor = track.per_event
+        if events := lane.window.events:
+            row.traces.append(_event_dots(lane, _drawable(events[column] / divisor, track)))
+    return row
+
+
+def _event_dots(lane: Lane, values: Array) -> Trace:
+    assert lane.window.events
+    # The readout finds a dot's fields by its run, and its place in the trace.
+    about = {"meta": {"events": lane.run["run_id"]}}
+    return dots(lane.window.events["t_ns"], values, lane.colour, 6) | about
+
+
+def _ticks_row(lanes: list[Lane]) -> _Row:
+    cpus = sorted({cpu for lane in lanes for cpu in lane.window.cpus})
+    row = _Row("by core", [], max(_TRACK_PX, _cores_height_px(len(cpus))), _core_axis(cpus))
     for at, lane in enumerate(lanes):
         if events := lane.window.events:
-            trace = dots(events["t_ns"], _drawable(events[column] / divisor, track), lane.colour, 5)
-            if column == "cpu":
-                trace["y"] = compact(events["cpu"] + 0.7 * (0.5 - (at + 0.5) / len(lanes)))
-                trace["marker"] |= {"symbol": "line-ns-open", "size": 7, "line": {"width": 1.5}}
+            trace = _event_dots(lane, events["cpu"] + 0.7 * (0.5 - (at + 0.5) / len(lanes)))
+            trace["marker"] |= {"symbol": "line-ns-open", "size": 7, "line": {"width": 1.5}}
             row.traces.append(trace)
-    if column == "cpu":
-        row.y_axis = _core_axis(sorted({cpu for lane in lanes for cpu in lane.window.cpus}))
     return row
 
 
 def _cores_height_px(cores: int) -> int:
     """Up to four cores all get a label, which needs more room than their rows."""
-    return min(max(24, 14 * min(cores, 4), _CORE_PX * cores), 320)
+    return min(max(36, 18 * min(cores, 4), _CORE_PX * cores), 320)
 
 
 def _core_axis(cpus: list[int]) -> dict[str, Any]:
@@ -186,7 +225,8 @@ def _curve_traces(lane: Lane, track: Track, curve: Curve, line: dict[str, Any]) 
     edges_ns = lane.window.edges_ns if curve.edges_ns is None else curve.edges_ns
     line = line | {"width": 1.3}
     # What the readout under the pointer needs to know.
-    about = {"label": f"{track.label} {curve.name}".strip(), "unit": track.unit, "run": lane.name}
+    label = f"{track.curve_label or track.label} {curve.name}".strip()
+    about = {"label": label, "unit": track.unit, "run": lane.name}
     if curve.is_running_total:
         trace = {"type": "scatter", "mode": "lines", "line": line, "meta": about}
         return [trace | {"x": seconds(edges_ns), "y": compact(curve.values)}]
@@ -225,7 +265,7 @@ def _heat_row(lane: Lane, track: Track, name: str) -> _Row:
     y_axis = _core_axis(list(range(len(cpus))))
     y_axis |= {"showgrid": False, "tickprefix": ""}
     y_axis["ticktext"] = [f"cpu {cpus[at]}" for at in y_axis["tickvals"]]
-    title = _title(track.label, text(name), f"white 0 to darkest {heat.max():,.0f} {track.unit}")
+    title = _title(track.label, text(name), f"strongest at {heat.max():,.0f} {track.unit}")
     return _Row(title, [trace], _cores_height_px(len(cpus)), y_axis)
 
 

@@ -25,7 +25,15 @@ from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.errors import UserError
 from jouletrace.models.trace.cells import rows_to_cells
 from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS
-from jouletrace.models.trace.series import ALL_SERIES, EVENTS, Series, gaps_ns, run_starts, select
+from jouletrace.models.trace.series import (
+    ALL_SERIES,
+    ENERGY,
+    EVENTS,
+    Series,
+    gaps_ns,
+    run_starts,
+    select,
+)
 
 Lanes = Sequence[int] | None
 
@@ -55,6 +63,7 @@ class Trace:
             }
         by_cpu = [self.index[series]["lane"] for series in ALL_SERIES if series.lane == "cpu"]
         self.cpus: tuple[int, ...] = tuple(np.unique(np.concatenate(by_cpu)).tolist())
+        self.packages: tuple[int, ...] = tuple(np.unique(self.index[ENERGY]["lane"]).tolist())
         self._blocks = {series: _per_block(series, self.index[series]) for series in ALL_SERIES}
         self._amounts = {
             series: [name for name in series.amounts if name in self.measured or name == "gap_ns"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 
 from jouletrace.loaders.store.catalog import Catalog
@@ -18,6 +19,7 @@ from jouletrace.models.trace.latency import Cdf, latency_cdf
 from jouletrace.models.trace.marks import Markers, marker_rows, within
 from jouletrace.models.trace.policy_tracks import marker_columns
 from jouletrace.models.trace.series import TRAFFIC
+from jouletrace.models.trace.sharing import shared_columns
 from jouletrace.models.trace.window import DEFAULT_BUCKETS, Window, bucket_rows, event_rows
 
 _OVERVIEW_BUCKETS = 300
@@ -37,7 +39,7 @@ class Timeline:
 
     def windows(self) -> list[Window]:
         return [
-            _with_markers(zoom.window(self.buckets, run["tsc_khz"]), _markers(zoom))
+            _whole_window(zoom, self.buckets, run["tsc_khz"])
             for run, zoom in zip(self.runs, self.zooms, strict=True)
         ]
 
@@ -45,15 +47,19 @@ class Timeline:
         return [_overview(zoom.trace, self.end_ns) for zoom in self.zooms]
 
     def bucket_table(self) -> pd.DataFrame:
-        pairs = zip(self.runs, self.windows(), strict=True)
-        parts = [_labelled(bucket_rows(w).assign(**marker_columns(w)), run) for run, w in pairs]
+        parts = []
+        for run, zoom, window in zip(self.runs, self.zooms, self.windows(), strict=True):
+            shared = shared_columns(window, zoom.cut_samples(window.edges_ns))
+            rows = bucket_rows(window).assign(**marker_columns(window), **shared)
+            parts.append(_labelled(rows, run))
         table = pd.concat(parts, ignore_index=True)
-        return table[[*table.columns.difference(_LABELS, sort=False), *_LABELS]]
+        last = [*_LABELS, *(name for name in table if name.startswith("shared_"))]
+        return table[[*table.columns.difference(last, sort=False), *last]]
 
     def marker_tables(self) -> list[pd.DataFrame]:
         """The window's markers, after those that set the levels in force at its start."""
         pairs = zip(self.runs, self.zooms, strict=True)
-        return [_labelled(marker_rows(_markers(zoom)), run) for run, zoom in pairs]
+        return [_labelled(marker_rows(window_markers(zoom)), run) for run, zoom in pairs]
 
     def latency_cdfs(self) -> list[Cdf | None]:
         return [
@@ -83,13 +89,20 @@ def _labelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
     return table.assign(**{name: run[name] for name in _LABELS})
 
 
-def _markers(zoom: Zoom) -> Markers:
-    cpus = [cpu for cpu in zoom.trace.cpus if zoom.cpus is None or cpu in zoom.cpus]
-    return within(read_markers(zoom.trace), zoom.from_ns, zoom.to_ns, cpus)
+def window_markers(zoom: Zoom) -> Markers:
+    return within(read_markers(zoom.trace), zoom.from_ns, zoom.to_ns, zoom.shown_cpus)
 
 
-def _with_markers(window: Window, markers: Markers) -> Window:
-    return replace(window, markers=markers, measured=window.measured.union(markers))
+def _whole_window(zoom: Zoom, buckets: int, tsc_khz: float | None) -> Window:
+    """Add to a zoom's cells its markers, and what sharing its samples out needs."""
+    window, markers = zoom.window(buckets, tsc_khz), window_markers(zoom)
+    return replace(
+        window,
+        markers=markers,
+        measured=window.measured.union(markers),
+        packages=zoom.trace.packages,
+        cut=zoom.cut_samples(np.array([zoom.from_ns, zoom.to_ns])),
+    )
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,16 @@ from jouletrace.loaders.traces.reader import Trace
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.trace.cells import bucket_width_ns, merge, rows_to_cells
 from jouletrace.models.trace.distributions import BIN_COUNT, HISTOGRAM_COLUMNS, histogram
-from jouletrace.models.trace.series import ALL_SERIES, EVENTS, Series, concatenate, length, select
+from jouletrace.models.trace.series import (
+    ALL_SERIES,
+    COUNTERS,
+    ENERGY,
+    EVENTS,
+    Series,
+    concatenate,
+    length,
+    select,
+)
 from jouletrace.models.trace.window import DEFAULT_BUCKETS, MAX_SINGLE_EVENTS, Window
 
 # A quiet core's few events can lie in every block of a run, and fetching them would read it all.
@@ -34,6 +43,10 @@ class Zoom:
     to_ns: int
     # None for all of them. Energy belongs to packages and is never narrowed by this.
     cpus: Sequence[int] | None = None
+
+    @property
+    def shown_cpus(self) -> tuple[int, ...]:
+        return tuple(cpu for cpu in self.trace.cpus if self.cpus is None or cpu in self.cpus)
 
     def window(self, most_buckets: int = DEFAULT_BUCKETS, tsc_khz: float | None = None) -> Window:
         width_ns = bucket_width_ns(self.from_ns, self.to_ns, most_buckets)
@@ -55,11 +68,34 @@ class Zoom:
             overhang[series.name] = concatenate(later)
             if few and sum(map(length, kept)) <= MAX_SINGLE_EVENTS:
                 events = _in_time_order(concatenate(kept))
-        cpus = tuple(cpu for cpu in self.trace.cpus if self.cpus is None or cpu in self.cpus)
-        measured = self.trace.measured
+        cpus, measured = self.shown_cpus, self.trace.measured
         return Window(
             self.from_ns, self.to_ns, width_ns, cpus, tsc_khz, measured, cells, overhang, events
         )
+
+    def cut_samples(self, edges_ns: Array) -> dict[str, Columns]:
+        """By series name, the samples that start before one of the edges and end at or after it."""
+
+        def are_cut(starts_ns: Array, ends_ns: Array) -> Array:
+            after = np.searchsorted(edges_ns, [starts_ns, ends_ns], "right")
+            return after[0] < after[1]
+
+        found = {}
+        for series in (COUNTERS, ENERGY):
+            index, lanes, parts = self.trace.index[series], self._lanes(series), []
+            wanted = are_cut(index["previous_ns"], index["last_ns"])
+            if lanes is not None:
+                wanted &= np.isin(index["lane"], lanes)
+            for rows in self._read_samples(series, np.unique(index["block"][wanted]).tolist()):
+                ends_ns = rows["t_ns"]
+                parts.append(select(rows, are_cut(ends_ns - rows["interval_ns"], ends_ns)))
+            found[series.name] = concatenate(parts)
+        return found
+
+    def count(self) -> int:
+        """Count the window's events."""
+        inside, cut = self._split(EVENTS)
+        return int(inside["rows"].sum()) + sum(length(self._events(block)) for block in cut)
 
     def histograms(self) -> dict[str, Array]:
         inside, cut = self._split(EVENTS)
@@ -111,6 +147,12 @@ class Zoom:
                 yield select(_in_time_order(rows), slice(skip, None))
             skip = max(0, skip - length(rows))
 
+    def samples(self, series: Series) -> Iterator[Columns]:
+        """The samples that end in the window or reach back into it, a few blocks at a time."""
+        inside, cut = self._split(series)
+        for rows in self._read_samples(series, sorted([*inside["block"].tolist(), *cut])):
+            yield select(rows, rows["t_ns"] - rows["interval_ns"] < self.to_ns)
+
     def page(self, skip: int, count: int) -> Columns:
         parts: list[Columns] = []
         for rows in self.events(skip):
@@ -128,6 +170,12 @@ class Zoom:
 
     def _read_events(self, block: int) -> Columns:
         return self.trace.rows(EVENTS, [block], self.from_ns, self.to_ns, self.cpus)
+
+    def _read_samples(self, series: Series, blocks: list[int]) -> Iterator[Columns]:
+        """Those that end after the window are kept, since they may reach back into it."""
+        for start in range(0, len(blocks), _SAMPLE_BLOCKS_AT_ONCE):
+            some, lanes = blocks[start : start + _SAMPLE_BLOCKS_AT_ONCE], self._lanes(series)
+            yield self.trace.rows(series, some, self.from_ns, self.trace.end_ns, lanes)
 
     @cached_property
     def _edge_events(self) -> dict[int, Columns]:
@@ -166,9 +214,7 @@ class Zoom:
         if not series.sampled:
             yield from ((self._events(block), {}) for block in blocks)
             return
-        for start in range(0, len(blocks), _SAMPLE_BLOCKS_AT_ONCE):
-            some, lanes = blocks[start : start + _SAMPLE_BLOCKS_AT_ONCE], self._lanes(series)
-            rows = self.trace.rows(series, some, self.from_ns, self.trace.end_ns, lanes)
+        for rows in self._read_samples(series, blocks):
             beyond = rows["t_ns"] >= self.to_ns
             if not beyond.any():
                 yield rows, {}

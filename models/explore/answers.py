@@ -183,12 +183,16 @@ def _gap_words(plot: Lines, pairs: pd.DataFrame, title: str) -> list[str]:
     for place in places:
         own = pairs[pairs.index == place]
         gap, base = (own.slowest.y - own.fastest.y).mean(), own.fastest.y.mean()
-        verb = f"{'raises' if gap > 0 else 'lowers' if gap else 'changes'} {noun(name)} "
+        verb = f"{'raises' if gap > 0 else 'lowers'} {noun(name)} "
         share = f" ({number(100 * abs(gap / base), 2)}%)" if base else ""
         if said:
             pieces[-1] += " and "
-        pieces.append(f"{'' if verb == said else verb}by {amount(name, abs(gap))}{share}")
-        pieces.append(f" at {level_words(plot, x, place)}")
+        change = f"{'' if verb == said else verb}by {amount(name, abs(gap))}{share}"
+        if not gap:
+            verb = f"does not change {noun(name)}"
+            change = "" if verb == said else verb
+        pieces.append(change)
+        pieces.append(f"{' ' if change else ''}at {level_words(plot, x, place)}")
         said = verb
     counts = " and ".join(dict.fromkeys(str((pairs.index == place).sum()) for place in places))
     pieces[-1] += ", against the fastest"

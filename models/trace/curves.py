@@ -8,7 +8,8 @@ from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.metrics import SLEEP_STATES
 from jouletrace.models.trace import policy_tracks
 from jouletrace.models.trace.cells import across_lanes, merge
-from jouletrace.models.trace.series import NS_PER_S, concatenate, divide, run_starts, select
+from jouletrace.models.trace.series import ENERGY, NS_PER_S, concatenate, divide, run_starts, select
+from jouletrace.models.trace.sharing import Sharing
 from jouletrace.models.trace.window import Window, interrupts_in
 
 # With more distinct sample edges than this, several cores' samples are averaged per bucket.
@@ -136,13 +137,23 @@ def power(window: Window) -> list[Curve]:
 
 
 def running_energy(window: Window) -> list[Curve]:
-    cells = across_lanes(window.cells["energy"], window.width_ns)
-    if not cells:
+    """The energy from the window's start to each reading in it, and to its end."""
+    sharing = Sharing.whole(window, ENERGY)
+    totals_j, earlier_j = sharing.shares("energy_j")[:, 0], sharing.before_edges("energy_j")[:, 0]
+    lines = []
+    for lane in _sample_lanes(window, "energy"):
+        at = window.packages.index(lane["lane"][0])
+        if not np.isnan(totals_j[at]):
+            knots = np.column_stack([lane["t_ns"] - lane["interval_ns"], lane["t_ns"]]).ravel()
+            used_j = np.repeat(np.cumsum(np.append(0, lane["energy_j"])), 2)[1:-1]
+            used_j = np.clip(used_j - np.nan_to_num(earlier_j[at]), 0, totals_j[at])
+            knots = np.clip(np.maximum.accumulate(knots), window.from_ns, window.to_ns)
+            lines.append((knots, used_j))
+    if not lines:
         return []
-    edges = np.append(window.from_ns, cells["end_ns_max"])
-    return [
-        Curve(np.cumsum(np.append(0, cells["energy_j"])), edges_ns=edges, is_running_total=True)
-    ]
+    edges = np.unique(np.concatenate([knots for knots, _ in lines]))
+    values = np.sum([np.interp(edges, *line) for line in lines], axis=0)
+    return [Curve(values, edges_ns=edges, is_running_total=True)]
 
 
 def napi_modes(window: Window) -> list[Curve]:

@@ -22,6 +22,8 @@ class Track:
     # The event column to plot once single events show, and its divisor.
     per_event: tuple[str, float] | None = None
     is_log: bool = False
+    # What one of its curves is called, where the label and the curve's name would read badly.
+    curve_label: str = ""
 
     def has_data(self, window: Window) -> bool:
         return not self.needs or not window.measured.isdisjoint(self.needs)
@@ -90,7 +92,9 @@ TRACKS = {
         _per_interrupt("tx_desc", "Transmit descriptors per interrupt", ""),
         _per_interrupt("rx_packets", "Packets received per interrupt", ""),
         _per_interrupt("tx_packets", "Packets sent per interrupt", ""),
-        Track("power", "Power per package", "W", ("energy_j",), curves.power),
+        Track(
+            "power", "Power per package", "W", ("energy_j",), curves.power, curve_label="Power of"
+        ),
         Track(
             "energy", "Energy since the window's start", "J", ("energy_j",), curves.running_energy
         ),

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, Columns
-from jouletrace.models.trace.cells import per_lane
 from jouletrace.models.trace.marks import Markers
 from jouletrace.models.trace.series import COUNTERS, EVENTS, NS_PER_S, TRAFFIC, divide, length
 
@@ -34,6 +33,10 @@ class Window:
     events: Columns | None
     # Their kinds are in `measured` too.
     markers: Markers = field(default_factory=dict)
+    # Those whose energy the trace has, whether or not this window holds any of it.
+    packages: tuple[int, ...] = ()
+    # By series name, the samples that the window's start or end cuts, as they are stored.
+    cut: dict[str, Columns] = field(default_factory=dict)
 
     @property
     def grid_ns(self) -> Array:
@@ -60,7 +63,7 @@ def interrupts_in(cells: Columns) -> Array:
 
 
 def totals(window: Window) -> dict[str, float | None]:
-    """Sums over the window. Samples count in full where they end, so windows add up."""
+    """Sum the rows as they are stored, so that a sample counts in full where it ends."""
     events, counters, energy = (window.cells[name] for name in ("events", "counters", "energy"))
 
     def total(cells: Columns, name: str) -> float | None:
@@ -68,28 +71,19 @@ def totals(window: Window) -> dict[str, float | None]:
             float(np.nansum(cells[name])) if not np.isnan(cells.get(name, np.nan)).all() else None
         )
 
-    def ratio(top: float | None, bottom: float | None) -> float | None:
-        return top / bottom if top is not None and bottom else None
-
     def event_total(name: str) -> float | None:
         return (total(events, name) or 0.0) if name in window.measured else None
 
-    packages = per_lane(energy)
-    power_w = divide(packages["energy_j"], packages["interval_ns"]) if packages else None
-    awake_ns = ratio(total(counters, "ref_cycles"), (window.tsc_khz or 0) / 1e6)
-    awake_ns = total(counters, "busy_ns") if awake_ns is None else awake_ns
+    gaps_ns, gaps = total(events, "gap_ns"), total(events, "gaps")
     return {
         "time_s": (window.to_ns - window.from_ns) / NS_PER_S,
         "energy_j": total(energy, "energy_j"),
-        "power_w": None if power_w is None else float(np.nansum(power_w)) * NS_PER_S,
         "interrupts": float(interrupts_in(events).sum()) if events else 0.0,
         "polls": event_total("polls"),
         **{name: event_total(name) for name in TRAFFIC},
-        "mean_gap_us": ratio(total(events, "gap_ns"), (total(events, "gaps") or 0) * 1e3),
+        "mean_gap_us": gaps_ns / (gaps * 1e3) if gaps_ns is not None and gaps else None,
         "instructions": total(counters, "instructions"),
-        "ipc": ratio(total(counters, "instructions"), total(counters, "cycles")),
         "llc_miss": total(counters, "llc_miss"),
-        "busy_fraction": ratio(awake_ns, total(counters, "interval_ns")),
     }
 
 

@@ -42,6 +42,10 @@ def test_every_way_to_move_the_window(real, traced):
     real.page.mouse.move(x, y)
     real.page.mouse.wheel(0, -200)
     assert window(real.settle()) == pytest.approx((0.2, 0.4), abs=0.002)
+    real.page.keyboard.down("Control")
+    real.page.mouse.wheel(0, -200)
+    real.page.keyboard.up("Control")
+    assert window(real.settle()) == pytest.approx((0.2, 0.4), abs=0.002)
     real.drag(real.pixel("overview", 0, 0.8, 1), real.pixel("overview", 0, 1.0, 1))
     assert window(real) == pytest.approx((0.8, 1.0), abs=0.003)
     real.click("Whole run")
@@ -61,10 +65,44 @@ def test_twenty_zooms_and_a_reset_across_workers_give_the_first_view(real, trace
     assert (real.settle().traces("tracks"), real.text(".totals")) == first_view
 
 
-def test_the_window_survives_a_change_of_tracks_and_resets_with_the_run(real, traced):
-    real.open(f"/timeline?run={traced['many_cores']}&from_s=9&to_s=10")
+# Answers wait in `held` until `release` is called.
+_HOLD_ANSWERS = """() => {
+  const send = window.fetch;
+  window.held = [];
+  window.release = () => ((window.fetch = send), held.forEach((go) => go()));
+  window.fetch = (...request) => String(request[0]).includes("_dash-update")
+    ? new Promise((go) => held.push(go)).then(() => send(...request)) : send(...request);
+}"""
+
+
+def test_pointing_names_the_dot_and_keys_are_answered_before_the_server_is(real, traced):
+    real.open(f"/timeline?run={traced['many_cores']}&from_s=72.2&to_s=72.4")
+    received = real.traces("tracks")[2]
+    x, y = real.pixel("tracks", 2, received["x"][received["y"].index(20_634)], 20_634)
+    real.page.mouse.move(x - 2, y)
+    assert "20,634" in real.text("#readout")
+
+    real.page.evaluate(_HOLD_ANSWERS)
+    real.page.keyboard.press("w")
+    drawn = "document.querySelector('.tracks .js-plotly-plot')._fullLayout.xaxis.range"
+    real.page.wait_for_function(f"String({drawn}) === '72.25,72.35' && held.length")
+    real.page.evaluate(
+        """async () => {
+          for (let step = 0; step < 20; step++) {
+            document.dispatchEvent(new KeyboardEvent("keydown", { key: "d", repeat: true }));
+            await new Promise((done) => setTimeout(done, 10));
+          }
+        }"""
+    )
+    real.page.wait_for_function(f"String({drawn}) === '72.75,72.85'")
+    real.page.evaluate("release()")
+    assert window(real.settle()) == (72.75, 72.85) and " in 100 ms" in real.text()
+
+
+def test_the_window_survives_a_change_of_tracks_and_an_added_run(real, traced):
+    real.open(f"/timeline?run={traced['many_cores']}&from_s=0.1&to_s=10")
     real.choose("track", "Sleep-state entries").choose("cpu", "2")
-    assert window(real) == (9, 10)
+    assert window(real) == (0.1, 10)
     assert "Sleep-state entries  not measured" in real.plot("tracks").text_content()
     assert {row["cpu"] for row in real.csv_rows()} == {"2"}
     real.choose(
@@ -73,7 +111,13 @@ def test_the_window_survives_a_change_of_tracks_and_resets_with_the_run(real, tr
         "netpipe-governor",
     )
     assert len(real.parameters["run"]) == 2
-    assert "from_s" not in real.parameters
+    assert window(real) == (0.1, 10)
+    # The menu still has the focus.
+    real.page.keyboard.press("s")
+    assert window(real.settle()) == (0, 19.8)
+    assert not real.page.locator(".dash-dropdown-content").count()
+    for_width = "table => table.scrollWidth - table.clientWidth"
+    assert [own.evaluate(for_width) for own in real.page.locator(".totals .table").all()] == [0, 0]
 
 
 def test_jumps_rows_and_exports(real, traced, study_store):
@@ -84,7 +128,10 @@ def test_jumps_rows_and_exports(real, traced, study_store):
     assert sum(int(row["rx_bytes"]) for row in raw) == 43_226_862
     longest = max(raw[1:], key=lambda row: float(row["gap_us"]))
     real.click(f"{float(longest['gap_us']):.4g} µs")
-    assert float(longest["t_s"]) in real.traces("tracks")[0]["x"]
+    _, gaps, *_ = real.traces("tracks")
+    assert float(longest["t_s"]) in gaps["x"]
+    assert 50 < real.pixel("tracks", 1, longest["t_s"], longest["gap_us"])[1] < 720
+    assert float(real.text(".rows mark")) == float(longest["t_s"])
     limits = "--from-s", real.parameters["from_s"][0], "--to-s", real.parameters["to_s"][0]
     printed = run_command("timeline", run_id, *limits, "--store", study_store, "--format", "csv")
     assert real.download("[data-action=csv]").decode().splitlines() == printed.splitlines()

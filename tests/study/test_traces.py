@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+import jouletrace as library
 from jouletrace.loaders.importing.study_download import study_files
 
 CUT_AND_WHOLE = [
@@ -90,3 +91,15 @@ def test_the_download_manifest_pins_exactly_these_files(study):
     for path, file in pinned.items():
         assert file.matches(path.read_bytes()), path
         assert file.size_bytes == path.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("from_s", "to_s", "energy_j"), [(72.5, 74, 54.03), (72.29403, 72.29412, 0.003229)]
+)
+def test_a_window_shorter_than_the_samples_gets_its_share(study_store, from_s, to_s, energy_j):
+    store = library.open(study_store)
+    (run_id,) = store.runs(campaign="flink-16core").run_id
+    result = store.timeline(run_id, from_s=from_s, to_s=to_s)
+    assert result.rows.shared_energy_j.sum() == pytest.approx(energy_j, rel=1e-3)
+    assert result.rows.shared_power_w.mean() == pytest.approx(36, abs=0.2)
+    assert "shared out from samples of 2.048 s" in result.remarks[-1]

@@ -379,6 +379,12 @@ def test_the_slowest_line_is_dashed_and_the_sentence_gives_its_gap(sweep):
     )
 
 
+def test_a_gap_of_nothing_is_called_no_change(sweep):
+    assert "the slowest ITR does not change time at 2 GHz and at 1 GHz," in said(
+        sweep, "plot=knob&system=a&sla_us=off&metric=time_s"
+    )
+
+
 def test_against_load_each_system_has_its_least_energy_setting_within_the_sla(sweep):
     rows = table(plot_of(sweep, "plot=load")).set_index(["y_metric", "system"]).y
     assert rows.energy_j.to_dict() == {"a": 90, "b": 180, "os": 400}
