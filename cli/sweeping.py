@@ -41,7 +41,7 @@ def sweep(
     remark(backlog.words(file))
     if dry_run:
         print_rows(pd.DataFrame(planned_rows(file, backlog.pending)), form)
-        file.check_machine(knobs_for(file, host))
+        file.check_machine(knobs_for(file, host), remark)
         file.meters(host)
         return
     with exiting_on_signal(" Run the same command to resume."):

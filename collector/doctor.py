@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from jouletrace.collector.distribution import AS_ROOT, Distribution
 from jouletrace.collector.host import CPU_FOLDER, NET_FOLDER, Host
 from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs import all_knobs
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.journal import StateFolder
 from jouletrace.collector.knobs.knob import Knob
 from jouletrace.collector.knobs.power_cap import PowerCap
-from jouletrace.collector.knobs.sleep_limit import SleepLimit
+from jouletrace.collector.knobs.sleep import SleepLimit
+from jouletrace.collector.knobs.turbo import Turbo
 from jouletrace.collector.machine import idle_states
 from jouletrace.collector.meters.findings import meter_findings
 from jouletrace.collector.meters.rapl import energy_events
@@ -30,19 +34,13 @@ _DAEMONS = {
     "power-profiles-": ("power-profiles-daemon", "sets governors and energy preferences"),
     "auto-cpufreq": ("auto-cpufreq", "sets governors and turbo"),
 }
-# The files that switch turbo, and the value that turns it off.
-_TURBO_OFF = {f"{CPU_FOLDER}/intel_pstate/no_turbo": "1", f"{CPU_FOLDER}/cpufreq/boost": "0"}
-# For a knob that is absent: the kernel arguments that remove it, and else what may bring it.
-_FIXES = {
-    "dvfs_ghz": (
-        "cpufreq.off=1",
-        "modprobe acpi-cpufreq, or let the OS control P-states in the BIOS",
-    ),
-    "power_cap_w": ("", "modprobe intel_rapl_msr"),
-    "sleep_limit_us": ("cpuidle.off=1 idle=poll idle=halt", "enable C-states in the BIOS"),
+# The kernel arguments that remove a knob.
+_REMOVED_BY = {
+    Frequency.name: ("cpufreq.off=1", "intel_pstate=disable"),
+    SleepLimit.name: ("cpuidle.off=1", "idle=poll", "idle=halt"),
 }
 _BUSY_LOAD_PER_CPU = 0.25
-_AS_ROOT = "sudo jouletrace doctor"
+_AS_ROOT = f"{AS_ROOT} doctor"
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def warn_of_disturbances(host: Host, say: Say) -> None:
 
 def _setting(host: Host, interface: str | None) -> Iterator[Finding]:
     if os.geteuid() and not host.is_stand_in:
-        yield Finding("set", "permission", False, "only root can set knobs", "sudo jouletrace …")
+        yield Finding("set", "permission", False, "only root can set knobs", f"{AS_ROOT} …")
     names = [path.split("/")[-2] for path in host.glob(NET_FOLDER, "*/ifindex")]
     for name in [interface] if interface else [name for name in names if name != "lo"]:
         yield _knob(Delay(host, name), f"itr_us of {name}")
@@ -93,20 +91,38 @@ def _setting(host: Host, interface: str | None) -> Iterator[Finding]:
     else:
         yield _knob(frequency, frequency.name)
     yield from (_knob(knob, knob.name) for knob in (PowerCap(host), SleepLimit(host)))
+    # Few machines have all of the rest, so one that is absent is no gap.
+    for knob in all_knobs(host, interface or ""):
+        is_listed = isinstance(knob, Delay | Frequency | PowerCap | SleepLimit)
+        if not is_listed and (interface or knob.is_machine_wide):
+            with suppress(UserError):
+                yield Finding("set", knob.name, True, knob.describe())
 
 
 def _knob(knob: Knob, name: str) -> Finding:
     try:
         return Finding("set", name, True, knob.describe())
     except UserError as error:
-        arguments, fix = _FIXES.get(knob.name, ("", ""))
-        cpus = knob.host.read_optional("/proc/cpuinfo") or ""
-        for argument in (knob.host.read_optional("/proc/cmdline") or "").split():
-            if argument in arguments.split():
-                return Finding("set", name, False, str(error), f"boot without {argument}")
-        is_amd_cap = knob.name == PowerCap.name and "AuthenticAMD" in cpus
-        has_no_fix = is_virtual(knob.host) or is_amd_cap
-        return Finding("set", name, False, str(error), "" if has_no_fix else fix)
+        return Finding("set", name, False, str(error), _fix(knob))
+
+
+def _fix(knob: Knob) -> str:
+    """Say what may bring a knob that is absent, if anything."""
+    host, distribution = knob.host, Distribution(knob.host)
+    for argument in (host.read_optional("/proc/cmdline") or "").split():
+        if argument in _REMOVED_BY.get(knob.name, ()):
+            return distribution.boot_without(argument)
+    cpuinfo = host.read_optional("/proc/cpuinfo") or ""
+    is_arm = "CPU implementer" in cpuinfo
+    if is_virtual(host) or isinstance(knob, Delay):
+        return ""
+    if isinstance(knob, Frequency):
+        module = "cppc_cpufreq" if is_arm else "acpi-cpufreq"
+        return f"modprobe {module}, or let the OS control P-states in the BIOS"
+    if isinstance(knob, PowerCap):
+        has_none = is_arm or "AuthenticAMD" in cpuinfo
+        return "" if has_none else distribution.load_module("intel_rapl_msr")
+    return "enable C-states in the BIOS"
 
 
 def disturbances(host: Host) -> Iterator[Finding]:
@@ -117,11 +133,10 @@ def disturbances(host: Host) -> Iterator[Finding]:
     if not found:
         services = ", ".join(service for service, _ in _DAEMONS.values())
         yield Finding("disturb", "daemons", True, f"none is running of {services}")
-    for path, off in _TURBO_OFF.items():
-        if value := host.read_optional(path):
-            detail = "the frequency follows the heat and the number of busy cores"
-            yield _switch("turbo", value != off, detail, f"echo {off} > {path}")
-            break
+    if (turbo := Turbo(host)).paths():
+        detail = "the frequency follows the heat and the number of busy cores"
+        (off,) = turbo.writes("off", {})
+        yield _switch("turbo", turbo.is_on(), detail, f"echo {off.value} > {off.path}")
     if active := host.read_optional(f"{CPU_FOLDER}/smt/active"):
         detail = "two threads share each core's time and energy"
         yield _switch("SMT", active == "1", detail, f"echo off > {CPU_FOLDER}/smt/control")
@@ -163,9 +178,9 @@ def _tracing(host: Host, cpus: list[int]) -> tuple[Finding, bool]:
     try:
         if not Host().exists("/sys/kernel/btf/vmlinux"):
             raise UserError("the kernel has no BTF")
-        fix = "apt install libbpf1"
+        fix = Distribution(host).install("libbpf1")
         library()
-        fix = "apt install clang"
+        fix = Distribution(host).install("clang")
         compiled_program()
         fix = _AS_ROOT if os.geteuid() else ""
         # It is loaded, which has the kernel check it, but never attached.
@@ -180,7 +195,7 @@ def _tracing(host: Host, cpus: list[int]) -> tuple[Finding, bool]:
     return Finding("measure", "traces", True, "the BPF program loads"), reads_energy
 
 
-def _counter(name: str, event: perf.PerfEvent, cpus: list[int]) -> Finding:
+def _counter(name: str, event: perf.PerfEvent | None, cpus: list[int]) -> Finding:
     try:
         for cpu in cpus:
             os.close(perf.open_on(cpu, event))
@@ -204,6 +219,6 @@ def measuring_findings(host: Host, interface: str | None) -> list[Finding]:
         tracing,
         *([_interrupts(interface)] if interface else []),
         *(Finding("measure", *each) for each in meters),
-        *(_counter(name, event, cpus) for name, event in perf.HARDWARE_COUNTERS.items()),
+        *(_counter(name, event, cpus) for name, event in perf.hardware_counters(host).items()),
         Finding("measure", "sleep states", tracing.is_fine, ", ".join(idle_states(host))),
     ]

@@ -51,7 +51,9 @@ class Host:
 
     def read(self, name: str) -> str:
         try:
-            return self.path(name).read_text(errors="replace").strip()
+            # Not through pathlib: a trial reads thousands of files on a large server.
+            with open(f"{self.root}/{name}", "rb", buffering=0) as file:
+                return file.read().decode(errors="replace").strip()
         except OSError as error:
             raise HostError("read", name, error) from error
 
@@ -76,6 +78,21 @@ class Host:
     def driver_of(self, interface: str) -> str | None:
         link = self.path(f"{NET_FOLDER}/{interface}/device/driver")
         return link.resolve().name if link.exists() else None
+
+    def is_real_interface(self, interface: str) -> bool:
+        """An interface that is only in a stand-in tree must not reach a real one of its name."""
+        return self.path(f"{NET_FOLDER}/{interface}").resolve().is_relative_to("/sys")
+
+    def ports_of(self, interface: str) -> list[str]:
+        """List the interfaces at the bottom of a bridge, bond or VLAN. Any other is its own port.
+
+        Where some are hardware, the rest are left out: they lead to guests and containers.
+        """
+        links = self.glob(f"{NET_FOLDER}/{interface}", "lower_*")
+        lower = (link.rpartition("/")[2].removeprefix("lower_") for link in links)
+        ports = list(dict.fromkeys(port for name in lower for port in self.ports_of(name)))
+        hardware = [port for port in ports if self.exists(f"{NET_FOLDER}/{port}/device")]
+        return hardware or ports or [interface]
 
     def online_cpus(self) -> list[int]:
         return cpu_list(self.read(f"{CPU_FOLDER}/online"))

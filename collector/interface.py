@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jouletrace.collector.host import NET_FOLDER, Host
 from jouletrace.models.errors import UserError
@@ -21,6 +21,8 @@ class Interface:
     index: int
     # Indexes repeat from one namespace to the next.
     namespace_inode: int
+    # Under a bridge, bond or VLAN: the interfaces that have its interrupts and polls.
+    lower: tuple["Interface", ...] = ()
 
     @classmethod
     def find(cls, name: str) -> "Interface":
@@ -30,7 +32,24 @@ class Interface:
                 f"There is no interface {name!r} here, only {', '.join(indexes)}. For one in "
                 "another namespace, use `ip netns exec NAME jouletrace …`."
             )
-        return cls(name, indexes[name], os.stat("/proc/thread-self/ns/net").st_ino)
+        found, host = cls(name, indexes[name], os.stat("/proc/thread-self/ns/net").st_ino), Host()
+        if not found._is_in_sysfs(host) or (ports := host.ports_of(name)) == [name]:
+            return found
+        return replace(found, lower=tuple(map(cls.find, ports)))
+
+    @property
+    def ports(self) -> tuple["Interface", ...]:
+        """The interfaces to trace."""
+        return self.lower or (self,)
+
+    def port_counters(self) -> dict[str, int]:
+        """Sum the counters of its ports. Gives nothing if one of them is gone."""
+        each = [port.counters() for port in self.ports]
+        return {name: sum(own[name] for own in each) for name in COUNTED} if all(each) else {}
+
+    def rx_queues(self, host: Host) -> int:
+        """Count the receive queues of its ports."""
+        return sum(len(host.glob(port._folder, "queues/rx-*")) or 1 for port in self.ports)
 
     def counters(self) -> dict[str, int]:
         """From procfs, which unlike sysfs follows the namespace without being mounted again."""
@@ -48,7 +67,9 @@ class Interface:
 
     def interrupts(self, host: Host) -> dict[int, int | None]:
         """Each of the device's interrupts, with the queue that its name gives."""
-        if host.read_optional(f"{self._folder}/ifindex") != str(self.index):
+        if self.lower:
+            return {irq: n for port in self.lower for irq, n in port.interrupts(host).items()}
+        if not self._is_in_sysfs(host):
             return {}
         # A virtio interface's interrupts belong to the PCI device above it.
         folders = [f"{self._folder}/device", f"{self._folder}/device/.."]
@@ -66,6 +87,10 @@ class Interface:
             if any(re.match(rf"{re.escape(name)}($|[-@])", action) for name in own):
                 actions[int(path.split("/")[-2])] = action
         return {irq: self._queue(action) for irq, action in actions.items() if action}
+
+    def _is_in_sysfs(self, host: Host) -> bool:
+        """sysfs shows the namespace that it was mounted in, which may not be this one."""
+        return host.read_optional(f"{self._folder}/ifindex") == str(self.index)
 
     def _queue(self, action: str) -> int | None:
         found = _QUEUE_IN_NAME.search(action.replace(self.name, "eth_", 1))

@@ -7,7 +7,11 @@ from typing import Any
 
 from jouletrace.collector.host import CPU_FOLDER, Host
 from jouletrace.collector.interface import Interface
+from jouletrace.collector.knobs import all_knobs, read_setting
+from jouletrace.collector.knobs.frequency import Frequency
+from jouletrace.collector.knobs.port import Port
 from jouletrace.collector.meters.rapl import package_of_cpu
+from jouletrace.models.labels import listed
 from jouletrace.models.metrics import SLEEP_STATES
 
 
@@ -31,6 +35,9 @@ def sleep_column(state_name: str) -> str:
 def describe(host: Host, interface: Interface, cpus: list[int]) -> dict[str, Any]:
     real = Host()
     model = re.search(r"^model name\s*: (.*)", real.read_optional("/proc/cpuinfo") or "", re.M)
+    drivers = {real.driver_of(port.name) for port in interface.ports}
+    frequency = Frequency(host)
+    knobs = {knob.name: knob for knob in all_knobs(host, interface.name)}
     return {
         "jouletrace": version("jouletrace"),
         "hostname": platform.node(),
@@ -38,12 +45,38 @@ def describe(host: Host, interface: Interface, cpus: list[int]) -> dict[str, Any
         "processor": model[1] if model else platform.machine(),
         "package_of_cpu": package_of_cpu(host, cpus),
         "idle_states": idle_states(host),
-        "cpufreq_driver": host.read_optional(f"{CPU_FOLDER}/cpu0/cpufreq/scaling_driver"),
+        "cpufreq_driver": frequency.driver if frequency.policies() else None,
         "interface": interface.name,
-        "driver": real.driver_of(interface.name),
+        "driver": ", ".join(sorted(filter(None, drivers))) or None,
+        "ports": {port.name: Port(real, port.name).coalescing() for port in interface.ports},
+        "rx_queues": interface.rx_queues(real),
+        "knobs": read_setting(knobs, knobs),
         "queue_of_irq": interface.interrupts(real),
         "is_stand_in": host.is_stand_in,
     }
+
+
+def counter_lag_s(machine: dict[str, Any]) -> float:
+    """Give how stale the interface's counters may be: bnxt and tg3 copy them out periodically."""
+    return float(
+        max((nic or {}).get("stats-block-usecs", 0) for nic in machine["ports"].values()) / 1e6
+    )
+
+
+def cautions(host: Host, interface: Interface, machine: dict[str, Any]) -> list[str]:
+    """List what a reader of any run on this machine should know."""
+    found = []
+    if interface.lower:
+        found.append(f"traced on {listed(list(machine['ports']))}, under {interface.name}")
+    if lag_s := counter_lag_s(machine):
+        found.append(
+            f"packets are not checked against the NIC's counters, which lag by {lag_s:g} s"
+        )
+    driver = (machine["cpufreq_driver"] or "").replace("_", "-")
+    has_hwp = host.exists(f"{CPU_FOLDER}/intel_pstate/hwp_dynamic_boost")
+    if driver == "amd-pstate-epp" or (driver == "intel-pstate" and has_hwp):
+        found.append("no frequency track: the processor picks its own, and reports no changes")
+    return found
 
 
 def one_line(machine: dict[str, Any]) -> str:

@@ -16,8 +16,9 @@ import numpy as np
 from jouletrace.collector.commands import GRACE_S, has_ended
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
-from jouletrace.collector.knobs import current_setting
-from jouletrace.collector.machine import describe
+from jouletrace.collector.knobs import knobs_of, read_setting
+from jouletrace.collector.knobs.verdicts import note_unmeasured_frequency
+from jouletrace.collector.machine import cautions, counter_lag_s, describe
 from jouletrace.collector.meters.choosing import own_meters
 from jouletrace.collector.meters.meter import PACKAGE, Meter
 from jouletrace.collector.meters.metering import Metering
@@ -58,7 +59,7 @@ class Recorder:
         interface: str,
         host: Host,
         about: Run | None = None,
-        counters: Mapping[str, perf.PerfEvent] = perf.HARDWARE_COUNTERS,
+        counters: Mapping[str, perf.PerfEvent] | None = None,
         meters: Sequence[Meter] = (),
     ) -> None:
         """`meters` are read besides those that the machine has."""
@@ -78,6 +79,7 @@ class Recorder:
     def __enter__(self) -> Self:
         cpus = Host().online_cpus()
         self._machine = describe(self._host, self._interface, cpus)
+        self._notes += cautions(self._host, self._interface, self._machine)
         with ExitStack() as undo:
             self._tracer = Tracer(self._interface, cpus, self._store.settings.ring_mb)
             undo.callback(self._tracer.close)
@@ -116,7 +118,7 @@ class Recorder:
         }
         started = datetime.now(UTC).isoformat(timespec="seconds")
         facts |= {"energy_unit_j": self._energy_unit_j, "started": started}
-        self._counted_before = self._interface.counters()
+        self._counted_before = self._interface.port_counters()
         self._metering.start()
         # BPF's clock is this one.
         self.start_ns = time.monotonic_ns()
@@ -139,10 +141,11 @@ class Recorder:
         self._drainer.join()
         self._tracer.stop()
         self.end_ns = time.monotonic_ns()
-        after = self._interface.counters()
+        after = self._interface.port_counters()
         counted = {name: after[name] - self._counted_before[name] for name in after}
         # Some drivers start their counters afresh when they reset the NIC.
-        counted = counted if min(counted.values(), default=0) >= 0 else {}
+        if min(counted.values(), default=0) < 0 or counter_lag_s(self._machine):
+            counted = {}
         if self.failure:
             return
         with suppress(OSError):
@@ -179,11 +182,14 @@ class Recorder:
 
     def _open_counters(self) -> None:
         missing: dict[str, list[str]] = {}
-        for name, event in self._counters.items():
+        for name, event in (self._counters or perf.hardware_counters(self._host)).items():
             try:
                 self._tracer.count(name, event)
             except OSError as error:
                 missing.setdefault(perf.reason(error), []).append(name)
+            else:
+                if name == "ref_cycles" and (khz := perf.tsc_khz()):
+                    self._about["tsc_khz"] = khz
         self._notes += [f"no {', '.join(names)}: {why}" for why, names in missing.items()]
 
     def _open_energy(self, cpus: list[int]) -> None:
@@ -237,7 +243,7 @@ def record_run(
     if left := sum(spool.has_started for spool in Spool.abandoned(spool_folder(store))):
         say(f"`jouletrace record --recover` would save {count(left, 'cut-off recording')}.")
     host = Host.from_settings(store.settings)
-    about = current_setting(host, interface) | about
+    about = read_setting(knobs_of(host, interface)) | about
     with Recorder(store, interface, host, about) as recorder:
         with suppress(Stopped), stopping_cleanly(is_shielded=True) as signals:
             recorder.start()
@@ -246,6 +252,7 @@ def record_run(
         if recorder.failure:
             raise recorder.failure
         run = recorder.finish()
+        note_unmeasured_frequency(run, host)
         if status:
             add_note(run, f"the command ended with status {status}", "failed")
         return save_run(store, run)

@@ -98,8 +98,23 @@ KNOBS = (
     ),
 )
 
-_BY_NAME = {entry.name: entry for entry in KNOBS}
-KNOB_NAMES = tuple(_BY_NAME)
+# A run has these only if they were swept. Under the prefix they are handled as a user's own knobs
+# are, so they take no room on a page until some run has them. The key in a sweep file is the rest.
+SWEPT_KNOBS = (
+    Knob("knob_sleep_limit_us", "Sleep limit", "µs", phrase="sleep limit {} µs"),
+    Knob("knob_idle_governor", "Idle governor", phrase="{} idle governor"),
+    Knob("knob_turbo", "Turbo", phrase="turbo {}"),
+    Knob("knob_epp", "Energy preference", abbreviation="EPP"),
+    Knob("knob_uncore_ghz", "Uncore frequency", "GHz", phrase="uncore {} GHz"),
+    Knob("knob_rx_frames", "Frames per interrupt", phrase="rx-frames {}"),
+    Knob("knob_tx_delay_us", "Transmit delay", "µs", phrase="transmit delay {} µs"),
+    Knob("knob_busy_poll_us", "Busy polling", "µs", phrase="busy polling {} µs"),
+    Knob("knob_defer_hard_irqs", "IRQ deferrals", phrase="{} IRQ deferrals"),
+    Knob("knob_irq_suspend_us", "IRQ suspension", "µs"),
+)
+
+_BY_NAME = {entry.name: entry for entry in (*KNOBS, *SWEPT_KNOBS)}
+KNOB_NAMES = tuple(entry.name for entry in KNOBS)
 KNOB_FIELDS = tuple(column for entry in KNOBS for column in entry.columns)
 MODE_OF = {entry.name: entry.mode_column for entry in KNOBS if entry.mode_column}
 

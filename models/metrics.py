@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from jouletrace.models.errors import UserError
-from jouletrace.models.knobs import KNOB_PREFIX, KNOBS
+from jouletrace.models.knobs import KNOB_PREFIX, KNOBS, knob
 
 Better = Literal["lower", "higher"]
 
@@ -268,7 +268,7 @@ def metric(name: str) -> Metric:
     if name in CATALOGUE:
         return CATALOGUE[name]
     if name.startswith(KNOB_PREFIX):
-        return Metric(name, name.removeprefix(KNOB_PREFIX))
+        return Metric(name, knob(name).label, knob(name).unit)
     if len(terms := terms_of(name)) > 1 and len({metric(term).unit for term in terms}) == 1:
         label = " + ".join(metric(term).noun for term in terms)
         is_total = all(metric(term).extensive for term in terms)

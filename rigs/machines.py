@@ -1,10 +1,11 @@
 """Stand-ins for hardware, written from the kernel's documentation and drivers."""
 
 import errno
+import gzip
 import os
+import re
 
 from jouletrace.collector.host import CPU_FOLDER, Host, HostError
-from jouletrace.collector.knobs import ethtool
 
 INTEL_RANGE_UJ = 262_143_328_850
 AMD_RANGE_UJ = 65_532_610_987
@@ -20,6 +21,10 @@ DRIVERS = {
     "amd-pstate": (GENERIC, "schedutil"),
     "amd-pstate-epp": ("performance powersave", "powersave"),
 }
+_LIMITS = ("scaling_min_freq", "scaling_max_freq")
+_TURBO = _NO_TURBO, _BOOST = f"{CPU_FOLDER}/intel_pstate/no_turbo", f"{CPU_FOLDER}/cpufreq/boost"
+_PREFERENCE = "energy_performance_preference"
+_PREFERENCE_NAMES = {"0": "performance", "128": "balance_performance", "255": "power"}
 
 
 def write_files(root, files):
@@ -44,8 +49,9 @@ def put(host, files):
 
 
 def contents(host):
-    """Every file of sysfs but scaling_setspeed, which only the userspace governor heeds."""
-    files = (path for path in host.path("/sys").rglob("*") if path.is_file())
+    """Every file of sysfs and sysctl but scaling_setspeed, which only one governor heeds."""
+    paths = (path for top in ("/sys", "/proc/sys") for path in host.path(top).rglob("*"))
+    files = (path for path in paths if path.is_file())
     return {str(path): path.read_text() for path in files if path.name != "scaling_setspeed"}
 
 
@@ -95,19 +101,42 @@ def server(root, driver="acpi-cpufreq", kind=Host):
     return host
 
 
-def _error(number):
-    return OSError(number, os.strerror(number))
+def recorded(root, folder, every=15):
+    """A real machine's processor, as Intel's pepc recorded it, and an interface as in `server`.
+
+    Its CPUs are of one or two kinds, so by default it keeps only some from each part of the range.
+    """
+    host = Kernel(root)
+    lines = gzip.decompress((folder / "sysfs.txt.gz").read_bytes()).decode().splitlines()
+    files = dict(line.split("|", 2)[1:] for line in lines if not line.startswith("#"))
+    # Most of the files are statistics, or seen twice through links.
+    unused = re.compile(
+        r"acpi_cppc|/power/|cpu\d+/cpufreq|residency|default_status|_(cur|avg)_freq"
+    )
+    for name, text in files.items():
+        cpu = re.search(r"/(?:cpu|policy)(\d+)/", name)
+        if not unused.search(name) and (not cpu or int(cpu[1]) % every == 0):
+            put(host, {name: text})
+    cpuinfo = gzip.decompress((folder / "cpuinfo.gz").read_bytes()).decode()
+    put(host, {"/proc/cpuinfo": cpuinfo, f"{NET}/ifindex": 2})
+    put(host, {f"{NET}/gro_flush_timeout": 0, f"{NET}/napi_defer_hard_irqs": 0})
+    return host
 
 
 class Kernel(Host):
-    """A tree that also refuses, rounds and lags as sysfs does."""
+    """A tree that also refuses, rounds and lags as sysfs does in Linux 6.12.
+
+    A frequency limit is a request, which the kernel clamps to a ceiling and applies a little later.
+    """
 
     def __init__(self, root):
         super().__init__(root)
         self.refusals, self.ignored = {}, set()
+        # The firmware's own limit.
         self.ceiling_khz = 10**9
         # How many more reads of a frequency limit give its old value.
         self.lag, self._stale = 0, {}
+        self._requests, self._turbo_khz, self._saved_preferences = {}, {}, {}
 
     def read(self, name):
         if self._stale.get(name):
@@ -116,55 +145,92 @@ class Kernel(Host):
 
     def write(self, name, value):
         folder, _, leaf = name.rpartition("/")
-
-        def now(other):
-            return Host.read(self, f"{folder}/{other}")
-
-        if leaf in ("scaling_min_freq", "scaling_max_freq"):
-            value = min(value, self.ceiling_khz)
-            self._stale[name] = [now(leaf)] * self.lag
-        if leaf.endswith("power_limit_uw"):
+        if number := self.refusals.get(name) or self._refusal(folder, leaf, str(value)):
+            raise HostError(f"write {value} to", name, OSError(number, os.strerror(number)))
+        if name in self.ignored:
+            return
+        if leaf in _LIMITS:
+            self._stale[name] = [self._now(name)] * self.lag
+            self._requests_of(folder)[leaf] = int(value)
+            self._refresh(folder)
+            return
+        if leaf == "scaling_governor":
+            self._change_governor(folder, value)
+        elif leaf.endswith("power_limit_uw"):
             value = (int(value) // 125_000 & 0x7FFF) * 125_000
+        elif leaf.endswith("_freq_khz"):
+            value = int(value) // 100_000 * 100_000
+        elif leaf == _PREFERENCE:
+            value = _PREFERENCE_NAMES.get(str(value), value)
+        policies = self.glob(f"{CPU_FOLDER}/cpufreq", "policy*") if name in _TURBO else []
+        for policy in policies:
+            self._requests_of(policy)
+        super().write(name, value)
+        for policy in policies:
+            if self.exists(f"{policy}/boost"):
+                super().write(f"{policy}/boost", value)
+            self._refresh(policy)
+
+    def _now(self, name):
+        return super().read(name) if self.exists(name) else ""
+
+    def _is_active(self, policy):
+        return "userspace" not in self._now(f"{policy}/scaling_available_governors")
+
+    def _refusal(self, folder, leaf, text):
+        governor = self._now(f"{folder}/scaling_governor")
+        if leaf == _PREFERENCE:
+            if text.isdigit() and self._now(f"{folder}/scaling_driver").startswith("amd"):
+                return errno.EINVAL
+            is_dictated = governor == "performance" and self._is_active(folder)
+            return errno.EBUSY if is_dictated and text not in ("performance", "0") else 0
+        offers = {"scaling_governor": "scaling_available", "current_governor": "available"}
         is_invalid = (
-            (leaf == "scaling_min_freq" and value > int(now("scaling_max_freq")))
-            or (leaf == "scaling_max_freq" and value < int(now("scaling_min_freq")))
-            or (leaf == "scaling_setspeed" and now("scaling_governor") != "userspace")
-            or (leaf == "scaling_governor" and value not in now("scaling_available_governors"))
+            (leaf == "scaling_setspeed" and governor != "userspace")
+            or (leaf in offers and text not in self._now(f"{folder}/{offers[leaf]}_governors"))
+            or (leaf == "boost" and "policy" in folder and self._now(_BOOST) == "0")
         )
-        if number := self.refusals.get(name, errno.EINVAL * is_invalid):
-            raise HostError(f"write {value} to", name, _error(number))
-        if name not in self.ignored:
-            super().write(name, value)
-        if value == "performance" and self.exists(f"{folder}/energy_performance_preference"):
-            super().write(f"{folder}/energy_performance_preference", value)
+        return errno.EINVAL if is_invalid else 0
 
+    def _change_governor(self, policy, governor):
+        """cpufreq_set_policy applies the limits at once. intel_pstate_hwp_set swaps the EPP."""
+        for leaf in _LIMITS:
+            self._stale.pop(f"{policy}/{leaf}", None)
+        path, old = f"{policy}/{_PREFERENCE}", self._now(f"{policy}/scaling_governor")
+        if not self.exists(path) or not self._is_active(policy) or governor == old:
+            return
+        if governor == "performance":
+            self._saved_preferences[policy] = self._now(path)
+            super().write(path, "performance")
+        elif self._now(f"{policy}/scaling_driver") == "intel_pstate":
+            super().write(path, self._saved_preferences.get(policy, "balance_performance"))
 
-class Nic:
-    """Takes the place of the ethtool ioctl, with one driver's rules."""
+    def _requests_of(self, policy):
+        """A maximum that is first seen at its ceiling is taken to have no request behind it."""
+        if policy not in self._requests:
+            self._turbo_khz[policy] = int(self._now(f"{policy}/cpuinfo_max_freq"))
+            low, high = (int(self._now(f"{policy}/{leaf}")) for leaf in _LIMITS)
+            high = 2**31 - 1 if high == self._steps_khz(policy)[-1] else high
+            self._requests[policy] = dict(zip(_LIMITS, (low, high), strict=True))
+        return self._requests[policy]
 
-    def __init__(self, monkeypatch, host, driver, **values):
-        self.driver, self.host = driver, host
-        self.values = dict.fromkeys(ethtool.FIELDS, 0)
-        self.values |= {name.replace("_", "-"): value for name, value in values.items()}
-        host.path(f"/sys/bus/pci/drivers/{driver}").mkdir(parents=True)
-        host.path(f"{NET}/device").mkdir()
-        host.path(f"{NET}/device/driver").symlink_to(host.path(f"/sys/bus/pci/drivers/{driver}"))
-        monkeypatch.setattr(ethtool, "read_coalescing", lambda *_: dict(self.values))
-        monkeypatch.setattr(ethtool, "write_coalescing", lambda _, __, values: self.set(values))
+    def _steps_khz(self, policy):
+        """A driver's table, or else the two ends of its range. acpi-cpufreq's ignores turbo."""
+        if table := self._now(f"{policy}/scaling_available_frequencies"):
+            return sorted(map(int, table.split()))
+        top_khz = self._turbo_khz[policy]
+        if self._now(_NO_TURBO) == "1" or self._now(_BOOST) == "0":
+            # Where the driver does not show its base frequency, any lower one serves.
+            top_khz = int(self._now(f"{policy}/base_frequency") or top_khz * 3 // 4)
+        super().write(f"{policy}/cpuinfo_max_freq", top_khz)
+        return [int(self._now(f"{policy}/cpuinfo_min_freq")), top_khz]
 
-    def set(self, values):
-        delay_us, old_us = values["rx-usecs"], self.values["rx-usecs"]
-        has_flag = self.driver in ("i40e", "mlx5_core")
-        if (values["adaptive-rx"] and not has_flag) or (self.driver == "virtio_net" and delay_us):
-            raise _error(errno.EOPNOTSUPP)
-        if self.driver == "i40e" and values["adaptive-rx"] and delay_us != old_us:
-            raise _error(errno.EINVAL)
-        if self.driver == "ixgbe" and (values["tx-usecs"] or delay_us > 1022):
-            raise _error(errno.EINVAL)
-        if self.driver == "e1000e" and delay_us > 10_000:
-            raise _error(errno.EINVAL)
-        if self.driver == "e1000e" and delay_us > 4:
-            delay_us = 10**6 // (10**6 // delay_us & ~3)
-        if self.driver == "ixgbe" and (1 < old_us <= 10) != (1 < delay_us <= 10):
-            put(self.host, {f"{NET}/carrier": 0})
-        self.values = values | {"rx-usecs": delay_us}
+    def _refresh(self, policy):
+        steps = self._steps_khz(policy)
+        low, high = (max(khz, steps[0]) for khz in self._requests[policy].values())
+        high = min(high, steps[-1], self.ceiling_khz)
+        if self.exists(f"{policy}/scaling_available_frequencies"):
+            high = max(khz for khz in steps if khz <= high)
+            low = min((khz for khz in steps if khz >= low), default=high)
+        for leaf, khz in zip(_LIMITS, (min(low, high), high), strict=True):
+            super().write(f"{policy}/{leaf}", khz)

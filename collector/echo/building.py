@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from jouletrace.collector.distribution import Distribution
 from jouletrace.collector.tracing.compiling import find_clang
 from jouletrace.models.errors import UserError
 
@@ -21,7 +22,8 @@ def find_compiler() -> str | None:
 
 def build_echo(path: Path) -> Path:
     if not (compiler := find_compiler()):
-        raise UserError("The echo server needs a C compiler: apt install gcc libc6-dev")
+        advice = Distribution().install("gcc", "libc6-dev")
+        raise UserError(f"The echo server needs a C compiler: {advice}")
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-pthread", "-o", path.absolute()]
     command = [compiler, *flags, *sorted(SOURCES.glob("*.c")), "-lm"]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jouletrace.collector.host import Host
-from jouletrace.collector.knobs.knob import Knob, KnobError, Level, State
+from jouletrace.collector.knobs.knob import ALONE, Grid, Knob, KnobError, Level, State, Write
 from jouletrace.models.runs import Run
 
 # A process that never stops making threads must not hold us for ever.
@@ -32,7 +32,7 @@ class Affinity(Knob):
             raise KnobError(f"There is no process {self.pid}.")
         return f"the threads of process {self.pid}, on up to {len(self.cpus)} cores"
 
-    def check(self, level: Level) -> None:
+    def check(self, level: Level, beside: Grid = ALONE) -> None:
         self.describe()
         if offline := set(self.cpus) - set(Host().online_cpus()):
             raise KnobError(f"CPU {min(offline)} is not online.")
@@ -52,6 +52,9 @@ class Affinity(Knob):
     def snapshot(self) -> State:
         masks = {str(thread): sorted(cpus) for thread, cpus in self._masks().items()}
         return {"pid": self.pid, "birth": self._birth, "namespace": _namespace(), "threads": masks}
+
+    def writes(self, level: Level, found: State) -> list[Write]:
+        raise KnobError("A process's cores cannot be written down: they end with the process.")
 
     def apply(self, level: Level, found: State) -> None:
         self.check_alive()

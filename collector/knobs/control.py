@@ -57,6 +57,8 @@ def take_control(host: Host, knobs: Sequence[Knob], say: Say) -> Iterator[HeldKn
         try:
             try:
                 folder.journal.add(control.entries)
+                for knob, entry in zip(knobs, control.entries, strict=True):
+                    knob.prepare(entry.found)
                 yield control
             except Exception:
                 signals.check()

@@ -1,59 +1,56 @@
 """The interrupt delay: the NIC's coalescing, or the kernel's software delay where it has none."""
 
-import errno
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from jouletrace.collector.host import NET_FOLDER, Host
 from jouletrace.collector.knobs import ethtool
-from jouletrace.collector.knobs.ethtool import Coalescing
 from jouletrace.collector.knobs.knob import (
+    ALONE,
+    Grid,
     Knob,
     KnobError,
     Level,
     State,
+    Write,
     try_all,
-    wait_until,
-    write_checked,
 )
+from jouletrace.collector.knobs.napi import DEFERRALS, TIMEOUT
+from jouletrace.collector.knobs.port import Changes, NoCoalescingError, Port, RefusedError, heeded
+from jouletrace.models.labels import listed
 from jouletrace.models.runs import Run
 
 Method = Literal["auto", "nic", "software"]
 
-_TIMEOUT, _DEFERRALS = "gro_flush_timeout", "napi_defer_hard_irqs"
 # Empty polls before interrupts come back on. With few, a short lull would end the delay.
 _DEFERRED_POLLS = 100
-_LINK_LIMIT_S = 30
-
-# These drivers have no adaptive flag: their lowest rx-usecs name adaptive modes, not delays.
-# For each, the default mode, the highest mode, and the shortest true delay.
-_CODED = {
-    **dict.fromkeys(("ixgbe", "ixgbevf"), (1, 1, 2)),
-    **dict.fromkeys(("igb", "igc"), (3, 3, 10)),
-    **dict.fromkeys(("e1000", "e1000e"), (3, 4, 10)),
-}
-_ADAPTIVE_BY_DEFAULT = frozenset({*_CODED, "i40e", "iavf", "ice", "mlx4_core", "mlx5_core"})
-# Their register drops the lowest bit, though the driver reads back what it was given.
-_EVEN_ONLY = ("ixgbe", "ixgbevf")
-_IXGBE_MOST_US = 1022
-
-
-class _NoCoalescingError(KnobError):
-    """Some drivers, such as virtio_net, report coalescing and then cannot set it."""
 
 
 class Delay(Knob):
+    """A bridge, bond or VLAN has no interrupts of its own, so its delay is that of its ports."""
+
     name = "itr_us"
+    is_machine_wide = False
 
     def __init__(self, host: Host, interface: str, method: Method = "auto") -> None:
         super().__init__(host)
         self.interface, self._method = interface, method
         self._folder = f"{NET_FOLDER}/{interface}"
-        self.driver = host.driver_of(interface) or ""
+
+    @property
+    def ports(self) -> list[Port]:
+        return [Port(self.host, name) for name in self.host.ports_of(self.interface)]
 
     @property
     def uses_nic(self) -> bool:
-        return self._method != "software" and self._coalescing() is not None
+        return self._method != "software" and all(port.coalescing() for port in self.ports)
+
+    @property
+    def where(self) -> str:
+        """Name the ports, for a sentence."""
+        names = self.host.ports_of(self.interface)
+        return listed(names) + ("" if names == [self.interface] else f", under {self.interface}")
 
     def require_interface(self) -> None:
         if not self.host.exists(self._folder):
@@ -64,133 +61,115 @@ class Delay(Knob):
 
     def describe(self) -> str:
         self.require_interface()
+        ports = self.ports
+        for port in ports:
+            if any(
+                self.host.exists(f"{NET_FOLDER}/{port.name}/{f}") for f in ("bridge", "bonding")
+            ):
+                raise KnobError(f"{port.name} has no ports, and no interrupts of its own to delay.")
         if self.uses_nic:
-            words = f"rx-usecs of {self.interface} ({self.driver or 'unknown driver'})"
-            if self.driver == "virtio_net":
+            drivers = sorted({port.driver_name or "unknown driver" for port in ports})
+            words = f"rx-usecs of {self.where} ({', '.join(drivers)})"
+            if "virtio_net" in drivers:
                 return f"{words}, or the software delay if it refuses"
             return words
         if self._method == "nic":
-            raise KnobError(f'{self.interface} has no coalescing. Use delay_method = "software".')
-        if not self._software():
+            lacking = next(port.name for port in ports if not port.coalescing())
+            raise KnobError(f'{lacking} has no coalescing. Use delay_method = "software".')
+        if not all(port.napis() for port in ports):
             raise KnobError(
                 f"{self.interface} has no coalescing, and the software delay needs Linux 5.8."
             )
-        return f"the software delay ({_TIMEOUT}) of {self.interface}"
+        return f"the software delay (gro_flush_timeout) of {self.where}"
 
-    def check(self, level: Level) -> None:
+    def check(self, level: Level, beside: Grid = ALONE) -> None:
         self.describe()
         if level == "adaptive" and not self.uses_nic:
             raise KnobError(f"The software delay of {self.interface} has no adaptive mode.")
-        if isinstance(level, str) or not self.uses_nic:
-            return
-        if level != int(level):
-            raise KnobError(f"A NIC takes whole microseconds, not {level:g}.")
-        if self.driver in _CODED and 0 < level < (least_us := _CODED[self.driver][2]):
-            raise KnobError(
-                f"{self.driver} has no delay of {level:g} µs: use 0, or {least_us} and more."
-            )
-        if self.driver in _EVEN_ONLY and level > _IXGBE_MOST_US:
-            raise KnobError(f"{self.driver} takes at most {_IXGBE_MOST_US} µs, not {level:g}.")
+        if not isinstance(level, str) and self.uses_nic:
+            for port in self.ports:
+                port.driver.check(port.driver_name, level)
 
     def current(self) -> Run:
-        software, nic = self._software(), self._coalescing()
-        is_deferring = bool(software) and all(software.values())
-        if software and (is_deferring or nic is None or self._method == "software"):
-            delay_us = software[_TIMEOUT] / 1000 if is_deferring else 0.0
-            return {"itr_mode": "fixed", "itr_us": delay_us, "itr_method": "software"}
-        if nic is None:
-            return {}
-        if self._is_adaptive(nic):
-            return {"itr_mode": "adaptive", "itr_method": "nic"}
-        delay_us = nic["rx-usecs"] & ~1 if self.driver in _EVEN_ONLY else nic["rx-usecs"]
-        return {"itr_mode": "fixed", "itr_us": float(delay_us), "itr_method": "nic"}
+        fields = self.agreed(self._fields)
+        texts = {port.name: _coalescing_words(port) for port in self.ports}
+        if len(set(texts.values())) > 1:
+            return fields | {"coalescing": ", ".join(f"{n}: {text}" for n, text in texts.items())}
+        return fields | ({"coalescing": text} if (text := texts.popitem()[1]) else {})
+
+    def agreed(self, fields_of: Callable[[Port], Run]) -> Run:
+        """Give the fields that every port has. If the ports differ, there is no one setting."""
+        first, *others = map(fields_of, self.ports)
+        return first if all(fields == first for fields in others) else {}
 
     def snapshot(self) -> State:
-        return {"nic": self._coalescing(), "software": self._software()}
+        return {"ports": {port.name: port.snapshot() for port in self.ports}}
+
+    def writes(self, level: Level, found: State) -> list[Write]:
+        return [
+            write
+            for port, state in self._found_ports(found)
+            for write in port.writes(self._changes(port, level, state))
+        ]
 
     def apply(self, level: Level, found: State) -> None:
-        if self.uses_nic:
-            try:
-                self._write_nic(self._wanted(level, found["nic"]))
-                self._write_software(dict.fromkeys(found["software"], 0))
-                return
-            except _NoCoalescingError:
-                if self._method == "nic" or isinstance(level, str) or not found["software"]:
-                    raise
-                self._method = "software"
-        delay_ns = 0 if isinstance(level, str) else round(level * 1000)
-        self._write_software({_TIMEOUT: delay_ns, _DEFERRALS: _DEFERRED_POLLS if delay_ns else 0})
+        try:
+            for port, state in self._found_ports(found):
+                self._set(port, level, state)
+        except NoCoalescingError:
+            is_possible = all(port.napis() for port in self.ports) and not isinstance(level, str)
+            if self._method != "auto" or not is_possible:
+                raise
+            self._method = "software"
+            self.apply(level, found)
+        if not isinstance(level, str) and "itr_us" not in self.current():
+            raise KnobError(f"Set {level:g} µs on {self.where}, but they took different delays.")
 
     def restore(self, found: State) -> None:
-        steps = [partial(self._write_software, {name: n}) for name, n in found["software"].items()]
+        try_all(*(partial(port.restore, state) for port, state in self._found_ports(found)))
+
+    def _found_ports(self, found: State) -> list[tuple[Port, State]]:
+        # A journal of release 0.1.0 holds the named interface's state alone.
+        states = found.get("ports") or {self.interface: found}
+        return [(Port(self.host, name), state) for name, state in states.items()]
+
+    def _set(self, port: Port, level: Level, found: State) -> None:
+        changes = self._changes(port, level, found)
+        try:
+            port.set(changes, found)
+        except RefusedError:
+            if self.uses_nic:
+                raise
+            # The software delay works even so, and the run records what the NIC kept.
+            port.set(changes, found | {"nic": None})
+
+    def _changes(self, port: Port, level: Level, found: State) -> Changes:
+        """Only one of the two delays acts at a time: the other is set to none."""
+        is_software = not isinstance(level, str) and not self.uses_nic
+        changes = {}
         if found["nic"]:
-            steps.append(partial(self._restore_nic, found["nic"]))
-        try_all(*steps)
+            changes = port.driver.fields_for(0 if is_software else level, found["nic"])
+        if found["software"]:
+            delay_ns = round(float(level) * 1000) if is_software else 0
+            changes |= {TIMEOUT: delay_ns, DEFERRALS: _DEFERRED_POLLS if delay_ns else 0}
+        return changes
 
-    def _coalescing(self) -> Coalescing | None:
-        try:
-            return ethtool.read_coalescing(self.host, self.interface)
-        except OSError:
-            return None
-
-    def _software(self) -> dict[str, int]:
-        texts = {n: self.host.read_optional(f"{self._folder}/{n}") for n in (_TIMEOUT, _DEFERRALS)}
-        values = {name: int(text) for name, text in texts.items() if text}
-        return values if len(values) == len(texts) else {}
-
-    def _is_adaptive(self, nic: Coalescing) -> bool:
-        is_coded = self.driver in _CODED and 0 < nic["rx-usecs"] <= _CODED[self.driver][1]
-        return is_coded or bool(nic["adaptive-rx"])
-
-    def _wanted(self, level: Level, found: Coalescing) -> Coalescing:
-        if not isinstance(level, str):
-            return found | {"adaptive-rx": 0, "rx-usecs": int(level)}
-        keeps_found = level == "default" and self.driver not in _ADAPTIVE_BY_DEFAULT
-        if keeps_found or self._is_adaptive(found):
-            return found
-        if self.driver in _CODED:
-            return found | {"rx-usecs": _CODED[self.driver][0]}
-        return found | {"adaptive-rx": 1}
-
-    def _write_software(self, values: dict[str, int]) -> None:
-        for name, value in values.items():
-            write_checked(self.host, f"{self._folder}/{name}", value)
-
-    def _write_nic(self, wanted: Coalescing) -> Coalescing:
-        """Gives what the NIC then has. Drivers may round the delay, but not change its mode."""
-        carrier = partial(self.host.read_optional, f"{self._folder}/carrier")
-        had_link = carrier() == "1"
-        try:
-            now = ethtool.read_coalescing(self.host, self.interface)
-            if now == wanted:
-                return now
-            if wanted["adaptive-rx"] and now["rx-usecs"] != wanted["rx-usecs"]:
-                # i40e and ice refuse a new rx-usecs together with the adaptive flag.
-                ethtool.write_coalescing(self.host, self.interface, wanted | {"adaptive-rx": 0})
-            ethtool.write_coalescing(self.host, self.interface, wanted)
-            now = ethtool.read_coalescing(self.host, self.interface)
-        except OSError as error:
-            kind = _NoCoalescingError if error.errno == errno.EOPNOTSUPP else KnobError
-            advice = " Run as root." if error.errno == errno.EPERM else ""
-            raise kind(
-                f"Cannot set {_words(wanted)} on {self.interface}: {error.strerror}.{advice}"
-            ) from error
-        # ixgbe resets the NIC when the delay crosses 10 µs.
-        if had_link and not wait_until(lambda: carrier() == "1", _LINK_LIMIT_S):
-            raise KnobError(
-                f"The link of {self.interface} is still down {_LINK_LIMIT_S} s after setting "
-                f"{_words(wanted)}."
-            )
-        if self._is_adaptive(now) != self._is_adaptive(wanted):
-            raise KnobError(f"Set {_words(wanted)} on {self.interface}, but it has {_words(now)}.")
-        return now
-
-    def _restore_nic(self, found: Coalescing) -> None:
-        now = self._write_nic(found)
-        # Under the adaptive flag, some drivers report whatever delay they last chose.
-        if now["rx-usecs"] != found["rx-usecs"] and not found["adaptive-rx"]:
-            raise KnobError(f"Set {_words(found)} on {self.interface}, but it has {_words(now)}.")
+    def _fields(self, port: Port) -> Run:
+        nic = port.coalescing()
+        delays_ns = {each[TIMEOUT] if each[DEFERRALS] else 0 for each in port.napis()}
+        if len(delays_ns) > 1 or not (nic or delays_ns):
+            return {}
+        if (delay_ns := max(delays_ns, default=0)) or not nic:
+            return {"itr_mode": "fixed", "itr_us": delay_ns / 1000, "itr_method": "software"}
+        if port.driver.is_adaptive(nic):
+            return {"itr_mode": "adaptive", "itr_method": "nic"}
+        delay_us = port.driver.delay_us(nic["rx-usecs"])
+        method = "nic" if delay_us or self.uses_nic else "software"
+        return {"itr_mode": "fixed", "itr_us": delay_us, "itr_method": method}
 
 
-def _words(nic: Coalescing) -> str:
-    return f"adaptive-rx {'on' if nic['adaptive-rx'] else 'off'} rx-usecs {nic['rx-usecs']}"
+def _coalescing_words(port: Port) -> str:
+    """Give every field in force. One that is left out is 0, as are those that a driver lacks."""
+    if not (nic := port.coalescing()):
+        return ""
+    return ethtool.words({n: value for n, value in heeded(nic).items() if value or n == "rx-usecs"})

@@ -6,8 +6,9 @@ import fcntl
 import os
 import socket
 import struct
+from collections.abc import Mapping
 
-from jouletrace.collector.host import NET_FOLDER, Host
+from jouletrace.collector.host import Host
 
 _SIOCETHTOOL = 0x8946
 _GET, _SET = 0x0E, 0x0F
@@ -21,6 +22,7 @@ FIELDS = (
     *("pkt-rate-high", "rx-usecs-high", "rx-frames-high", "tx-usecs-high", "tx-frames-high"),
     "sample-interval",
 )
+FLAGS = ("adaptive-rx", "adaptive-tx")
 
 Coalescing = dict[str, int]
 
@@ -34,12 +36,19 @@ def write_coalescing(host: Host, interface: str, values: Coalescing) -> None:
     _call(host, interface, _SET, values)
 
 
+def words(fields: Mapping[str, int]) -> str:
+    """Write fields as the arguments of `ethtool -C`."""
+    return " ".join(
+        f"{name} {('on' if value else 'off') if name in FLAGS else value}"
+        for name, value in fields.items()
+    )
+
+
 def _call(host: Host, interface: str, command: int, values: Coalescing) -> Coalescing:
-    # An interface that exists only in a stand-in tree must not reach a real one of its name.
-    if not host.path(f"{NET_FOLDER}/{interface}").resolve().is_relative_to("/sys"):
+    if not host.is_real_interface(interface):
         raise OSError(errno.EOPNOTSUPP, os.strerror(errno.EOPNOTSUPP))
-    words = array.array("I", [command, *(values[name] for name in FIELDS)])
-    request = struct.pack("16sP", os.fsencode(interface), words.buffer_info()[0])
+    numbers = array.array("I", [command, *(values[name] for name in FIELDS)])
+    request = struct.pack("16sP", os.fsencode(interface), numbers.buffer_info()[0])
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, _SIOCETHTOOL, request.ljust(_IFREQ_BYTES, b"\0"))
-    return dict(zip(FIELDS, words[1:], strict=True))
+    return dict(zip(FIELDS, numbers[1:], strict=True))

@@ -12,8 +12,10 @@ from typing import Self
 from jouletrace.collector.host import NET_FOLDER, Host
 from jouletrace.collector.knobs import knobs_of
 from jouletrace.collector.knobs.affinity import Affinity
+from jouletrace.collector.knobs.declared import Declared
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import Knob, State
+from jouletrace.collector.knobs.turbo import Turbo
 from jouletrace.loaders.writing import write_whole
 from jouletrace.models.errors import UserError
 
@@ -41,10 +43,12 @@ class Entry:
     def title(self) -> str:
         if self.knob == Affinity.name:
             return f"{self.knob} of process {self.found['pid']}"
+        if Declared.is_snapshot(self.found):
+            return f"{self.knob} ({self.found['pattern']})"
         return f"{self.knob} of {self.interface} ({self.address})" if self.interface else self.knob
 
-    def restore(self) -> None:
-        host = Host(Path(self.root))
+    def restore(self, here: Host) -> None:
+        host = here if str(here.root) == self.root else Host(Path(self.root))
         if _address(host, self.interface) != self.address:
             raise UserError(
                 "That interface is not in this network namespace. Run `ip netns exec NAME "
@@ -52,8 +56,10 @@ class Entry:
             )
         if self.knob == Affinity.name:
             Affinity(host, self.found["pid"]).restore(self.found)
+        elif Declared.is_snapshot(self.found):
+            Declared(host, self.knob, self.found["pattern"]).restore(self.found)
         else:
-            knobs_of(host, self.interface)[self.knob].restore(self.found)
+            knobs_of(host, self.interface, names=[self.knob])[self.knob].restore(self.found)
 
 
 def _address(host: Host, interface: str) -> str | None:
@@ -61,8 +67,8 @@ def _address(host: Host, interface: str) -> str | None:
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, host: Host) -> None:
+        self.path, self._host = path, host
 
     def entries(self) -> list[Entry]:
         try:
@@ -89,9 +95,10 @@ class Journal:
     def restore(self) -> list[str]:
         """Gives the knobs' titles. What cannot be put back stays in the journal, and raises."""
         entries, left, faults = self.entries(), [], []
-        for entry in entries:
+        # Turbo sets the ceiling that the frequency's limits are judged against.
+        for entry in sorted(entries, key=lambda entry: entry.knob != Turbo.name):
             try:
-                entry.restore()
+                entry.restore(self._host)
             except UserError as error:
                 left.append(entry)
                 faults.append(f"Cannot restore {entry.title}. {error}")
@@ -115,9 +122,9 @@ class StateFolder:
         named = host.state_folder
         self.path = Path(named).expanduser() if named else host.path("/run/jouletrace")
         # From before the sweep that is running, or was killed.
-        self.journal = Journal(self.path / "journal.json")
+        self.journal = Journal(self.path / "journal.json", host)
         # From before a tuned setting was left in force.
-        self.before_tuning = Journal(self.path / "before-tuning.json")
+        self.before_tuning = Journal(self.path / "before-tuning.json", host)
 
     def holder(self) -> str | None:
         """The id of the process that has the lock."""

@@ -1,17 +1,23 @@
 """RAPL's long-term power limit, the same for every package."""
 
 import os
-from functools import partial
 
 from jouletrace.collector.host import POWERCAP_FOLDER, HostError
-from jouletrace.collector.knobs.knob import Knob, KnobError, Level, State, try_all, write_checked
+from jouletrace.collector.knobs.knob import (
+    FileKnob,
+    FileWrite,
+    KnobError,
+    Level,
+    State,
+    write_checked,
+)
 from jouletrace.models.runs import Run
 
 # The register counts in steps of 1/8 W on most processors, and drops the bits that do not fit.
 _ROUNDING_UW = 1_000_000
 
 
-class PowerCap(Knob):
+class PowerCap(FileKnob):
     name = "power_cap_w"
 
     def limits(self) -> list[str]:
@@ -35,9 +41,6 @@ class PowerCap(Knob):
             )
         return f"RAPL's long-term limit, on each of {len(limits)} package(s)"
 
-    def check(self, level: Level) -> None:
-        self.describe()
-
     def current(self) -> Run:
         state = self.snapshot()
         limits_uw = {int(state[limit]) for limit in self.limits()}
@@ -45,8 +48,15 @@ class PowerCap(Knob):
             return {}
         return {"power_cap_w": limits_uw.pop() / 1e6}
 
-    def snapshot(self) -> State:
-        return {path: self.host.read(path) for one in self.limits() for path in (one, _switch(one))}
+    def paths(self) -> list[str]:
+        return [path for limit in self.limits() for path in (limit, _switch(limit))]
+
+    def writes(self, level: Level, found: State) -> list[FileWrite]:
+        return [
+            write
+            for limit in self.limits()
+            for write in (FileWrite(limit, round(float(level) * 1e6)), FileWrite(_switch(limit), 1))
+        ]
 
     def apply(self, level: Level, found: State) -> None:
         wanted_uw = round(float(level) * 1e6)
@@ -60,9 +70,6 @@ class PowerCap(Knob):
             if abs(int(taken_uw := self.host.read(limit)) - wanted_uw) > _ROUNDING_UW:
                 raise KnobError(f"Wrote {wanted_uw} to {limit}, but it reads {taken_uw}.")
             write_checked(self.host, _switch(limit), 1)
-
-    def restore(self, found: State) -> None:
-        try_all(*(partial(write_checked, self.host, *entry) for entry in found.items()))
 
 
 def _switch(limit: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jouletrace.collector.distribution import AS_ROOT, Distribution
 from jouletrace.collector.host import Host, HostError
 from jouletrace.collector.meters import hwmon
 from jouletrace.collector.meters.choosing import own_meters
@@ -12,7 +13,7 @@ from jouletrace.models.errors import UserError
 # The name, whether it is fine, the detail, and the command that would help.
 MeterFinding = tuple[str, bool, str, str]
 
-_AS_ROOT = "sudo jouletrace doctor"
+_AS_ROOT = f"{AS_ROOT} doctor"
 _DECLARE = "name it under [meters] in the sweep file"
 _MOST_TITLES = 6
 
@@ -54,7 +55,7 @@ def _rapl(host: Host, is_in_kernel: bool, is_virtual: bool) -> MeterFinding:
             fix = "modprobe xgene-hwmon (Ampere) or acpi_power_meter (Grace)"
             detail = "Arm has no RAPL, and hwmon has no sensor of the sockets"
         else:
-            fix, detail = "modprobe intel_rapl_msr", str(error).rstrip(".")
+            fix, detail = Distribution(host).load_module("intel_rapl_msr"), str(error).rstrip(".")
         detail += ". A sweep can read any command that prints watts"
         return "energy", False, detail, "" if is_virtual else fix
     detail = "RAPL through powercap, which wakes a core of each package every millisecond"

@@ -7,40 +7,38 @@ from contextlib import contextmanager
 
 from jouletrace.collector.commands import CommandError, run_to_end, started
 from jouletrace.collector.host import Host
-from jouletrace.collector.knobs import fields_of, knobs_of, sleep_limit
+from jouletrace.collector.knobs import knobs_of, read_setting, to_hold
 from jouletrace.collector.knobs.control import HeldKnobs, take_control
-from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.knobs.verdicts import note_applied_values, note_moved_knobs
 from jouletrace.collector.recording import Recorder
 from jouletrace.collector.saving import save_run
 from jouletrace.collector.sweeps.sidecars import Sidecars
 from jouletrace.collector.sweeps.steady import UnsteadyError, load_time_s, steady_end_ms
 from jouletrace.collector.sweeps.sweep_file import SweepFile
-from jouletrace.collector.sweeps.trials import ASKED, TrialSpec
+from jouletrace.collector.sweeps.trials import TrialSpec
 from jouletrace.loaders.formats.outputs import REPLIES_WERE_ERRORS
 from jouletrace.loaders.formats.problems import FormatError, printable
 from jouletrace.loaders.formats.readers import parse_report
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
-from jouletrace.models.knobs import KNOB_FIELDS
-from jouletrace.models.labels import setting_label
 from jouletrace.models.quality import add_note, assess
 from jouletrace.models.runs import Run
 
-_FREQUENCY_TOLERANCE = 0.05
 _IDLE_TOLERANCE = 0.1
 
 
 def knobs_for(file: SweepFile, host: Host) -> dict[str, Knob]:
-    return knobs_of(host, file.spec.interface, file.spec.delay_method)
+    spec = file.spec
+    return knobs_of(host, spec.interface, spec.delay_method, file.knob_names, file.declared_knobs)
 
 
 @contextmanager
 def open_bench(file: SweepFile, store: Store, host: Host, say: Say) -> Iterator["Bench"]:
     knobs = knobs_for(file, host)
-    file.check_machine(knobs)
-    with take_control(host, [knobs[name] for name in file.knob_names], say) as control:
+    file.check_machine(knobs, say)
+    with take_control(host, to_hold(knobs, file.knob_names), say) as control:
         # A machine that cannot trace should say so now, not after the warm-up.
         with Recorder(store, file.spec.interface, host):
             pass
@@ -93,7 +91,7 @@ class Bench:
             except CommandError as error:
                 return self._save_unrecorded(run, str(error))
             run = _joined(recorder.finish(), report) | {"campaign": self.campaign}
-            self._note_applied_values(run)
+            note_applied_values(run, trial.setting, self._knobs, self.host)
             return self._save(run)
 
     def _play(self, trial: TrialSpec, recorder: Recorder, applied: Run) -> Run:
@@ -102,7 +100,7 @@ class Bench:
         with sidecars.serving():
             with self._prepared(trial, sidecars), sidecars.watching_server():
                 report = self._record(recorder, trial)
-            self._note_moved_knobs(report, applied)
+            note_moved_knobs(report, applied, trial.fields() | self._applied())
             try:
                 self._run(self._workload.after, trial)
             except CommandError as error:
@@ -154,32 +152,7 @@ class Bench:
 
     def _applied(self) -> Run:
         """Read the knobs back from the machine."""
-        applied: Run = {}
-        for name, knob in self._knobs.items():
-            # Every machine has a deepest sleep state; it tells settings apart only if swept.
-            if name != "sleep_limit_us" or name in self.file.knob_names:
-                applied |= fields_of(knob)
-        return applied
-
-    def _note_moved_knobs(self, report: Run, before: Run) -> None:
-        now = self._applied()
-        if any(now.get(name) != before.get(name) for name in (*KNOB_FIELDS, sleep_limit.FIELD)):
-            label = setting_label(now)
-            add_note(report, f"another program changed the setting to {label}", "suspect")
-
-    def _note_applied_values(self, run: Run) -> None:
-        for name in ("itr_us", "dvfs_ghz", "power_cap_w"):
-            asked, applied = run.get(ASKED + name), run.get(name)
-            if None not in (asked, applied) and asked != applied:
-                add_note(run, f"asked for {name} {asked:g}, and the machine took {applied:g}")
-        if all(run.get(name) for name in ("cycles", "ref_cycles", "tsc_khz")):
-            run["achieved_ghz"] = run["cycles"] / run["ref_cycles"] * run["tsc_khz"] / 1e6
-        if not (ghz := run.get("dvfs_ghz")):
-            return
-        if abs(run.get("achieved_ghz", ghz) / ghz - 1) > _FREQUENCY_TOLERANCE:
-            add_note(run, f"the cores averaged {run['achieved_ghz']:.2f} GHz while awake")
-        if Frequency(self.host).takes_only_hints:
-            add_note(run, "amd-pstate's active mode takes the frequency only as a hint")
+        return read_setting(self._knobs, self.file.knob_names)
 
     def _save_unrecorded(self, run: Run, cause: str) -> Run:
         add_note(run, cause, "failed")

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
+from jouletrace.collector.knobs.declared import SYSCTL_FOLDER
 from jouletrace.collector.knobs.delay import Method
 from jouletrace.collector.knobs.knob import Level
 from jouletrace.collector.meters.choosing import MeterSpec
@@ -20,11 +21,13 @@ from jouletrace.collector.spec_types import (
 )
 from jouletrace.loaders.formats.readers import report_readers
 from jouletrace.models.bounds import Bound
+from jouletrace.models.knobs import KNOB_PREFIX, KNOBS, SWEPT_KNOBS
 from jouletrace.models.outside_meters import columns_of
 from jouletrace.models.repeats import Loop
 from jouletrace.models.tuner.options import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Objective
 
-KnobName = Literal["itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us"]
+# The keys of a system that set the machine: each knob's column, without its prefix.
+KNOB_NAMES = tuple(entry.name.removeprefix(KNOB_PREFIX) for entry in (*KNOBS, *SWEPT_KNOBS))
 
 _MOST_LEVELS = 10_000
 _YEAR_S = 365 * 86400
@@ -61,6 +64,22 @@ def _levels(expected: str, is_fine: Callable[[float], bool], names: str = "") ->
         return list(dict.fromkeys(v if isinstance(v, str) else float(v) for v in values))
 
     return PlainValidator(parse)
+
+
+def _whole(least: int, most: int, names: str = "", words: str = "") -> PlainValidator:
+    expected = f"{words}a whole number from {least} to {most}"
+    return _levels(expected, lambda n: least <= n <= most and n == int(n), names)
+
+
+def _switch(given: Any) -> list[Level]:
+    """TOML's true and false serve too."""
+    words = [
+        ("on" if value else "off") if isinstance(value, bool) else value
+        for value in (given if isinstance(given, list) else [given])
+    ]
+    if not words or any(word not in ("on", "off") for word in words):
+        raise ValueError(f'expected "on", "off" or a list of both, not {given!r}.')
+    return list(dict.fromkeys(words))
 
 
 def _interface(text: str) -> str:
@@ -114,6 +133,33 @@ class Workload(Table):
     steady: bool = False
 
 
+class DeclaredKnob(Table):
+    """A file that is to be a knob, named in one of two ways."""
+
+    path: str | None = None
+    sysctl: str | None = None
+
+    @property
+    def pattern(self) -> str:
+        if self.path is not None:
+            return self.path
+        # As sysctl(8) does: where dots divide the name, a slash stands for a dot within a part.
+        name = self.sysctl or ""
+        is_dotted = "." in name.partition("/")[0]
+        return f"{SYSCTL_FOLDER}/{name.translate(str.maketrans('./', '/.')) if is_dotted else name}"
+
+    @model_validator(mode="after")
+    def _names_kernel_files(self) -> Self:
+        if (self.path is None) == (self.sysctl is None):
+            raise ValueError('give either path = "/sys/…" or sysctl = "net.…".')
+        is_plain = not {"", ".", ".."} & set(self.pattern[1:].split("/"))
+        if not (is_plain and re.fullmatch(r"/(sys|proc/sys|proc/irq)/[^\0\n]+", self.pattern)):
+            raise ValueError(f"{self.pattern!r} is no file under /sys, /proc/sys or /proc/irq.")
+        if "**" in self.pattern:
+            raise ValueError("** would follow sysfs in circles. Use one * for each folder.")
+        return self
+
+
 class System(Table):
     """A way to run the machine. A knob that it does not name stays as it was found."""
 
@@ -131,6 +177,19 @@ class System(Table):
     ] = []
     power_cap_w: Annotated[Levels, _levels("1 W or more", lambda watts: watts >= 1)] = []
     sleep_limit_us: Annotated[Levels, _levels("0 µs or more", lambda us: us >= 0)] = []
+    idle_governor: Annotated[Levels, _levels("a governor's name", lambda _: False, "[a-z_]+")] = []
+    turbo: Annotated[Levels, PlainValidator(_switch)] = []
+    epp: Annotated[Levels, _whole(0, 255, "[a-z_]+", "a preference's name or ")] = []
+    uncore_ghz: Annotated[Levels, _levels("GHz", lambda ghz: 0 < ghz < 100)] = []
+    rx_frames: Annotated[Levels, _whole(1, 65535)] = []
+    tx_delay_us: Annotated[Levels, _whole(0, 10**6)] = []
+    busy_poll_us: Annotated[Levels, _whole(0, 10**6)] = []
+    defer_hard_irqs: Annotated[Levels, _whole(1, 2**31 - 1)] = []
+    irq_suspend_us: Annotated[Levels, _levels("0 µs or more", lambda us: us >= 0)] = []
+    # Those that the file declares.
+    knobs: dict[
+        str, Annotated[Levels, _levels("a number or one line of text", math.isfinite, r"[^\0\n]+")]
+    ] = {}
     # The workload's own knobs. They reach it as placeholders, and are part of the setting.
     options: dict[
         str, Annotated[Levels, _levels("a number or text", math.isfinite, r"[^\0]+")]
@@ -169,6 +228,7 @@ class Spec(Table):
     settle_s: float = Field(default=0.5, ge=0, le=_YEAR_S)
     baseline: bool = True
     workload: Workload
+    knobs: dict[str, DeclaredKnob] = {}
     systems: dict[str, System]
     meters: dict[Annotated[str, AfterValidator(_meter_name)], MeterSpec] = {}
     tune: Tuning = Tuning()

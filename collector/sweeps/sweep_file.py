@@ -4,24 +4,27 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
 
 from jouletrace.collector.host import NET_FOLDER, Host
 from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.floors import STATIC_GOVERNORS
-from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.knobs.knob import Grid, Knob
 from jouletrace.collector.meters.meter import Meter
-from jouletrace.collector.sweeps.spec import KnobName, Levels, Spec, System
+from jouletrace.collector.sweeps.spec import KNOB_NAMES, Levels, Spec, System
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.formats.toml_files import Keys, TomlFile, did_you_mean
+from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 from jouletrace.models.knobs import KNOB_PREFIX
 from jouletrace.models.labels import plain
 
 BASELINE = "linux_default"
-KNOB_NAMES: tuple[str, ...] = get_args(KnobName)
-_ALWAYS_KNOWN = ("campaign", "system", "interface", "repeat", *KNOB_NAMES)
+# These are placeholders in every file. Any other knob is one only where it is swept, so that an
+# option may bear its name.
+_ALWAYS_FILLED = ("itr_us", "dvfs_ghz", "power_cap_w", "sleep_limit_us")
+_ALWAYS_KNOWN = ("campaign", "system", "interface", "repeat")
+_OWN_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _DEFAULT_POLICIES = {"itr_us": "default", "dvfs_ghz": "governor"}
 
 Fault = tuple[Keys, str]
@@ -32,7 +35,8 @@ _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 def levels_of(system: System) -> dict[str, Levels]:
     """The machine's knobs by name, then the workload's own under their run fields."""
     ours = {name: levels for name in KNOB_NAMES if (levels := getattr(system, name))}
-    return ours | {KNOB_PREFIX + name: levels for name, levels in system.options.items()}
+    options = {KNOB_PREFIX + name: levels for name, levels in system.options.items()}
+    return ours | system.knobs | options
 
 
 def _completed(system: System) -> System:
@@ -60,7 +64,19 @@ class SweepFile:
     def knob_names(self) -> list[str]:
         """Those of the machine's knobs that some system changes."""
         used = {name for each in self.systems.values() for name in levels_of(each)}
-        return [name for name in KNOB_NAMES if name in used]
+        return [name for name in (*KNOB_NAMES, *self.spec.knobs) if name in used]
+
+    @property
+    def knob_placeholders(self) -> list[str]:
+        return list(dict.fromkeys([*_ALWAYS_FILLED, *self.knob_names]))
+
+    @property
+    def declared_knobs(self) -> dict[str, str]:
+        """The path of each knob that the file declares."""
+        return {
+            name: knob.pattern.replace("{interface}", self.spec.interface)
+            for name, knob in self.spec.knobs.items()
+        }
 
     @property
     def has_load_placeholder(self) -> bool:
@@ -73,9 +89,15 @@ class SweepFile:
     def error(self, keys: Keys, cause: str) -> UserError:
         return UserError(self._toml.fault(keys, cause))
 
-    def check_machine(self, knobs: Mapping[str, Knob]) -> None:
+    def check_machine(self, knobs: Mapping[str, Knob], say: Say = lambda _: None) -> None:
         """Raise, before anything is changed, whatever would fail trial after trial."""
         self._raise(self._machine_faults(knobs))
+        grids = [levels_of(self.systems[name]) for name in self.spec.systems]
+        warnings = (
+            w for grid in grids for n in knobs if n in grid for w in knobs[n].warnings(grid)
+        )
+        for warning in dict.fromkeys(warnings):
+            say(f"warning: {warning}.")
 
     def meters(self, host: Host) -> list[Meter]:
         """Give the file's own meters. Each is read once, so that a broken one is known now."""
@@ -122,6 +144,20 @@ class SweepFile:
                 yield ("systems", name), "a name cannot be empty."
             yield from self._policy_faults(name, system)
             yield from self._placeholder_faults(name, system)
+        yield from self._declared_faults()
+
+    def _declared_faults(self) -> Iterator[Fault]:
+        taken = (*_ALWAYS_KNOWN, "load", "duration_s", *KNOB_NAMES)
+        for knob in self.spec.knobs:
+            if not _OWN_NAME.fullmatch(knob) or knob in taken or knob.startswith(KNOB_PREFIX):
+                yield (
+                    ("knobs", knob),
+                    "use a name of your own, in lower-case letters, digits and _.",
+                )
+        for name, system in self.systems.items():
+            for knob in (knob for knob in system.knobs if knob not in self.spec.knobs):
+                cause = f"declare it first, as [knobs.{knob}] with a path or a sysctl."
+                yield ("systems", name, "knobs", knob), cause
 
     def _policy_faults(self, name: str, system: System) -> Iterator[Fault]:
         is_fixed = (not isinstance(n, str) or n in STATIC_GOVERNORS for n in system.dvfs_ghz)
@@ -134,7 +170,7 @@ class SweepFile:
     def _placeholder_faults(self, name: str, system: System) -> Iterator[Fault]:
         workload, used = self.spec.workload, set()
         optional = {"load": workload.loads, "duration_s": workload.duration_s}
-        known = [*_ALWAYS_KNOWN, *optional, *system.options]
+        known = [*_ALWAYS_KNOWN, *self.knob_placeholders, *optional, *system.options]
         for keys, command in self._commands(name):
             for word in placeholders(command):
                 used.add(word)
@@ -150,7 +186,7 @@ class SweepFile:
             yield ("workload", "loads"), "no command has {load}, so the loads would not differ."
         for option in system.options:
             keys = ("systems", name, "options", option)
-            if not re.fullmatch(r"[a-z][a-z0-9_]*", option) or known.count(option) > 1:
+            if not _OWN_NAME.fullmatch(option) or known.count(option) > 1:
                 yield keys, "use a name of your own, in lower-case letters, digits and _."
             elif option not in used:
                 yield keys, f"no command has {{{option}}}."
@@ -158,15 +194,19 @@ class SweepFile:
     def _machine_faults(self, knobs: Mapping[str, Knob]) -> Iterator[Fault]:
         has_interface = knobs["itr_us"].host.exists(f"{NET_FOLDER}/{self.spec.interface}")
         if not has_interface:
-            yield from _caught(("interface",), knobs["itr_us"], None)
+            yield from _caught(("interface",), knobs["itr_us"], {})
         for name in self.spec.systems:
             system = self.systems[name]
             if system.carb and system.carb.pid:
                 affinity = Affinity(knobs["itr_us"].host, system.carb.pid, system.carb.cpus)
-                yield from _caught(("systems", name, "carb"), affinity, [system.carb.min_cores])
-            for knob in (knob for key, knob in knobs.items() if has_interface or key != "itr_us"):
-                if levels := getattr(system, knob.name):
-                    yield from _caught(("systems", name, knob.name), knob, levels)
+                yield from _caught(
+                    ("systems", name, "carb"), affinity, {affinity.name: [system.carb.min_cores]}
+                )
+            grid = levels_of(system)
+            for key, knob in knobs.items():
+                if key in grid and (has_interface or knob.is_machine_wide):
+                    place = ("knobs", key) if key in system.knobs else (key,)
+                    yield from _caught(("systems", name, *place), knob, grid)
             for keys, command in self._commands(name):
                 if command and not placeholders(command[:1]) and not self._can_run(command[0]):
                     yield keys, f"there is no program {command[0]!r} to run."
@@ -175,11 +215,11 @@ class SweepFile:
         return bool(shutil.which(self.folder / program if "/" in program else program))
 
 
-def _caught(keys: Keys, knob: Knob, levels: Levels | None) -> Iterator[Fault]:
+def _caught(keys: Keys, knob: Knob, grid: Grid) -> Iterator[Fault]:
     try:
         knob.describe()
-        for level in levels or ():
-            knob.check(level)
+        for level in grid.get(knob.name, ()):
+            knob.check(level, grid)
     except UserError as error:
         yield keys, str(error)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jouletrace.collector.knobs.knob import Level
-from jouletrace.collector.sweeps.sweep_file import KNOB_NAMES, SweepFile, filled, levels_of
+from jouletrace.collector.sweeps.sweep_file import SweepFile, filled, levels_of
 from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF
 from jouletrace.models.labels import plain, quantity
 from jouletrace.models.metrics import CATALOGUE
@@ -39,7 +39,7 @@ class TrialSpec:
         return " ".join([self.system, *named])
 
     def command(self, file: SweepFile, template: Sequence[str]) -> list[str]:
-        values: Run = dict.fromkeys(KNOB_NAMES, "default") | self.fields()
+        values: Run = dict.fromkeys(file.knob_placeholders, "default") | self.fields()
         values |= {name.removeprefix(KNOB_PREFIX): level for name, level in self.setting.items()}
         values |= {"campaign": file.campaign, "interface": file.spec.interface}
         values["duration_s"] = file.spec.workload.duration_s
@@ -50,7 +50,7 @@ class TrialSpec:
         asked = {
             ASKED + name: level
             for name, level in self.setting.items()
-            if name in KNOB_NAMES and not isinstance(level, str)
+            if not name.startswith(KNOB_PREFIX) and not (name in MODE_OF and isinstance(level, str))
         }
         own = {name: level for name, level in self.setting.items() if name.startswith(KNOB_PREFIX)}
         return {"system": self.system, "load": self.load, "repeat": self.repeat} | asked | own

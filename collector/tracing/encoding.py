@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from jouletrace.collector.machine import one_line, sleep_column
-from jouletrace.collector.tracing import folding
+from jouletrace.collector.tracing import checks, folding
 from jouletrace.collector.tracing.conventions import infer
 from jouletrace.collector.tracing.records import TRAFFIC_FIELDS
 from jouletrace.collector.tracing.spool import Spool
@@ -68,6 +68,10 @@ def encode(store: Store, spool: Spool, window: tuple[int, int] | None = None) ->
     def kept(rows: Columns) -> Columns:
         return folding.cropped(rows, window_ns) if window else rows
 
+    def counter_rows() -> Iterable[Columns]:
+        chunks = spool.chunks("samples")
+        return (kept(folding.counter_rows(each, origin_ns, sleep_columns)) for each in chunks)
+
     def energy_rows() -> Iterable[Columns]:
         unit_j = start["energy_unit_j"]
         return map(kept, folding.energy_rows(spool.chunks("energy"), origin_ns, unit_j))
@@ -76,8 +80,8 @@ def encode(store: Store, spool: Spool, window: tuple[int, int] | None = None) ->
     with TraceWriter(store) as writer:
         for rows in folding.event_rows(spool.chunks("events"), origin_ns, convention):
             writer.add(EVENTS, kept(rows))
-        for samples in spool.chunks("samples"):
-            writer.add(COUNTERS, kept(folding.counter_rows(samples, origin_ns, sleep_columns)))
+        for rows in counter_rows():
+            writer.add(COUNTERS, rows)
         for rows in () if energy_fault else energy_rows():
             writer.add(ENERGY, rows)
         for markers in spool.chunks("markers"):
@@ -103,6 +107,8 @@ def encode(store: Store, spool: Spool, window: tuple[int, int] | None = None) ->
     if energy_fault:
         add_note(run, f"no energy: {energy_fault}", "suspect")
     _add_notes(run, end.get("lost"))
+    checks.note_frequency(run, filter(length, counter_rows()))
+    checks.note_early_packets(run, spool.chunks("events"), machine)
     return run
 
 

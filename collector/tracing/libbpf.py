@@ -4,14 +4,17 @@ import ctypes
 import errno
 import mmap
 import os
+import resource
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from jouletrace.collector.distribution import Distribution
 from jouletrace.models.errors import UserError
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -19,7 +22,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "bpf_object__open_mem": (c_void_p, c_char_p, c_size_t, c_void_p),
     "bpf_object__load": (c_int, c_void_p),
     "bpf_object__close": (None, c_void_p),
-    "bpf_object__next_program": (c_void_p, c_void_p, c_void_p),
+    "libbpf_get_error": (ctypes.c_long, c_void_p),
     "bpf_object__find_map_by_name": (c_void_p, c_void_p, c_char_p),
     "bpf_program__name": (c_char_p, c_void_p),
     "bpf_program__set_autoload": (c_int, c_void_p, ctypes.c_bool),
@@ -33,10 +36,19 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "bpf_map_lookup_elem": (c_int, c_int, c_void_p, c_void_p),
     "bpf_prog_test_run_opts": (c_int, c_int, c_void_p),
 }
+_OBJECT_NAME = "trace"
+# The map that holds the program's global variables.
+GLOBALS = f"{_OBJECT_NAME}.bss"
 _RUN_ON_CPU = 1
 _WARNING = 0
 _warnings: list[str] = []
 _BEING_WRITTEN = 1 << 31
+
+
+class _OpenOptions(ctypes.Structure):
+    """The start of struct bpf_object_open_opts."""
+
+    _fields_ = (("size", c_size_t), ("object_name", c_char_p))
 
 
 class _RunOptions(ctypes.Structure):
@@ -65,16 +77,47 @@ def _keep_warning(level: int, template: bytes, arguments: int) -> int:
 def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL("libbpf.so.1", use_errno=True)
-    except OSError as error:
-        raise UserError("Recording needs libbpf 1: apt install libbpf1") from error
+    except OSError:
+        loaded = _library_0()
     for name, (result, *arguments) in _SIGNATURES.items():
         getattr(loaded, name).restype, getattr(loaded, name).argtypes = result, arguments
     loaded.libbpf_set_print(_keep_warning)
     return loaded
 
 
-def _refusal(action: str) -> UserError:
-    code = ctypes.get_errno()
+def _library_0() -> ctypes.CDLL:
+    """Load the older libbpf, which is all that Ubuntu 22.04 and Debian 11 have."""
+    try:
+        loaded = ctypes.CDLL("libbpf.so.0", use_errno=True)
+        loaded["bpf_prog_test_run_opts"]
+    except (OSError, AttributeError) as error:
+        advice = Distribution().install("libbpf1")
+        raise UserError(f"Recording needs libbpf 0.3 or later: {advice}") from error
+    # Before Linux 5.11 maps count against this limit, which only libbpf 1 lifts by itself.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
+    return loaded
+
+
+def _next_program(handle: int, program: int | None) -> int | None:
+    is_new = hasattr(library(), "bpf_object__next_program")
+    call = library()["bpf_object__next_program" if is_new else "bpf_program__next"]
+    call.restype, call.argtypes = c_void_p, (c_void_p, c_void_p)
+    following: int | None = call(handle, program) if is_new else call(program, handle)
+    return following
+
+
+def _made(pointer: int | None, action: str) -> int:
+    """libbpf 0 returns an error's number in place of a pointer."""
+    if not pointer:
+        raise _refusal(action)
+    if code := library().libbpf_get_error(pointer):
+        raise _refusal(action, -code)
+    return pointer
+
+
+def _refusal(action: str, code: int = 0) -> UserError:
+    code = code or ctypes.get_errno()
     if code == errno.EPERM:
         return UserError(f"Cannot {action}: it needs root, or CAP_BPF and CAP_PERFMON.")
     return UserError("\n".join([f"Cannot {action}: {os.strerror(code)}.", *_warnings[-12:]]))
@@ -91,26 +134,25 @@ class BpfObject:
         self._links: list[int] = []
         self._programs: dict[str, int] = {}
         _warnings.clear()
-        self._handle = bpf.bpf_object__open_mem(compiled, len(compiled), None)
-        if not self._handle:
-            raise _refusal("open the BPF program")
+        options = ctypes.byref(_OpenOptions(ctypes.sizeof(_OpenOptions), _OBJECT_NAME.encode()))
+        opened = bpf.bpf_object__open_mem(compiled, len(compiled), options)
+        self._handle = _made(opened, "open the BPF program")
         for name, entries in map_sizes.items():
             bpf.bpf_map__set_max_entries(self._map(name), entries)
         program = None
-        while program := bpf.bpf_object__next_program(self._handle, program):
+        while program := _next_program(self._handle, program):
             name = bpf.bpf_program__name(program).decode()
             bpf.bpf_program__set_autoload(program, is_wanted(name))
             self._programs[name] = program
-        if bpf.bpf_object__load(self._handle):
-            refusal = _refusal("load the BPF program")
+        if code := bpf.bpf_object__load(self._handle):
+            refusal = _refusal("load the BPF program", -code)
             self.close()
             raise refusal
 
     def attach(self, prefixes: tuple[str, ...]) -> None:
         for name in (name for name in self._programs if name.startswith(prefixes)):
-            if not (link := self._bpf.bpf_program__attach(self._programs[name])):
-                raise _refusal(f"attach {name}")
-            self._links.append(link)
+            link = self._bpf.bpf_program__attach(self._programs[name])
+            self._links.append(_made(link, f"attach {name}"))
 
     def run_on(self, cpu: int, name: str) -> int | None:
         """Interrupt a core to run a program there. None if the core has gone offline."""
@@ -149,7 +191,7 @@ class BpfObject:
     def close(self) -> None:
         self.detach()
         self._bpf.bpf_object__close(self._handle)
-        self._handle = None
+        self._handle = 0
 
     def _map(self, name: str) -> int:
         return int(self._bpf.bpf_object__find_map_by_name(self._handle, name.encode()))

@@ -8,6 +8,7 @@ from subprocess import CalledProcessError
 
 import platformdirs
 
+from jouletrace.collector.distribution import Distribution
 from jouletrace.collector.tracing.compiling import SOURCES, compile_object, find_clang, object_name
 from jouletrace.models.errors import UserError
 
@@ -29,7 +30,8 @@ def compiled_program() -> bytes:
     if compiled := _read_if_ours(cached):
         return compiled
     if not (clang := find_clang()):
-        raise UserError("Recording needs clang once, to compile its BPF program: apt install clang")
+        advice = Distribution().install("clang")
+        raise UserError(f"Recording needs clang once, to compile its BPF program: {advice}")
     try:
         compiled = compile_object(clang)
     except CalledProcessError as error:

@@ -53,7 +53,7 @@ struct core {
 };
 
 struct {
-	u32 is_on, ifindex, netns, counter_mask, reads_energy;
+	u32 is_on, ifindex, netns, counter_mask, reads_energy, has_other_ports, counts_rx_segments;
 } config;
 
 RING(64 << 20) events SEC(".maps");
@@ -62,6 +62,8 @@ RING(1 << 20) energy SEC(".maps");
 RING(4 << 20) markers SEC(".maps");
 MAP(MAP_PER_CPU, 1, struct core) cores SEC(".maps");
 MAP(MAP_HASH, 4096, int) queue_of_irq SEC(".maps");
+/* Those of a bridge or bond besides config.ifindex. */
+MAP(MAP_HASH, 1024, u32) other_ports SEC(".maps");
 MAP(MAP_ARRAY, MOST_CPUS, u32) package_of_cpu SEC(".maps");
 MAP(MAP_ARRAY, MOST_PACKAGES, u64) energy_read_ns SEC(".maps");
 MAP(MAP_ARRAY, STREAMS, u64) lost SEC(".maps");
@@ -74,7 +76,10 @@ INLINE struct core *traced_core(void) { return config.is_on ? lookup(&cores, 0) 
 
 INLINE int is_ours(struct net_device *dev)
 {
-	return dev && dev->ifindex == config.ifindex && dev->nd_net.net->ns.inum == config.netns;
+	if (!dev || (dev->ifindex != config.ifindex &&
+		     !(config.has_other_ports && lookup(&other_ports, dev->ifindex))))
+		return 0;
+	return dev->nd_net.net->ns.inum == config.netns;
 }
 
 INLINE void *reserve(void *ring, u64 size, u32 stream)

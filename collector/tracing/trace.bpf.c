@@ -38,6 +38,30 @@ int on_poll(u64 *arguments)
 	return 0;
 }
 
+/* Add the further packets, and their headers, that a large one stands for on the wire. */
+INLINE void count_segments(struct sk_buff *skb, u32 *packets, u32 *bytes)
+{
+	struct skb_shared_info *shared = (void *)(skb->head + skb->end);
+	unsigned char *transport = skb->head + skb->transport_header;
+	u32 header_bytes = 8, offloads = 0;
+	u16 segments = 0;
+	u8 tcp_length = 0;
+
+	read_kernel(&segments, sizeof(segments), &shared->gso_segs);
+	if (segments < 2)
+		return;
+	*packets += segments - 1;
+	/* Some drivers leave it to the stack to find a received packet's headers. */
+	if (skb->transport_header == (u16)~0 || transport < skb->data)
+		return;
+	read_kernel(&offloads, sizeof(offloads), &shared->gso_type);
+	if (offloads & (GSO_TCP4 | GSO_TCP6)) {
+		read_kernel(&tcp_length, sizeof(tcp_length), transport + 12);
+		header_bytes = (tcp_length >> 4) * 4;
+	}
+	*bytes += (segments - 1) * (header_bytes + (u32)(transport - skb->data));
+}
+
 /* Counted where drivers hand packets over, before GRO merges them. */
 INLINE int receive(u64 *arguments)
 {
@@ -48,6 +72,8 @@ INLINE int receive(u64 *arguments)
 		return 0;
 	core->traffic.rx_packets++;
 	core->traffic.rx_bytes += skb->len;
+	if (config.counts_rx_segments)
+		count_segments(skb, &core->traffic.rx_packets, &core->traffic.rx_bytes);
 	core->rx_queue = skb->queue_mapping;
 	return 0;
 }
@@ -60,26 +86,6 @@ ON_RECEIVE(napi_gro_frags_entry)
 ON_RECEIVE(netif_receive_skb_entry)
 ON_RECEIVE(netif_receive_skb_list_entry)
 ON_RECEIVE(netif_rx_entry)
-
-INLINE void count_segments(struct traffic *traffic, struct sk_buff *skb)
-{
-	struct skb_shared_info *shared = (void *)(skb->head + skb->end);
-	unsigned char *transport = skb->head + skb->transport_header;
-	u32 header_bytes = 8, offloads = 0;
-	u16 segments = 0;
-	u8 tcp_length = 0;
-
-	read_kernel(&segments, sizeof(segments), &shared->gso_segs);
-	if (segments < 2)
-		return;
-	read_kernel(&offloads, sizeof(offloads), &shared->gso_type);
-	if (offloads & (GSO_TCP4 | GSO_TCP6)) {
-		read_kernel(&tcp_length, sizeof(tcp_length), transport + 12);
-		header_bytes = (tcp_length >> 4) * 4;
-	}
-	traffic->tx_extra_packets += segments - 1;
-	traffic->tx_extra_bytes += (segments - 1) * (header_bytes + (u32)(transport - skb->data));
-}
 
 SEC("tp_btf/net_dev_start_xmit")
 int on_transmit(u64 *arguments)
@@ -98,7 +104,7 @@ int on_transmit(u64 *arguments)
 	core->traffic.tx_packets++;
 	core->traffic.tx_bytes += skb->len;
 	if (skb->len > dev->mtu)
-		count_segments(&core->traffic, skb);
+		count_segments(skb, &core->traffic.tx_extra_packets, &core->traffic.tx_extra_bytes);
 	return 0;
 }
 

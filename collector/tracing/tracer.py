@@ -5,10 +5,11 @@ import struct
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.meters.rapl import EnergyEvents
 from jouletrace.collector.tracing import perf
-from jouletrace.collector.tracing.libbpf import BpfObject, Ring
+from jouletrace.collector.tracing.libbpf import GLOBALS, BpfObject, Ring
 from jouletrace.collector.tracing.program import compiled_program
 from jouletrace.collector.tracing.records import NO_QUEUE, STREAMS
 from jouletrace.models.metrics import CPU_COUNTERS
@@ -28,8 +29,16 @@ def configure(
     counter_mask: int = 0,
     reads_energy: bool = False,
 ) -> None:
-    where = interface.index, interface.namespace_inode
-    bpf.put(".bss", 0, struct.pack("5I", is_on, *where, counter_mask, reads_energy))
+    first, *others = interface.ports
+    for port in others:
+        bpf.put("other_ports", port.index, struct.pack("I", 1))
+    # A NIC that merges packets still counts each. Virtual devices count a large packet once.
+    is_merging = any(
+        Host().driver_of(port.name) not in (None, "virtio_net") for port in interface.ports
+    )
+    where = first.index, interface.namespace_inode
+    flags = counter_mask, reads_energy, bool(others), is_merging
+    bpf.put(GLOBALS, 0, struct.pack("7I", is_on, *where, *flags))
 
 
 class Tracer:
@@ -49,7 +58,7 @@ class Tracer:
     def watch_interrupts(self, queue_of_irq: Mapping[int, int | None]) -> None:
         watch_interrupts(self._bpf, queue_of_irq)
 
-    def count(self, name: str, event: perf.PerfEvent) -> None:
+    def count(self, name: str, event: perf.PerfEvent | None) -> None:
         """Raises OSError unless every core has the counter: a sum over some would mislead."""
         slot = CPU_COUNTERS.index(name)
         for cpu in self._cpus:

@@ -43,7 +43,7 @@ USUAL_COLUMNS = (*_PINNED, *_SETTING, *_RESULTS, *_PROVENANCE)
 
 
 def heading(name: str) -> str:
-    return _LOOKS[name][0] if name in _LOOKS else metric(name.removeprefix(KNOB_PREFIX)).title
+    return _LOOKS[name][0] if name in _LOOKS else metric(name).title
 
 
 def _width_px(words: str) -> int:

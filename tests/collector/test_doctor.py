@@ -1,10 +1,14 @@
 """jouletrace doctor, on stand-in trees. What can be measured is tested with the recorder."""
 
+from pathlib import Path
+
 import pytest
 
-from jouletrace.collector.doctor import measuring_findings
+from jouletrace.collector.doctor import examine, measuring_findings
 from jouletrace.collector.host import CPU_FOLDER, Host
+from jouletrace.models.errors import UserError
 from rigs.machines import contents, put, server
+from tests.needs import need
 
 
 @pytest.fixture
@@ -67,3 +71,46 @@ def test_a_virtual_machine_is_not_told_to_load_a_module_for_its_energy(tmp_path,
     put(host := Host(tmp_path), {"/proc/cpuinfo": f"flags\t: {flags}"})
     [energy] = (found for found in measuring_findings(host, None) if found.name == "energy")
     assert (energy.is_fine, energy.fix) == (False, fix)
+
+
+@pytest.mark.parametrize(
+    ("release", "libbpf", "module", "argument"),
+    [
+        ('ID=debian\nVERSION_ID="12"', "apt install libbpf1", "modprobe", "update-grub"),
+        (
+            'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="22.04"',
+            "apt install libbpf0",
+            "extra",
+            "update-grub",
+        ),
+        (
+            'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"',
+            "apt install libbpf1",
+            "extra",
+            "update-grub",
+        ),
+        (
+            'ID="rhel"\nID_LIKE="fedora"\nVERSION_ID="9.4"',
+            "dnf install libbpf",
+            "modprobe",
+            "grubby",
+        ),
+        ('ID="rocky"\nID_LIKE="rhel centos fedora"', "dnf install libbpf", "modprobe", "grubby"),
+    ],
+)
+def test_advice_fits_the_distribution(tmp_path, monkeypatch, release, libbpf, module, argument):
+    def absent():
+        raise UserError("no libbpf")
+
+    monkeypatch.setattr("jouletrace.collector.doctor.library", absent)
+    need(Path("/sys/kernel/btf/vmlinux").exists(), "a kernel built with BTF")
+    put(host := Host(tmp_path), {"/etc/os-release": release, "/proc/cmdline": "idle=poll"})
+    fixes = {found.name: found.fix for found in examine(host, None)}
+    assert fixes["traces"] == libbpf
+    assert module in fixes["power_cap_w"] and argument in fixes["sleep_limit_us"]
+
+
+def test_an_arm_server_is_told_of_no_x86_module(gaps, tmp_path):
+    put(host := Host(tmp_path), {"/proc/cpuinfo": "CPU implementer\t: 0x41"})
+    found = gaps(host)
+    assert found["dvfs_ghz"].startswith("modprobe cppc_cpufreq") and not found["power_cap_w"]

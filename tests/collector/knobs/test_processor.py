@@ -5,13 +5,16 @@ import errno
 import pytest
 
 from jouletrace.collector.host import CPU_FOLDER
-from jouletrace.collector.knobs import frequency
+from jouletrace.collector.knobs import frequency, knobs_of, read_setting, to_hold
+from jouletrace.collector.knobs.control import take_control
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import KnobError
 from jouletrace.collector.knobs.power_cap import PowerCap
-from jouletrace.collector.knobs.sleep_limit import SleepLimit
+from jouletrace.collector.knobs.sleep import SleepLimit
+from jouletrace.collector.knobs.uncore import Uncore
 from rigs.machines import DRIVERS, POLICY, ZONE, Kernel, contents, put, server
 
+NO_TURBO = f"{CPU_FOLDER}/intel_pstate/no_turbo"
 LIMIT = f"{ZONE}:1/constraint_0_power_limit_uw"
 
 
@@ -61,6 +64,87 @@ def test_a_machine_found_pinned_has_a_dynamic_baseline_and_ends_pinned(host):
     assert host.read(f"{POLICY}0/scaling_max_freq") == "2901000"
     knob.restore(found)
     assert knob.snapshot() == found
+
+
+@pytest.fixture
+def xeon(tmp_path):
+    host = server(tmp_path, "intel_pstate", Kernel)
+    put(host, {NO_TURBO: 0} | {f"{POLICY}{cpu}/base_frequency": 2000000 for cpu in (0, 1)})
+    return host
+
+
+def maxima_khz(host):
+    return [int(host.read(f"{POLICY}{cpu}/scaling_max_freq")) for cpu in (0, 1)]
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_restoring_with_turbo_off_leaves_no_cap_but_the_users_own(xeon, lag):
+    xeon.write(f"{POLICY}1/scaling_max_freq", 1800000)
+    xeon.write(NO_TURBO, 1)
+    found, xeon.lag = Frequency(xeon).snapshot(), lag
+    Frequency(xeon).apply(1.8, found)
+    # By another process, as after a kill.
+    Frequency(xeon).restore(found)
+    assert Frequency(xeon).snapshot() == found
+    xeon.write(NO_TURBO, 0)
+    assert maxima_khz(xeon) == [2901000, 1800000]
+
+
+@pytest.mark.parametrize("no_turbo", [0, 1])
+def test_turbo_takes_effect_under_the_governor_however_it_was_found(xeon, no_turbo):
+    xeon.write(NO_TURBO, no_turbo)
+    before, names = contents(xeon), ["turbo", "dvfs_ghz"]
+    knobs = knobs_of(xeon, "test0", names=names)
+    knobs["dvfs_ghz"].check(2.9, {"turbo": ["on"]})
+    with pytest.raises(KnobError, match=r"most is 2 GHz|outside"):
+        knobs["dvfs_ghz"].check(2.9, {"turbo": ["on", "off"]})
+    with take_control(xeon, to_hold(knobs, names), print) as control:
+        for turbo, ghz, top_khz in [
+            *(("on", "governor", 2901000), ("off", "governor", 2000000), ("on", 2.9, 2900000)),
+            *(("off", 1.5, 1500000), ("on", "governor", 2901000), ("off", 2.0, 2000000)),
+        ]:
+            control.set({"turbo": turbo, "dvfs_ghz": ghz})
+            assert (read_setting(knobs, names)["knob_turbo"], maxima_khz(xeon)[0]) == (
+                turbo,
+                top_khz,
+            )
+    assert contents(xeon) == before
+    xeon.write(NO_TURBO, 0)
+    assert maxima_khz(xeon) == [2901000] * 2
+
+
+def test_a_preference_lasts_for_its_trial_whichever_governor_follows(xeon):
+    before, names = contents(xeon), ["epp", "dvfs_ghz"]
+    knobs = knobs_of(xeon, "test0", names=names)
+    with take_control(xeon, to_hold(knobs, names), print) as control:
+        for setting, preference in [
+            *(({"epp": "power"}, "power"), ({"dvfs_ghz": "performance"}, "performance")),
+            *(({"dvfs_ghz": "powersave"}, "balance_power"), ({"epp": 60.0}, 60)),
+            *(({"dvfs_ghz": 1.5}, "balance_power"), ({"epp": 128.0}, "balance_performance")),
+        ]:
+            control.set(setting)
+            assert read_setting(knobs, names)["knob_epp"] == preference
+    assert contents(xeon) == before
+
+
+def test_uncore_domains_that_differed_from_their_package_differ_again(host):
+    folder = f"{CPU_FOLDER}/intel_uncore_frequency"
+    limits = {"package_00_die_00": (8, 25), "uncore00": (8, 22), "uncore01": (10, 25)}
+    for name, ratios in limits.items():
+        for end, ratio in zip(("min", "max"), ratios, strict=True):
+            put(
+                host,
+                {f"{folder}/{name}/{p}{end}_freq_khz": ratio * 10**5 for p in ("", "initial_")},
+            )
+    before, knob = contents(host), Uncore(host)
+    found = knob.snapshot()
+    knob.apply(1.64, found)
+    # Until the domains follow, as the driver makes them, there is no one frequency.
+    assert knob.current() == {}
+    put(host, dict.fromkeys(found, 1600000))
+    assert knob.current() == {"knob_uncore_ghz": 1.6}
+    knob.restore(found)
+    assert contents(host) == before
 
 
 def test_offline_cpus_are_left_alone_and_mixed_ones_have_no_setting(host):

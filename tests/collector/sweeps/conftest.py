@@ -91,8 +91,7 @@ def lab(tmp_path, monkeypatch, jouletrace):
 
         def finish(self):
             cost = {"energy_j" if lab.has_energy else "cpu_busy_s": self.cost}
-            counters = {"cycles": 1.8e9, "ref_cycles": 2e9, "tsc_khz": 2e6}
-            return self.about | cost | counters | {"time_s": 1.0, "origin": "simulated"}
+            return self.about | cost | {"time_s": 1.0, "origin": "simulated"}
 
     monkeypatch.setattr("jouletrace.collector.sweeps.bench.Recorder", Meter)
     return lab

@@ -32,8 +32,7 @@ def test_every_knob_is_set_for_its_trial_stored_as_asked_and_applied_and_restore
     }
     runs = lab.stored()
     assert set(runs.campaign) == {"lab"}
-    assert set(runs.achieved_ghz) == {1.8}
-    assert runs[runs.dvfs_ghz == 1.2].notes.str.contains("averaged 1.80 GHz").tolist() == [True] * 2
+    assert "warning: 2 GHz will run at the step of 1.8 GHz." in outcome.stderr
     assert (
         runs[runs.dvfs_ghz == 1.8].notes.str.contains("dvfs_ghz 2, and .* took 1.8").tolist()
         == [True] * 2
