@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -29,6 +29,7 @@ from jouletrace.models.fit.fitting import (
     fit_models,
     possible_models,
 )
+from jouletrace.models.fit.loads.fitting import LoadFit
 from jouletrace.models.fit.observations import Observations, observe, shortfall
 from jouletrace.models.fit.predictions import predict
 from jouletrace.models.fit.scenario import Scenario
@@ -82,6 +83,13 @@ class SharedFits:
 
     def scores(self, sweep: Sweep) -> dict[str, Score]:
         return self._once(sweep, "scores", cross_validate) or {}
+
+    def across_loads(
+        self, what: object, runs: pd.DataFrame, compute: Callable[[], LoadFit | None]
+    ) -> LoadFit | None:
+        """Fit some runs across their loads. `what` names the metrics that are fitted."""
+        [found] = self.remember(("loads", what, runs.run_id.tolist()), lambda: [compute()])
+        return cast(LoadFit | None, found)
 
     def compared(self, sweep: Sweep, peers: Sequence[Sweep], model: str) -> list[Exponents]:
         """Estimate α and β for a sweep's peers. Of too many, those most like it are taken."""
@@ -166,17 +174,14 @@ def settings_to_predict(question: FitQuestion, limits: Settings, warn: Say) -> p
     asked = [f"--{name}" for name in ("predict", "validate", "best") if getattr(question, name)]
     if len(asked) > 1:
         raise UserError(f"{' and '.join(asked)} ask for different rows. Give one of them.")
-    return read_settings(Path(question.predict), warn, limits) if question.predict else None
+    if not question.predict:
+        return None
+    return read_settings(Path(question.predict), warn, limits, question.across_loads)
 
 
-def fits(
-    catalog: Catalog,
-    question: FitQuestion,
-    settings: pd.DataFrame | None,
-    advance: Callable[[int, int], None] = lambda done, total: None,
-) -> Fits:
-    question, sweeps, gaps = checked(catalog, question), [], {}
-    filters = question.filters
+def chosen_sweeps(catalog: Catalog, question: FitQuestion) -> tuple[list[Sweep], list[str]]:
+    """List the sweeps that pass a checked question's filters, and why other workloads have none."""
+    sweeps, gaps, filters = [], {}, question.filters
     for workload in workloads(catalog, question):
         try:
             goal = question.goal(workload)
@@ -185,15 +190,26 @@ def fits(
             continue
         if not (own := find_sweeps(workload, goal, filters, question.hide_suspect)):
             gaps[workload.title] = why_no_sweep(workload, goal, filters)
-        sweeps += at_highest_limits(own, filters.active())
+        sweeps += own
     if not sweeps:
         reasons = dict.fromkeys(gaps.values()) or ["No usable run passes the filters."]
         raise UserError(" ".join(["No sweep matches.", *reasons]))
-    found = []
+    return sweeps, [f"{title} has no sweep. {why}" for title, why in gaps.items()]
+
+
+def fits(
+    catalog: Catalog,
+    question: FitQuestion,
+    settings: pd.DataFrame | None,
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> Fits:
+    question, found = checked(catalog, question), []
+    every, gaps = chosen_sweeps(catalog, question)
+    sweeps = at_highest_limits(every, question.filters.active())
     for done, sweep in enumerate(sweeps):
         advance(done, len(sweeps))
         found.append(_fit_sweep(sweep, question, settings))
-    return Fits(question, found, [f"{title} has no sweep. {why}" for title, why in gaps.items()])
+    return Fits(question, found, gaps)
 
 
 def _fit_sweep(sweep: Sweep, question: FitQuestion, settings: pd.DataFrame | None) -> SweepFit:
@@ -257,13 +273,13 @@ def fit_result(catalog: Catalog, question: FitQuestion, warn: Say) -> Result:
         " ".join(["".join(best.answer()), *best.others()]),
         [*remarks, *answered.gaps],
         rows,
-        dashboard_link(catalog.settings, "model", _link(answered.question, sweep, fit.model)),
+        dashboard_link(catalog.settings, "model", model_link(answered.question, sweep, fit.model)),
         lambda: curves_figure(Scenario(sweep, fit)),
         answered.brief(rows),
     )
 
 
-def _link(question: FitQuestion, sweep: Sweep, model: str) -> dict[str, list[str]]:
+def model_link(question: FitQuestion, sweep: Sweep, model: str) -> dict[str, list[str]]:
     pinned = question.pinned(sweep.workload, sweep.goal)
     chosen = ("load", "system", *SWEPT, *(entry.name for entry in HELD))
     pinned = replace(pinned, filters=pinned.filters.without(*chosen), model=(model,))
@@ -273,5 +289,7 @@ def _link(question: FitQuestion, sweep: Sweep, model: str) -> dict[str, list[str
         if question.filters[name]
     }
     rows = {"rows": ["best"]} if question.best else {}
-    parameters = replace(pinned, predict=None, validate=False, best=False).parameters()
+    parameters = replace(
+        pinned, predict=None, validate=False, best=False, across_loads=False
+    ).parameters()
     return parameters | link_parameters(sweep.keys) | levels | rows

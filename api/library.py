@@ -10,12 +10,15 @@ import pandas as pd
 from jouletrace.api import corrections, sums
 from jouletrace.api.attaching import AttachQuestion, attach
 from jouletrace.api.fit import fit_result
+from jouletrace.api.fit_loads import load_fit_result
 from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.pareto import pareto_result
+from jouletrace.api.plan import plan_result
 from jouletrace.api.questions import (
     FitQuestion,
     FrontsView,
     ParetoQuestion,
+    PlanQuestion,
     RunsQuestion,
     TimelineQuestion,
     TuneQuestion,
@@ -148,8 +151,15 @@ class Store:
 
     def fit(self, **options: object) -> Result:
         """Fit the α/β models to each sweep, and recommend a setting, measured or untried."""
+        question = FitQuestion.parse(options)
+        answer = load_fit_result if question.across_loads else fit_result
         with self._catalog() as catalog:
-            return fit_result(catalog, FitQuestion.parse(options), _warn)
+            return answer(catalog, question, _warn)
+
+    def plan(self, *, output: str | os.PathLike[str] | None = None, **options: object) -> Result:
+        """Plan a day's load curve: stock, one setting, and a schedule. `output` saves PLAN.toml."""
+        with self._catalog() as catalog:
+            return plan_result(catalog, PlanQuestion.parse(options), output)
 
     def tune(self, *, replay: bool = True, **options: object) -> Result:
         """Replay the tuner on stored sweeps, and say how few trials find the best setting."""

@@ -14,6 +14,7 @@ from jouletrace.models.filters import FILTER_NAMES, Filters
 from jouletrace.models.fit import DEFAULT_MODEL, MODELS
 from jouletrace.models.knobs import KNOBS
 from jouletrace.models.labels import listed, plain
+from jouletrace.models.plan import DEFAULT_HEADROOM_PCT
 from jouletrace.models.tuner import options as tuning
 
 if TYPE_CHECKING:
@@ -137,7 +138,11 @@ class FitQuestion(GoalQuestion):
         "Default: all four; with --predict or --best, corrected.", default=(), choices=MODELS
     )
     predict: str | None = option(
-        "Predict this table's rows of itr_us and dvfs_ghz.", metavar="FILE"
+        "Predict this table's rows of itr_us and dvfs_ghz, and of load with --across-loads.",
+        metavar="FILE",
+    )
+    across_loads: bool = option(
+        "Fit one model to all loads, to predict loads that were not measured.", default=False
     )
     validate: bool = option("Add rows for the cross-validated errors.", default=False)
     best: bool = option("Print the best measured and the best untried setting.", default=False)
@@ -206,6 +211,46 @@ class TuneQuestion(GoalQuestion):
             self, objective=None, sla_us=sla_us, trials=search.trials, seed=search.seed
         )
         return GoalQuestion.pinned(settled, workload, goal)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanQuestion(GoalQuestion):
+    """What should run all day, and what does it save?"""
+
+    load_curve: str | None = option(
+        "One server's load through a day or a week: a table with a load column and either hours "
+        "or a time per row, or a Prometheus range query's answer.",
+        metavar="FILE",
+    )
+    column: str | None = option("The curve's column or series, if it has several.")
+    time_format: str | None = option("How its times are written, such as '%d/%m/%Y %H:%M'.")
+    baseline: str | None = option("The stock system to compare with.")
+    measured_only: bool = option(
+        "Use no model: a load that was not measured takes the next higher one's figures.",
+        default=False,
+    )
+    headroom_pct: float | None = option(
+        "Each setting must also hold a load this much higher. "
+        f"Default: {DEFAULT_HEADROOM_PCT:g}, or 0 with --measured-only.",
+        parsing.between(0, 1000),
+        metavar="N",
+    )
+    servers: int = option(
+        "How many servers each have this load.", parsing.whole(1, 10**9), 1, metavar="N"
+    )
+    price_per_kwh: float | None = option(
+        "The price of electricity, in any currency.", parsing.between(0, 10**6), metavar="X"
+    )
+    co2_g_per_kwh: float | None = option(
+        "The grid's grams of CO₂ for a kWh.", parsing.between(0, 10**4), metavar="X"
+    )
+    hide_suspect: bool = option("Leave suspect runs out.", default=False)
+
+    @property
+    def settled_headroom_pct(self) -> float:
+        """Measurements cannot see just above a load, so any headroom would take the next one's."""
+        default = 0 if self.measured_only else DEFAULT_HEADROOM_PCT
+        return default if self.headroom_pct is None else self.headroom_pct
 
 
 def _seconds(help: str) -> Any:

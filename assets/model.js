@@ -9,7 +9,7 @@
       const setting = event.points[0].customdata;
       if (!setting) return;
       jt.change({ at_itr_us: setting[0], at_dvfs_ghz: setting[1] });
-      if (!plot.closest("[data-figure=front]")) jt.toast("Predictions now shows this setting.");
+      if (plot.closest(".follows")) jt.toast("The what-if setting is now this one.");
     },
   };
 

@@ -15,6 +15,7 @@ from jouletrace.cli import (
     fitting,
     governing,
     importing,
+    planning,
     queries,
     recording,
     serving,
@@ -104,6 +105,7 @@ _add("add", importing.fetch_study)
 _add("add", simulating.simulate)
 
 _add("ask", queries.pareto)
+_add("ask", planning.plan)
 _add("ask", queries.runs)
 _add("ask", queries.timeline)
 _add("ask", fitting.fit)

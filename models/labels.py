@@ -71,6 +71,13 @@ def load_label(workload: str, load: float | None, is_rate: bool) -> str:
     return f"{load / 1000:g}K requests/s" if is_round else f"{plain(load)} requests/s"
 
 
+def rate_words(load: float, digits: int = 4) -> str:
+    """A request rate with no unit, as in 440K."""
+    rounded = float(f"{load:.{digits}g}")
+    size, suffix = (1e6, "M") if rounded >= 1e6 else (1e3, "K") if rounded >= 1e3 else (1, "")
+    return f"{rounded / size:g}{suffix}"
+
+
 def listed(words: Sequence[str], last: str = "and") -> str:
     """Join words as in "a, b and c"."""
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -1,5 +1,6 @@
 """The Model page: how do time and energy scale, and what would an untried setting do?"""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
@@ -8,20 +9,24 @@ from typing import Any
 import pandas as pd
 
 from jouletrace.api.fit import MOST_COMPARED, SharedFits, labelled, why_not_fitted
+from jouletrace.api.fit_loads import fit_family, labelled_family
 from jouletrace.api.questions import FitQuestion
 from jouletrace.api.workloads import colours, workloads
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
-from jouletrace.layouts.model import details, figures, tables
+from jouletrace.layouts.model import details, figures, loads, tables
 from jouletrace.layouts.model import page as layout
+from jouletrace.loaders.formats.load_curves import parse_load
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
 from jouletrace.models.fit import DEFAULT_MODEL, MODELS
 from jouletrace.models.fit.best import Best
 from jouletrace.models.fit.estimates import Exponents, parameter_rows
+from jouletrace.models.fit.loads.families import Family, families
+from jouletrace.models.fit.loads.scenario import LoadScenario
 from jouletrace.models.fit.scenario import Scenario
 from jouletrace.models.fit.sweeps import (
     HELD,
@@ -79,7 +84,9 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     cost, *bounds = selection.read_goal(catalog, workload, link)
     readings += [cost.showing(cost.value or FitQuestion.default_cost(workload)), *bounds]
     yield from readings
-    sweeps = _sweeps(catalog, _question({reading.name: reading.value for reading in readings}))
+    every = sweeps = _sweeps(
+        catalog, _question({reading.name: reading.value for reading in readings})
+    )
     for name in _CHOOSERS:
         yield (choice := _read_choice(link, sweeps, name))
         sweeps = [sweep for sweep in sweeps if link_values(sweep.keys)[name] == choice.value]
@@ -88,8 +95,16 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     yield link.choose("model", MODELS, DEFAULT_MODEL)
     for name, limits in _SUPPOSED.items():
         yield link.one(name, parsing.between(*limits), None).hidden()
-    yield link.choose("against", {"dvfs_ghz": "DVFS", "itr_us": "ITR"}, "dvfs_ghz")
+    has_loads = workload.is_rate and len(_family(every, sweeps[0]).sweeps) > 1
+    at_load = link.one("at_load", parse_load, None)
+    yield at_load if has_loads or at_load.value else at_load.hidden()
+    axes = {"dvfs_ghz": "DVFS", "itr_us": "ITR"} | ({"load": "Load"} if has_loads else {})
+    yield link.choose("against", axes, "dvfs_ghz")
     yield link.choose("rows", layout.CSV_ROWS, "parameters")
+
+
+def _family(every: Sequence[Sweep], sweep: Sweep) -> Family:
+    return next(family for family in families(every) if sweep in family.sweeps)
 
 
 def _read_choice(link: Link, sweeps: Sequence[Sweep], name: str) -> Reading[Any]:
@@ -123,6 +138,8 @@ class _Chosen:
     peers: list[Sweep]
     # None if the model cannot be fitted to it.
     scenario: Scenario | None
+    # Its sweeps at every load.
+    family: Family
 
 
 def _chosen(catalog: Catalog, form: Form, with_peers: bool = False) -> _Chosen:
@@ -136,24 +153,65 @@ def _chosen(catalog: Catalog, form: Form, with_peers: bool = False) -> _Chosen:
     if with_peers and whole not in peers:
         peers = [p for p in every if all(p.keys[name] == whole.keys[name] for name in _LIMITS)]
     peers = [peer.narrowed(levels) for peer in peers]
+    narrowed = (each.narrowed(levels) for each in _family(every, whole).sweeps)
+    family = Family([each for each in narrowed if len(each.runs)])
     if not (fit := shared_fits(catalog).fit(sweep, form["model"])):
-        return _Chosen(sweep, peers, None)
+        return _Chosen(sweep, peers, None, family)
     supposed = {n.removeprefix("at_"): form[n] for n in _SUPPOSED if form[n] is not None}
-    against = form["against"] if fit.data.varies_delay else "dvfs_ghz"
-    return _Chosen(sweep, peers, Scenario(sweep, fit, against, supposed))
+    against = form["against"] if fit.data.varies_delay and form["against"] in SWEPT else "dvfs_ghz"
+    if form["against"] == "load":
+        supposed = _best_measured(sweep) | supposed
+    return _Chosen(sweep, peers, Scenario(sweep, fit, against, supposed), family)
+
+
+def _best_measured(sweep: Sweep) -> dict[str, float]:
+    """Along the load, the what-if setting starts as one that has measurements to show."""
+    best = Best(sweep, None).measured or dict(sweep.runs.iloc[0])
+    return {name: float(best[name]) for name in SWEPT}
+
+
+def _along_load(catalog: Catalog, form: Form, chosen: _Chosen) -> LoadScenario:
+    if not (fit := fit_family(chosen.family, shared_fits(catalog))):
+        raise UserError(f"{chosen.family.whole.title}: {chosen.family.shortfall}")
+    asked = {name: form[f"at_{name}"] for name in SWEPT if form[f"at_{name}"] is not None}
+    at = chosen.scenario.at if chosen.scenario else _best_measured(chosen.sweep) | asked
+    itr_us = math.nan if chosen.sweep.is_polling else at["itr_us"]
+    return LoadScenario(chosen.family, fit, itr_us, at["dvfs_ghz"], form["at_load"])
 
 
 def _view(catalog: Catalog, form: Form) -> View:
     chosen = _chosen(catalog, form)
+    view = _sweep_view(catalog, form, chosen)
+    if form["against"] != "load" and not form["at_load"]:
+        return view
+    try:
+        along = _along_load(catalog, form, chosen)
+    except UserError as error:
+        view.notices.append(str(error))
+        return view
+    what_if = [loads.prediction_note(along)] if along.load else []
+    if form["against"] == "load":
+        view.parts["headline"] = layout.load_answer(along)
+        view.parts["sliders"] = [layout.loads_note(), *what_if]
+        others = {name: drawn for name, drawn in view.figures.items() if name != "curves"}
+        view.figures = {"curves": loads.loads_figure(along), **others}
+    elif chosen.scenario:
+        view.parts["sliders"] = [view.parts["sliders"][0], *what_if]
+    return view
+
+
+def _sweep_view(catalog: Catalog, form: Form, chosen: _Chosen) -> View:
+    has_loads = "load" in (form.readings["against"].options or ())
     view = View(is_simulated=chosen.sweep.is_simulated)
     if not (scenario := chosen.scenario):
         why = why_not_fitted(chosen.sweep)
         view.parts["headline"] = layout.not_fitted(Best(chosen.sweep, None), why, form.parameters)
-        view.readings = [form.readings[name].hidden() for name in ("against", "rows")]
+        useless = () if has_loads else ("against", "rows")
+        view.readings = [form.readings[name].hidden() for name in useless]
         return view
     view.parts = {
         "headline": layout.answer(scenario, form.parameters),
-        "sliders": layout.sliders_note(scenario, form.parameters),
+        "sliders": [layout.sliders_note(scenario, form.parameters), layout.what_if_note(scenario)],
         "whatif": tables.whatif_card(scenario, form.parameters),
         "equations": tables.equations_card(scenario.fit),
     }
@@ -166,7 +224,9 @@ def _view(catalog: Catalog, form: Form) -> View:
         del settled["at_itr_us"]
     view.readings = [form.readings[name].showing(value) for name, value in settled.items()]
     if not scenario.fit.data.varies_delay:
-        view.readings.append(form.readings["against"].hidden())
+        against = form.readings["against"]
+        axes = {name: label for name, label in (against.options or {}).items() if name != "itr_us"}
+        view.readings.append(replace(against, options=axes) if has_loads else against.hidden())
     return view
 
 
@@ -205,6 +265,11 @@ def _comparison(catalog: Catalog, form: Form) -> View:
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
     wanted, model, shared = form["rows"], form["model"], shared_fits(catalog)
     chosen = _chosen(catalog, form, with_peers=wanted == "exponents")
+    is_along = form["against"] == "load" and (wanted == "curves" or not chosen.scenario)
+    if is_along or (wanted == "prediction" and form["at_load"]):
+        along = _along_load(catalog, form, chosen)
+        rows = along.prediction if wanted == "prediction" else along.curves
+        return [labelled_family(chosen.family, along.fit, rows)]
     if not (scenario := chosen.scenario):
         raise UserError(f"{chosen.sweep.title}: {why_not_fitted(chosen.sweep)}")
     if wanted == "exponents":

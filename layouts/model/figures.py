@@ -42,6 +42,11 @@ _RAMP = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#d8b400")
 _FEWEST_DOTS_PER_CURVE = 3
 
 
+def ramp(levels: int) -> list[str]:
+    """Give a colour to each of a few rising levels of a knob."""
+    return [_RAMP[step] for step in evenly_spaced(len(_RAMP), levels)]
+
+
 def results(scenario: Scenario) -> list[Metric]:
     return [metric(name) for name in scenario.fit.data.metrics]
 
@@ -135,8 +140,7 @@ def _legend(scenario: Scenario, curves: Sequence[Curve], colours: Sequence[str])
 
 def curves_figure(scenario: Scenario) -> Figure:
     curves = scenario.curves
-    steps = evenly_spaced(len(_RAMP), len(curves))
-    colours, knob = [_RAMP[step] for step in steps], scenario.against
+    colours, knob = ramp(len(curves)), scenario.against
     others, traces, axes = _off_the_curves(scenario, curves), [], []
     for at, result in enumerate(results(scenario)):
         if len(others):

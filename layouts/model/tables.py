@@ -81,7 +81,7 @@ def equations_card(fit: Fit) -> html.Section:
     return card("Equations", html.Dl(lines, className="equations"), note(typeset(words)))
 
 
-def _doubts(scenario: Scenario, row: Run, measured: Run | None) -> str:
+def doubts_of(scenario: Scenario, row: Run, measured: Run | None) -> str:
     found = ["outside the measured range"] if row["outside_measured"] else []
     if is_missing(row[scenario.fit.data.energy_metric]):
         found.append("this model has no energy at ITR 0")
@@ -123,7 +123,7 @@ def whatif_card(scenario: Scenario, parameters: Parameters) -> html.Section:
         link = href("model", parameters, at_itr_us=itr_us, at_dvfs_ghz=plain(row["dvfs_ghz"]))
         measured = scenario.measured_at(row)
         about = [html.Strong(title), html.Div(html.A(setting_name(row), href=link))]
-        about.append(html.Div(caution(_doubts(scenario, row, measured))))
+        about.append(html.Div(caution(doubts_of(scenario, row, measured))))
         return [about, *(_result(name, row, measured) for name in scenario.fit.data.metrics)]
 
     rows = map(cells, shown, predicted)

@@ -142,7 +142,7 @@ class Best:
             return "breaks the SLA"
         return None if self._meets_bounds(rows, with_margin=True).all() else "may break the SLA"
 
-    def _result(self, setting: Run, cost: str = "") -> str:
+    def result_words(self, setting: Run, cost: str = "") -> str:
         goal = self.sweep.goal
         cost, name = cost or goal.cost, goal.performance
         if cost == "edp_js" and name == "time_s":
@@ -155,37 +155,42 @@ class Best:
             return f"{words} in {value}"
         return f"{words} at {metric(name).short_noun} {value}"
 
-    def answer(self) -> list[str]:
-        """Recommend a setting, in pieces of text: every second one is to be stressed."""
-        goal, measured, start = self.sweep.goal, self.measured, f"{self.sweep.title}: "
+    def verdict(self) -> tuple[list[str], str]:
+        """Recommend a setting, in pieces of which every second is stressed; then what follows."""
+        goal, measured = self.sweep.goal, self.measured
         if not measured:
-            return [start, f"no setting has a measured {metric(goal.cost).noun}", "."]
+            return ["", f"no setting has a measured {metric(goal.cost).noun}", "."], ""
         name = setting_name(measured)
         miss = f"{name}, which {goal.miss_words(measured)}"
         if self.predicted and self.is_prediction:
-            rest = f"The best measured is {name}: {self._result(measured)}"
+            rest = f"The best measured is {name}: {self.result_words(measured)}."
             if not measured["can_win"]:
-                rest = f"No measured setting qualifies; the nearest miss is {miss}"
-            start += f"the {goal.words} is predicted at "
-            return [
-                start,
-                setting_name(self.predicted),
-                f": {self._result(self.predicted)}. {rest}.",
-            ]
+                rest = f"No measured setting qualifies; the nearest miss is {miss}."
+            start, result = f"the {goal.words} is predicted at ", self.result_words(self.predicted)
+            return [start, setting_name(self.predicted), f": {result}."], rest
         if not measured["can_win"]:
             lack = f"meets {goal.bounds_words}" if measured["served_load"] else "serves the load"
             if measured["served_load"] and self.settings.within_sla.any():
                 lack = f"that serves the load {lack}"
-            return [start, f"no measured setting {lack}", f". The nearest miss is {miss}."]
-        rest = f": {self._result(measured)}."
-        if self.fit and not self.unpredicted:
-            rest += " No untried setting is predicted to be clearly better."
-        return [f"{start}the {goal.words} was measured at ", name, rest]
+            return ["", f"no measured setting {lack}", "."], f"The nearest miss is {miss}."
+        is_judged = self.fit and not self.unpredicted
+        rest = "No untried setting is predicted to be clearly better." if is_judged else ""
+        return [
+            f"the {goal.words} was measured at ",
+            name,
+            f": {self.result_words(measured)}.",
+        ], rest
+
+    def answer(self) -> list[str]:
+        """Give the sweep's title and the whole verdict, in pieces."""
+        (first, *middle, last), rest = self.verdict()
+        return [f"{self.sweep.title}: {first}", *middle, f"{last} {rest}".rstrip()]
 
     def _found_at(self, ranking: Ranking, cost: str = "") -> str:
         knobs = dict.fromkeys([*SWEPT, *varying_knobs(self.sweep.settings)])
         doubts = f" ({'; '.join(ranking.cautions)})" if ranking.cautions else ""
-        return f"{setting_label(ranking.best, knobs)}: {self._result(ranking.best, cost)}{doubts}."
+        result = self.result_words(ranking.best, cost)
+        return f"{setting_label(ranking.best, knobs)}: {result}{doubts}."
 
     def others(self) -> list[str]:
         """Name, in sentences, the settings that Fronts would name in place of this answer's."""

@@ -61,7 +61,7 @@ class Estimate:
         return "; ".join([*self.doubts, f"from {self.source}"] if self.source else self.doubts)
 
 
-def _estimate(
+def estimate_of(
     parameter: Parameter, value: float, replicates: Floats, widening: float, least_error: float = 0
 ) -> Estimate:
     """Put an interval round a value. `least_error` is a standard error, in widths of its range."""
@@ -95,7 +95,7 @@ def estimate_parameters(form: Form, data: Observations, solution: Solution) -> l
         free = [parameter for parameter in stage.parameters if parameter.name not in form.fixed]
         widening = _widening(int(np.isfinite(stage.target).sum()), len(free))
         estimates += [
-            _estimate(
+            estimate_of(
                 p, solution.values[p.name], replicates[p.name], widening, loose.get(p.name, 0)
             )
             for p in free
@@ -157,7 +157,7 @@ def _busy_alpha(data: Observations) -> list[Estimate]:
         return []
     alpha = np.clip(busy.alpha, ALPHA.low, ALPHA.high)
     widening = _widening(len(data), len(busy.knots_us) + 1)
-    return [_estimate(_BUSY_ALPHA, float(alpha[0]), alpha[1:], widening)]
+    return [estimate_of(_BUSY_ALPHA, float(alpha[0]), alpha[1:], widening)]
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,11 @@ def is_outside(data: Observations, itr_us: Floats, dvfs_ghz: Floats) -> Mask:
     """Mark settings beyond the convex hull of the measured ones, which often lack a corner."""
     measured = np.column_stack([data.itr_us, data.dvfs_ghz])
     asked = np.column_stack([np.zeros(len(itr_us)) if data.is_polling else itr_us, dvfs_ghz])
+    return is_outside_hull(measured, asked)
+
+
+def is_outside_hull(measured: Floats, asked: Floats) -> Mask:
+    """Both have a row of delay and frequency for each setting."""
     low, high = measured.min(axis=0), measured.max(axis=0)
     inside = ((asked >= low - _EDGE) & (asked <= high + _EDGE)).all(axis=1)
     try:

@@ -91,7 +91,7 @@ def compute(
     points = _points(runs, goal, per)
     identity = "setting" if per == "setting" else "run_id"
     is_placed = runs[identity].isin(points[identity])
-    reference = Baseline(baseline or _default_baseline(candidates), points)
+    reference = Baseline(baseline or default_baseline(candidates), points)
     reference = _baseline(reference, candidates, goal, filters, per)
     failed, hidden = len(matching(workload.failed, filters)), len(chosen) - len(runs)
     counts = failed, hidden, int((~is_placed).sum())
@@ -120,7 +120,7 @@ def _baseline(
     return Baseline(shown.system, _points(runs, goal, per), tuple(unfiltered))
 
 
-def _default_baseline(runs: pd.DataFrame) -> str | None:
+def default_baseline(runs: pd.DataFrame) -> str | None:
     """The system that leaves the knobs to the OS, if there is one."""
     named = sorted(name for name in runs.system.unique() if "default" in name.lower())
     if named:

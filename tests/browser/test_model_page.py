@@ -27,6 +27,9 @@ def test_the_page_agrees_with_the_command_and_answers_what_if(real, study_store)
         "--format",
         "csv",
     )
+    assert real.page.locator(".figure:visible").count() == 1
+    for summary in real.page.locator(".more.model > summary").all():
+        summary.click()
     assert real.download("[data-action=csv]").decode().splitlines() == printed.splitlines()
     fitted = {row["parameter"]: float(row["value"]) for row in real.csv_rows()}
     assert f"α = {fitted['alpha']:.2f}".replace("-", "−") in real.text(".meaning")
@@ -60,6 +63,7 @@ def test_sliders_redraw_the_curves_and_a_link_keeps_them(demo, new_tab):
     assert changed[0][-1] == pytest.approx(fitted[0][-1])
     assert changed[0][0] > 2 * fitted[0][0]
     assert lines(new_tab(demo.address).open(demo.page.url), "changed") == changed
+    demo.page.get_by_text("How do other systems and loads compare?").click()
     assert b"Simulated data" in demo.download("[data-figure=exponents] [data-format=svg]")
     demo.control("beta").locator("input[type=number]").fill("-0.5")
     demo.page.keyboard.press("Enter")
@@ -88,6 +92,7 @@ def test_small_sweeps_own_knobs_and_users_text(new_tab, tmp_path):
         tab = new_tab(address).open("/model?workload=open&alpha=9")
         assert "Ignored alpha=9" in tab.text(".notices")
         assert name in tab.text()
+        tab.page.get_by_text("How do other systems and loads compare?").click()
         assert name in tab.page.locator(".legendtext").all_text_contents()
         tab.choose("variant", "threads 2")
         assert "Measure next: ITR 10 µs at" in tab.text()

@@ -1,6 +1,6 @@
 """Turn a meter's file into one series of watts, from the columns that the user chose."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC
 
@@ -69,8 +69,8 @@ def _chosen(log: MeterLog, columns: Sequence[str]) -> list[str]:
     if not log.series:
         raise FormatError("it holds no reading")
     if columns:
-        terms = [t for c in columns for t in ([c] if _matches(log, c) else c.split("+"))]
-        return list(dict.fromkeys(_named(log, term.strip()) for term in terms))
+        terms = [t for c in columns for t in ([c] if _matches(log.series, c) else c.split("+"))]
+        return list(dict.fromkeys(series_named(log.series, term.strip()) for term in terms))
     candidates = [name for name, series in log.series.items() if series.is_candidate]
     if log.usual or len(candidates) == 1:
         return log.usual or candidates
@@ -81,17 +81,18 @@ def _chosen(log: MeterLog, columns: Sequence[str]) -> list[str]:
     )
 
 
-def _matches(log: MeterLog, text: str) -> list[str]:
+def _matches(names: Collection[str], text: str) -> list[str]:
     """List the series of this name, or failing that those whose names hold it."""
-    same = [name for name in log.series if name.lower() == text.lower()]
-    return same or [name for name in log.series if len(text) > 1 and text.lower() in name.lower()]
+    same = [name for name in names if name.lower() == text.lower()]
+    return same or [name for name in names if len(text) > 1 and text.lower() in name.lower()]
 
 
-def _named(log: MeterLog, text: str) -> str:
-    if len(found := _matches(log, text)) == 1:
+def series_named(names: Collection[str], text: str) -> str:
+    """Find the one series that --column means."""
+    if len(found := _matches(names, text)) == 1:
         return found[0]
     how = "fits several columns" if found else "is not among its columns"
-    raise FormatError(f"--column {quoted(text)} {how}: {_names(found or list(log.series))}")
+    raise FormatError(f"--column {quoted(text)} {how}: {_names(found or list(names))}")
 
 
 def _names(names: list[str]) -> str:

@@ -203,7 +203,7 @@ def read_table(table: Table, series: dict[str, Series]) -> None:
     names, units = table.header.names, take_units_row(table)
     if not table.rows:
         return
-    stamps, used = _stamps(table)
+    stamps, used = stamps_of(table)
     is_utc = any(
         re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z+-])", names[at] + units[at]) for at in used
     )
@@ -236,7 +236,7 @@ def read_table(table: Table, series: dict[str, Series]) -> None:
                 series[name].faults.append((line, str(error)))
 
 
-def _stamps(table: Table) -> tuple[list[str], list[int]]:
+def stamps_of(table: Table) -> tuple[list[str], list[int]]:
     """Give each row's time as written, and the columns that hold it: one, or a date and a time."""
     timed = [at for at, name in enumerate(table.header.names) if _is_time_heading(name)]
     middle = table.rows[len(table.rows) // 2][1]

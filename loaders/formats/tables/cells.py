@@ -114,3 +114,15 @@ class NumberReader:
         if value is None or not math.isfinite(value):
             raise FormatError(f"{column} is {quoted(cell)}, which is not a number")
         return value
+
+
+def request_rate(column: str, cell: str, reader: NumberReader, unit: Unit | None = None) -> float:
+    """Read a load such as 200K in requests/s, or NaN for a blank. `unit` is its column's."""
+    digits, own = split_cell(cell)
+    if own and own.base != "requests/s":
+        raise FormatError(f"{column} is {quoted(cell)}, which is not in requests/s")
+    if (value := reader.read(column, digits)) is None:
+        return math.nan
+    if value < 0:
+        raise FormatError(f"{column} is {quoted(cell)}, which is negative")
+    return float(f"{value * given.size:.15g}") if (given := own or unit) else value

@@ -1,0 +1,50 @@
+"""Up to what load does a setting that wins at one load still hold the SLA?"""
+
+from dataclasses import dataclass
+
+from jouletrace.models.goals import Goal
+from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
+from jouletrace.models.runs import EXCLUSION, Run, is_missing
+from jouletrace.models.workloads import Workload
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What was measured of one setting at higher loads. Nothing here is predicted."""
+
+    holds_up_to: float
+    # The next load at which it was measured, and did not hold. None if there is none.
+    breaks_at: float | None
+    words: str
+
+
+def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
+    """None unless the point can win, and its workload was measured at several request rates."""
+    if not (workload.is_rate and point["can_win"]) or is_missing(point["load"]):
+        return None
+    if workload.runs.load.nunique() < 2:
+        return None
+    runs, failed = workload.runs, workload.failed
+    if EXCLUSION in failed:
+        failed = failed[failed[EXCLUSION].isna()]
+    runs, failed = (own[own.load > point["load"]] for own in (runs, failed))
+    for name in ("system", *KNOB_FIELDS, *own_knobs(runs.columns)):
+        value = point.get(name)
+        runs, failed = (
+            own[own[name].isna() if is_missing(value) else own[name] == value]
+            for own in (runs, failed)
+        )
+    means = runs[list({*goal.metrics, "achieved_rps"})].groupby(runs.load).mean()
+    held, verb = float(point["load"]), "holds the SLA" if goal.bounds else "keeps up"
+    for load in sorted({*means.index, *failed.load}):
+        results = {"load": load, **means.loc[load]} if load in means.index else None
+        if not results or not goal.can_win(results):
+            fault = f"it {goal.miss_words(results)}" if results else "every run failed"
+            at = workload.load_label(load).removesuffix(" requests/s")
+            return Reach(held, load, f"{verb} up to {workload.load_label(held)}; at {at} {fault}")
+        held = load
+    if held == point["load"]:
+        return Reach(held, None, "was not measured at a higher load")
+    return Reach(
+        held, None, f"{verb} up to {workload.load_label(held)}, the most that it was given"
+    )
