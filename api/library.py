@@ -4,17 +4,23 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pandas as pd
 
 from jouletrace.api import corrections, sums
 from jouletrace.api.attaching import AttachQuestion, attach
+from jouletrace.api.compare import compare_result
+from jouletrace.api.explain import explain_result
 from jouletrace.api.fit import fit_result
 from jouletrace.api.fit_loads import load_fit_result
 from jouletrace.api.importing import ImportQuestion, import_into
+from jouletrace.api.options import as_text
 from jouletrace.api.pareto import pareto_result
 from jouletrace.api.plan import plan_result
 from jouletrace.api.questions import (
+    CompareQuestion,
+    ExplainQuestion,
     FitQuestion,
     FrontsView,
     ParetoQuestion,
@@ -148,6 +154,30 @@ class Store:
         view = FrontsView.parse({"size": size, "shade": shade, "log": log})
         with self._catalog() as catalog:
             return pareto_result(catalog, ParetoQuestion.parse(options), view, all)
+
+    def compare(
+        self,
+        *values: object,
+        by: str | Sequence[object] = (),
+        a: object = None,
+        b: object = None,
+        **options: object,
+    ) -> Result:
+        """Say whether two values of a column really differ: `compare("6.1", "6.6", by="kernel")`.
+
+        A gate of `fail_if` that is not passed raises UserError.
+        """
+        named = [*([by] if isinstance(by, str) else by), *values, a, b]
+        if len(words := [as_text(each) for each in named if each is not None]) != 3:
+            raise UserError('Name a column and two values: compare("6.1", "6.6", by="kernel").')
+        question = CompareQuestion.parse({**options, "by": words[0]})
+        with self._catalog() as catalog:
+            return compare_result(catalog, replace(question, a=words[1], b=words[2]))
+
+    def explain(self, run_id: str, **options: object) -> Result:
+        """Split the difference in energy between a run's setting and another's into its causes."""
+        with self._catalog() as catalog:
+            return explain_result(catalog, ExplainQuestion.parse(options), run_id)
 
     def fit(self, **options: object) -> Result:
         """Fit the α/β models to each sweep, and recommend a setting, measured or untried."""

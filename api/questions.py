@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from jouletrace.api.options import Option, Question, option
 from jouletrace.models import parsing
 from jouletrace.models.bounds import Bound
+from jouletrace.models.compare.gates import Gate
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import FILTER_NAMES, Filters
 from jouletrace.models.fit import DEFAULT_MODEL, MODELS
@@ -128,6 +129,43 @@ class FrontsView(Question):
     size: str | None = option("The knob that sizes the dots.")
     shade: str | None = option("The knob that shades the dots.")
     log: bool = option("Use log axes.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareQuestion(GoalQuestion):
+    """Is the difference between two values of a column real?"""
+
+    by: str | None = option(
+        "The column whose values A and B are compared: campaign, system, a knob or one of your "
+        "own. With run_id, the settings of two runs.",
+        metavar="COLUMN",
+    )
+    a: str = ""
+    b: str = ""
+    metric: tuple[str, ...] = option(
+        "A metric to compare. By default the cost, and the latency or time.",
+        default=(),
+        metavar="METRIC",
+    )
+    fail_if: tuple[Gate, ...] = option(
+        "Exit with 1 if a change is real and past this bound, as in 'energy_j>+2%', or if that "
+        "cannot be tested.",
+        Gate.parse,
+        (),
+        metavar="METRIC>+N%",
+    )
+    hide_suspect: bool = option("Leave suspect runs out.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainQuestion(GoalQuestion):
+    """Why does one setting use less energy than another?"""
+
+    against: str | None = option(
+        "A run of the other setting. By default, the baseline's best at the same load.",
+        metavar="RUN_ID",
+    )
+    hide_suspect: bool = option("Leave suspect runs out.", default=False)
 
 
 @dataclass(frozen=True, kw_only=True)

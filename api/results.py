@@ -79,6 +79,11 @@ def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)[order]
 
 
+def marked(rows: pd.DataFrame, is_simulated: bool) -> pd.DataFrame:
+    """Label rows that sum up simulated runs, and so have no `origin` of their own."""
+    return rows.assign(origin="simulated") if is_simulated else rows
+
+
 def dashboard_link(settings: Settings, path: str, parameters: Mapping[str, Sequence[str]]) -> str:
     """Give a view's address on the server that these settings would start."""
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host

@@ -41,14 +41,14 @@ def read_workload(catalog: Catalog, link: Link) -> tuple[list[Reading[Any]], Wor
     knobs = link.many("knob", lambda text: knob_column(catalog, text))
     workload = load_workload(catalog, campaign.value, name.value, knobs.value)
     unlike = [found.column for found in workload.unlike]
-    offered = [*knobs.value, *unlike, *(n for n in _label_columns(workload.runs) if not is_knob(n))]
+    offered = [*knobs.value, *unlike, *(n for n in label_columns(workload.runs) if not is_knob(n))]
     knobs = replace(
         knobs, shown=knobs.value, options={column: column for column in offered}, suggested=unlike
     )
     return [campaign, name, knobs], workload
 
 
-def _label_columns(runs: pd.DataFrame) -> list[str]:
+def label_columns(runs: pd.DataFrame) -> list[str]:
     """List users' own knobs, and their other columns that look like labels."""
     own = runs.columns.difference([*RUN_FIELDS, *CATALOGUE, *BOOKKEEPING])
     return [
@@ -87,7 +87,7 @@ def read_where(runs: pd.DataFrame, link: Link) -> Reading[Any]:
         return column, value
 
     found = link.many("where", parse)
-    offered = [(n, value) for n in _label_columns(runs) for value in level_values(runs, n)[1]]
+    offered = [(n, value) for n in label_columns(runs) for value in level_values(runs, n)[1]]
     return with_where_menu(found, offered)
 
 

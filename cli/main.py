@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from jouletrace.cli import (
     attaching,
+    comparing,
     doctor,
     exporting,
     fitting,
@@ -105,6 +106,8 @@ _add("add", importing.fetch_study)
 _add("add", simulating.simulate)
 
 _add("ask", queries.pareto)
+_add("ask", comparing.compare)
+_add("ask", comparing.explain)
 _add("ask", planning.plan)
 _add("ask", queries.runs)
 _add("ask", queries.timeline)

@@ -83,6 +83,12 @@ TERMS = (
         "cannot be told apart.",
     ),
     Term(
+        "95% interval",
+        "95% interval",
+        "The range that holds the true change 19 times in 20, given how much the runs scatter. "
+        "If it includes zero, the change may be chance.",
+    ),
+    Term(
         "Suspect",
         "[Ss]uspect",
         "A run that may be wrong, such as one that was cut short. It still counts unless you hide "

@@ -65,7 +65,10 @@ def test_an_export_imports_again_unchanged(jouletrace, store, tmp_path):
     assert runs(tmp_path / "store") == runs(store)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name != "timeline"], ids=lambda p: p.name)
+# Their rows hold no system's name.
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p.name not in ("timeline", "compare")], ids=lambda p: p.name
+)
 def test_downloads_have_fixed_names_and_no_formulas(store, page):
     search = urlencode({"system": NAME, NAME: NAME})
     answer = app_client(store=store).get(f"/export/{page.name}.csv?{search}")

@@ -1,0 +1,161 @@
+"""How often `compare` is wrong, how near `explain` comes to the truth, and how fast both are."""
+
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import jouletrace
+from benchmarks import catalogs
+from benchmarks.measure import report, timed
+from benchmarks.stores import cached
+from benchmarks.study import study_folder
+from jouletrace.api import workloads
+from jouletrace.api.library import Store
+from jouletrace.loaders.importing.demo import build_demo
+from jouletrace.loaders.store import store as stores
+from jouletrace.models.arrays import Floats
+from jouletrace.models.compare.intervals import Means, Noise, change
+from jouletrace.models.compare.picked import Pick, picked_change
+from jouletrace.models.workloads import workloads_in
+from rigs.true_causes import true_parts
+
+TRIALS = 2000
+PLANTED = 1.03
+# Settings in a comparison. None takes all that a sweep has.
+_PAIRS = (1, 3, 20, None)
+
+
+def _sweeps(runs: pd.DataFrame) -> Iterator[Floats]:
+    """Give each system's results in each metric: a row per setting, padded with NaN."""
+    for workload in workloads_in(runs):
+        for _, own in workload.runs.groupby("system"):
+            for name in workload.goal().axes:
+                known = own[own[name].notna()]
+                places = known.assign(place=known.groupby("setting").cumcount())
+                yield places.pivot(index="setting", columns="place", values=name).to_numpy()
+
+
+def _means(values: Floats) -> Means:
+    rows = np.repeat(np.arange(len(values)), values.shape[1])
+    return Means.of(values.ravel(), rows, len(values))
+
+
+def _halves(values: Floats, is_single: bool, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Deal each setting's repeats to two sides at random. An odd one goes to the second."""
+    order = np.argsort(random.random(values.shape) + np.isnan(values), axis=1)
+    dealt, places = np.take_along_axis(values, order, axis=1), np.arange(values.shape[1])
+    if is_single:
+        return dealt[:, :1], dealt[:, 1:2]
+    is_first = places < np.isfinite(values).sum(axis=1, keepdims=True) // 2
+    return np.where(is_first, dealt, np.nan), np.where(is_first, np.nan, dealt)
+
+
+def _verdicts(sweeps: list[Floats], pairs: int | None, is_single: bool) -> None:
+    random, outcomes = np.random.default_rng(0), []
+    repeated = [each[np.isfinite(each).sum(axis=1) >= (2 if is_single else 4)] for each in sweeps]
+    repeated = [each for each in repeated if len(each) >= max(pairs or 0, 20)]
+    for trial in range(TRIALS):
+        values = repeated[trial % len(repeated)]
+        values = values[random.permutation(len(values))]
+        a, b = _halves(values[:pairs], is_single, random)
+        # A lone run borrows from the other settings, as it does in a store.
+        usual = _means(values[1:]).noise() if pairs == 1 else Noise()
+        same, planted = (change(_means(a), _means(b * f), (usual, usual)) for f in (1, PLANTED))
+        is_covered = planted.low_pct <= 100 * (PLANTED - 1) <= planted.high_pct
+        with np.errstate(all="ignore"):
+            peer = stats.ttest_ind(a[a > 0], b[b > 0] * PLANTED) if trial % 5 == 0 else None
+        outcomes.append((same.is_real, is_covered, planted.is_real, peer and peer.pvalue < 0.05))
+    different, covered, found, by_peer = 100 * np.nanmean(np.array(outcomes, dtype=float), axis=0)
+    what = f"{pairs or 'All'} paired, {'one repeat' if is_single else 'many repeats'} a side"
+    report(f"{what}: called different", different, "%", at_most=6)
+    report("  interval covers a planted 3%", covered, "%", at_least=93)
+    report("  and excludes zero", found, "%")
+    report("  Peer: scipy's t-test on the unpaired runs finds it", by_peer, "%")
+
+
+def _luck(sweeps: list[Floats]) -> None:
+    """Set the best of 50 truly equal settings against one more, in the noise of the study."""
+    random, allowed, naive, none = np.random.default_rng(0), [], [], np.empty(0)
+    noises = []
+    for values in sweeps:
+        many = values[np.isfinite(values).sum(axis=1) >= 6]
+        shares = many / np.nanmean(many, axis=1, keepdims=True) if len(many) else many
+        noises += [row[np.isfinite(row)] for row in shares]
+    for _ in range(TRIALS):
+        runs = random.choice(noises[random.integers(len(noises))], (51, 3))
+        means = _means(runs)
+        best, usual = 1 + int(means.mean[1:].argmin()), means.noise()
+        a = Pick(means[[0]], usual, none, none)
+        b = Pick(means[[best]], usual, means.mean[1:], means.runs[1:])
+        allowed.append(picked_change(a, b).is_real)
+        naive.append(change(a.means, b.means).is_real)
+    report("Best of 50 equal settings, called better", 100 * np.mean(allowed), "%", at_most=6)
+    report("  with no allowance for luck", 100 * np.mean(naive), "%")
+
+
+def _causes() -> None:
+    store = jouletrace.open(cached("demo", lambda folder: build_demo(stores.Store(folder))))
+    runs, random = store.runs(campaign="simulated-demo"), np.random.default_rng(0)
+    panels = [own for _, own in runs[runs.repeat == 0].groupby(["workload", "load"], dropna=False)]
+    errors, agreed = [], []
+    for trial in range(42):
+        panel = panels[trial % len(panels)]
+        a, b = (panel.iloc[at] for at in random.choice(len(panel), 2, replace=False))
+        found = store.explain(b.run_id, against=a.run_id).rows.set_index("part").energy_j
+        truth = pd.Series(true_parts(a, b))
+        found = found.reindex(truth.index, fill_value=0)
+        errors.append(100 * (found - truth).abs().max() / truth.abs().sum())
+        agreed.append(found.abs().idxmax() == truth.abs().idxmax())
+    report("Simulated: worst part's error, of all that moved; median", np.median(errors), "%")
+    report("  at the 90th percentile", np.percentile(errors, 90), "%")
+    report("  the largest part is the true largest", 100 * np.mean(agreed), "%")
+
+
+def _cpu_ms(ask: Callable[[], object]) -> float:
+    """With the workloads read afresh each time."""
+    times = []
+    for _ in range(4):
+        workloads._load.cache_clear()
+        times.append(timed(ask).cpu_ms)
+    return statistics.median(times[1:])
+
+
+def _speed(study: Store) -> None:
+    for name in ("memcached", "netpipe"):
+        ask = partial(study.compare, "linux_tuned", "ebbrt_tuned", by="system", workload=name)
+        report(f"compare on the study's {name}, CPU time", _cpu_ms(ask), "ms", at_most=1000)
+        run_id = study.runs(workload=name, system="linux_tuned").run_id[0]
+        ask = partial(study.explain, run_id)
+        report(f"explain on the study's {name}, CPU time", _cpu_ms(ask), "ms", at_most=1000)
+    report("Peer: pareto on netpipe", _cpu_ms(partial(study.pareto, workload="netpipe")), "ms")
+    times = []
+    for runs in (10_000, 100_000):
+        store = jouletrace.open(str(catalogs.sweep_store(runs).root))
+        # Every run is read, by comparing the systems of all campaigns and workloads.
+        compare = partial(store.compare, "linux_tuned", "ebbrt_tuned", by="system")
+        explain = partial(store.explain, catalogs.run_id(0), against=catalogs.run_id(100))
+        times.append([_cpu_ms(compare), _cpu_ms(explain)])
+    for name, before, after in zip(("compare", "explain"), *times, strict=True):
+        report(f"{name}, from 10,000 runs to 100,000", after / before, "×", at_most=10)
+
+
+def main() -> None:
+    if (study_folder() / "paper").is_dir():
+        with tempfile.TemporaryDirectory() as folder:
+            study = jouletrace.open(Path(folder))
+            study.import_(study_folder() / "paper")
+            sweeps = list(_sweeps(study.runs()))
+            for is_single in (True, False):
+                for pairs in _PAIRS:
+                    _verdicts(sweeps, pairs, is_single)
+            _luck(sweeps)
+            _speed(study)
+    else:
+        report("Verdicts and speed on the study: set JOULETRACE_STUDY_DATA", None)
+    _causes()

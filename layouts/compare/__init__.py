@@ -1,0 +1,1 @@
+"""The Compare page: whether a difference is real, and why."""

@@ -1,0 +1,115 @@
+"""Two sides compared: each metric over the paired settings, and best against best at each load."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from jouletrace.models.compare.intervals import Change, Means, Noise, change
+from jouletrace.models.compare.pairing import SINGLE, Pairing
+from jouletrace.models.compare.picked import Field, Pick, picked_change
+from jouletrace.models.goals import Ranking
+from jouletrace.models.repeats import has_simulated
+from jouletrace.models.runs import Run
+
+
+@dataclass(frozen=True)
+class Bests:
+    """Each side's best setting at one load, or its nearest miss."""
+
+    title: str
+    # Each side's judged settings at this load.
+    points: tuple[pd.DataFrame, pd.DataFrame]
+    winners: tuple[Run, Run]
+    cautions: tuple[list[str], list[str]]
+    # In the cost. None unless both can win.
+    change: Change | None
+
+
+def _places(points: pd.DataFrame, keys: list[str]) -> dict[tuple[object, ...], list[int]]:
+    """List the points' positions by their values in these columns, in the order of those."""
+    places: dict[tuple[object, ...], list[int]] = {}
+    for position, key in enumerate(points[keys].fillna(-math.inf).to_numpy().tolist()):
+        places.setdefault(tuple(key), []).append(position)
+    return dict(sorted(places.items()))
+
+
+def best_against_best(pairing: Pairing) -> list[Bests]:
+    """Each side chooses among all of its settings, paired or not."""
+    goal, workload = pairing.goal, pairing.workload
+    if pairing.by == SINGLE or not all(runs[goal.cost].count() for runs in pairing.runs):
+        return []
+    a, b = (goal.settings(runs[runs[goal.cost].notna()]) for runs in pairing.runs)
+    # Only settings for one job compete: at one load, and on one campaign's machine.
+    keys: list[str] = [name for name in ("campaign", "load") if name in pairing.keys]
+    places_a, places_b = (_places(side, keys) for side in (a, b))
+    shared = [key for key in places_a if key in places_b]
+    has_campaigns = len({key[0] for key in shared}) > 1 and keys[0] == "campaign" if keys else False
+    field, found = Field(workload.runs, goal.cost), []
+    for key in shared:
+        own_a, own_b = a.iloc[places_a[key]], b.iloc[places_b[key]]
+        title = workload.load_label(own_a.load.iloc[0]) if "load" in keys else ""
+        title = f"{title} in {key[0]}".removeprefix(" in ") if has_campaigns else title
+        first, second = Ranking(own_a, goal), Ranking(own_b, goal)
+        winners = first.best, second.best
+        picks = Pick.of(field, winners[0], own_a), Pick.of(field, winners[1], own_b)
+        cost = picked_change(*picks) if all(point["can_win"] for point in winners) else None
+        found.append(Bests(title, (own_a, own_b), winners, (first.cautions, second.cautions), cost))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """B against A, over every workload that either has. The first is the one that is drawn."""
+
+    by: str
+    # What to call A and B in a sentence.
+    names: tuple[str, str]
+    pairings: list[Pairing]
+    metrics: list[str]
+
+    @property
+    def pairs(self) -> int:
+        return sum(map(len, self.pairings))
+
+    @property
+    def compared(self) -> list[Pairing]:
+        """The workloads that both sides have."""
+        return [each for each in self.pairings if all(map(len, each.runs))]
+
+    @property
+    def leading_metric(self) -> str:
+        """The first that some pair has."""
+        return next((name for name in self.metrics if self.changes[name].pairs), self.metrics[0])
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(has_simulated(runs) for each in self.pairings for runs in each.runs)
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        return {name: change_over(self.pairings, name) for name in self.metrics}
+
+    @cached_property
+    def bests(self) -> list[list[Bests]]:
+        """For each of the pairings."""
+        return list(map(best_against_best, self.pairings))
+
+
+def change_over(pairings: list[Pairing], name: str) -> Change:
+    """Compare one metric over all of these workloads' pairs, each of which counts alike."""
+    folded = [each.means(name) for each in pairings]
+    a, b = (
+        Means(*(np.concatenate([getattr(m, f.name) for m in side]) for f in fields(Means)))
+        for side in zip(*folded, strict=True)
+    )
+    both, usual = (a.runs > 0) & (b.runs > 0), (Noise(), Noise())
+    if both.sum() == 1:
+        places = [(each, number) for each in pairings for number in range(len(each))]
+        pairing, number = places[int(both.argmax())]
+        field = Field(pairing.workload.runs, name)
+        first, second = (field.usual_noise(dict(runs.iloc[number])) for runs in pairing.examples)
+        usual = first, second
+    return change(a, b, usual)

@@ -1,0 +1,1 @@
+"""Why does one setting use less energy than another?"""
