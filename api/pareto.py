@@ -15,9 +15,8 @@ from jouletrace.api.workloads import (
     shown_first,
     workloads,
 )
-from jouletrace.layouts.figures import Figure
-from jouletrace.layouts.pareto.figure import fronts_figure
-from jouletrace.layouts.pareto.marks import drawn_knobs
+from jouletrace.layouts.pareto.figure import Drawing
+from jouletrace.layouts.pareto.marks import Marks, drawn_knobs
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 from jouletrace.models.fit.sweeps import Sweep
@@ -65,7 +64,8 @@ class Fronts:
         return list(dict.fromkeys([*names, "repeats", "cost_vs_baseline_pct", "status", "origin"]))
 
 
-def fronts(catalog: Catalog, question: ParetoQuestion) -> Fronts:
+def fronts(catalog: Catalog, question: ParetoQuestion, every_goal: bool = False) -> Fronts:
+    """With `every_goal`, also rank each system's settings by performance, and by the product."""
     question, found, gaps = checked(catalog, question), [], []
     _check_baseline(catalog, question)
     for workload in workloads(catalog, question, question.loop):
@@ -78,7 +78,7 @@ def fronts(catalog: Catalog, question: ParetoQuestion) -> Fronts:
             workload, goal, question.filters, question.per, question.hide_suspect, question.baseline
         )
         if len(pareto.points):
-            found.append((pareto, panels(pareto)))
+            found.append((pareto, panels(pareto, every_goal)))
         else:
             gaps.append(
                 f"{workload.title} has no point to plot: {' · '.join(answers.remarks(pareto))}."
@@ -98,16 +98,16 @@ def _check_baseline(catalog: Catalog, question: ParetoQuestion) -> None:
             raise UserError(f"--baseline {question.baseline!r}: the systems are {systems}.")
 
 
-def draw(
+def drawing(
     catalog: Catalog,
     pareto: Pareto,
     its_panels: list[Panel],
     view: FrontsView,
-    chosen: pd.DataFrame | None = None,
     predicted: Sequence[tuple[Sweep, pd.DataFrame]] = (),
-) -> Figure:
+) -> Drawing:
     knobs = drawn_knobs(pareto.workload, pareto.knobs, view.size, view.shade)
-    return fronts_figure(pareto, its_panels, colours(catalog), knobs, view.log, chosen, predicted)
+    marks = Marks.of(pareto.points, *knobs)
+    return Drawing(pareto, its_panels, colours(catalog), marks, view.log, predicted)
 
 
 def pareto_result(
@@ -130,7 +130,7 @@ def pareto_result(
         [SIMULATED, *remarks] if workload.is_simulated else remarks,
         rows,
         dashboard_link(catalog.settings, "", parameters),
-        lambda: draw(catalog, pareto, its_panels, view),
+        lambda: drawing(catalog, pareto, its_panels, view).every_load(),
         answered.brief(rows),
         own[own.least_energy].sort_values(["load", pareto.y]),
     )

@@ -8,10 +8,18 @@
   const figureName = (element) => element.closest("[data-figure]").dataset.figure;
   const meta = (plot) => plot.layout.meta || {};
 
+  // On a zoomed figure, a click may be the first of the two that reset the zoom, so it waits.
+  const DOUBLE_CLICK_MS = 300;
+  let waitingClick;
+  const isZoomed = (name) => jt.parameters().getAll("zoom").some((zoom) => zoom.startsWith(name + ":"));
+
   const defaults = {
     plotly_click(plot, event) {
       const value = [].concat(event.points[0].customdata ?? [])[0];
-      if (meta(plot).click && value !== undefined) jt.change({ [meta(plot).click]: value });
+      if (!meta(plot).click || value === undefined || event.event?.detail > 1) return;
+      const choose = () => jt.change({ [meta(plot).click]: value });
+      if (isZoomed(figureName(plot))) waitingClick = setTimeout(choose, DOUBLE_CLICK_MS);
+      else choose();
     },
     plotly_relayout(plot, event) {
       const zooms = new Map();
@@ -28,7 +36,10 @@
       const kept = jt.parameters().getAll("zoom").filter(isKept);
       jt.change({ zoom: [...kept, ...[...zooms].map((pair) => pair.join(""))] });
     },
-    plotly_doubleclick: (plot) => jt.unzoom(figureName(plot)),
+    plotly_doubleclick(plot) {
+      clearTimeout(waitingClick);
+      jt.unzoom(figureName(plot));
+    },
     plotly_selected() {},
   };
 
@@ -55,10 +66,8 @@
   document.addEventListener("pointerdown", listen, true);
 
   document.addEventListener("jouletrace:shown", () => {
-    const zooms = jt.parameters().getAll("zoom");
     for (const button of document.querySelectorAll("[data-action=unzoom]")) {
-      const isZoomed = zooms.some((zoom) => zoom.startsWith(button.dataset.figure + ":"));
-      button.classList.toggle("needed", isZoomed);
+      button.classList.toggle("needed", isZoomed(button.dataset.figure));
     }
   });
 })();

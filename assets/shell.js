@@ -38,6 +38,13 @@
       event.preventDefault();
       event.stopPropagation();
       KEYS[event.key]();
+      // A menu that has the focus would start a search when the key is released.
+      const swallow = (release) => {
+        if (release.code !== event.code) return;
+        release.stopPropagation();
+        window.removeEventListener("keyup", swallow, true);
+      };
+      window.addEventListener("keyup", swallow, true);
     },
     true,
   );
@@ -47,6 +54,14 @@
     if (target.matches("#help")) target.close();
     if (target.matches(".skip")) find("main")?.focus();
     if (target.matches(".show-filters")) showFilters(target.getAttribute("aria-expanded") === "false");
+  });
+
+  // On Fronts the drawer may open below the window's edge. The focus brings it into sight.
+  let shownPoint;
+  document.addEventListener("jouletrace:shown", () => {
+    const point = new URLSearchParams(location.search).get("point");
+    if (shownPoint === null && point) find(".fronts .drawer")?.focus();
+    shownPoint = point;
   });
 
   // Dash puts a menu's tab stop on an input that it hides from screen readers, and calls native

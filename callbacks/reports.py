@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -81,6 +82,10 @@ def _section(catalog: Catalog, item: Item, most_rows: int) -> Section:
     page, link = view_of(item.link, catalog.settings)
     form = read_form(page, catalog, link)
     view = render(page, catalog, form)
+    figure = next(iter(view.figures.values()), None)
+    if figure and figure["layout"]["meta"].get("is_excerpt"):
+        # On the page, a click leads to the rest.
+        figure, *_ = render(page, catalog, replace(form, print_size="page")).figures.values()
     pieces, row_count = [], 0
     for piece in page_table(page, catalog, form):
         if row_count < most_rows:
@@ -93,7 +98,7 @@ def _section(catalog: Catalog, item: Item, most_rows: int) -> Section:
         view.parts.get("headline"),
         [*form.notices, *view.notices],
         view.is_simulated,
-        next(iter(view.figures.values()), None),
+        figure,
         pd.concat(pieces) if pieces else pd.DataFrame(),
         row_count,
     )

@@ -27,7 +27,12 @@ def action(label: str, name: str, title: str = "", **data: str) -> html.Button:
 
 
 def graph(
-    name: str, title: Any = "", class_name: str = "", stage: Stage = "first", tools: bool = True
+    name: str,
+    title: Any = "",
+    class_name: str = "",
+    stage: Stage = "first",
+    tools: bool = True,
+    below: Any = None,
 ) -> html.Div:
     """A card filled from View.figures, and hidden while the view has no such figure."""
     buttons = [
@@ -45,7 +50,7 @@ def graph(
     )
     attributes: dict[str, Any] = {"data-figure": name}
     return html.Div(
-        [heading, plot] if tools else [plot],
+        [heading, plot, below] if tools else [plot],
         id={"frame": name, "stage": stage},
         className=f"card figure {class_name}",
         style={"display": "none"},
@@ -60,7 +65,7 @@ def card(title: Any, *children: Any, class_name: str = "") -> html.Section:
 def drawer(title: str, closed: str, *children: Any, class_name: str = "") -> html.Aside:
     """`closed` is the address of the same view without it."""
     header = html.Header([html.H3(title), html.A("Close", href=closed, className="button close")])
-    return html.Aside([header, *children], className=f"drawer {class_name}".rstrip())
+    return html.Aside([header, *children], className=f"drawer {class_name}".rstrip(), tabIndex=-1)
 
 
 def link_button(label: str, address: str | None) -> html.A | html.Span:

@@ -84,7 +84,7 @@ def widget_value(control: Control, texts: Sequence[str]) -> Any:
 
 _BELOW_WORKLOAD = (
     *("load", "system", *KNOB_NAMES, "where", "knob", "cost", "sla"),
-    *("baseline", "point", "loop"),
+    *("baseline", "point", "focus", "loop"),
 )
 CAMPAIGN = Control("campaign", "Campaign", section="Data", resets=("workload", *_BELOW_WORKLOAD))
 WORKLOAD = Control("workload", "Workload", resets=_BELOW_WORKLOAD)

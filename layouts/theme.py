@@ -63,3 +63,9 @@ def translucent(colour: str, opacity: float) -> str:
 def shades(colour: str) -> list[list[float | str]]:
     """A colour scale of one hue, from dark to light."""
     return [[0, mix(colour, "#000000", 0.55)], [0.5, colour], [1, mix(colour, "#ffffff", 0.68)]]
+
+
+def shade(colour: str, share: float) -> str:
+    """Give the colour at this share of the way along `shades`."""
+    darkest, _, lightest = (str(stop[1]) for stop in shades(colour))
+    return mix(colour, darkest if share < 0.5 else lightest, abs(2 * share - 1))

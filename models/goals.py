@@ -4,9 +4,9 @@ A setting is the mean of its repeats that did not fail. It can win only if it se
 its load, and meets every bound on a metric that was measured. Of those, the least cost wins.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,8 @@ import pandas as pd
 from jouletrace.models.arrays import Array, Floats, Mask
 from jouletrace.models.bounds import Bound
 from jouletrace.models.filters import identifier
-from jouletrace.models.labels import listed, quantity
+from jouletrace.models.knobs import knobs_among
+from jouletrace.models.labels import knob_label, listed, quantity, setting_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.quality import LOAD_TOLERANCE
 from jouletrace.models.repeats import per_setting
@@ -203,32 +204,37 @@ class Ranking:
         """The winner; or the nearest miss, whose `can_win` is false."""
         return self._point(0)
 
-    def _rivals(self) -> list[tuple[int, float]]:
-        """List the places of the other settings that could win, each with the winner's lead."""
+    @cached_property
+    def _rivals(self) -> tuple[Array, Floats]:
+        """The places of the other settings that could win, and the winner's lead over each."""
         settings = np.asarray(self._points["setting"])[self.positions[: self._winners]]
-        places = np.flatnonzero(settings != settings[:1])
-        leads = (self._costs[places] - self._costs[0]) / (abs(self._costs[0]) or 1)
-        near = max(1, int((leads < _TIE).sum()))
-        return list(zip(places[:near].tolist(), leads[:near].tolist(), strict=True))
+        places = np.sort(np.unique(settings, return_index=True)[1])[1:]
+        return places, (self._costs[places] - self._costs[0]) / (abs(self._costs[0]) or 1)
 
     @property
     def ties(self) -> list[Run]:
         """The other settings that cost the same as the winner."""
-        tied = [self._point(place) for place, lead in self._rivals() if lead < _TIE]
-        return list({point["setting"]: point for point in tied}.values())
+        places, leads = self._rivals
+        return list(map(self._point, places[leads < _TIE]))
+
+    @cached_property
+    def near(self) -> list[Run]:
+        """The other settings that the runs cannot tell from the winner, the cheapest first.
+
+        They cost the same, or are behind by less than the standard error of the difference.
+        """
+        places, leads = self._rivals
+        if not len(places):
+            return []
+        errors = self._relative_errors()
+        is_near = (leads < _TIE) | (leads < np.hypot(errors[0], errors[places]))
+        return list(map(self._point, places[is_near]))
 
     @property
-    def cautions(self) -> list[str]:
-        """Reasons to doubt that the best is the best."""
+    def doubts(self) -> list[str]:
+        """Reasons to doubt the winner's own results."""
         best = self.best
         found = ["one run only"] if best["repeats"] == 1 else []
-        if ties := self.ties:
-            found.append(f"tied with {len(ties)} more")
-        else:
-            for place, lead in self._rivals():
-                noise = math.hypot(self._noise(best), self._noise(self._point(place)))
-                if lead < noise:
-                    found.append(f"leads by {lead:.2%}, less than the noise of {noise:.2%}")
         if best["cut_short"]:
             found.append("a run may be cut short")
         elif best["status"] == "suspect":
@@ -237,16 +243,38 @@ class Ranking:
             found.append(f"{best['sla_violations']} of {best['repeats']} repeats broke the SLA")
         return found
 
-    def _noise(self, point: Run) -> float:
-        """Give a point's relative standard error. A lone run borrows its system's usual scatter."""
-        variance = 0.0
-        with np.errstate(divide="ignore", invalid="ignore"):
+    @property
+    def tie_words(self) -> str:
+        """Name the first setting in `near` by how it differs from the winner. Empty if none."""
+        if not self.near:
+            return ""
+        best, rival = self.best, self.near[0]
+        knobs = [n for n in knobs_among(rival) if knob_label(n, rival) != knob_label(n, best)]
+        name = setting_label(rival, knobs, otherwise="another setting")
+        if rival["system"] != best["system"]:
+            name = rival["system"]
+        more = f" and {len(self.near) - 1:,} more" if self.near[1:] else ""
+        return f"ties with {name}{more}, within the noise"
+
+    @property
+    def cautions(self) -> list[str]:
+        """Reasons to doubt that the best is the best."""
+        return [*self.doubts, self.tie_words] if self.near else self.doubts
+
+    def _relative_errors(self) -> Floats:
+        """Give the standard error at each place. A lone run borrows its system's usual scatter."""
+
+        def ranked(name: str) -> Array:
+            return np.asarray(self._points[name])[self.positions]
+
+        systems, variances = pd.factorize(ranked("system"))[0], np.zeros(len(self.positions))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             for name in self._factors:
-                scatter = np.float64(point[f"{name}_sd"]) / point[name]
-                if not np.isfinite(scatter):
-                    known = self._column(f"{name}_sd") / self._column(name)
-                    known = known[np.isfinite(known) & (self._column("system") == point["system"])]
-                    scatter = np.median(known) if len(known) else 0.0
-                variance += scatter**2
-        is_one_run = "run_id" in point
-        return math.sqrt(variance / (1 if is_one_run else point["repeats"]))
+                scatter = ranked(f"{name}_sd").astype(float) / ranked(name)
+                is_known = np.isfinite(scatter)
+                for system in np.unique(systems[~is_known]):
+                    known = scatter[is_known & (systems == system)]
+                    scatter[~is_known & (systems == system)] = np.median(known) if len(known) else 0
+                variances += scatter**2
+        is_per_run = "run_id" in self._points
+        return np.asarray(np.sqrt(variances / (1 if is_per_run else ranked("repeats"))))

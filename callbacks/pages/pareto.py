@@ -7,18 +7,23 @@ from typing import Any
 import pandas as pd
 
 from jouletrace.api.fit import predicted_fronts
-from jouletrace.api.pareto import draw, fronts
+from jouletrace.api.pareto import drawing, fronts
 from jouletrace.api.questions import FrontsView, ParetoQuestion
 from jouletrace.api.workloads import colours
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages.model import shared_fits
+from jouletrace.layouts.pareto import cards
 from jouletrace.layouts.pareto import page as layout
 from jouletrace.layouts.pareto.drawer import point_drawer
+from jouletrace.layouts.pareto.loads import focus_text, load_panels
 from jouletrace.layouts.pareto.marks import drawn_knobs
+from jouletrace.layouts.pareto.tables import best_tables
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.filters import column_named
+from jouletrace.models.pareto import answers
+from jouletrace.models.pareto.best import Panel
 from jouletrace.models.pareto.points import Pareto
 
 
@@ -38,34 +43,74 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
         loop: Reading[Any] = link.choose("loop", axes, workload.loop)
         yield replace(loop, value=None) if loop.value == workload.loop else loop
     yield from map(link.switch, ("hide_suspect", "predicted", "log"))
+    yield link.choose("focus", list(map(focus_text, workload.runs.load.unique().tolist())), None)
     yield link.one("point", str, None)
 
 
+def _answered(catalog: Catalog, form: Form, every_goal: bool = False) -> tuple[Pareto, list[Panel]]:
+    question = ParetoQuestion.of(form.values)
+    answered = fronts(catalog, question, every_goal)
+    is_filtered = question.filters.without("campaign", "workload") or question.hide_suspect
+    advice = "Clear a filter" if is_filtered else "Choose another workload or cost"
+    answered.require_any(f"{advice}, or see the Runs page.")
+    return answered.found[0]
+
+
+def _shown_place(panels: list[Panel], form: Form, chosen: pd.DataFrame) -> int:
+    """Say which load gets the large plot: the selected run's, that of `focus`, or the lowest."""
+    loads = [focus_text(panel.load) for panel in panels]
+    wanted = focus_text(chosen.load.iloc[0]) if len(chosen) else form["focus"]
+    return loads.index(wanted) if wanted in loads else 0
+
+
 def _view(catalog: Catalog, form: Form) -> View:
-    answered = fronts(catalog, ParetoQuestion.of(form.values))
-    answered.require_any("Clear a filter, or see the Runs page.")
-    [(pareto, panels)] = answered.found
+    pareto, panels = _answered(catalog, form)
     asked, view = FrontsView.of(form.values), View(is_simulated=pareto.workload.is_simulated)
-    view.parts["headline"] = layout.answer(pareto, panels)
-    view.parts["best"] = layout.best_table(pareto, panels, colours(catalog), form.parameters)
-    if len(chosen := _chosen_runs(pareto, form["point"])):
-        others = selection.nearest_traces(catalog, chosen)
-        view.parts["drawer"] = point_drawer(pareto, chosen, others, form.parameters, form.carried)
-    elif form["point"]:
+    chosen = _chosen_runs(pareto, form["point"])
+    if form["point"] and not len(chosen):
         view.notices.append(ignored("point", form["point"], "no such run is in this view"))
     predicted = predicted_fronts(pareto, shared_fits(catalog)) if form["predicted"] else []
     if form["predicted"] and not any(len(front) for _, front in predicted):
         view.notices.append("No front is predicted for these sweeps. The Model page says why.")
-    view.figures["fronts"] = draw(catalog, pareto, panels, asked, chosen, predicted)
+    drawn = drawing(catalog, pareto, panels, asked, predicted)
+    if form.print_size:
+        view.figures["fronts"] = drawn.every_load()
+        return view
+    at = _shown_place(panels, form, chosen)
+    panel, parameters = panels[at], form.parameters
+    view.figures["fronts"] = drawn.one_load(at, chosen)
+    changes = answers.saving_intervals(pareto, panel)
+    unsaid = answers.answer(pareto, panel) if answers.savings(pareto, panel, changes) else []
+    footnote = layout.footnote("".join(unsaid), panel, len(panels) > 1, parameters)
+    view.parts = {
+        "headline": cards.answer(pareto, panel, changes, drawn.colours, parameters, form.carried),
+        "caption": layout.caption(panel),
+        "key": [drawn.marks.key(panel, drawn.colours), footnote],
+        "loads": load_panels(drawn, at, parameters),
+    }
+    if len(chosen):
+        others = selection.nearest_traces(catalog, chosen)
+        staying = {**parameters, "focus": [focus_text(panel.load)]}
+        view.parts["drawer"] = point_drawer(pareto, chosen, others, staying, form.carried)
     size, shade = drawn_knobs(pareto.workload, pareto.knobs, asked.size, asked.shade)
     settled = {"size": size, "shade": shade, "baseline": pareto.baseline.system}
+    settled["focus"] = focus_text(panel.load) if panels[1:] else None
     view.readings = [form.readings[name].showing(value) for name, value in settled.items()]
     return view
+
+
+def _details(catalog: Catalog, form: Form) -> View:
+    pareto, panels = _answered(catalog, form, every_goal=True)
+    shown = panels[_shown_place(panels, form, _chosen_runs(pareto, form["point"]))]
+    tables = best_tables(pareto, panels, shown, colours(catalog), form.parameters, form.carried)
+    return View({"best": tables})
 
 
 def _chosen_runs(pareto: Pareto, run_id: str | None) -> pd.DataFrame:
     """List the run that was clicked, followed by its repeats."""
     runs = pareto.runs
+    if not run_id:
+        return runs.iloc[:0]
     named = runs[runs.run_id == run_id]
     repeats = runs[runs.setting.isin(named.setting) & (runs.run_id != run_id)]
     return pd.concat([named, repeats.sort_values(["repeat", "run_id"])])
@@ -85,5 +130,6 @@ PAGE = Page(
     _read,
     _view,
     _table,
-    other_parameters=("point",),
+    _details,
+    other_parameters=("focus", "point"),
 )

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from jouletrace.layouts.components import caution, drawer, note, table
+from jouletrace.layouts.components import caution, drawer, link_button, note, table
 from jouletrace.layouts.latency import percentiles_plot
-from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.links import Parameters, href, why_href
 from jouletrace.layouts.nearest_traces import trace_suggestions
 from jouletrace.models.labels import count, number, run_label
 from jouletrace.models.metrics import metric
@@ -34,9 +34,13 @@ def point_drawer(
     shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""
     traced = runs[runs.has_trace].head(_MOST_ROWS).to_dict("records")
     ways = _own(traced, carried) if traced else trace_suggestions(nearest, records[0], carried)
+    why = why_href(records[0]["run_id"], carried)
     return drawer(
         run_label(records[0]),
         href("", parameters, point=()),
+        html.Div(link_button("Why does it differ from the baseline?", why), className="actions")
+        if pareto.baseline.system
+        else None,
         *ways,
         html.H4(count(len(runs), "run") + shown),
         table(headings, rows, range(len(names) + 1)),

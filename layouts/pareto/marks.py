@@ -1,4 +1,4 @@
-"""How a point shows its setting, and the legend that explains it."""
+"""How a point shows its setting, and the legends that explain it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,41 +6,43 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dash import html
 
-from jouletrace.layouts.figures import Trace, legend_dot, numbers
-from jouletrace.layouts.theme import FADED, INK, MUTED, SUSPECT, shades
-from jouletrace.models.arrays import Array, Floats, evenly_spaced
+from jouletrace.layouts.figures import Trace, legend_dot, legend_entry, numbers
+from jouletrace.layouts.theme import INK, SUSPECT, shade, shades
+from jouletrace.models.arrays import Array, Floats, Mask, evenly_spaced
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import column_named
 from jouletrace.models.knobs import KNOB_NAMES, Knob, knob
 from jouletrace.models.labels import plain
-from jouletrace.models.metrics import metric
-from jouletrace.models.pareto.points import BEST, Pareto, best_factors
+from jouletrace.models.pareto.best import Panel
+from jouletrace.models.pareto.points import Pareto, as_arrays
 from jouletrace.models.repeats import is_suspect
 from jouletrace.models.workloads import Workload
 
-GOAL_SIGNS = dict(zip(BEST, "+×○", strict=True))
-GOAL_SYMBOLS = dict(zip(BEST, ("cross-thin-open", "x-thin-open", "circle-open"), strict=True))
-# By position in `_mode_numbers`.
+# By position in `_mode_numbers`: what it means, plotly's symbol, and the same shape in type.
 _MODES = (
-    ("", "circle"),
-    ("adaptive ITR", "diamond"),
-    ("governor", "square"),
-    ("adaptive, governor", "star"),
-    ("polling", "triangle-up"),
-    ("polling, governor", "triangle-down"),
+    ("", "circle", ""),
+    ("adaptive ITR", "diamond", "◆"),
+    ("governor", "square", "■"),
+    ("adaptive ITR and governor", "star", "★"),
+    ("polling", "triangle-up", "▲"),
+    ("polling and governor", "triangle-down", "▼"),
 )
-_SMALLEST_PX, _LARGEST_PX, _NO_VALUE_PX = 4.5, 13, 9
+_SMALLEST_PX, _LARGEST_PX, _NO_VALUE_PX = 5, 13, 9
 
-
-def goal_names(pareto: Pareto) -> dict[str, str]:
-    """Name each kind of best point."""
-    names = {}
-    for kind, factors in best_factors(pareto.goal).items():
-        first = metric(factors[0])
-        word = "most" if first.better == "higher" and first.name != pareto.y else "least"
-        names[kind] = f"{word} {' × '.join(metric(name).short_noun for name in factors[::-1])}"
-    return names
+# A point that cannot win. It is no dot, since a grey dot would pass for a shade.
+CROSS: dict[str, Any] = {
+    "symbol": "x-thin-open",
+    "size": 5,
+    "color": "#98a1ad",
+    "line": {"width": 1},
+}
+BEST_RING: dict[str, Any] = {"symbol": "circle-open", "size": 19, "line": {"width": 2.5}}
+TIE_RING: dict[str, Any] = {"symbol": "circle-open", "size": 16, "line": {"width": 1}}
+BASELINE_RING: dict[str, Any] = {"symbol": "square-open", "size": 17, "line": {"width": 2.5}}
+SLA_LINE: dict[str, Any] = {"color": INK, "width": 1.4, "dash": "6px,4px"}
+BASELINE_LINE: dict[str, Any] = {"width": 1.2, "dash": "2px,3px"}
 
 
 def drawn_knobs(
@@ -63,8 +65,9 @@ def drawn_knobs(
 
 
 def _mode_numbers(points: pd.DataFrame) -> Array:
-    itr = np.select([points.itr_mode == "adaptive", points.itr_mode == "poll"], [1, 4], 0)
-    return itr + (points.dvfs_mode == "governor").to_numpy() * np.where(itr == 4, 1, 2)
+    itr_mode, dvfs_mode = as_arrays(points, ["itr_mode", "dvfs_mode"]).values()
+    itr = np.select([itr_mode == "adaptive", itr_mode == "poll"], [1, 4], 0)
+    return np.asarray(itr + (dvfs_mode == "governor") * np.where(itr == 4, 1, 2))
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,12 @@ class _Scale:
         ]
 
     def examples(self) -> list[tuple[str, Floats]]:
-        """Name a few of the values for the legend. Text cannot be guessed between, so gets more."""
-        most = 6 if any(isinstance(level, str) for level in self.levels) else 3
+        """Name the ends of the scale. Text cannot be guessed between, so it gets more."""
+        most = 6 if any(isinstance(level, str) for level in self.levels) else 2
         return [
             (f"{plain(self.levels[at])} {self.knob.unit}".rstrip(), self.shares[[at]])
             for at in evenly_spaced(len(self.levels), most)
+            if len(self.levels) > 1
         ]
 
 
@@ -113,6 +117,32 @@ def _shading(shares: Floats, colour: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
+class Style:
+    """How each point of a panel is drawn."""
+
+    sizes_px: Floats
+    shades: Floats
+    modes: Array
+    suspects: Mask
+
+    def marker(self, members: Array, colour: str, opacity: float) -> dict[str, Any]:
+        symbols = [_MODES[mode][1] for mode in self.modes[members].tolist()]
+        outline: dict[str, Any] = {"color": "#fff", "width": 0.5}
+        if (suspects := self.suspects[members]).any():
+            outline = {
+                "color": np.where(suspects, SUSPECT, "#fff").tolist(),
+                "width": np.where(suspects, 2, 0.5).tolist(),
+            }
+        return {
+            "size": numbers(self.sizes_px[members], "f4"),
+            "symbol": symbols if len(set(symbols)) > 1 else symbols[0],
+            "opacity": opacity,
+            "line": outline,
+            **_shading(self.shades[members], colour),
+        }
+
+
+@dataclass(frozen=True)
 class Marks:
     size: _Scale
     shade: _Scale
@@ -121,51 +151,96 @@ class Marks:
     def of(cls, points: pd.DataFrame, size: str | None, shade: str | None) -> "Marks":
         return cls(_Scale.of(points, size), _Scale.of(points, shade))
 
-    def marker(self, points: pd.DataFrame, colour: str | None) -> dict[str, Any]:
-        """Without a colour, grey."""
-        modes, suspects = _mode_numbers(points), is_suspect(points)
-        symbols = [_MODES[mode][1] for mode in modes]
-        outline: dict[str, Any] = {"color": "#fff", "width": 0.5}
-        if suspects.any():
-            outline = {
-                "color": np.where(suspects, SUSPECT, "#fff").tolist(),
-                "width": np.where(suspects, 2, 0.5).tolist(),
-            }
-        return {
-            "size": numbers(_sizes_px(self.size.at(points)) + 3 * (modes == 3), "f4"),
-            "symbol": symbols if len(set(symbols)) > 1 else symbols[0],
-            "opacity": 0.85,
-            "line": outline,
-            **(_shading(self.shade.at(points), colour) if colour else {"color": FADED}),
-        }
+    def style(self, points: pd.DataFrame) -> Style:
+        modes = _mode_numbers(points)
+        sizes_px = _sizes_px(self.size.at(points)) + 3 * (modes == 3)
+        return Style(sizes_px, self.shade.at(points), modes, is_suspect(points).to_numpy())
 
-    def legend(self, pareto: Pareto, colours: dict[str, str]) -> list[Trace]:
-        points = pareto.points
-        systems = sorted(points.system.unique())
-        entries = [
-            legend_dot("System and front", name, color=colours[name])
-            | {"mode": "lines+markers", "line": {"color": colours[name], "width": 1.5}}
-            for name in systems
-        ]
+    def legend(self, pareto: Pareto, panels: list[Panel], colours: dict[str, str]) -> list[Trace]:
+        """Give the legend of a figure that must stand alone, as on paper."""
+        points, hue = pareto.points, colours[panels[0].winner["system"]]
+        keys = system_keys(points, colours, "System and front")
         for name, share in self.size.examples():
             group = f"Size: {self.size.knob.short_label}"
-            entries.append(legend_dot(group, name, size=float(_sizes_px(share)[0])))
+            keys.append(legend_dot(group, name, size=float(_sizes_px(share)[0])))
         for name, share in self.shade.examples():
             group = f"Shade: {self.shade.knob.short_label}"
-            entries.append(legend_dot(group, name, **_shading(share, MUTED)))
-        for mode in np.unique(_mode_numbers(points)).tolist():
-            if mode:
-                entries.append(legend_dot("Symbol", _MODES[mode][0], symbol=_MODES[mode][1]))
-        if is_suspect(points).any():
-            ring = {"color": SUSPECT, "width": 2}
-            entries.append(legend_dot("Symbol", "suspect", color="#fff", line=ring))
-        if not points.can_win.all():
-            is_over = (points.can_win | ~(points.within_sla | points.sla_untested)).all()
-            words = "over the SLA" if is_over else "cannot win"
-            entries.append(legend_dot("Symbol", words, color=FADED))
-        return entries + [
-            legend_dot(
-                "Best of a system", name, symbol=GOAL_SYMBOLS[goal], color=INK, line={"width": 1.5}
-            )
-            for goal, name in goal_names(pareto).items()
+            keys.append(legend_dot(group, name, **_shading(share, hue)))
+        small = {"size": 11, "color": INK}
+        keys.append(legend_dot("Marks", "a system's best", **BEST_RING | small))
+        if any(best.near for panel in panels for best in panel.best):
+            keys.append(legend_dot("Marks", "ties with it", **TIE_RING | small))
+        if pareto.baseline.system and any(panel.reference for panel in panels):
+            ink = {"color": colours[pareto.baseline.system]}
+            ring = BASELINE_RING | {"size": 9, "line": {"width": 1.5}} | ink
+            key = legend_entry("Marks", "baseline", line=BASELINE_LINE | ink, marker=ring)
+            keys.append(key | {"mode": "lines+markers"})
+        if any(bound.metric in (pareto.x, pareto.y) for bound in pareto.goal.bounds):
+            keys.append(legend_entry("Marks", "SLA", line=SLA_LINE))
+        for words, symbol, _ in _modes_among(points):
+            keys.append(legend_dot("Marks", words, symbol=symbol))
+        if len(suspects := points[is_suspect(points) & points.can_win]):
+            key = legend_dot("Marks", "suspect", color="#fff", line={"color": SUSPECT, "width": 2})
+            keys.append(key if suspects.on_front.any() else key | {"meta": "cloud"})
+        if words := _fault_words(points):
+            keys.append(legend_dot("Marks", words, **CROSS) | {"meta": "cloud"})
+        return keys
+
+    def key(self, panel: Panel, colours: dict[str, str]) -> html.Ul:
+        """Give a line under the large plot, for the marks that it has and does not label."""
+
+        def sign(kind: str, glyph: str = "", **style: str) -> html.I:
+            variables = {f"--{name}": value for name, value in style.items()}
+            hidden: dict[str, Any] = {"aria-hidden": "true"}
+            return html.I(glyph, className=f"drawing {kind}", style=variables, **hidden)
+
+        def scale(title: str, examples: list[tuple[str, html.I]]) -> list[Any]:
+            return [title, *(part for name, dot in examples for part in (dot, html.Span(name)))]
+
+        points, hue = panel.points, colours[panel.winner["system"]]
+        sizes = [
+            (name, sign("dot", size=f"{_sizes_px(share)[0]:.0f}px"))
+            for name, share in self.size.examples()
         ]
+        tints = [
+            (name, sign("dot", swatch=shade(hue, share[0])))
+            for name, share in self.shade.examples()
+        ]
+        has_winner = panel.winner["can_win"]
+        entries = [
+            (has_winner, [sign("front"), "front"]),
+            (has_winner, [sign("ring"), "a system's best"]),
+            (any(best.near for best in panel.best), [sign("tie"), "ties with it"]),
+            (has_winner and sizes, scale(f"Size: {self.size.knob.short_label}", sizes)),
+            (has_winner and tints, scale(f"Shade: {self.shade.knob.short_label}", tints)),
+            *((True, [sign("", glyph), words]) for words, _, glyph in _modes_among(points)),
+            (
+                (is_suspect(points) & points.can_win).any(),
+                [sign("suspect", swatch=SUSPECT), "suspect"],
+            ),
+            (fault := _fault_words(points), [sign("", "×"), fault]),
+        ]
+        return html.Ul([html.Li(parts) for is_used, parts in entries if is_used])
+
+
+def system_keys(points: pd.DataFrame, colours: dict[str, str], group: str) -> list[Trace]:
+    return [
+        legend_dot(group, name, color=colours[name])
+        | {"mode": "lines+markers", "line": {"color": colours[name], "width": 2}}
+        for name in sorted(points.system.unique())
+    ]
+
+
+def _modes_among(points: pd.DataFrame) -> list[tuple[str, str, str]]:
+    used = np.unique(_mode_numbers(points)[points.can_win.to_numpy()])
+    return [_MODES[mode] for mode in used.tolist() if mode]
+
+
+def _fault_words(points: pd.DataFrame) -> str:
+    """Say what a cross means among these points. Empty if none is one."""
+    can_win, within, untested = as_arrays(
+        points, ["can_win", "within_sla", "sla_untested"]
+    ).values()
+    if can_win.all():
+        return ""
+    return "over the SLA" if (can_win | ~(within | untested)).all() else "cannot win"

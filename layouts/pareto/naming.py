@@ -1,70 +1,57 @@
-"""Names beside the points of systems that have one point each, as policies do."""
+"""Labels beside points, placed so that they cover one another as little as they can."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jouletrace.layouts.figures import Trace, text
-from jouletrace.layouts.theme import mix
 from jouletrace.models.arrays import Floats
 
-# The browser sizes the panel, so a side is judged in a short one and a tall one at once.
-_PANELS_PX = np.array([[200, 170], [200, 410]])
-_RING_PX, _FONT_PX, _LETTER_PX = 13, 10, 5.6
-# In order of preference.
-_SIDES = {
-    "middle right": (1, 0),
-    "middle left": (-1, 0),
-    "top center": (0, 1),
-    "bottom center": (0, -1),
-    "top right": (1, 1),
-    "bottom right": (1, -1),
-    "top left": (-1, 1),
-    "bottom left": (-1, -1),
-}
+RING_PX = 20
+# Across and up, in order of preference.
+_WAYS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+_GAPS_PX = (3, 18, 36, 58, 84)
+# What a place costs, in square pixels of another label that it might as well cover.
+_COST_OF_GAP_PX, _COST_OF_DOT = 2.5, 6.0
 
 
-def named_ring(system: str, colour: str, side: str) -> Trace:
-    ring = {"symbol": "circle-open", "size": _RING_PX, "color": colour, "line": {"width": 2.5}}
-    return {
-        "mode": "markers+text",
-        "marker": ring,
-        "text": [text(system)],
-        "textposition": side,
-        "textfont": {"size": _FONT_PX, "color": mix(colour, "#000000", 0.25)},
-        "cliponaxis": False,
-    }
+def label_offsets(
+    sizes_px: ArrayLike, places: ArrayLike, panels_px: Sequence[tuple[int, int]], dots: ArrayLike
+) -> Floats:
+    """Give the pixels, across and up, from each label's point to the label's centre.
 
-
-def free_sides(names: list[str], shares: ArrayLike) -> dict[str, str]:
-    """For each name, the side of its ring where it covers least.
-
-    `shares` holds a row a name: the point's x and y, from 0 to 1 across the panel.
+    `places` and `dots` have a row for each labelled and each other point: its x and y, from 0 to 1
+    across the panel. The browser sizes the panel, so a place is judged in all of `panels_px`.
     """
-    centres_px = np.asarray(shares, dtype=float)[:, None] * _PANELS_PX
-    rings = [_box(centre_px, np.full(2, _RING_PX + 2)) for centre_px in centres_px]
-    # Names may overhang the top and the right, where there are no ticks.
-    panels = np.array([np.zeros_like(_PANELS_PX), _PANELS_PX + 2 * _RING_PX])
-    placed: dict[str, Floats] = {}
-    sides: dict[str, str] = {}
-    # In the second round, the first names make way for the last.
-    for name, centre_px in [*zip(names, centres_px, strict=True)] * 2:
-        size_px = np.array([len(name) * _LETTER_PX, _FONT_PX])
-        reach_px = (size_px + _RING_PX) / 2 + 2
-        boxes = {side: _box(centre_px + reach_px * way, size_px) for side, way in _SIDES.items()}
-        taken = np.array(rings + [box for other, box in placed.items() if other != name])
-        covered = {
-            side: round(_shared_area(box, taken) - _shared_area(box, panels[None]), 3)
-            for side, box in boxes.items()
-        }
-        sides[name] = min(covered, key=covered.__getitem__)
-        placed[name] = boxes[sides[name]]
-    return sides
+    sizes_px, panels = np.asarray(sizes_px, dtype=float), np.array(panels_px)
+    points_px = np.asarray(places, dtype=float)[:, None] * panels
+    dots_px = np.asarray(dots, dtype=float).reshape(-1, 2) * panels[-1]
+    gaps_px, ways = np.repeat(_GAPS_PX, len(_WAYS)), np.tile(_WAYS, (len(_GAPS_PX), 1))
+    rings = [_box(point_px, np.full(2, RING_PX)) for point_px in points_px]
+    frame = _box(panels / 2, panels)
+    placed: dict[int, Floats] = {}
+    offsets_px = np.zeros_like(sizes_px)
+    # In the second round, the first labels make way for the last.
+    for at in [*range(len(sizes_px))] * 2:
+        reach_px = (RING_PX / 2 + gaps_px[:, None]) / np.hypot(*ways.T)[:, None]
+        tried_px = ways * (reach_px + sizes_px[at] / 2)
+        boxes = _box(points_px[at] + tried_px[:, None], sizes_px[at])
+        others = [*rings, *(box for other, box in placed.items() if other != at)]
+        outside = sizes_px[at].prod() * len(panels) - _shared_area(boxes, frame)
+        costs = sum(_shared_area(boxes, other) for other in others) + 2 * outside
+        is_under = (dots_px > boxes[0, :, -1, None]) & (dots_px < boxes[1, :, -1, None])
+        costs += _COST_OF_DOT * is_under.all(axis=-1).sum(axis=-1) + _COST_OF_GAP_PX * gaps_px
+        best = int(costs.round(3).argmin())
+        placed[at], offsets_px[at] = boxes[:, best], tried_px[best]
+    return offsets_px
 
 
-def _box(centre_px: Floats, size_px: Floats) -> Floats:
-    return np.array([centre_px - size_px / 2, centre_px + size_px / 2])
+def _box(centres_px: Floats, size_px: Floats) -> Floats:
+    """Give the lower left corners, then the upper right ones."""
+    return np.array([centres_px - size_px / 2, centres_px + size_px / 2])
 
 
-def _shared_area(box: Floats, others: Floats) -> float:
-    lengths_px = np.minimum(box[1], others[:, 1]) - np.maximum(box[0], others[:, 0])
-    return float(lengths_px.clip(0).prod(axis=-1).sum())
+def _shared_area(boxes: Floats, other: Floats) -> Floats:
+    """Give the area that each of these boxes shares with another, summed over the panels."""
+    lengths_px = np.minimum(boxes[1], other[1]) - np.maximum(boxes[0], other[0])
+    return np.asarray(lengths_px.clip(0).prod(axis=-1).sum(axis=-1))

@@ -1,26 +1,21 @@
-"""The Pareto page's controls, its answer and its table of best points."""
+"""The front page's controls, and where its parts go."""
 
 from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import card, caution, graph, headline, note, slot, swatch, table
+from jouletrace.layouts.components import graph, note, slot
 from jouletrace.layouts.controls import AS_KNOB, FILTERS, GOAL, HIDE_SUSPECT, Control
 from jouletrace.layouts.links import Parameters, href
-from jouletrace.layouts.pareto.marks import GOAL_SIGNS, goal_names
-from jouletrace.models.labels import number, percent
-from jouletrace.models.metrics import metric
-from jouletrace.models.pareto import answers
-from jouletrace.models.pareto.best import PERCENT_RULE, BestPoint, Panel
-from jouletrace.models.pareto.points import Pareto
-from jouletrace.models.runs import Run, is_missing
+from jouletrace.models.labels import plain
+from jouletrace.models.pareto.best import Panel
 
 CONTROLS = (
     *FILTERS,
     AS_KNOB,
     *GOAL,
     Control("baseline", "Compare with", keeps_zoom=True),
-    Control("per", "A point for each of the", "radio", section="View", keeps_zoom=True),
+    Control("per", "Points are", "radio", section="View", keeps_zoom=True),
     Control("size", "Size", keeps_zoom=True, narrow=True),
     Control("shade", "Shade", keeps_zoom=True, narrow=True),
     Control("loop", "Plot against", "radio"),
@@ -31,50 +26,20 @@ CONTROLS = (
 
 
 def body() -> list[Any]:
-    hint = "Click a point for its runs and traces. Drag to zoom."
-    return [graph("fronts", note(hint), "fill"), slot("best"), slot("drawer")]
+    plot = graph("fronts", slot("caption", "caption"), below=slot("key", "key"))
+    beside = [slot("drawer", "chosen"), slot("loads", "loads")]
+    return [html.Div([plot, *beside], className="fronts"), slot("best", "best", "late")]
 
 
-def answer(pareto: Pareto, panels: list[Panel]) -> list[Any]:
-    return headline(answers.answer(pareto, panels[0]), answers.summary(pareto, panels))
+def caption(panel: Panel) -> html.P:
+    return note([html.B(panel.title), " Click a point for its runs. Drag to zoom."])
 
 
-def _with_spread(pareto: Pareto, point: Run, name: str) -> str:
-    spread = point[f"{name}_sd"]
-    has_spread = pareto.per == "setting" and not is_missing(spread)
-    return number(point[name]) + (f" ± {number(spread, 2)}" if has_spread else "")
-
-
-def best_table(
-    pareto: Pareto, panels: list[Panel], colours: dict[str, str], parameters: Parameters
-) -> html.Section:
-    axes, baseline = pareto.goal.axes, pareto.baseline.system
-
-    def row(panel: Panel, best: BestPoint) -> list[Any]:
-        point = best.point
-        changes = zip(best.goals, best.changes_pct, strict=True)
-        cautions = list(best.cautions)
-        if panel.baseline_fault and any(change is not None for change in best.changes_pct):
-            cautions.append(f"the baseline {panel.baseline_fault}")
-        return [
-            panel.title if best is panel.best[0] else "",
-            swatch(point["system"], colours[point["system"]]),
-            " ".join(GOAL_SIGNS[goal] for goal in best.goals),
-            html.A(pareto.setting_words(point), href=href("", parameters, point=point["point_id"])),
-            *(_with_spread(pareto, point, name) for name in axes),
-            number(point["repeats"]),
-            "\n".join(f"{GOAL_SIGNS[g]} {percent(c)}" for g, c in changes if c is not None),
-            caution("; ".join(cautions)) if cautions else "",
-        ]
-
-    headings = ["Load", "System", "Best", "Setting", *(metric(name).title for name in axes)]
-    headings += ["Runs", f"Against {baseline}" if baseline else "Change", "Cautions"]
-    rows = [row(panel, best) for panel in panels for best in panel.best]
-    signs = ", ".join(f"{GOAL_SIGNS[goal]} {name}" for goal, name in goal_names(pareto).items())
-    method = (
-        f"{signs}. Each is compared with the baseline's best point for the same goal, as "
-        f"{PERCENT_RULE}. ± is the standard deviation over repeats; the noise of a lead is "
-        "the standard error of the difference from the runner-up."
-    )
-    numeric = range(4, len(headings) - 1)
-    return card("Each system's best points", table(headings, rows, numeric), note(method))
+def footnote(answer: str, panel: Panel, has_others: bool, parameters: Parameters) -> html.P:
+    """Give what stands under the key: the answer, unless the headline is that already."""
+    words: list[Any] = [answer]
+    if has_others and panel.load is not None:
+        alone = href("", parameters, load=plain(panel.load), focus=(), zoom=())
+        link = html.A("keep only this one", href=alone)
+        words += [" Saved figures and tables hold every load, unless you ", link, "."]
+    return note(words)

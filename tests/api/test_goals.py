@@ -137,7 +137,8 @@ def test_equal_costs_are_a_tie(store_of):
     runs = table(*((name, 1000, 50, 2, 30, 1000, 200 + at, 900) for at, name in enumerate("abc")))
     result = store_of(runs).pareto()
     assert "a, b and c tie for the least energy" in result.answer
-    assert "leads by" not in result.remarks[0] and "a tie" in texts(result.figure())
+    assert "a’s best setting ties with b and 1 more, within the noise" in result.remarks
+    assert "a tie" in texts(result.figure())
 
 
 BASELINES = table(

@@ -40,6 +40,34 @@ def test_from_a_front_to_a_single_interrupt_and_back(demo):
     assert "point" not in demo.parameters
 
 
+def test_choosing_a_load_then_its_winner_covers_nothing(demo):
+    demo.open("/").click("100K requests/s")
+    assert demo.text().startswith("At 100K requests/s")
+    at, winner = next(
+        each for each in enumerate(demo.traces("fronts")) if each[1]["meta"] == "winner"
+    )
+
+    def pixel():
+        demo.plot("fronts").scroll_into_view_if_needed()
+        return demo.pixel("fronts", at, winner["x"][0], winner["y"][0])
+
+    x, y = pixel()
+    demo.drag((x - 90, y - 50), (x + 30, y + 15))
+    assert "zoom" in demo.parameters
+    x, y = pixel()
+    demo.page.mouse.move(x, y, steps=2)
+    demo.page.wait_for_selector(".hovertext")
+    demo.page.mouse.dblclick(x, y)
+    demo.page.wait_for_timeout(400)
+    assert not {"zoom", "point"} & demo.settle().parameters.keys()
+
+    demo.click_at(*pixel())
+    assert "100K requests/s · ebbrt_tuned" in demo.text(".drawer h3")
+    plot, drawer = (demo.page.locator(s).bounding_box() for s in (".fronts > .figure", ".drawer"))
+    assert plot["x"] + plot["width"] <= drawer["x"]
+    assert demo.click("Close").text().startswith("At 100K requests/s")
+
+
 def test_the_page_its_csv_and_the_command_agree(real, study_store):
     real.open("/?workload=memcached&load=600000&sla_us=300")
     flags = "--campaign", "paper", "--workload", "memcached", "--load", 600000, "--sla-us", 300
@@ -59,7 +87,7 @@ def test_a_point_without_a_trace_offers_the_nearest_traces(real):
     real.open(
         "/?workload=netpipe&load=8192&system=linux_tuned&itr_us=8&dvfs_ghz=2.5&power_cap_w=135"
     )
-    real.page.locator("td a").first.click()
+    real.page.locator(".systems .note a").first.click()
     assert "From netpipe-rapl135. Differs in campaign." in real.settle().text(".drawer li")
     real.page.locator(".drawer li a").first.click()
     assert real.settle().text().startswith("25,365 interrupts")

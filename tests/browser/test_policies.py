@@ -1,11 +1,24 @@
+from itertools import combinations
+
+
+def overlap(a, b):
+    sides = ("left", "right"), ("top", "bottom")
+    return all(a[low] < b[high] and b[low] < a[high] for low, high in sides)
+
+
 def test_a_policy_leads_from_the_fronts_to_its_decisions(demo):
-    demo.open("/?campaign=simulated-policies&load=80000&sla_us=1000")
-    assert "nmap with" in demo.text()
-    assert {"carb", "metronome", "performance"} <= set(demo.plot("fronts").inner_text().split())
-    label = demo.plot("fronts").locator(".textpoint", has_text="nmap").bounding_box()
-    dots = [(at, t) for at, t in enumerate(demo.traces("fronts")) if t["customdata"] and t["x"]]
-    pixels = [demo.pixel("fronts", at, trace["x"][0], trace["y"][0]) for at, trace in dots]
-    demo.click_at(*min(pixels, key=lambda xy: abs(xy[0] - label["x"]) + abs(xy[1] - label["y"])))
+    demo.open("/?campaign=simulated-policies&sla_us=1000")
+    for load in ("20K", "50K", "80K"):
+        labels = demo.click(f"{load} requests/s").plot("fronts").locator(".annotation-text")
+        boxes = labels.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+        assert not any(overlap(*pair) for pair in combinations(boxes, 2))
+    assert "nmap" in demo.text("h1")
+    assert all(name in "".join(labels.all_text_contents()) for name in ("carb", "performance"))
+    at, best = next(
+        each for each in enumerate(demo.traces("fronts")) if each[1]["meta"] == "winner"
+    )
+    demo.plot("fronts").scroll_into_view_if_needed()
+    demo.click_at(*demo.pixel("fronts", at, best["x"][0], best["y"][0]))
     demo.page.wait_for_selector(".drawer .js-plotly-plot .point")
     demo.click("Open the timeline")
     assert "· nmap ·" in demo.text()

@@ -47,12 +47,12 @@ def test_the_gain_is_against_the_chosen_baseline_even_when_filtered_out(pareto):
     assert "one run only" in outcome.stderr
 
 
-def test_a_lead_within_the_noise_is_flagged(pareto):
+def test_a_lead_within_the_noise_is_a_tie(pareto):
     def lines(rival_j):
         return [f"kv,a,9,{i},2,100,{j + d}" for i, j in ((10, 100), (20, rival_j)) for d in (-3, 3)]
 
-    assert "less than the noise" not in pareto(lines(150)).stderr
-    assert "leads by 1.00%, less than the noise" in pareto(["kv,a,9,30,2,100,101"]).stderr
+    assert "within the noise" not in pareto(lines(150)).stderr
+    assert "ties with ITR 30 µs, within the noise" in pareto(["kv,a,9,30,2,100,101"]).stderr
 
 
 @pytest.mark.parametrize(
