@@ -12,9 +12,36 @@
     toastTimer = setTimeout(() => (toast.textContent = ""), 4000);
   };
 
-  function save(address, name) {
+  function save(blob, name) {
+    const address = URL.createObjectURL(blob);
     Object.assign(document.createElement("a"), { href: address, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(address), 60000);
   }
+
+  // Throws the server's own words if it refuses.
+  jt.get = async function (path) {
+    const response = await fetch(jt.route(path)).catch(() => null);
+    if (!response) throw new Error("the server did not answer");
+    if (response.ok) return response;
+    const isWords = response.headers.get("Content-Type")?.startsWith("text/plain");
+    throw new Error(isWords ? await response.text() : `the server answered ${response.status}`);
+  };
+
+  // A plain link would save a refusal as a failed download. Browsers keep a large blob on disk.
+  jt.download = async function (path) {
+    const response = await jt.get(path);
+    save(await response.blob(), response.headers.get("Content-Disposition").match(/"(.*)"/)[1]);
+  };
+
+  // The address of the view on screen, once it shows all that was typed and all that is stored.
+  jt.exportable = async function () {
+    await jt.settled();
+    await jt.catchUp();
+    const search = await jt.settled();
+    if (jt.shown.run_count === 0) throw new Error("this store has no runs yet");
+    if (jt.shown.facts.failed) throw new Error("this view has no data to save");
+    return search;
+  };
 
   function crc32(bytes) {
     let crc = -1;
@@ -48,11 +75,8 @@
 
   async function saveImage({ figure: name, format }) {
     const size = document.getElementById("print-size").value;
-    const response = await fetch(
-      `${location.origin}${location.pathname.replace(/[^/]*$/, "")}` +
-        `figure/${jt.shown.name}/${name}/${size}${location.search}`,
-    );
-    if (!response.ok) throw new Error(await response.text());
+    const search = await jt.exportable();
+    const response = await jt.get(`figure/${jt.shown.name}/${name}/${size}${search}`);
     const { figure, px_per_inch: pxPerInch, dpi: wantedDpi } = await response.json();
     const { width, height } = figure.layout;
     // Browsers refuse a canvas over about 16,000 px a side.
@@ -60,16 +84,23 @@
     const scale = format === "png" ? dpi / pxPerInch : 1;
     const image = await window.Plotly.toImage(figure, { format, width, height, scale });
     const blob = format === "png" ? pngAtDpi(image, dpi) : svgInInches(image, figure.layout, pxPerInch);
-    const address = URL.createObjectURL(blob);
-    save(address, `jouletrace-${name}${jt.shown.is_simulated ? "-simulated" : ""}.${format}`);
-    setTimeout(() => URL.revokeObjectURL(address), 60000);
+    save(blob, `jouletrace-${name}${jt.shown.is_simulated ? "-simulated" : ""}.${format}`);
   }
 
-  // The browser streams it to disk, so a window of millions of events needs no memory here.
-  function saveTable() {
-    const hasFailed = jt.shown.facts.failed && jt.shown.search === location.search;
-    if (hasFailed) throw new Error("this view has no data to save");
-    save(`export/${jt.shown.name}.csv${location.search}`, "");
+  async function saveTable() {
+    const search = await jt.exportable();
+    await jt.download(`export/${jt.shown.name}.csv${search}`);
+  }
+
+  // Browsers allow a copy only just after the click, so it cannot wait for a slow answer. That
+  // answer adds the defaults to the address, which is then copied again if the browser still allows.
+  async function copyLink() {
+    const answered = jt.settled().catch(() => null);
+    const copied = location.href;
+    await jt.copyText(copied, "Link");
+    if ((await answered) !== null && location.href !== copied) {
+      await jt.copyText(location.href, "Link").catch(() => null);
+    }
   }
 
   jt.copyText = async function (text, what) {
@@ -89,7 +120,7 @@
 
   jt.actions = {
     ...jt.actions,
-    copy: () => jt.copyText(location.href, "Link"),
+    copy: copyLink,
     csv: saveTable,
     image: saveImage,
     unzoom: ({ figure }) => jt.unzoom(figure),
@@ -97,7 +128,7 @@
 
   document.addEventListener("click", async (event) => {
     const button = event.target.closest("[data-action]");
-    if (!button || !jt.shown) return;
+    if (!button) return;
     try {
       await jt.actions[button.dataset.action](button.dataset);
     } catch (error) {
@@ -105,7 +136,12 @@
     }
   });
 
-  document.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") document.querySelector(".drawer .close")?.click();
-  });
+  // Escape closes one thing. This looks first, before a menu has had the key and closed itself.
+  function closeDrawer(event) {
+    if (event.key !== "Escape") return;
+    const above = ".dash-dropdown-content, dialog[open], :popover-open, .presets[open]";
+    if (event.target.dataset?.term && document.querySelector("#meaning:not(:empty)")) return;
+    if (!document.querySelector(above)) document.querySelector(".drawer .close")?.click();
+  }
+  window.addEventListener("keydown", closeDrawer, true);
 })();

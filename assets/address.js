@@ -1,4 +1,8 @@
-// The address bar is the only state. Everything that changes a view goes through `go`.
+// The address is the only state. Everything that changes a view goes through `go`.
+//
+// Once a view has arrived, the address bar holds all of it, defaults included. The history entry
+// also remembers what the user chose, so that a later change lets the other defaults follow.
+// callbacks/addresses.py writes both.
 (function () {
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
@@ -9,30 +13,29 @@
   let lastGesture = { name: null, at: 0 };
   // Whether an answer is on its way.
   let isWaiting = false;
+  // What was chosen in the view that the user is changing. Null for a link that was opened.
+  let before = null;
   jt.shown = null;
 
   const currentPath = () => location.pathname.split("/").pop();
-  const request = () => ({ path: currentPath(), search: location.search, at: Date.now() });
+  const chosen = () => history.state?.chosen ?? location.search;
+  const request = () => ({ path: currentPath(), search: chosen(), before, at: Date.now() });
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
-  const isShownPage = () => jt.shown && jt.shown.path === currentPath();
+  const announce = (name) => document.dispatchEvent(new CustomEvent(`jouletrace:${name}`));
 
-  function busy(isBusy) {
-    document.body.classList.toggle("busy", isBusy);
-  }
+  jt.isBusy = () => document.body.classList.contains("busy");
+  const busy = (isBusy) => document.body.classList.toggle("busy", isBusy);
+
+  // Without any user name and password in the address, which `fetch` refuses.
+  jt.route = (path) => location.origin + location.pathname.replace(/[^/]*$/, "") + path;
 
   jt.search = function (parameters) {
     const text = parameters.toString().replaceAll("%3A", ":").replaceAll("%2C", ",");
     return text ? "?" + text : "";
   };
 
-  // The URL's parameters, with the defaults that the store chose written out.
-  jt.parameters = function () {
-    const parameters = new URLSearchParams(location.search);
-    if (isShownPage() && jt.shown.search === location.search) {
-      for (const [name, texts] of Object.entries(jt.shown.pinned)) put(parameters, name, texts);
-    }
-    return parameters;
-  };
+  // What the user chose, and what the page is about.
+  jt.parameters = () => new URLSearchParams(chosen());
 
   function put(parameters, name, value) {
     const texts = [].concat(value ?? []).filter((text) => text !== "");
@@ -43,11 +46,18 @@
 
   // Steps of one `gesture` that follow each other closely share a history entry.
   jt.go = function (address, gesture) {
-    if (new URL(address, location.href).href === location.href) return;
+    const target = new URL(address, location.href);
+    const [wanted, held] = [target.searchParams, jt.parameters()];
+    const isSamePage = target.pathname === location.pathname;
+    // Asking again puts a default back into a control that was emptied, and retries a failure.
+    if (isSamePage && wanted.toString() === held.toString()) return gesture || jt.askAgain();
     const now = performance.now();
     const continues = gesture && gesture === lastGesture.name && now - lastGesture.at < SAME_GESTURE_MS;
     lastGesture = { name: gesture, at: now };
-    history[continues ? "replaceState" : "pushState"](null, "", address);
+    before ??= chosen();
+    const isKept = (name) => isSamePage && String(wanted.getAll(name)) === String(held.getAll(name));
+    const unasked = (history.state?.unasked ?? []).filter(isKept);
+    history[continues ? "replaceState" : "pushState"]({ unasked }, "", address);
     follow(continues);
   };
 
@@ -62,10 +72,13 @@
     busy(true);
     updateTabs();
     if (currentPath() !== visit.path) {
+      // Dash would hold the next page back until this one had answered, unless its slots are gone.
+      if (isWaiting) setProps("page", { children: [] });
+      isWaiting = false;
       jt.shown = null;
       window.scrollTo(0, 0);
-      setProps("path", { data: newVisit() });
-    } else if (!(mayWait && isWaiting) && document.querySelector("#page main")) {
+      setProps("path", { data: { ...newVisit() } });
+    } else if (!(mayWait && isWaiting) && visit.isMounted) {
       ask();
     }
   }
@@ -75,12 +88,30 @@
     setProps("request", { data: request() });
   }
 
+  // Ask for the same view again, and for its page too if that never came.
+  jt.askAgain = function () {
+    if (!visit.isMounted) visit.path = null;
+    follow(false);
+  };
+
+  // Take in what is being typed, and give the address once its view is on screen.
+  jt.settled = async function () {
+    if (document.activeElement?.matches("input, textarea")) document.activeElement.blur();
+    jt.retry();
+    if (!jt.isBusy()) return location.search;
+    const waiting = new AbortController();
+    return new Promise((resolve, reject) => {
+      const on = (name, act) => document.addEventListener(name, act, { signal: waiting.signal });
+      on("jouletrace:shown", () => resolve(location.search));
+      on("jouletrace:failed", () => reject(new Error("the server did not answer")));
+    }).finally(() => waiting.abort());
+  };
+
   function updateTabs() {
     const carried = new URLSearchParams();
-    const given = new URLSearchParams(location.search);
     for (const [name, text] of jt.parameters()) {
       // A load or system that a page chose for itself must not narrow the other pages.
-      const isWanted = given.has(name) || name === "campaign" || name === "workload";
+      const isWanted = !history.state?.unasked?.includes(name) || name === "campaign" || name === "workload";
       if (isWanted && jt.shown?.carried.includes(name)) carried.append(name, text);
     }
     for (const tab of document.querySelectorAll(".bar nav a")) {
@@ -90,38 +121,45 @@
     }
   }
 
+  function writeAddress(shown) {
+    const unasked = [...new Set([...(history.state?.unasked ?? []), ...shown.unasked])];
+    history.replaceState({ chosen: shown.chosen, unasked }, "", location.pathname + shown.whole);
+    shown.search = location.search;
+    before = null;
+  }
+
   // Returns the request for the view's details, once the view itself has had time to paint.
-  async function arrived(shown) {
+  async function arrived(answer) {
     const nothing = window.dash_clientside.no_update;
-    if (!shown) return nothing;
-    if (shown.path !== currentPath()) {
+    if (!answer) return nothing;
+    if (answer.path !== currentPath()) {
       // A page that was left has answered late, into the slots that this one shares with it.
-      if (visit.isMounted) {
-        busy(true);
-        ask();
-      }
+      if (visit.isMounted) follow(false);
       return nothing;
     }
-    const isFirst = !jt.shown;
-    jt.shown = shown;
+    const shown = (jt.shown = { ...answer });
     isWaiting = false;
-    if (shown.search !== location.search) {
+    if (shown.search !== chosen()) {
       ask();
       return nothing;
     }
-    if (!isFirst) await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 30)));
+    writeAddress(shown);
+    if (visit.isFilled) await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 30)));
     if (jt.shown !== shown || shown.search !== location.search) return nothing;
-    jt.showControls(shown.controls, isFirst);
+    jt.showControls(shown.controls, !visit.isFilled);
+    visit.isFilled = true;
     document.title = shown.label + " · jouletrace";
     updateTabs();
     busy(false);
-    document.dispatchEvent(new CustomEvent("jouletrace:shown"));
-    const { path, search, at, facts } = shown;
-    return shown.has_details ? { path, search, at, is_blank: facts.failed } : nothing;
+    if (shown.lapsed) jt.toast(shown.lapsed);
+    announce("shown");
+    const { path, at, facts } = shown;
+    return shown.has_details ? { path, search: shown.chosen, at, is_blank: facts.failed } : nothing;
   }
 
   window.addEventListener("popstate", () => {
     lastGesture = { name: null, at: 0 };
+    before = null;
     follow(false);
   });
 
@@ -139,12 +177,15 @@
   window.dash_clientside.jouletrace = {
     ...window.dash_clientside.jouletrace,
     start() {
+      // A reload opens the address as any link would.
+      history.replaceState(null, "");
       busy(true);
-      return newVisit();
+      return { ...newVisit() };
     },
     mounted({ number }) {
       if (number !== visit.number) return window.dash_clientside.no_update;
       visit = { ...visit, isMounted: true };
+      isWaiting = true;
       return request();
     },
     arrived,

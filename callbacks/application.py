@@ -19,6 +19,8 @@ from jouletrace.models.errors import UserError
 
 # A callback's request holds a URL and the names of its outputs.
 _LARGEST_REQUEST_BYTES = 1_000_000
+# Dash itself only logs a request that failed. assets/following.js says so, and asks again.
+_RENDERER = "var renderer = new DashRenderer({callback_resolved: jouletrace.callbackResolved});"
 
 
 def create_app(settings: Settings) -> Dash:
@@ -34,6 +36,7 @@ def create_app(settings: Settings) -> Dash:
         suppress_callback_exceptions=True,
         enable_mcp=False,
     )
+    app.renderer = _RENDERER
     app.index_string = app.index_string.replace("<html>", '<html lang="en">')
     app.layout = shell.root([(page.path, page.label, page.question) for page in PAGES])
     app.server.config["STORE"] = store = Store(store_path(settings), settings)

@@ -10,11 +10,11 @@ from urllib.parse import parse_qs
 
 from jouletrace.api.options import Option, as_text
 from jouletrace.layouts.controls import ON
-from jouletrace.layouts.links import CARRIED
+from jouletrace.layouts.links import CARRIED, href
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 from jouletrace.models.labels import plain
-from jouletrace.models.parsing import nearest_hint
+from jouletrace.models.parsing import amount, nearest_hint
 
 Value = TypeVar("Value")
 Choice = TypeVar("Choice", bound=str | float)
@@ -27,8 +27,17 @@ def _shortened(text: str) -> str:
     return text if len(text) <= 60 else text[:60] + "…"
 
 
-def ignored(name: str, text: str, reason: object) -> str:
-    return f"Ignored {_shortened(name)}={_shortened(text)}: {reason}."
+class Ignored(str):
+    """A notice that one value of a parameter was not used."""
+
+    name: str
+    text: str
+
+
+def ignored(name: str, text: str, reason: object) -> Ignored:
+    notice = Ignored(f"Ignored {_shortened(name)}={_shortened(text)}: {reason}.")
+    notice.name, notice.text = name, text
+    return notice
 
 
 @dataclass(frozen=True)
@@ -41,11 +50,21 @@ class Reading(Generic[Value]):
     shown: Sequence[str] | None
     # A menu's labels, by the text that chooses each.
     options: Mapping[str, str] | None = None
-    # A default that depends on the store. The next change writes it into the URL.
+    # A default that says what the page is about, and so outlasts other changes and new runs.
     is_pinned: bool = False
     notices: Sequence[str] = ()
     # Values that the page should offer to add with one click.
     suggested: Sequence[str] = ()
+    # Whether the address names the default. Unless this says otherwise, that of a menu is named.
+    names_default: bool | None = None
+
+    @property
+    def is_written_out(self) -> bool:
+        return bool(self.options) if self.names_default is None else self.names_default
+
+    def unpinned(self) -> "Reading[Value]":
+        """Keep the default out of the address, where it would mean something else."""
+        return replace(self, names_default=False)
 
     def showing(self, *values: object) -> "Reading[Value]":
         """Show a default that was settled later."""
@@ -69,6 +88,11 @@ class Link:
             raise UserError(length.refusal(f"This link has {len(search):,} characters") + ".")
         return cls(parse_qs(search))
 
+    @property
+    def search(self) -> str:
+        """The parameters as they end a URL, with their question mark."""
+        return href("", self.given).removeprefix("./")
+
     def __getitem__(self, name: str) -> Sequence[str]:
         return self.given.get(name, ())
 
@@ -78,10 +102,9 @@ class Link:
     def unknown(self, known: Sequence[str]) -> list[str]:
         """Write a notice for each parameter that the page does not have."""
         return [
-            ignored(
-                name, self[name][0], f"this page has no such parameter{nearest_hint(name, known)}"
-            )
+            ignored(name, text, f"this page has no such parameter{nearest_hint(name, known)}")
             for name in sorted(self.given.keys() - {*known, *CARRIED})
+            for text in self[name]
         ]
 
     def many(self, name: str, parse: Callable[[str], Value]) -> Reading[tuple[Value, ...]]:
@@ -146,13 +169,19 @@ class Link:
 def _first(found: Reading[tuple[Value, ...]], default: Default) -> Reading[Value | Default]:
     value = found.value[0] if found.value else default
     shown = [plain(default)] if isinstance(default, str | int | float) else []
-    shown = list(found.shown or ())[:1] or shown
-    return Reading(found.name, value, shown, found.options, notices=found.notices)
+    texts = list(found.shown or ())
+    extras = [
+        ignored(found.name, text, f"this page takes one value, and shows {_shortened(texts[0])}")
+        for text, other in zip(texts, found.value, strict=True)
+        if other != value
+    ]
+    notices = [*found.notices, *extras]
+    return Reading(found.name, value, texts[:1] or shown, found.options, notices=notices)
 
 
 def _as_plain_number(text: str) -> str:
     try:
-        return plain(float(text))
+        return plain(amount(text))
     except ValueError:
         return text
 

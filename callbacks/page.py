@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,8 @@ class View:
     notices: list[str] = field(default_factory=list)
     # Controls whose contents only the view could settle.
     readings: list[Reading[Any]] = field(default_factory=list)
+    # Parameters that the user did not choose, and that must not follow to other pages.
+    unasked: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ class Page:
     is_cached: bool = True
     # Fills the last slots and graphs, which would hold the details back for many seconds.
     slow_details: Callable[[Catalog, Form], View] | None = None
+    # Cheaply tells apart the states of what the page shows beside the catalog, such as a journal.
+    watch: Callable[[Catalog], object] = lambda _: None
+
+    def version(self, catalog: Catalog) -> str:
+        """Give a text that changes whenever this page's answers may have."""
+        return sha256(repr((catalog.version, self.watch(catalog))).encode()).hexdigest()[:16]
 
     @property
     def stages(self) -> dict[Stage, Callable[[Catalog, Form], View] | None]:

@@ -65,7 +65,9 @@ def read_form(page: Page, catalog: Catalog, link: Link) -> Form:
 
 
 def _remembered(page: Page, catalog: Catalog, key: object, compute: Callable[[], Value]) -> Value:
-    return cached(catalog, (page.name, key), compute) if page.is_cached else compute()
+    if not page.is_cached:
+        return compute()
+    return cached(catalog, (page.name, page.watch(catalog), key), compute)
 
 
 def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> View:

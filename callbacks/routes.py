@@ -1,4 +1,4 @@
-"""Routes beside the pages: exports, and the health check."""
+"""Routes beside the pages: exports, the store's version, and the health check."""
 
 from itertools import chain
 from urllib.parse import quote
@@ -28,8 +28,12 @@ from jouletrace.models.errors import UserError
 routes = Blueprint("jouletrace", __name__)
 
 
+def _page_named(name: str) -> Page:
+    return next((page for page in PAGES if page.name == name), None) or abort(404)
+
+
 def _view_asked_for(name: str) -> tuple[Page, Catalog, Form]:
-    page = next((page for page in PAGES if page.name == name), None) or abort(404)
+    page = _page_named(name)
     link = Link.parse(request.query_string.decode(errors="replace"), current_store().settings)
     catalog = current_catalog()
     return page, catalog, read_form(page, catalog, link)
@@ -63,6 +67,13 @@ def health() -> tuple[Response, int]:
         return jsonify(status="the store cannot be read"), 503
     # A proxy should go on sending visitors to the runs that are left.
     return jsonify(status="the store is damaged" if catalog.damage else "ok"), 200
+
+
+@routes.get("/version/<name>")
+def version(name: str) -> Response:
+    """An open page asks this every few seconds, and draws itself again when the answer changes."""
+    text = _page_named(name).version(current_catalog())
+    return Response(text, mimetype="text/plain", headers={"Cache-Control": "no-store"})
 
 
 @routes.get("/export/<name>.csv")

@@ -123,7 +123,7 @@ def read_goal(catalog: Catalog, workload: Workload, link: Link) -> Iterator[Read
     sla: Reading[tuple[Bound, ...]] = link.read(_OPTIONS["sla"])
     yield sla
     sla_us = link.read(_OPTIONS["sla_us"])
-    sla_us = sla_us.showing(workload.sla_us(sla.value, sla_us.value))
+    sla_us = replace(sla_us, names_default=True).showing(workload.sla_us(sla.value, sla_us.value))
     yield sla_us if "p99_us" in workload.metrics or sla_us.value else sla_us.hidden()
 
 

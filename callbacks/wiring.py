@@ -1,13 +1,15 @@
 """The callbacks that serve every page. The URL goes in, and the view and its controls come out."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import parse_qs
 
 from dash import ALL, ClientsideFunction, Dash, Input, Output, ctx, no_update
 from dash.exceptions import PreventUpdate
 
-from jouletrace.callbacks.forms import Form, Link, Reading
+from jouletrace.callbacks.addresses import addresses, settled_readings, with_refusals_undone
+from jouletrace.callbacks.forms import Form, Ignored, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.render import current_catalog, current_store, read_form, render
@@ -63,18 +65,45 @@ def _show_shell(visit: dict[str, Any] | None) -> Any:
     return shell.page_shell(visit, page.controls, page.body())
 
 
-def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Form, View]:
+@dataclass
+class _Answer:
+    """As much of the answer to a request as could be made."""
+
+    page: Page
+    form: Form | None = None
+    view: View = field(default_factory=View)
+    version: str | None = None
+    run_count: int | None = None
+
+
+def _link_before(request: dict[str, str]) -> Link | None:
+    """The view that the user changed into this one."""
+    return Link(parse_qs(request["before"].removeprefix("?"))) if request.get("before") else None
+
+
+def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
     page = page_at(request["path"]) if request else None
     if not request or not page:
         raise PreventUpdate
-    form, damage = Form(Link({})), []
+    answer, damage = _Answer(page), []
     try:
-        link, catalog = Link.parse(request["search"], current_store().settings), current_catalog()
-        damage = catalog.damage
-        form = read_form(page, catalog, link)
-        view = render(page, catalog, form, stage)
-        return page, form, replace(view, notices=[*view.notices, *damage])
+        catalog = current_catalog()
+        damage, answer.version, answer.run_count = (
+            catalog.damage,
+            page.version(catalog),
+            len(catalog),
+        )
+        link = Link.parse(request["search"], current_store().settings)
+        answer.form = read_form(page, catalog, link)
+        if before := _link_before(request):
+            fields = [control.name for control in page.controls if control.kind == "field"]
+            if (undone := with_refusals_undone(answer.form, before, fields)) != link:
+                answer.form = read_form(page, catalog, undone)
+        view = render(page, catalog, answer.form, stage)
+        return replace(answer, view=replace(view, notices=[*view.notices, *damage]))
     except StorageError as error:
+        # With no version, the page asks again as soon as the store gives one.
+        answer.version = None
         problem = empty_state("The store cannot be read", str(error))
     except UserError as error:
         problem = empty_state("Nothing to show", str(error))
@@ -84,7 +113,7 @@ def _render(request: dict[str, str] | None, stage: Stage) -> tuple[Page, Form, V
         problem = empty_state("This view could not be built", advice)
     # A later failure goes in its stage's first slot, and leaves the view above it standing.
     where = "headline" if stage == "first" else next(iter(_names(0, "slot")), "")
-    return page, form, View({where: problem}, facts={"failed": True}, notices=damage)
+    return replace(answer, view=View({where: problem}, facts={"failed": True}, notices=damage))
 
 
 def _names(output: int, key: str) -> list[str]:
@@ -105,21 +134,40 @@ def _fill(view: View) -> list[list[Any]]:
 
 
 def _show_view(request: dict[str, str]) -> list[Any]:
-    page, form, view = _render(request, "first")
-    view.parts["notices"] = shell.notices([*form.notices, *view.notices], view.is_simulated)
-    readings = {**form.readings, **{reading.name: reading for reading in view.readings}}
+    answer = _render(request, "first")
+    page, form, view = answer.page, answer.form or Form(Link({})), answer.view
+    found = addresses(form, view, _link_before(request))
+    view.parts["notices"] = shell.notices(found.notices, view.is_simulated)
+    readings = settled_readings(form, view)
+    # A link that could not be read stays as it was given.
+    whole = found.whole.search if answer.form else request["search"]
+    chosen = found.chosen.search if answer.form else request["search"]
+    is_too_long = len(whole) > current_store().settings.limit("max_url_chars").most
     shown = request | {
         "name": page.name,
         "label": page.label,
         # assets/controls.js updates only the controls that changed, which Dash outputs cannot do.
         "controls": {c.name: _control_state(c, readings.get(c.name)) for c in page.controls},
-        "pinned": form.pinned,
+        "whole": chosen if is_too_long else whole,
+        "chosen": chosen,
+        "unasked": [name for name in form.pinned if found.chosen[name] != form.link[name]]
+        + list(view.unasked),
+        "lapsed": _lapsed_words(page, found.lapsed),
+        "version": answer.version,
+        "run_count": answer.run_count,
         "carried": CARRIED,
         "has_details": bool(page.details),
         "is_simulated": view.is_simulated,
         "facts": view.facts,
     }
     return [*_fill(view), shown]
+
+
+def _lapsed_words(page: Page, lapsed: list[Ignored]) -> str:
+    """Name the controls that a change has cleared. A selection that went needs no words."""
+    labels = {control.name: control.label for control in page.controls}
+    named = [f"{labels[each.name]} {each.text}" for each in lapsed if each.name in labels]
+    return f"Cleared, as this view has no use for it: {', '.join(named)}." if named else ""
 
 
 def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, Any]:
@@ -129,6 +177,7 @@ def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, 
     is_menu = control.kind in MENU_KINDS
     return {
         "is_switch": is_switch,
+        "is_field": control.kind == "field",
         "resets": control.resets if control.keeps_zoom else [*control.resets, "zoom"],
         "pins": control.pins,
         "hidden": reading.shown is None or reading.options == {},
@@ -139,7 +188,7 @@ def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, 
 
 
 def _details(request: dict[str, str], stage: Stage) -> list[list[Any]]:
-    return _fill(View() if request.get("is_blank") else _render(request, stage)[2])
+    return _fill(View() if request.get("is_blank") else _render(request, stage).view)
 
 
 def _show_details(request: dict[str, str]) -> list[Any]:

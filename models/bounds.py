@@ -7,7 +7,7 @@ from typing import Any
 from jouletrace.models.filters import identifier
 from jouletrace.models.labels import plain, quantity
 from jouletrace.models.metrics import metric
-from jouletrace.models.parsing import finite
+from jouletrace.models.parsing import amount
 from jouletrace.models.runs import is_missing
 
 DEFAULT_SLA_US = 500.0
@@ -24,7 +24,7 @@ class Bound:
         match = re.fullmatch(r"\s*(.*?[^<>\s])\s*(<=|≤|>=|≥)([^<>]+)", text)
         if not match:
             raise ValueError("expected METRIC<=N or METRIC>=N, such as p99_us<=500")
-        return cls(match[1], finite(match[3]), match[2] in ("<=", "≤"))
+        return cls(match[1], amount(match[3], metric(match[1]).unit), match[2] in ("<=", "≤"))
 
     def __str__(self) -> str:
         return f"{self.metric}{'<=' if self.is_upper else '>='}{plain(self.limit)}"

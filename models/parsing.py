@@ -1,15 +1,23 @@
 """Values as people type them, in flags and in URLs. Each parser raises ValueError with a reason."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 
-from jouletrace.models.knobs import MODE_OF
+from jouletrace.models.knobs import KNOB_NAMES, MODE_OF, knob
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import CHOICES, TEXT_FIELDS
+from jouletrace.models.units import unit_named
 
 _LONGEST_RUN_S = 10**9
+# Commas may only group thousands, so that 1,5 is refused and never read as 15.
+_AMOUNT = re.compile(
+    r"([+-]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d{1,3})?)\s*(.*)"
+)
+_MULTIPLES = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6}
 
 
 def finite(text: str) -> float:
@@ -22,15 +30,31 @@ def finite(text: str) -> float:
     return value
 
 
-def positive(text: str) -> float:
-    if (value := finite(text)) <= 0:
+def amount(text: str, unit: str = "") -> float:
+    """Read a number in `unit` as a page would show it: 1,000, 200K, 500us or 0.5 ms."""
+    with suppress(ValueError):
+        return finite(text)
+    match = _AMOUNT.fullmatch(text.strip().replace("−", "-"))
+    if not match or not re.match(r"[+-]?\.?\d", match[1]):
+        return finite(text)
+    digits, suffix = match[1].replace(",", ""), match[2]
+    if suffix in _MULTIPLES or suffix == unit:
+        return finite(str(Decimal(digits) * _MULTIPLES.get(suffix, 1)))
+    given, wanted = unit_named(suffix), unit_named(unit)
+    if not (given and wanted and given.converts_to(wanted)):
+        raise ValueError(f"expected a number of {unit}" if unit else "expected a number")
+    return finite(str(given.convert(float(digits), wanted)))
+
+
+def positive(text: str, unit: str = "") -> float:
+    if (value := amount(text, unit)) <= 0:
         raise ValueError("expected a number above 0")
     return value
 
 
 def between(least: float, most: float, what: str = "a number") -> Callable[[str], float]:
     def parse(text: str) -> float:
-        if not least <= (value := finite(text)) <= most:
+        if not least <= (value := amount(text)) <= most:
             raise ValueError(f"expected {what} from {plain(least)} to {plain(most)}")
         return value
 
@@ -58,7 +82,7 @@ def one_of(choices: Collection[str]) -> Callable[[str], str]:
 
 
 def sla_us(text: str) -> float:
-    return math.inf if text.lower() in ("off", "none", "inf") else positive(text)
+    return math.inf if text.strip().lower() in ("off", "none", "inf") else positive(text, "µs")
 
 
 def seconds_to_ns(text: str) -> int:
@@ -80,7 +104,7 @@ def filter_value(name: str) -> Callable[[str], str | float]:
     def parse(text: str) -> str | float:
         if name in TEXT_FIELDS or (name in MODE_OF and text in CHOICES[MODE_OF[name]]):
             return text
-        return finite(text)
+        return amount(text, knob(name).unit if name in KNOB_NAMES else "")
 
     return parse
 

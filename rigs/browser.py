@@ -45,9 +45,14 @@ class Tab:
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
         self.page = self.context.new_page()
         self.page.set_default_timeout(60_000)
-        self.page.on("console", lambda m: m.type == "error" and self.faults.append(m.text))
+        self.page.on("console", self._check_message)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("request", self._check_host)
+
+    def _check_message(self, message):
+        # A tab that outlives its server goes on asking for the version.
+        if message.type == "error" and "/version/" not in message.location["url"]:
+            self.faults.append(message.text)
 
     def _check_host(self, request):
         url = urlsplit(request.url)

@@ -1,5 +1,8 @@
 """The dashboard in this process, with no browser."""
 
+import json
+from types import SimpleNamespace
+
 import pandas as pd
 
 from jouletrace.callbacks.application import create_app
@@ -35,3 +38,40 @@ def exported(page, catalog, search):
 
 def app_client(**settings):
     return create_app(read_settings(**settings)).server.test_client()
+
+
+def _words(node):
+    """The text in a slot's children, as they are sent."""
+    if isinstance(node, list):
+        return "".join(map(_words, node))
+    if not isinstance(node, dict):
+        return "" if node is None else str(node)
+    props = node.get("props", {})
+    return _words(node.get("inside") or props.get("tree") or props.get("children"))
+
+
+def _heading(node):
+    if isinstance(node, dict) and node.get("tag") == "h1":
+        return _words(node)
+    inside = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return "".join(map(_heading, inside))
+
+
+def asked_as_a_browser(client, link, before=None):
+    """A view's `answer`, its `notices`, and what its script is `shown`."""
+    path, mark, search = link.removeprefix("/").partition("?")
+    asked = {"id": "request", "property": "data"}
+    (callback,) = (c for c in client.get("/_dash-dependencies").json if c["inputs"] == [asked])
+    slots = [{"slot": name, "stage": "first"} for name in ("headline", "notices")]
+    outputs = [{"id": slot, "property": "children"} for slot in slots]
+    body = {
+        "output": callback["output"],
+        "outputs": [outputs, [], [], {"id": "shown", "property": "data"}],
+        "inputs": [asked | {"value": {"path": path, "search": mark + search, "before": before}}],
+        "changedPropIds": ["request.data"],
+    }
+    parts = client.post("/_dash-update-component", json=body).json["response"]
+    headline, notices = (parts[json.dumps(s, separators=",:")]["children"] for s in slots)
+    return SimpleNamespace(
+        answer=_heading(headline), notices=_words(notices), shown=parts["shown"]["data"]
+    )

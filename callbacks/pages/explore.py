@@ -73,9 +73,11 @@ def _read_plot(workload: Workload, goal: Goal, link: Link) -> Iterator[Reading[A
     chosen = {}
     for menu in Menus(workload, goal, link.given):
         chosen[menu.name] = menu.value
-        reading: Reading[Any] = link.choose_many(menu.name, menu.options)
-        shown = menu.value if isinstance(menu.value, tuple) else (menu.value,)
-        yield replace(reading, value=menu.value).showing(*shown)
+        if isinstance(several := menu.value, tuple):
+            reading = link.choose_many(menu.name, menu.options)
+            yield replace(reading, value=several).showing(*several)
+        else:
+            yield link.choose(menu.name, menu.options, menu.value)
     if chosen.get("z"):
         yield from (link.read(_OPTIONS[name]) for name in ("turn", "tilt"))
     if chosen["plot"] in ("knob", "load"):
@@ -100,7 +102,9 @@ def _view(catalog: Catalog, form: Form) -> View:
     caveats = [preset.caveat] if preset and preset.caveat else []
     view.parts["headline"] = headline(answer, [*remarks, *caveats])
     view.parts["presets"] = layout.preset_menu(links, preset)
-    view.readings = [form.readings["cost"].showing(plot.scope.goal.cost)]
+    cost = form.readings["cost"].showing(plot.scope.goal.cost)
+    # Named as the cost, a stand-in of which more is better would be minimised.
+    view.readings = [cost.unpinned() if plot.scope.is_most_best else cost]
     if isinstance(plot, Plot):
         drag = form.readings["drag"]
         meta: dict[str, Any] = {"script": "explore"}

@@ -183,4 +183,5 @@ PAGE = Page(
     other_parameters=("sort", "filter", "page", "run", "report", "reports_from"),
     # An import saves its report after its runs, so the catalog's version does not cover it.
     is_cached=False,
+    watch=lambda catalog: len(report_files(catalog.store)),
 )

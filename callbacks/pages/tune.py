@@ -109,6 +109,7 @@ def _read_goal(catalog: Catalog, workload: Workload, link: Link) -> Iterator[Rea
         sla_us = sla_us.showing(tuning_sla_us(workload, cost.value, sla.value, sla_us.value))
     if not cost.value:
         cost = cost.showing(default_cost(workload, objective.value) or workload.default_cost[0])
+    cost = cost.unpinned() if objective.value else cost
     yield from (objective, cost, sla, sla_us)
 
 

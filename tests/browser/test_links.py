@@ -93,18 +93,25 @@ def test_a_drag_adds_one_history_entry_and_its_zoom_is_in_the_link(demo, new_tab
 
 
 def test_the_copied_link_and_the_export_agree_with_the_address_at_once(new_tab, demo_server):
-    tab = new_tab(demo_server, permissions=["clipboard-read", "clipboard-write"]).open("/")
+    tab = new_tab(demo_server, permissions=["clipboard-read", "clipboard-write"])
+    tab.open("/?load=100000")
     tab.control("sla_us").locator("input").fill("120")
-    tab.page.keyboard.press("Enter")
-    tab.page.wait_for_url("**sla_us=120*")
-    tab.page.click("[data-action=copy]")
     rows = tab.csv_rows()
-    assert tab.page.evaluate("navigator.clipboard.readText()") == tab.page.url
     assert {(float(r["p99_us"]) <= 120, r["within_sla"]) for r in rows} == {
         (True, "true"),
         (False, "false"),
     }
     assert {row["origin"] for row in rows} == {"simulated"}
+    tab.control("sla_us").locator("input").fill("0.13 ms")
+    with tab.page.expect_request("**/figure/**") as asked:
+        tab.download("[data-format=svg]")
+    assert asked.value.url.partition("?")[2] == tab.page.url.partition("?")[2]
+    assert tab.control("sla_us").locator("input").input_value() == "130"
+    tab.control("sla_us").locator("input").fill("140")
+    tab.page.click("[data-action=copy]")
+    assert "sla_us=140" in tab.page.evaluate("navigator.clipboard.readText()")
+    assert tab.settle().page.evaluate("navigator.clipboard.readText()") == tab.page.url
+    assert tab.parameters.keys() >= {"campaign", "workload", "cost", "baseline"}
 
 
 def test_a_stale_parameter_is_named_and_the_rest_opens(demo):
@@ -190,3 +197,63 @@ def test_a_late_answer_for_the_page_before_does_not_stay_on_screen(demo):
     demo.click("Fronts").page.evaluate("deliver()")
     demo.page.wait_for_timeout(500)
     assert state(demo.settle()) == first
+
+
+def test_a_reply_never_overwrites_typing_and_escape_closes_one_thing(demo):
+    demo.open("/timeline?from_s=0.001&to_s=0.002")
+    start, stop = (demo.control(name).locator("input") for name in ("from_s", "to_s"))
+    start.fill("0.003")
+    stop.select_text()
+    demo.settle().page.keyboard.type("0.004")
+    demo.page.evaluate("jouletrace.askAgain()")
+    demo.settle().page.keyboard.type("5\n")
+    assert [demo.settle().parameters[name] for name in ("from_s", "to_s")] == [
+        ["0.003"],
+        ["0.0045"],
+    ]
+    assert "Ignored" not in demo.text(".notices")
+
+    demo.page.evaluate("run => jouletrace.go('runs?run=' + run)", demo.parameters["run"][0])
+    demo.settle().control("status").locator(".dash-dropdown").click()
+    demo.page.locator(".dash-dropdown-content").wait_for()
+    for drawers in (1, 0):
+        demo.page.keyboard.press("Escape")
+        assert demo.settle().page.locator(".drawer").count() == drawers
+
+
+def test_an_open_page_follows_the_store_and_outlives_failures(new_tab, tmp_path):
+    def add(campaign, *energies_j):
+        rows = [f"a,{joules},2,1,{joules}" for joules in energies_j]
+        table = tmp_path / f"{energies_j[0]}.csv"
+        table.write_text("\n".join(["system,itr_us,dvfs_ghz,time_s,energy_j", *rows, ""]))
+        run_command("import", table, "--campaign", campaign, "--store", tmp_path / "store")
+
+    def shows(words):
+        tab.page.locator(".headline", has_text=words).wait_for()
+        tab.settle()
+
+    with serving(tmp_path / "store", workers=2) as address:
+        tab = new_tab(address).open("/")
+        tab.page.click("[data-action=csv]")
+        tab.page.locator("#toast", has_text="no runs yet").wait_for()
+        add("small", 50)
+        shows("50 J")
+        add("large", 10, 20, 30)
+        add("small", 40)
+        assert {row["energy_j"] for row in tab.csv_rows()} == {"40", "50"}
+        assert "40 J" in tab.text() and tab.parameters["campaign"] == ["small"]
+
+        tab.page.route("**/_dash-update-component*", lambda route: route.fulfill(status=500))
+        tab.page.evaluate("jouletrace.change({campaign: 'large'})")
+        assert "error 500" in tab.text("body.stale #connection") and "40 J" in tab.text()
+        tab.page.unroute("**/_dash-update-component*")
+        shows("10 J")
+
+        tab.context.set_offline(True)
+        tab.page.click(".bar nav a[data-path=runs]")
+        assert "offline" in tab.text("body.stale #connection")
+        tab.context.set_offline(False)
+        shows("3 runs")
+        assert not tab.page.locator("#connection, body.stale").count()
+        # The browser logs each of the failures above.
+        tab.faults.clear()

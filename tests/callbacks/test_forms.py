@@ -36,7 +36,7 @@ def test_only_defaults_are_pinned():
 
 
 def test_one_field_may_hold_several_bounds():
-    sla = Link({"sla": ["p99.9_us<=800, achieved_rps >= 1e5", "p50_us<=1,000"]})
+    sla = Link({"sla": ["p99.9_us<=800, achieved_rps >= 1e5", "p50_us<=1,5"]})
     read = sla.read(GoalQuestion.options()["sla"])
     assert read.value == (Bound("p99.9_us", 800), Bound("achieved_rps", 1e5, is_upper=False))
-    assert read.notices == ["Ignored sla=p50_us<=1,000: expected a number."]
+    assert read.notices == ["Ignored sla=p50_us<=1,5: expected a number of µs."]
