@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from jouletrace.callbacks.forms import Form, Link, Reading
+from jouletrace.callbacks.sweeps import sweep_news
 from jouletrace.layouts.components import Stage
 from jouletrace.layouts.controls import Control
 from jouletrace.layouts.figures import Figure
@@ -56,7 +57,8 @@ class Page:
 
     def version(self, catalog: Catalog) -> str:
         """Give a text that changes whenever this page's answers may have."""
-        return sha256(repr((catalog.version, self.watch(catalog))).encode()).hexdigest()[:16]
+        states = catalog.version, self.watch(catalog), sweep_news(catalog)
+        return sha256(repr(states).encode()).hexdigest()[:16]
 
     @property
     def stages(self) -> dict[Stage, Callable[[Catalog, Form], View] | None]:

@@ -13,6 +13,7 @@ from jouletrace.callbacks.forms import Form, Ignored, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.render import current_catalog, current_store, read_form, render
+from jouletrace.callbacks.sweeps import sweep_strips
 from jouletrace.layouts import shell
 from jouletrace.layouts.components import Stage, empty_state
 from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
@@ -74,6 +75,7 @@ class _Answer:
     view: View = field(default_factory=View)
     version: str | None = None
     run_count: int | None = None
+    sweeps: list[Any] = field(default_factory=list)
 
 
 def _link_before(request: dict[str, str]) -> Link | None:
@@ -93,6 +95,8 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
             page.version(catalog),
             len(catalog),
         )
+        if stage == "first":
+            answer.sweeps = sweep_strips(catalog)
         link = Link.parse(request["search"], current_store().settings)
         answer.form = read_form(page, catalog, link)
         if before := _link_before(request):
@@ -137,7 +141,7 @@ def _show_view(request: dict[str, str]) -> list[Any]:
     answer = _render(request, "first")
     page, form, view = answer.page, answer.form or Form(Link({})), answer.view
     found = addresses(form, view, _link_before(request))
-    view.parts["notices"] = shell.notices(found.notices, view.is_simulated)
+    view.parts["notices"] = [*answer.sweeps, *shell.notices(found.notices, view.is_simulated)]
     readings = settled_readings(form, view)
     # A link that could not be read stays as it was given.
     whole = found.whole.search if answer.form else request["search"]

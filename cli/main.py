@@ -116,6 +116,8 @@ _add("ask", queries.sql)
 
 _add("machine", doctor.doctor)
 _add("machine", recording.record)
+_add("machine", sweeping.init)
+_add("machine", sweeping.testbed)
 _add("machine", sweeping.sweep)
 _add("machine", tuning.tune)
 _add("machine", sweeping.restore)

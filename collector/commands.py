@@ -82,6 +82,13 @@ def _tail(stream: IO[bytes]) -> str:
     return os.pread(stream.fileno(), _KEPT_OUTPUT_BYTES, start).decode("utf-8-sig", "replace")
 
 
+def program_name(command: Sequence[str]) -> str:
+    """Name a command's program for messages, passing over one that only enters a namespace."""
+    if list(command[:3]) == ["ip", "netns", "exec"] and command[4:]:
+        return command[4]
+    return command[2] if command[0] == "nsenter" and command[2:] else command[0]
+
+
 @contextmanager
 def started(
     command: Sequence[str], folder: Path, pipe: int | None = None, *, is_brief: bool = False
@@ -104,7 +111,7 @@ def started(
             )
         except OSError as error:
             raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error
-        process = Process(child, (stdout, stderr), command[0])
+        process = Process(child, (stdout, stderr), program_name(command))
         try:
             yield process
         finally:

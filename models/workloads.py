@@ -31,6 +31,7 @@ from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
 _NOT_METRICS = {"load", "repeat", *BOOKKEEPING, *(entry.name for entry in SCOPE)}
 # Repeats whose rates differ by more than this factor were hardly offered one load.
 _UNLIKE_RATES = 1.5
+_NEVER_IDLE = 0.98
 _UNEVEN_WORK = (
     "runs served different numbers of requests, so the least work may win; bound achieved_rps, or "
     "make energy_per_request_j the cost"
@@ -206,6 +207,8 @@ class Workload:
             raise UserError(self._no_cost_words(chosen))
         if reason:
             cautions.append(reason)
+        if chosen == "cpu_busy_s" and self.runs.busy_fraction.median() > _NEVER_IDLE:
+            cautions.append("the cores were hardly ever idle, so busy time only follows run time")
         if metric(chosen).better == "higher":
             cautions.append(f"the least {metric(chosen).noun} wins here, though more is better")
         if self.uneven_lengths and (metric(chosen).extensive or chosen == "edp_js"):

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from jouletrace.collector.commands import CommandError, started
+from jouletrace.collector.commands import CommandError, program_name, started
 from jouletrace.collector.meters.meter import Meter, MeterError, Reading
 from jouletrace.loaders.formats.power_logs.printed import printed_watts
 from jouletrace.loaders.formats.problems import FormatError
@@ -27,7 +27,7 @@ class CommandMeter(Meter):
         self, name: str, command: Sequence[str], folder: Path, every_s: float | None = None
     ) -> None:
         # Only the program is ever named, since its arguments may hold a password.
-        super().__init__(name, command[0], every_s or _EVERY_S)
+        super().__init__(name, program_name(command), every_s or _EVERY_S)
         self._command, self._folder = command, folder
 
     def read(self, stopping: threading.Event) -> list[float]:

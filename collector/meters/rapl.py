@@ -77,6 +77,11 @@ def _zone_names(host: Host) -> dict[str, str]:
     return {folder: host.read_optional(f"{folder}/name") or "" for folder in folders}
 
 
+def has_package_zone(host: Host) -> bool:
+    """Tell whether there is RAPL. Anyone may ask, though only root may read it."""
+    return any(name.startswith("package-") for name in _zone_names(host).values())
+
+
 class Powercap:
     """The packages' counters, for a kernel that does not let BPF read them."""
 

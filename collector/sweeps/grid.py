@@ -1,12 +1,12 @@
 """Run the trials of a sweep that the store lacks, if they may be averaged with those it has."""
 
 import shlex
-import time
 from dataclasses import dataclass
 
 from jouletrace.collector.doctor import warn_of_disturbances
 from jouletrace.collector.host import Host
 from jouletrace.collector.sweeps.bench import open_bench
+from jouletrace.collector.sweeps.progress import showing_progress
 from jouletrace.collector.sweeps.sweep_file import SweepFile
 from jouletrace.collector.sweeps.trials import TrialSpec, plan_trials, result_words, time_words
 from jouletrace.loaders.progress import Say
@@ -46,17 +46,20 @@ def backlog_of(file: SweepFile, store: Store, host: Host, retry_failed: bool) ->
     return Backlog(pending, states.count(True), 0 if retry_failed else states.count(False))
 
 
-def run_sweep(
-    file: SweepFile, store: Store, host: Host, trials: list[TrialSpec], say: Say
-) -> list[Run]:
+def run_sweep(file: SweepFile, store: Store, host: Host, backlog: Backlog, say: Say) -> list[Run]:
     runs: list[Run] = []
-    with open_bench(file, store, host, say) as bench:
+    trials, spec = backlog.pending, file.spec
+    counts = {"to_run": len(trials), "worked": backlog.done, "failed": backlog.failed}
+    with (
+        open_bench(file, store, host, say) as bench,
+        showing_progress(store, "sweep", file.campaign, spec, spec.tune, **counts) as progress,
+    ):
         warn_of_disturbances(host, say)
         bench.warm_up(trials[0], say)
-        started_s = time.monotonic()
+        progress.begin_trials()
         for done, trial in enumerate(trials, 1):
             runs.append(bench.measure(trial, {"sweep_key": sweep_key(file, host, trial)}))
-            left_s = (time.monotonic() - started_s) / done * (len(trials) - done)
+            left_s = progress.add(runs[-1])
             eta = f", ETA {time_words(left_s)}" if left_s else ""
             say(f"[{done}/{len(trials)}{eta}] {trial.words}: {result_words(runs[-1])}")
     return runs
@@ -67,8 +70,8 @@ def method_key(file: SweepFile, host: Host) -> str:
     spec = file.spec
     arguments = {f"argument{index}": word for index, word in enumerate(spec.workload.command)}
     about: Run = {"interface": spec.interface, "delay_method": spec.delay_method}
-    # Null where unused, so that campaigns from before this key can be resumed.
-    about |= {"steady": spec.workload.steady or None}
+    # Null where unused, so that campaigns from before these keys can be resumed.
+    about |= {"steady": spec.workload.steady or None, "testbed": file.is_on_testbed or None}
     return digest(arguments | about | {"s": spec.workload.duration_s, "fake": host.is_stand_in})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.collector.sweeps.bench import Bench
+from jouletrace.collector.sweeps.progress import showing_progress
 from jouletrace.collector.sweeps.spec import Tuning
 from jouletrace.collector.sweeps.sweep_file import BASELINE, SweepFile, levels_of
 from jouletrace.collector.sweeps.trials import TrialSpec, result_words
@@ -169,15 +170,21 @@ def search(
     bench: Bench, store: Store, searched: Searched, load: float | None, request: Request, say: Say
 ) -> Outcome:
     trials, most, aim = _Trials(store, request.tuning), request.tuning.trials, ""
-    while len(trials.settings) < most and (setting := trials.tuner(searched.space, request).ask()):
-        trial = searched.trial(setting, load, trials.settings.count(setting))
-        if not trials.settings:
-            bench.warm_up(trial, say)
-        run = bench.measure(trial, {})
-        trials.add(setting, run)
-        if trials.judged and aim != (aim := _aim_words(trials.judged[1])):
-            say(aim)
-        say(f"[{len(trials.settings)}/{most}] {trial.words}: {result_words(run)}")
+    about = bench.campaign, bench.file.spec, request.tuning
+    with showing_progress(store, "tune", *about, to_run=most) as progress:
+        while len(trials.settings) < most and (
+            setting := trials.tuner(searched.space, request).ask()
+        ):
+            trial = searched.trial(setting, load, trials.settings.count(setting))
+            if not trials.settings:
+                bench.warm_up(trial, say)
+                progress.begin_trials()
+            run = bench.measure(trial, {})
+            trials.add(setting, run)
+            progress.add(run)
+            if trials.judged and aim != (aim := _aim_words(trials.judged[1])):
+                say(aim)
+            say(f"[{len(trials.settings)}/{most}] {trial.words}: {result_words(run)}")
     made = count(len(trials.settings), "trial")
     if not trials.judged:
         say(f"None of {made} gave a result.")

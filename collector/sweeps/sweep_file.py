@@ -46,6 +46,8 @@ def _completed(system: System) -> System:
 
 
 class SweepFile:
+    is_on_testbed = False
+
     def __init__(
         self, path: Path, campaign: str | None = None, *, settings: Settings = DEFAULTS
     ) -> None:
@@ -85,6 +87,14 @@ class SweepFile:
 
     def server_of(self, system: str) -> list[str]:
         return self.systems[system].server or self.spec.workload.server
+
+    def placed(self, command: list[str], is_load: bool) -> list[str]:
+        """Give a filled command as it is to be run. Only the test bed changes it."""
+        return command
+
+    def program_of(self, command: Sequence[str]) -> str:
+        """Name the program that this machine must have for a command."""
+        return command[0]
 
     def error(self, keys: Keys, cause: str) -> UserError:
         return UserError(self._toml.fault(keys, cause))
@@ -208,8 +218,9 @@ class SweepFile:
                     place = ("knobs", key) if key in system.knobs else (key,)
                     yield from _caught(("systems", name, *place), knob, grid)
             for keys, command in self._commands(name):
-                if command and not placeholders(command[:1]) and not self._can_run(command[0]):
-                    yield keys, f"there is no program {command[0]!r} to run."
+                program = self.program_of(command) if command else ""
+                if program and not placeholders([program]) and not self._can_run(program):
+                    yield keys, f"there is no program {program!r} to run."
 
     def _can_run(self, program: str) -> bool:
         return bool(shutil.which(self.folder / program if "/" in program else program))

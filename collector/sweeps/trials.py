@@ -43,7 +43,7 @@ class TrialSpec:
         values |= {name.removeprefix(KNOB_PREFIX): level for name, level in self.setting.items()}
         values |= {"campaign": file.campaign, "interface": file.spec.interface}
         values["duration_s"] = file.spec.workload.duration_s
-        return filled(template, values)
+        return file.placed(filled(template, values), template == file.spec.workload.command)
 
     def fields(self) -> Run:
         """Give the fields that its run holds even if the machine refuses the setting."""

@@ -6,20 +6,16 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from jouletrace.collector.stopping import Stopped, stopping_cleanly
 from jouletrace.collector.testbed.sweep import TEMPLATE, sweep_testbed
+from jouletrace.loaders.settings import read_settings
 from jouletrace.models.errors import UserError
 
 
 def main(store: str, template: str | Path = TEMPLATE) -> int | str:
-    if os.geteuid():
-        return "error: the test bed makes network namespaces, so run it as root."
     campaign = f"testbed-{datetime.now():%Y%m%dT%H%M%S}"
     try:
-        with stopping_cleanly():
-            status = sweep_testbed(Path(template), ["--store", store, "--campaign", campaign])
-    except Stopped as stop:
-        return stop.exit_status
+        settings, arguments = read_settings(store=store), ["--campaign", campaign]
+        status = sweep_testbed(Path(template), settings, arguments, is_machine_wide=True)
     except (UserError, OSError) as error:
         return f"error: {error}"
     if not status:

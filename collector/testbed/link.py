@@ -7,15 +7,16 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 
 from jouletrace.models.errors import UserError
 
 PROGRAMS = ("ip", "ethtool")
 
 
-def run(*command: str) -> str:
+def run(*command: str, given: str = "") -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, capture_output=True, text=True, input=given)
     except OSError as error:
         raise UserError(f"Cannot run {command[0]}: {error.strerror}.") from error
     if done.returncode:
@@ -45,16 +46,22 @@ class End:
 
 @dataclass(frozen=True)
 class Link:
-    server: End
-    client: End
+    name: str
+
+    @property
+    def server(self) -> End:
+        return End(f"{self.name}-server", "server0", "10.77.0.1", "02:77:00:00:00:01")
+
+    @property
+    def client(self) -> End:
+        return End(f"{self.name}-client", "client0", "10.77.0.2", "02:77:00:00:00:02")
 
 
 @contextmanager
 def veth_link(*, threaded: bool = False) -> Iterator[Link]:
     """It carries nothing unasked: no IPv6, no ARP. On exit, whatever runs in it is killed."""
-    name = f"jouletrace-{uuid.uuid4().hex[:8]}"
-    server = End(f"{name}-server", "server0", "10.77.0.1", "02:77:00:00:00:01")
-    client = End(f"{name}-client", "client0", "10.77.0.2", "02:77:00:00:00:02")
+    link = Link(f"jouletrace-{uuid.uuid4().hex[:8]}")
+    server, client = link.server, link.client
     with ExitStack() as stack:
         for end in (server, client):
             run("ip", "netns", "add", end.namespace)
@@ -71,7 +78,7 @@ def veth_link(*, threaded: bool = False) -> Iterator[Link]:
         _bring_up(client, server)
         if threaded:
             server.write("threaded", 1)
-        yield Link(server, client)
+        yield link
 
 
 def _bring_up(end: End, peer: End) -> None:
@@ -83,6 +90,14 @@ def _bring_up(end: End, peer: End) -> None:
     run(*ip, "link", "set", "lo", "up")
     run(*ip, "link", "set", *device, "up")
     run(*ip, "neighbour", "add", peer.address, "lladdr", peer.mac, *device, "nud", "permanent")
+
+
+def answer_any_address(end: End, peer: End) -> None:
+    """Make every IPv4 address outside the link this end's own, to pass for any machine."""
+    others = IPv4Network("0.0.0.0/0").address_exclude(IPv4Network(f"{end.address}/24", False))
+    routes = "".join(f"route add local {network} dev lo\n" for network in others)
+    run("ip", "-n", end.namespace, "-batch", "-", given=routes)
+    run("ip", "-n", peer.namespace, "route", "add", "default", "via", end.address)
 
 
 def _remove(namespace: str) -> None:

@@ -1,58 +1,65 @@
-"""Sweep a real server under a real load generator: sockperf, or the reference echo server."""
+"""Run a sweep in the test bed: make the namespaces, and start `jouletrace` in the server's."""
 
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from jouletrace.collector.commands import started
-from jouletrace.collector.echo.building import NAME, build_echo
-from jouletrace.collector.knobs.knob import wait_until
-from jouletrace.collector.testbed.link import PROGRAMS, End, run, veth_link
+from jouletrace.collector.distribution import AS_ROOT, Distribution
+from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.journal import StateFolder
+from jouletrace.collector.stopping import Stopped, stopping_cleanly
+from jouletrace.collector.testbed.link import PROGRAMS, veth_link
 from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.settings import DEFAULTS, LIMITS, Settings, flag_of
 from jouletrace.models.errors import UserError
 
 TEMPLATE = DATA / "sweeps" / "testbed.toml"
-_START_LIMIT_S = 30
+# -P, so that nothing in the user's folder is taken for a module.
+_JOULETRACE = (sys.executable, "-P", "-c", "from jouletrace.cli.main import main; main()")
 
 
-def _require(*programs: str) -> None:
-    if missing := [name for name in programs if not shutil.which(name)]:
-        raise UserError(f"Needs {', '.join(missing)}: apt install iproute2 ethtool sockperf")
+def sweep_testbed(
+    path: Path, settings: Settings, arguments: Sequence[str], is_machine_wide: bool
+) -> int:
+    """Give the exit status of the sweep, which gets these flags of `jouletrace testbed`."""
+    if os.geteuid():
+        raise UserError(f"The test bed makes network namespaces, so run it as root: {AS_ROOT} …")
+    if missing := [name for name in PROGRAMS if not shutil.which(name)]:
+        install = Distribution().install("iproute2", "ethtool")
+        raise UserError(f"The test bed needs {', '.join(missing)}: {install}")
+    try:
+        return _sweep(path, settings, arguments, is_machine_wide)
+    except Stopped as stop:
+        return stop.exit_status
 
 
-@contextmanager
-def _sockperf_serving(server: End) -> Iterator[None]:
-    _require("sockperf")
-    with started(server.command("sockperf", "server", "--ip", server.address), Path()) as process:
-        if not wait_until(lambda: bool(run(*server.command("ss", "-Hlun"))), _START_LIMIT_S):
-            raise UserError(f"The server did not start: {process.output()}")
-        yield
+def _sweep(path: Path, settings: Settings, arguments: Sequence[str], is_machine_wide: bool) -> int:
+    def flags(*names: str) -> list[str]:
+        changed = (name for name in names if getattr(settings, name) != getattr(DEFAULTS, name))
+        return [f"{flag_of(name)}={getattr(settings, name)}" for name in changed]
 
-
-def sweep_testbed(template: Path, arguments: Sequence[str]) -> int:
-    """The exit status of `jouletrace sweep`, which is given the arguments."""
-    _require(*PROGRAMS)
-    text = template.read_text("utf-8")
-    with ExitStack() as stack:
+    with stopping_cleanly(), ExitStack() as stack:
+        arguments = [*arguments, *flags("store", "ring_mb", "host_root", "state_folder")]
+        if is_machine_wide:
+            arguments.append("--machine-wide")
+        else:
+            # The CPUs are shared with any other sweep. But the knobs go with the namespaces, so
+            # their journal must not outlive them, nor may another sweep's be restored from here.
+            stack.enter_context(StateFolder(Host.from_settings(settings)).locked())
+            arguments += ["--state-folder", stack.enter_context(tempfile.TemporaryDirectory())]
         # Under threaded NAPI, the trace's counts equal the interface's at any delay.
         link = stack.enter_context(veth_link(threaded=True))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if "ECHO_PROGRAM" in text:
-            text = text.replace("ECHO_PROGRAM", str(build_echo(folder / NAME)))
-        else:
-            stack.enter_context(_sockperf_serving(link.server))
-        text = text.replace("CLIENT_NAMESPACE", link.client.namespace)
-        path = folder / template.name
-        path.write_text(text.replace("SERVER_ADDRESS", link.server.address), "utf-8")
-        program = Path(sys.executable).with_name("jouletrace")
+        verb = "testbed", *arguments, "--inside", link.name, "--", path
+        command = link.server.command(*_JOULETRACE, *flags(*LIMITS), *verb)
         # In a session of its own, so that it gets one signal, from here, and has time to restore.
-        command = link.server.command(program, "sweep", path, *arguments)
         with subprocess.Popen(command, start_new_session=True) as sweep:
             try:
-                return sweep.wait()
+                # A shell's status for a process that a signal killed.
+                return 128 - status if (status := sweep.wait()) < 0 else status
             finally:
                 sweep.terminate()

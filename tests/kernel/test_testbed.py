@@ -1,6 +1,7 @@
 """`make testbed`, with a shorter sweep: a real server, load generator, delay and trace."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from jouletrace.collector.testbed.sweep import TEMPLATE
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
+from rigs.servers import COMMAND
 from rigs.views import app_client
 from tests.needs import need, run_program
 
@@ -79,3 +81,57 @@ def test_it_cleans_up_after_itself(folder):
     assert name.startswith("jouletrace-")
     assert name not in run("ip", "netns", "list")
     assert [path.name for path in (folder / "state").iterdir()] == ["lock"]
+
+
+# It starts slowly, sends 500 packets in half a second or more, and is slow to end.
+CLIENT = """
+import json, socket, sys, time
+time.sleep(0.3)
+sender, began_s = socket.socket(type=socket.SOCK_DGRAM), time.monotonic()
+for _ in range(500):
+    time.sleep(0.001)
+    sender.sendto(b"x", (sys.argv[1], 9))
+time_s = time.monotonic() - began_s
+print(json.dumps({"requests": 500, "achieved_rps": 500 / time_s, "bench_time_s": time_s}))
+time.sleep(0.2)
+"""
+FOR_TWO_MACHINES = """
+interface = "eth7"
+delay_method = "nic"
+repeats = 1
+settle_s = 0
+[workload]
+name = "udp"
+server = ["sleep", "60"]
+command = ["ssh", "-o", "BatchMode=yes", "me@loadgen", "PYTHON client.py 10.9.8.7"]
+warmup_runs = 0
+steady = true
+[systems.linux_tuned]
+itr_us = [100, "adaptive"]
+dvfs_ghz = [1.2, 2.4]
+[systems.linux_performance]
+dvfs_ghz = "performance"
+[meters.wall]
+command = ["sh", "-c", "[ $(readlink /proc/self/ns/net) = 'HOME' ] && echo 200"]
+every_s = 0.02
+"""
+
+
+def test_a_file_for_two_machines_runs_on_one_and_leaves_it_alone(host, tmp_path):
+    text = FOR_TWO_MACHINES.replace("PYTHON", f"{sys.executable} -S")
+    (tmp_path / "two.toml").write_text(text.replace("HOME", os.readlink("/proc/self/ns/net")))
+    (tmp_path / "client.py").write_text(CLIENT)
+    shutil.rmtree(host.path("/sys/class/powercap"))
+    changed_ns = {path: path.stat().st_mtime_ns for path in host.path("/sys/devices").rglob("*")}
+    rows = json.loads(run_program(COMMAND, "testbed", tmp_path / "two.toml", "--format", "json"))
+    assert {path: path.stat().st_mtime_ns for path in changed_ns} == changed_ns
+    assert {(row["campaign"], row["system"], row["itr_us"], row["status"]) for row in rows} == {
+        ("two-testbed", "linux_tuned", 100, "ok"),
+        ("two-testbed", "linux_default", 0, "ok"),
+    }
+    for row in rows:
+        assert row["time_s"] == pytest.approx(row["bench_time_s"])
+        assert row["requests"] == 500 and 475 <= row["rx_packets"] <= 500
+        assert row["rx_packets_gap"] == 0
+        assert row["counter_span_s"] == pytest.approx(row["cores"] * row["time_s"], rel=0.01)
+        assert row["wall_energy_j"] == pytest.approx(200 * row["time_s"])
