@@ -124,7 +124,8 @@ class Committer:
             self.workloads.add((run["campaign"], run["workload"]))
             if run.get("source_folder"):
                 self._seen[run["run_id"]] = place = place_of(run)
-                self._paths.setdefault(place, f"{place.folder}/{place.file}")
+                if place not in self._paths:
+                    self._paths[place] = f"{place.folder}/{place.file}"
         report = self._report
         report.added += len(verdict.added)
         report.replaced += len(verdict.replaced)

@@ -232,6 +232,8 @@ def _reconcile_table(
         return (run for run in candidates if run["run_id"] not in taken)
 
     def find(run: Run, row: WrittenRow) -> Run | None:
+        if not known.by_id:
+            return None
         for old in untaken(known.alike(run)):
             if _agrees(old, run, row):
                 return old

@@ -92,7 +92,7 @@ def keeping_corrections(catalog: Catalog, change: Change, theirs: Mapping[str, R
         run_id = run["run_id"]
         return corrected_like(corrected_like(run, theirs.get(run_id, {})), ours.get(run_id, {}))
 
-    add = list(map(merged, change.add))
+    add = list(map(merged, change.add)) if ours or theirs else list(change.add)
     # Importing a store again is how a backup is brought up to date.
     known = [ours[run_id] for run_id in ours.keys() - set(change.remove)]
     updated = [new for run in known if _originals(new := merged(run)) != _originals(run)]

@@ -321,7 +321,10 @@ def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOption
 
 def _note_governor(run: Run) -> None:
     """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
-    written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
+    frequency = run.get("dvfs") or run.get("dvfs_ghz")
+    if "dvfs" not in run and frequency != 1:
+        return
+    written = str(frequency).lower()
     if written.startswith("0x"):
         return
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?e\+[0-9]+", written) and "dvfs" in run:
