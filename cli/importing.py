@@ -1,6 +1,5 @@
 """The commands import and fetch-study."""
 
-import gc
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -34,8 +33,6 @@ def import_(
     """Add run summaries, raw logs, benchmark results or another store's runs."""
     from jouletrace.cli.output import progress_bar
 
-    # A table makes millions of objects that all stay alive, which Python would scan over and over.
-    gc.set_threshold(100_000)
     question = question_of(context, ImportQuestion)
     with progress_bar("Importing") as progress:
         report = import_into(open_store(context), paths, question, progress)

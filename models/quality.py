@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
+
+from jouletrace.models.arrays import Array, Columns, Mask
 from jouletrace.models.labels import quantity
 from jouletrace.models.metrics import (
     CPU_COUNTERS,
@@ -17,6 +20,7 @@ from jouletrace.models.runs import CHOICES, Run
 LOAD_TOLERANCE = 0.05
 NOTE_SEPARATOR = "; "
 _PERCENTILES = [f"p{rank}_us" for rank in LATENCY_PERCENTILES]
+_POSITIVE = ("time_s", "energy_j", "power_w", "achieved_rps")
 # Percentiles that were read off a histogram may be out of order by this factor.
 _ROUNDING = 1.05
 
@@ -49,7 +53,7 @@ def discard(run: Run, fields: Iterable[str], note: str) -> None:
 def assess(run: Run) -> Run:
     """Set `status` and `notes`, and null what cannot be true."""
     run["status"] = run.get("status") or "ok"
-    for field in ("time_s", "energy_j", "power_w", "achieved_rps"):
+    for field in _POSITIVE:
         if run.get(field) is not None and run[field] <= 0:
             add_note(run, f"{field} is {run[field]:g}", "failed")
     for rank in LATENCY_PERCENTILES:
@@ -66,6 +70,42 @@ def assess(run: Run) -> Run:
         _doubt_implausible_values(run)
     _discard_impossible_counters(run)
     return run
+
+
+def worth_assessing(runs: Columns) -> Mask:
+    """Mark, among many runs, all in which `assess` could find anything, and few others."""
+    numbers = {name: values for name, values in runs.items() if values.dtype.kind == "f"}
+    missing = np.full(len(next(iter(runs.values()))), np.nan)
+
+    def of(name: str) -> Array:
+        return numbers.get(name, missing)
+
+    with np.errstate(all="ignore"):
+        power_w = np.where(np.isnan(of("power_w")), of("energy_j") / of("time_s"), of("power_w"))
+        numbers["power_w"] = power_w
+        core_s, ticks = of("cores") * of("time_s"), of("ref_cycles")
+        tsc_hz = np.where(abs(of("tsc_khz")) > 0, of("tsc_khz") * 1e3, _MAX_CORE_HZ)
+        highest_below = np.fmax.accumulate([of(name) for name in _PERCENTILES])
+        doubts = [
+            *(of(name) <= 0 for name in (*_POSITIVE, *_PERCENTILES)),
+            *(of(name) < 0 for name in _COUNTERS),
+            abs(of("achieved_rps") / of("load") - 1) > LOAD_TOLERANCE,
+            abs(of("lost_events")) > 0,
+            *(
+                (of(m.name) < low) | (of(m.name) > high)
+                for m, low, high in _with_a_range(tuple(numbers))
+            ),
+            *(
+                b > _ROUNDING * of(name)
+                for b, name in zip(highest_below, _PERCENTILES, strict=True)
+            ),
+            ticks > _MAX_BUSY_FRACTION * core_s * tsc_hz,
+            of("cycles") > core_s * _MAX_CORE_HZ,
+            *(of(name) > core_s * _MAX_SLEEPS_PER_CORE_S for name in SLEEP_COLUMNS),
+            np.nan_to_num(of("cycles")) > _MAX_CYCLES_PER_TICK * ticks,
+        ]
+    has_mixed_column = any(m.name not in numbers for m, _, _ in _with_a_range(tuple(runs)))
+    return np.asarray(np.any(doubts, axis=0) | has_mixed_column)
 
 
 @lru_cache(maxsize=64)

@@ -46,6 +46,7 @@ BOOKKEEPING = (
     *("sla_untested", "served_load", "can_win"),
 )
 
+DIGEST_DIGITS = 16
 _canonical_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -73,4 +74,4 @@ def digest(values: Mapping[str, Any]) -> str:
         for name, value in values.items()
         if value is not None
     }
-    return hashlib.sha256(_canonical_json(canonical).encode()).hexdigest()[:16]
+    return hashlib.sha256(_canonical_json(canonical).encode()).hexdigest()[:DIGEST_DIGITS]

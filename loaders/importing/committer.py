@@ -1,10 +1,14 @@
 """Commit runs as they are converted, so that an interruption loses little."""
 
+import string
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problem
@@ -17,6 +21,7 @@ from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change, commit
 from jouletrace.loaders.store.corrections import Uncorrected, as_imported, keeping_corrections
 from jouletrace.loaders.store.records import RUN_FILE
+from jouletrace.loaders.store.segments import join_tables, rows_of, runs_to_table
 from jouletrace.loaders.store.store import Action, Store
 from jouletrace.loaders.writing import delete
 from jouletrace.models.labels import count
@@ -73,7 +78,8 @@ class Committer:
             self.flush()
 
     def add_table(self, table: TableFile, path: str) -> None:
-        places = {place_of(run) for run in {run["campaign"]: run for run in table.runs}.values()}
+        first = place_of(rows_of(table.runs[:1])[0])
+        places = {first._replace(campaign=n) for n in table.runs["campaign"].unique().to_pylist()}
         self._paths |= dict.fromkeys(places, path)
         if table.is_cut_off:
             self._partial |= places
@@ -120,20 +126,17 @@ class Committer:
             ):
                 with suppress(OSError):
                     delete(self._store.path(run["trace_path"]))
-        for run in (*verdict.present, *stored):
-            self.workloads.add((run["campaign"], run["workload"]))
-            if run.get("source_folder"):
-                self._seen[run["run_id"]] = place = place_of(run)
-                if place not in self._paths:
-                    self._paths[place] = f"{place.folder}/{place.file}"
+        added = join_tables([verdict.new_rows, runs_to_table(stored)])
+        self._note_places(runs_to_table(verdict.present))
+        self._note_places(added)
         report = self._report
-        report.added += len(verdict.added)
+        report.added += len(verdict.added) + len(verdict.new_rows)
         report.replaced += len(verdict.replaced)
         report.removed += len(verdict.retracted)
         report.already_present += len(verdict.present)
-        report.with_trace += sum(run["has_trace"] for run in stored)
-        report.suspect += sum(run["status"] == "suspect" for run in stored)
-        report.failed += sum(run["status"] == "failed" for run in stored)
+        report.with_trace += pc.sum(added["has_trace"], min_count=0).as_py()
+        report.suspect += len(added["status"].filter(pc.equal(added["status"], "suspect")))
+        report.failed += len(added["status"].filter(pc.equal(added["status"], "failed")))
         for run in verdict.conflicting:
             file, _, line = run["source"].rpartition(":")
             cause = f"run_id {run['run_id']!r} is taken by a different run, which is kept"
@@ -146,10 +149,29 @@ class Committer:
             )
             report.cautions.append(Problem(self._paths[place], None, cause))
 
+    def _note_places(self, runs: pa.Table) -> None:
+        keys = ["campaign", "workload", "source_folder", "log_identity", "has_trace"]
+        # The rows of a table differ in their line.
+        files = pc.utf8_rtrim(runs["source"], string.digits)
+        is_row = pc.and_(pc.ends_with(files, ":"), runs["log_identity"].is_null())
+        grouped = runs.select([*keys, "run_id", "source"])
+        grouped = grouped.append_column("file", pc.if_else(is_row, files, runs["source"]))
+        groups = grouped.group_by([*keys, "file"], use_threads=False).aggregate(
+            [("run_id", "list"), ("source", "first")]
+        )
+        examples = groups.drop_columns("run_id_list").to_pylist()
+        for run, run_ids in zip(examples, groups["run_id_list"], strict=True):
+            self.workloads.add((run["campaign"], run["workload"]))
+            if run["source_folder"]:
+                place = place_of(run | {"source": run["source_first"]})
+                self._seen |= dict.fromkeys(run_ids.values.to_numpy(False).tolist(), place)
+                self._paths.setdefault(place, f"{place.folder}/{place.file}")
+
     def finish(self) -> None:
         """Deal with the rows that changed files have lost, and with folders of one name."""
         if not self._paths:
             return
+        pa.default_memory_pool().release_unused()
         report, options = self._report, self._options
         settlement, removed = Settlement(), set[str]()
 

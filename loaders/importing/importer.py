@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
+import pyarrow as pa
+
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problem, Problems, printable
 from jouletrace.loaders.formats.readers import TableReader
@@ -64,7 +66,7 @@ def import_paths(
             planner.add_all([file for files in found.values() for file in files])
             planner.add_companions(paths)
             job = _Import(store, options, problems, report, archives)
-            job.carry_out(planner.finish(), run, progress)
+            job.check_repeats(job.carry_out(planner.finish(), run, progress))
     for path, files in found.items():
         if job.understood.isdisjoint(file.absolute() for file in files):
             report.fruitless_paths.append(printable(path))
@@ -116,7 +118,8 @@ class _Import:
     # The files that gave runs.
     understood: set[Location] = field(default_factory=set)
 
-    def carry_out(self, plan: ImportPlan, run: Runner, progress: Progress) -> None:
+    def carry_out(self, plan: ImportPlan, run: Runner, progress: Progress) -> set[tuple[str, str]]:
+        """Convert and commit. Returns the campaigns and workloads of the runs that were read."""
         tasks = [
             _Task(partial(_convert_table, reader, path, self.options), [path], path.stat().st_size)
             for path, reader in plan.tables.items()
@@ -140,7 +143,7 @@ class _Import:
             # Also on Ctrl-C or a full disk: what is converted need not be converted again.
             committer.flush()
         committer.finish()
-        self._check_repeats(committer.workloads)
+        return committer.workloads
 
     def _other_tasks(self, plan: ImportPlan) -> list[_Task]:
         # Only now: planning terabytes can outlast the grace period of a catalog opened before it.
@@ -183,18 +186,23 @@ class _Import:
             return
         if not task.is_copy:
             folder = self.archives.lasting_folder(task.files[0].parent)
-            for run in (*converted.runs, *table.runs):
+            for run in converted.runs:
                 run["source_folder"] = folder
+            table.runs = table.runs.append_column(
+                "source_folder", pa.repeat(folder, len(table.runs))
+            )
             names = {printable(file.name) for file in task.files}
             committer.note_unchanged(converted.unchanged, folder, names)
         if table.runs:
             committer.add_table(table, printable(task.files[0]))
         committer.add(converted.runs)
 
-    def _check_repeats(self, workloads: set[tuple[str, str]]) -> None:
+    def check_repeats(self, workloads: set[tuple[str, str]]) -> None:
         """Warn of unlike repeats in the workloads that this import has read, old runs included."""
         if not workloads:
             return
+        # DuckDB and pandas cannot use what Arrow has freed until it is given back.
+        pa.default_memory_pool().release_unused()
         campaigns = list({campaign for campaign, _ in workloads})
         catalog = Catalog(self.store)
         names = [

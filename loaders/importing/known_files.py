@@ -60,19 +60,28 @@ def _stored_groups(catalog: Catalog, campaigns: Collection[str]) -> list[_Group]
                    regexp_replace(source, '/[^/]*$', '') AS name,
                    if(log_identity IS NULL AND NOT has_trace, {TABLE_NAME_SQL},
                       regexp_extract(source, '[^/]*$')) AS file,
-                   list(run_id) AS run_ids
-            FROM runs WHERE campaign IN (SELECT unnest(?::VARCHAR[])) AND contains(source, '/')
-            AND (origin = 'imported' OR source_folder IS NOT NULL) GROUP BY ALL ORDER BY ALL""",
+                   flatten(list(run_ids)) AS run_ids
+            FROM (SELECT campaign, workload, system, source_folder, log_identity, has_trace,
+                         any_value(source) AS source, list(run_id) AS run_ids,
+                         -- A table's rows go together first, to spare the patterns above.
+                         if(log_identity IS NULL AND NOT has_trace,
+                            rtrim(runs.source, '0123456789'), runs.source)
+                  FROM runs
+                  WHERE campaign IN (SELECT unnest(?::VARCHAR[])) AND contains(runs.source, '/')
+                  AND (origin = 'imported' OR source_folder IS NOT NULL) GROUP BY ALL)
+            GROUP BY ALL ORDER BY campaign, workload, system, source_folder, name, file""",
         [list(campaigns)],
-    ).to_pylist()
+    )
     return [
         _Group(
             Place(row["campaign"], row["source_folder"] or row["name"], row["file"]),
             row["name"],
             {name: row[name] for name in ("campaign", "workload", "system")},
-            row["run_ids"],
+            run_ids.values.to_numpy(False).tolist(),
         )
-        for row in rows
+        for row, run_ids in zip(
+            rows.drop_columns("run_ids").to_pylist(), rows["run_ids"], strict=True
+        )
     ]
 
 

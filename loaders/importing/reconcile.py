@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from jouletrace.loaders.importing.identity import (
     FETCHED,
     LogIdentity,
@@ -12,12 +14,15 @@ from jouletrace.loaders.importing.identity import (
 )
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.commit import Change
+from jouletrace.loaders.store.segments import runs_to_table
 from jouletrace.models.runs import Run
 
 
 @dataclass
 class Verdict:
     added: list[Run] = field(default_factory=list)
+    # The new runs of tables, which are not among `added`.
+    new_rows: pa.Table = field(default_factory=lambda: runs_to_table([]))
     replaced: list[Run] = field(default_factory=list)
     present: list[Run] = field(default_factory=list)
     # Runs whose supplied id already belongs to different measurements.
@@ -31,7 +36,7 @@ class Verdict:
 
     def change(self) -> Change:
         removed = self.absorbed | self.retracted | {run["run_id"] for run in self.replaced}
-        return Change([*self.added, *self.replaced], removed)
+        return Change([*self.added, *self.replaced], removed, new_rows=self.new_rows)
 
 
 def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) -> Verdict:

@@ -8,13 +8,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.tables.cells import readings, restore, split_cell
 from jouletrace.loaders.formats.tables.headings import is_result
 from jouletrace.loaders.formats.tables.runs import TableFile, WrittenRow
 from jouletrace.loaders.importing.reconcile import Verdict, contradicts
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.segments import INTERNAL_FIELDS
+from jouletrace.loaders.store.segments import (
+    INTERNAL_FIELDS,
+    join_tables,
+    rows_of,
+    runs_to_table,
+    select_runs,
+)
+from jouletrace.models.arrays import Array
 from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, with_modes
 from jouletrace.models.labels import plain
 from jouletrace.models.metrics import SCOPE
@@ -33,6 +44,7 @@ _NOT_WRITTEN = {
 _CORE = ("campaign", "load", *KNOB_NAMES, "repeat", "time_s", "energy_j", "power_w", "p99_us")
 # The first of these that a run has narrows the search for it.
 _ANCHORS = ("energy_j", "p99_us", "time_s")
+_NO_ANCHOR = -1.0
 # What `table_name` gives, in SQL.
 TABLE_NAME_SQL = r"regexp_extract(source, '([^/]*?)(\.(gz|bz2|xz|zstd?))?:[0-9]+$', 1)"
 
@@ -90,7 +102,7 @@ def _anchors(run: Run) -> tuple[float, ...]:
     for name in _ANCHORS:
         if (value := run.get(name)) is not None:
             return (value, _as_written(run).get(name) or value) if "reading" in run else (value,)
-    return (-1.0,)
+    return (_NO_ANCHOR,)
 
 
 def _labels_agree(old: Run, new: Run) -> bool:
@@ -141,8 +153,8 @@ class _KnownRuns:
         self._by_core: dict[tuple[Any, ...], list[str]] = {}
         self._by_value: dict[tuple[str, Any], list[str]] | None = None
         self._unindexed = list(self._stored)
-        self._files = {(run["campaign"], table_name(run)) for run in self._stored}
-        self._anchors = {value for run in self._stored for value in _anchors(run)}
+        self.files = {(run["campaign"], table_name(run)) for run in self._stored}
+        self.anchors = {value for run in self._stored for value in _anchors(run)}
 
     def add(self, runs: Sequence[Run]) -> None:
         self._unindexed += [run for run in runs if run["run_id"] not in self.by_id]
@@ -159,7 +171,7 @@ class _KnownRuns:
         self, campaign: str, file: str | None, row: WrittenRow, run: Run
     ) -> list[Run]:
         """List the stored runs whose rarest number is in a row, the nearest line first."""
-        if (campaign, file) not in self._files and self._anchors.isdisjoint(_anchors(run)):
+        if (campaign, file) not in self.files and self.anchors.isdisjoint(_anchors(run)):
             return []
         if self._by_value is None:
             numbers = [
@@ -176,55 +188,94 @@ class _KnownRuns:
         return sorted(found, key=lambda r: (abs(_line_of(r) - row.line), r["run_id"]))
 
 
-def _stored_runs(catalog: Catalog, tables: Sequence[TableFile]) -> list[Run]:
-    runs = [run for table in tables for run in table.runs]
-    table = catalog.query(
-        f"""FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))
-            OR (campaign IN (SELECT unnest(?::VARCHAR[])) AND log_identity IS NULL AND NOT has_trace
-                AND (coalesce({", ".join(_ANCHORS)}, -1) IN (SELECT unnest(?::DOUBLE[]))
-                     OR {TABLE_NAME_SQL} IN (SELECT unnest(?::VARCHAR[]))))""",
-        [
-            [run["run_id"] for run in runs],
-            list({run["campaign"] for run in runs}),
-            list({value for run in runs for value in _anchors(run)}),
-            list({table_name(table.runs[0]) for table in tables}),
-        ],
+def _anchors_as_read(runs: pa.Table) -> Array:
+    return np.asarray(pc.coalesce(*(runs[name] for name in _ANCHORS), _NO_ANCHOR))
+
+
+def _anchors_as_written(runs: pa.Table) -> Array:
+    anchors, was_converted = _anchors_as_read(runs).copy(), np.asarray(runs["reading"].is_valid())
+    parts = runs.select([*_ANCHORS, "reading", "notes"]).filter(was_converted).to_batches(65_536)
+    anchors[was_converted] = [_anchors(run)[-1] for part in parts for run in rows_of(part)]
+    return anchors
+
+
+def _stored_runs(catalog: Catalog, runs: pa.Table, anchors: Array, files: set[Any]) -> list[Run]:
+    """Fetch the stored runs that share an id, or a campaign and either a result or a file name."""
+    stored = catalog.query(
+        f"""SELECT run_id, coalesce({", ".join(_ANCHORS)}, {_NO_ANCHOR}) AS anchor,
+                   list_contains(?::VARCHAR[], campaign) AND log_identity IS NULL
+                   AND NOT has_trace AS is_near,
+                   CASE WHEN is_near THEN list_contains(?::VARCHAR[], {TABLE_NAME_SQL})
+                   END IS TRUE AS has_the_name
+            FROM runs""",
+        [runs["campaign"].unique().to_pylist(), list(files)],
     )
-    filled = [name for name in table.column_names if table[name].null_count < len(table)]
-    return [_without_nulls(run) for run in table.select(filled).to_pylist()] if filled else []
+    shares_a_result = pc.and_(stored["is_near"], pc.is_in(stored["anchor"], pa.array(anchors)))
+    is_related = pc.or_kleene(shares_a_result, stored["has_the_name"])
+    is_related = pc.or_kleene(is_related, pc.is_in(stored["run_id"], runs["run_id"]))
+    run_ids = stored["run_id"].filter(is_related).to_pylist()
+    sql = "FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
+    return rows_of(catalog.query(sql, [run_ids])) if run_ids else []
 
 
 def _without_nulls(run: Run) -> Run:
     return {name: value for name, value in run.items() if value is not None}
 
 
+def _recurring(values: pa.ChunkedArray | pa.Array) -> pa.Array:
+    distinct, counts = pc.value_counts(values).flatten()
+    return distinct.filter(pc.greater(counts, 1))
+
+
 def reconcile_tables(
     catalog: Catalog, tables: Sequence[TableFile], options: ImportOptions
 ) -> Verdict:
-    """Decide which rows of these files are new, known, or known and now read better."""
-    verdict = Verdict()
-    if not tables:
-        return verdict
-    stored = _stored_runs(catalog, tables) if len(catalog) else []
+    """Decide which rows of these files are new, known, or known and now read better.
+
+    A row that shares no id and no result with any other, from a file of a new name, is new. Only
+    the other rows are looked at one by one.
+    """
+    verdict, own_runs = Verdict(), [join_tables([table.runs]) for table in tables]
+    runs = join_tables(own_runs)
+    read = [_anchors_as_read(own) for own in own_runs]
+    written = [_anchors_as_written(own) for own in own_runs] if len(catalog) else read
+    files = [table_name(rows_of(own[:1])[0]) for own in own_runs]
+    anchors = np.concatenate([*read, *written])
+    stored = _stored_runs(catalog, runs, anchors, set(files)) if len(catalog) else []
     known, stored_ids = _KnownRuns(stored), {run["run_id"] for run in stored}
+    shared_ids = pa.array([*stored_ids, *_recurring(runs["run_id"]).to_pylist()], pa.string())
+    in_several_files = _recurring(pa.array(np.concatenate(list(map(np.unique, read)))))
+    shared_anchors = [*known.anchors, *in_several_files.to_pylist()]
     winners: dict[str, Run] = {}
-    for table in tables:
-        changed = _reconcile_table(table, known, options, verdict)
+    new = []
+    for table, own, file, *own_anchors in zip(tables, own_runs, files, read, written, strict=True):
+        campaigns = pa.array([c for c, name in known.files if name == file], pa.string())
+        is_doubtful = np.isin(own_anchors, shared_anchors).any(axis=0)
+        is_doubtful |= np.asarray(pc.is_in(own["run_id"], shared_ids))
+        is_doubtful |= np.asarray(pc.is_in(own["campaign"], campaigns))
+        new.append(select_runs(own, ~is_doubtful))
+        changed = _reconcile_table(table, np.flatnonzero(is_doubtful), known, options, verdict)
         verdict.present += [winners[run["run_id"]] for run in changed if run["run_id"] in winners]
         winners |= {run["run_id"]: run for run in changed}
         known.add(changed)
-    for run_id, run in winners.items():
-        (verdict.replaced if run_id in stored_ids else verdict.added).append(run)
+    verdict.replaced = [run for run_id, run in winners.items() if run_id in stored_ids]
+    added = [run for run_id, run in winners.items() if run_id not in stored_ids]
+    verdict.new_rows = rows = join_tables([*new, runs_to_table(added)])
+    if added:
+        # In the order of the files, since a setting is named by its first run.
+        order = pc.sort_indices(pc.index_in(rows["run_id"], runs["run_id"]))
+        verdict.new_rows = select_runs(rows, order)
     return verdict
 
 
 def _reconcile_table(
-    table: TableFile, known: _KnownRuns, options: ImportOptions, verdict: Verdict
+    table: TableFile, positions: Array, known: _KnownRuns, options: ImportOptions, verdict: Verdict
 ) -> list[Run]:
-    """Return the runs to store, and enter the others in the verdict."""
-    file, is_mapped = table_name(table.runs[0]), bool(options.mapping)
+    """Return the runs to store among those at `positions`, and enter the others in the verdict."""
+    [top], runs = rows_of(table.runs[:1]), rows_of(table.runs.take(positions))
+    file, is_mapped = table_name(top), bool(options.mapping)
     # A stored run stands for one row at most, and a row that has its id comes first.
-    taken = {run["run_id"] for run in table.runs}
+    taken = {run["run_id"] for run in runs}
     changed: list[Run] = []
     earlier: dict[str, Run] = {}
 
@@ -232,15 +283,13 @@ def _reconcile_table(
         return (run for run in candidates if run["run_id"] not in taken)
 
     def find(run: Run, row: WrittenRow) -> Run | None:
-        if not known.by_id:
-            return None
         for old in untaken(known.alike(run)):
             if _agrees(old, run, row):
                 return old
         near = untaken(known.sharing_a_value(run["campaign"], file, row, run))
         return next((old for old in near if _came_from(old, row, run, file, is_mapped)), None)
 
-    for run, row in zip(table.runs, table.rows, strict=True):
+    for run, row in zip(runs, table.rows_at(positions), strict=True):
         has_own_id = "run_id" in row.fields and bool(row.cells[row.fields.index("run_id")])
         if (first := earlier.setdefault(run["run_id"], run)) is not run:
             (verdict.conflicting if contradicts(run, first) else verdict.present).append(run)
@@ -266,9 +315,8 @@ def _reconcile_table(
         (changed if better else verdict.present).append(better or run)
         if not options.replace and (flags := _all_that_is_kept(run, old, options)):
             verdict.kept_flags.append((run, flags))
-    campaign = table.runs[0]["campaign"]
     for row in table.other_rows:
-        for old in untaken(known.sharing_a_value(campaign, file, row, {})):
+        for old in untaken(known.sharing_a_value(top["campaign"], file, row, {})):
             if _is_from_line(old, file, row) and _came_from(old, row, {}, file, False):
                 verdict.retracted.add(old["run_id"])
     return changed

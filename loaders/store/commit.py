@@ -21,6 +21,7 @@ from jouletrace.loaders.store.segments import (
     read_segment,
     rows_of,
     runs_to_table,
+    select_runs,
 )
 from jouletrace.loaders.store.store import (
     REPAIR_ADVICE,
@@ -55,6 +56,8 @@ class Change:
     is_measurement: bool = False
     # Publish even if nothing changes, so that writers who began earlier must decide again.
     is_forced: bool = False
+    # Further runs to add, which go first. A large table's would take gigabytes as a list.
+    new_rows: pa.Table = field(default_factory=lambda: runs_to_table([]))
 
 
 def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
@@ -71,7 +74,8 @@ def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
                 _check_segments(store, base)
             merges = change.merge_all and len(base.segments) > 1
             redefines = change.definitions not in (None, base.definitions)
-            if not (change.add or change.remove or merges or redefines or change.is_forced):
+            has_runs = change.add or change.new_rows or change.remove
+            if not (has_runs or merges or redefines or change.is_forced):
                 return change
             if publish(store, *next_generation(store, base, change)):
                 return change
@@ -106,7 +110,7 @@ def next_generation(
 ) -> tuple[Manifest, pa.Table, Delta]:
     """The manifest without its new segment, that segment's rows, and what the change does."""
     segments, dropped = dict(base.segments), []
-    new = runs_to_table(change.add)
+    new = join_tables([change.new_rows, runs_to_table(change.add)])
     tables, old = [new], []
     unwanted = pa.array(list(change.remove), pa.string())
 
@@ -118,8 +122,8 @@ def next_generation(
                 return  # It stays listed, so that readers go on naming it.
             raise
         is_removed = pc.is_in(table["run_id"], unwanted)
-        old.append(table.filter(is_removed))
-        tables.append(table.filter(pc.invert(is_removed)))
+        old.append(select_runs(table, is_removed))
+        tables.append(select_runs(table, pc.invert(is_removed)))
         dropped.append(relative)
         del segments[relative]
 
@@ -138,7 +142,7 @@ def next_generation(
         base,
         generation=base.generation + 1,
         segments=segments,
-        dropped=dropped + sorted(traces - set(new["trace_path"].to_pylist())),
+        dropped=dropped + sorted(traces - set(new["trace_path"].drop_null().to_pylist())),
         definitions=base.definitions if change.definitions is None else change.definitions,
         action=change.action or Action("change"),
     )
@@ -182,8 +186,7 @@ def publish(store: Store, manifest: Manifest, rows: pa.Table, delta: Delta) -> M
             mark.unlink(missing_ok=True)
         write_record(store, manifest, delta)
         if traces := delta.traces():
-            is_new = pc.is_in(rows["trace_path"], pa.array(traces.keys(), pa.string()))
-            label_traces(store, rows_of(rows.filter(is_new)), manifest.generation)
+            label_traces(store, rows_of(rows, "trace_path", traces), manifest.generation)
         keep_reserve(store, manifest)
     return manifest
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jouletrace.loaders.locations import Location
-from jouletrace.loaders.store.segments import join_tables, read_segment
+from jouletrace.loaders.store.segments import join_tables, read_segment, select_runs
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store, read_json
 from jouletrace.loaders.writing import make_folder, put_whole
 from jouletrace.models.runs import Run
@@ -41,22 +41,23 @@ class Delta:
 
 
 def _values(tables: list[pa.Table], column: str) -> list[Any]:
-    return [value for table in tables for value in table[column].to_pylist()]
+    return [value for table in tables for value in table[column].to_numpy().tolist()]
 
 
 def difference(before: list[pa.Table], after: list[pa.Table]) -> Delta:
     """Compare two sets of runs by id."""
-    old_at, new_at = (
-        {run_id: at for at, run_id in enumerate(_values(side, "run_id"))}
-        for side in (before, after)
-    )
-    traces = _values(after, "trace_path")
-    added = {run_id: traces[at] for run_id, at in new_at.items() if run_id not in old_at}
-    delta = Delta(added, [run_id for run_id in old_at if run_id not in new_at])
-    if not (kept := [run_id for run_id in old_at if run_id in new_at]):
+    old_at = {run_id: at for at, run_id in enumerate(_values(before, "run_id"))}
+    new_ids = _values(after, "run_id")
+    added = dict(zip(new_ids, _values(after, "trace_path"), strict=True))
+    kept = [run_id for run_id in old_at if run_id in added]
+    delta = Delta(added, [run_id for run_id in old_at if run_id not in added])
+    if not kept:
         return delta
-    old = join_tables(before).take([old_at[run_id] for run_id in kept])
-    new = join_tables(after).take([new_at[run_id] for run_id in kept])
+    for run_id in kept:
+        del added[run_id]
+    new_at = {run_id: at for at, run_id in enumerate(new_ids)}
+    old = select_runs(join_tables(before), pa.array([old_at[run_id] for run_id in kept]))
+    new = select_runs(join_tables(after), pa.array([new_at[run_id] for run_id in kept]))
     # Joined, so that a number equals itself where its column has become text.
     both = join_tables([old, new])
     for name in both.column_names:

@@ -2,12 +2,13 @@
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,6 +16,7 @@ import pyarrow.parquet as pq
 from jouletrace.loaders.s3.copies import forget_copy, local_copy
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
 from jouletrace.loaders.writing import unique_name
+from jouletrace.models.arrays import Array
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
@@ -39,33 +41,62 @@ def _as_text(values: Iterable[Any]) -> pa.Array:
 
 
 def runs_to_table(runs: Sequence[Run]) -> pa.Table:
-    """The schema's columns, then the users' own: numeric unless a value is text."""
     present = dict.fromkeys(chain.from_iterable(runs))
-    columns = {}
-    for name in dict.fromkeys([*SCHEMA.names, *present]):
-        kind = SCHEMA.field(name).type if name in SCHEMA.names else None
-        if name not in present:
-            columns[name] = pa.nulls(len(runs), kind)
-            continue
-        values = [run.get(name) for run in runs]
-        types = set(map(type, values)) - {type(None)}
-        if types <= {str} and kind == pa.string():
-            columns[name] = pa.array(values, kind)
-        elif types <= {float} and kind in (None, pa.float64()):
-            columns[name] = pa.array(values, pa.float64())
-        elif kind == pa.bool_():
-            columns[name] = pa.array(values, kind)
-        elif kind == pa.string() or any(isinstance(value, str) for value in values):
-            columns[name] = _as_text(values)
-        else:
-            numbers = [None if value is None else float(value) for value in values]
-            columns[name] = pa.array(numbers, pa.float64())
-    return pa.table(columns)
+    return columns_to_table({name: [run.get(name) for run in runs] for name in present}, len(runs))
+
+
+def columns_to_table(columns: Mapping[str, list[Any] | Array], count: int) -> pa.Table:
+    """Give the schema's columns, then the users' own, which are numeric unless a value is text."""
+    return _padded({name: _stored(name, values) for name, values in columns.items()}, count)
+
+
+def _stored(name: str, values: list[Any] | Array) -> pa.Array:
+    kind = SCHEMA.field(name).type if name in SCHEMA.names else None
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind == "f":
+            numbers = pa.array(values, from_pandas=True)
+            return _as_text(numbers.to_pylist()) if kind == pa.string() else numbers
+        values = values.tolist()
+    types = set(map(type, values)) - {type(None)}
+    if kind == pa.bool_():
+        return pa.array(values, kind)
+    if kind == pa.string() or any(issubclass(each, str) for each in types):
+        return pa.array(values, pa.string()) if types <= {str} else _as_text(values)
+    if not types <= {float}:
+        values = [None if value is None else float(value) for value in values]
+    return pa.array(values, pa.float64())
+
+
+def _padded(columns: Mapping[str, pa.Array | pa.ChunkedArray], count: int) -> pa.Table:
+    """Add the schema's other columns. Most are empty in most runs, so they share their memory."""
+    nulls = {kind: pa.nulls(count, kind) for kind in set(SCHEMA.types)}
+    return pa.table({field.name: nulls[field.type] for field in SCHEMA} | dict(columns))
+
+
+def _with_all_fields(table: pa.Table) -> pa.Table:
+    return _padded(dict(zip(table.column_names, table.columns, strict=True)), len(table))
+
+
+def without_empty_columns(table: pa.Table) -> pa.Table:
+    filled = [at for at, column in enumerate(table.columns) if column.null_count < len(table)]
+    return table.select(filled)
+
+
+def select_runs(table: pa.Table, which: Array | pa.Array | pa.ChunkedArray) -> pa.Table:
+    """Take runs by position, or by a mask."""
+    table, which = without_empty_columns(table), np.asarray(which)
+    positions = np.flatnonzero(which) if which.dtype == bool else which
+    if not np.array_equal(positions, np.arange(len(table))):
+        table = table.take(positions)
+    return _with_all_fields(table)
 
 
 def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
-    """A user's column that is text in one table becomes text in all."""
-    tables = [SCHEMA.empty_table(), *(_without_unused_columns(table) for table in tables)]
+    """Put runs together. A user's column that is text in one table becomes text in all.
+
+    It goes with its last value, and then no longer makes others of its name text.
+    """
+    tables = [without_empty_columns(table) for table in tables if len(table)]
     text = {field.name for table in tables for field in table.schema if field.type == pa.string()}
     unified = []
     for table in tables:
@@ -73,21 +104,14 @@ def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
             if field.name in text and field.type != pa.string():
                 table = table.set_column(index, field.name, _as_text(table[index].to_pylist()))
         unified.append(table)
-    return pa.concat_tables(unified, promote_options="default")
-
-
-def _without_unused_columns(table: pa.Table) -> pa.Table:
-    """A user's column goes with its last value, and no longer makes others of its name text."""
-    own = [name for name in table.column_names if name not in SCHEMA.names]
-    return table.drop_columns([name for name in own if table[name].null_count == len(table)])
+    return _with_all_fields(pa.concat_tables(unified or [pa.table({})], promote_options="default"))
 
 
 def rows_of(table: pa.Table, column: str = "", among: Collection[str] = ()) -> list[Run]:
-    """A table's runs without their nulls: all, or those whose `column` is among these values."""
+    """List a table's runs without their nulls: all, or those whose `column` is among these."""
     if column:
-        table = table.filter(pc.is_in(table[column], pa.array(list(among), pa.string())))
-    filled = [name for name in table.column_names if table[name].null_count < len(table)]
-    rows = table.select(filled).to_pylist()
+        table = select_runs(table, pc.is_in(table[column], pa.array(list(among), pa.string())))
+    rows = without_empty_columns(table).to_pylist()
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
 
@@ -109,7 +133,8 @@ def pack_segment(table: pa.Table, generation: int) -> tuple[str, bytes]:
     # Sorted so that a page's filter skips the row groups of other campaigns and workloads.
     order = [(name, "ascending") for name in ("campaign", "workload")]
     sink = pa.BufferOutputStream()
-    pq.write_table(table.sort_by(order), sink, compression="zstd", row_group_size=8192)
+    table = select_runs(table, pc.sort_indices(table, order))
+    pq.write_table(table, sink, compression="zstd", row_group_size=8192)
     content = sink.getvalue().to_pybytes()
     name = f"{generation}_{unique_name()}-{zlib.crc32(content):08x}"
     return f"catalog/segment-{name}.parquet", content
@@ -155,9 +180,20 @@ def read_segment(store: Store, relative: str, columns: list[str] | None = None) 
     check_segment(store, relative)
     try:
         with pq.ParquetFile(segment_file(store, relative)) as segment:
-            return segment.read(columns)
+            return segment.read(columns) if columns else _read_filled_columns(segment)
     except (OSError, pa.ArrowException) as error:
         raise DamagedFileError(store.path(relative), error) from error
+
+
+def _read_filled_columns(segment: pq.ParquetFile) -> pa.Table:
+    groups = list(map(segment.metadata.row_group, range(segment.num_row_groups)))
+
+    def is_filled(at: int) -> bool:
+        counted = ((group.column(at).statistics, group.num_rows) for group in groups)
+        return any(not about or about.null_count != rows for about, rows in counted)
+
+    names = [name for at, name in enumerate(segment.schema_arrow.names) if is_filled(at)]
+    return _with_all_fields(segment.read(names))
 
 
 def read_generation(

@@ -2,12 +2,18 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
+from jouletrace.loaders.formats.tables.written_rows import Cells, matches
+from jouletrace.models.arrays import Mask
 from jouletrace.models.units import Unit, unit_named
 
 NOT_MEASURED = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"})
+_BELOW_A_THOUSAND = re.compile(r"[0-9]{1,3}")
 _WHOLE = re.compile(r"[0-9]{1,99}")
 _PLAIN = re.compile(r"[0-9]{1,99}(\.[0-9]+)?")
 _POINT = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -58,14 +64,14 @@ def is_number(cell: str) -> bool:
 class NumberReader:
     """Reads 1,234 and 1.234 as the file's unambiguous cells say they are meant."""
 
-    def __init__(self, cells: Iterable[str], separator: str | None = ",") -> None:
-        cells = list(cells)
-        text = "\n".join(cells)
+    def __init__(self, cells: Iterable[str] | Cells, separator: str | None = ",") -> None:
+        text = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, pa.string())
         # Spreadsheets separate cells with semicolons where a point separates thousands.
         self._doubts_points = separator == ";"
         points = commas = 0
-        if separator in (";", "\t") or "," in text or re.search(r"\.\d+\.", text):
-            marked = {cell for cell in cells if "," in cell or "." in cell}
+        has_odd_marks = pc.any(pc.match_substring_regex(text, r",|\.[0-9]+\.")).as_py()
+        if separator in (";", "\t") or has_odd_marks:
+            marked = text.filter(pc.match_substring_regex(text, "[,.]")).unique().to_pylist()
             for as_point, as_comma in (readings(split_cell(cell)[0]) for cell in marked):
                 points += as_point is not None and as_comma is None
                 commas += as_comma is not None and as_point is None
@@ -78,22 +84,21 @@ class NumberReader:
     def has_decimal_comma(self) -> bool:
         return self._seen_comma and not self._seen_point
 
-    def learn_from_column(self, cells: Collection[str]) -> str | None:
+    def learn_from_column(self, cells: Cells) -> str | None:
         """Return a cell that shows points to separate thousands, if nothing else has told.
 
         No format with a decimal point writes both 987 and 1.310 in one column.
         """
-        if self._is_undecided and any(cell.isdigit() and len(cell) <= 3 for cell in cells):
-            for cell in cells:
-                if cell.endswith("0") and _GROUPED_BY_POINTS.fullmatch(cell):
+        if self._is_undecided and matches(cells, _BELOW_A_THOUSAND).any():
+            for cell in cells.filter(matches(cells, _GROUPED_BY_POINTS)).to_pylist():
+                if cell.endswith("0"):
                     self._seen_comma, self._is_undecided = True, False
-                    return cell
+                    return str(cell)
         return None
 
-    def are_plain(self, cells: Iterable[str]) -> bool:
-        """Tell whether `float` would read each of these cells as `read` does."""
-        pattern = _WHOLE if self._seen_comma or self._doubts_points else _PLAIN
-        return all(map(pattern.fullmatch, set(cells)))
+    def are_plain(self, cells: Cells) -> Mask:
+        """Tell which cells `float` would read as `read` does."""
+        return matches(cells, _WHOLE if self._seen_comma or self._doubts_points else _PLAIN)
 
     def read(self, column: str, cell: str) -> float | None:
         digits = cell if self._seen_comma or self._doubts_points else cell.replace(".", "", 1)

@@ -86,7 +86,10 @@ def take_units_row(table: Table) -> list[str]:
         cells = [cell.strip("#()[] ") for cell in rows[0][1]]
         cells = ["" if cell.lower() in (*NOT_MEASURED, "unit", "units") else cell for cell in cells]
         if any(map(unit_named, cells)) and not any(map(is_number, cells)):
-            del rows[0]
+            if rows is table.rows:
+                table.rows = table.rows[1:]
+            else:
+                del table.comments[0]
             return cells
     return [""] * len(table.header.names)
 
@@ -101,7 +104,7 @@ def read_columns(table: Table, options: ImportOptions) -> list[Column]:
             line,
         )
     units = take_units_row(table)
-    sample = table.rows[:: len(table.rows) // _SAMPLED_CELLS + 1]
+    sample = list(table.rows[:: len(table.rows) // _SAMPLED_CELLS + 1])
     targets = {fold(name): field for name, field in options.mapping.items()}
     # In a table that otherwise uses our names, the study's common words are the user's own.
     is_users = "energy_j" in names and "dvfs" not in names

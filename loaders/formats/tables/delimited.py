@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from jouletrace.loaders.formats.tables.cells import NOT_MEASURED
+from jouletrace.loaders.formats.tables.written_rows import PlainLines, Row, Rows
 
-# A line's number, and its cells.
-Row = tuple[int, list[str]]
 # Says how well a line's cells would do as a header: 0 for not at all.
 Score = Callable[[list[str]], int]
 
@@ -34,7 +33,7 @@ class Table:
     header: Header
     # The name of its sheet, in a workbook with several sheets of runs.
     sheet: str | None = None
-    rows: list[Row] = field(default_factory=list)
+    rows: Rows = field(default_factory=Rows.of)
     # Lines with one cell too few, which only some formats allow.
     short_rows: list[Row] = field(default_factory=list)
     # Rows that were commented out with #.
@@ -43,7 +42,7 @@ class Table:
     rejects: list[tuple[int, str]] = field(default_factory=list)
 
     def column(self, position: int) -> list[str]:
-        return [cells[position] for _, cells in self.rows]
+        return list(self.rows.columns[position].to_numpy()) if self.rows else []
 
     def faults(self) -> list[tuple[int, str]]:
         """List the lines that are not rows, the short ones included, each with the cause."""
@@ -110,12 +109,21 @@ def find_tables(lines: Sequence[str], score: Score) -> list[Table]:
     if best is None:
         return []
     separator = best.separator
-    tables = [Table(best)]
+    tables, plain = [Table(best)], PlainLines(lines, separator)
+    # For each table, the numbers of its plain lines, and its other rows.
+    found: list[tuple[list[int], list[Row]]] = [([], [])]
     # Whether a header has come yet, and one that is not ours since.
     has_begun, foreign_line, after_blank, index = False, 0, False, 0
     while index < len(lines):
         table, line, text = tables[-1], index + 1, lines[index]
-        width = len(table.header.names)
+        width, (plain_lines, rows) = len(table.header.names), found[-1]
+        if plain.widths[index] == width and line > best.line and not foreign_line:
+            index = next(
+                (n for n in range(line, len(lines)) if plain.widths[n] != width), len(lines)
+            )
+            plain_lines += range(line, index + 1)
+            after_blank = False
+            continue
         cells, taken = _record(lines, index, separator)
         follows_blank, after_blank = after_blank, bool(taken) and not any(cells)
         if after_blank or _RULE.fullmatch(text):
@@ -129,6 +137,7 @@ def find_tables(lines: Sequence[str], score: Score) -> list[Table]:
                 table.header = Header(line, separator, names)
             elif _folded(names) != _folded(table.header.names):
                 tables.append(Table(Header(line, separator, names)))
+                found.append(([], []))
             has_begun, foreign_line, index = True, 0, index + taken
             continue
         least = width if table.header.names[-1] else _filled_width(table.header.names)
@@ -145,13 +154,13 @@ def find_tables(lines: Sequence[str], score: Score) -> list[Table]:
                 table.comments.append((line, cells[-width:]))
         elif not taken:
             table.rejects.append((line, "has a quotation mark that is not closed"))
-        elif follows_blank and table.rows and not has_numbers and _are_headings(cells):
+        elif follows_blank and (plain_lines or rows) and not has_numbers and _are_headings(cells):
             foreign_line = line
             table.rejects.append((line, "starts another table, which has no run fields"))
         elif foreign_line:
             table.rejects.append((line, f"belongs to the other table of line {foreign_line}"))
         elif fits:
-            table.rows.append((line, cells))
+            rows.append((line, cells))
         elif separator is None and "  " in text.strip():
             cause = "two spaces in a row: a value is lost or has run into another"
             table.rejects.append((line, f"{_misfit(len(cells), width)} ({cause})"))
@@ -159,10 +168,11 @@ def find_tables(lines: Sequence[str], score: Score) -> list[Table]:
             table.short_rows.append((line, cells))
         else:
             table.rejects.append((line, _misfit(len(cells), width)))
-    for table in tables:
+    for table, (plain_lines, rows) in zip(tables, found, strict=True):
+        table.rows = plain.rows(plain_lines).merged(Rows.of(rows))
         # Rows may be numbered #1, #2 and so on.
         if all(re.fullmatch(r"#\d+", cells[0]) for _, cells in table.comments) and not table.rows:
-            table.rows, table.comments = table.comments, []
+            table.rows, table.comments = Rows.of(table.comments), []
     # A title may name run fields too.
     return [t for t in tables if t.rows or t.short_rows or t.rejects or t.header == best]
 

@@ -25,6 +25,7 @@ from jouletrace.loaders.formats.tables.delimited import (
     find_tables,
     split_lines,
 )
+from jouletrace.loaders.formats.tables.written_rows import Rows
 from jouletrace.loaders.formats.text import decode, read_bytes
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import Settings
@@ -68,9 +69,9 @@ def read_tables(
         tables = _json_tables(text, score, settings)
     else:
         lines, length = split_lines(text), settings.limit("max_line_kb")
-        for number, line in enumerate(lines, 1):
-            if len(line) > length.most << 10:
-                raise FormatError(length.refusal(f"has a line of {len(line) >> 10:,} kB"), number)
+        if len(longest := max(lines, key=len, default="")) > length.most << 10:
+            refusal = length.refusal(f"has a line of {len(longest) >> 10:,} kB")
+            raise FormatError(refusal, lines.index(longest) + 1)
         tables = find_tables(lines, score)
     for table in tables:
         _check_width(sum(map(bool, table.header.names)), settings, table.header.line)
@@ -270,4 +271,4 @@ def _table_of(records: Iterator[tuple[int, Any]], score: Score, settings: Settin
         return []
     filled = [(number, [cells.get(name, "") for name in names]) for number, cells in rows]
     header = Header(0, ",", [name.encode(errors="replace").decode() for name in names])
-    return [Table(header, rows=[row for row in filled if any(row[1])], rejects=rejects)]
+    return [Table(header, rows=Rows.of([row for row in filled if any(row[1])]), rejects=rejects)]

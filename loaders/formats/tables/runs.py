@@ -1,12 +1,14 @@
 """Read a file with a row per run: a user's table, the study's summaries, or our own export."""
 
-import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
 
-from jouletrace.loaders.formats import study
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from jouletrace.loaders.formats.logs.patterns import name_pattern
 from jouletrace.loaders.formats.options import ImportOptions, folder_name
 from jouletrace.loaders.formats.problems import (
@@ -15,7 +17,6 @@ from jouletrace.loaders.formats.problems import (
     Problems,
     printable,
     quoted,
-    source_of,
 )
 from jouletrace.loaders.formats.tables import files
 from jouletrace.loaders.formats.tables.columns import (
@@ -24,32 +25,39 @@ from jouletrace.loaders.formats.tables.columns import (
     how_read,
     read_columns,
 )
-from jouletrace.loaders.formats.tables.delimited import Row, Table, find_header, split_lines
+from jouletrace.loaders.formats.tables.completing import RunMaker
+from jouletrace.loaders.formats.tables.delimited import Table, find_header, split_lines
 from jouletrace.loaders.formats.tables.headings import (
     fold,
     header_score,
     known_headings,
     names_a_setting,
 )
-from jouletrace.loaders.formats.tables.rows import RowReader, SummaryRowError
+from jouletrace.loaders.formats.tables.rows import Readings, RowReader, find_other_rows
 from jouletrace.loaders.formats.tables.study_conventions import (
     ENCODED_KNOBS,
     StudyTable,
-    convert_raw_ticks,
-    infer_loads,
     take_short_rows,
 )
+from jouletrace.loaders.formats.tables.written_rows import Row, Rows, is_filled
 from jouletrace.loaders.locations import Location
-from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_PREFIX, MODE_OF, with_modes
+from jouletrace.loaders.store.segments import (
+    join_tables,
+    rows_of,
+    select_runs,
+    without_empty_columns,
+)
+from jouletrace.models.arrays import Array
+from jouletrace.models.knobs import KNOB_PREFIX, MODE_OF, with_modes
 from jouletrace.models.labels import count
-from jouletrace.models.quality import LOAD_TOLERANCE, add_note, assess
-from jouletrace.models.runs import MOST_GHZ, UNSPECIFIED, Run, digest
+from jouletrace.models.quality import LOAD_TOLERANCE
+from jouletrace.models.runs import UNSPECIFIED, Run
 
 # How the files begin that hold tables but are not text.
 BINARY_MARKS = (files.ZIP_MARK, files.OLD_EXCEL_MARK, files.PARQUET_MARK)
 _HEAD_CHARS = 50_000
 _SAMPLED_RUNS = 2000
-_NOT_IDENTITY = dict.fromkeys(("status", "notes", "source", "sheet"))
+_ROWS_AT_ONCE = 65_536
 
 
 @dataclass(frozen=True)
@@ -82,15 +90,25 @@ class WrittenRow:
 class TableFile:
     """What a file of runs holds."""
 
-    runs: list[Run] = field(default_factory=list)
-    # The row behind each run.
-    rows: list[WrittenRow] = field(default_factory=list)
+    # As the store holds them, but only the columns that have a value.
+    runs: pa.Table = field(default_factory=lambda: pa.table({}))
+    # The rows behind the runs, in their order, each part with its columns' fields.
+    rows: list[tuple[list[str], Rows]] = field(default_factory=list)
     # Rows that were left out, though an earlier reading may have taken them for runs.
     other_rows: list[WrittenRow] = field(default_factory=list)
     columns: list[ColumnReading] = field(default_factory=list)
     # Doubts that cost no line.
     cautions: list[Problem] = field(default_factory=list)
     is_cut_off: bool = False
+
+    def rows_at(self, positions: Array) -> list[WrittenRow]:
+        """Give the rows behind some of the runs, whose positions must rise."""
+        found: list[WrittenRow] = []
+        for fields, rows in self.rows:
+            own = rows[positions[positions < len(rows)]]
+            found += [WrittenRow(line, fields, cells) for line, cells in own]
+            positions = positions[len(own) :] - len(rows)
+        return found
 
 
 def is_table(head: str, options: ImportOptions) -> bool:
@@ -174,8 +192,8 @@ class _TableReader:
     def read(self) -> None:
         table, options, found = self._table, self._options, self._found
         if table.sheet and "sheet" not in map(fold, table.header.names):
-            for cells in (table.header.names, *(cells for _, cells in table.rows)):
-                cells.append("sheet" if cells is table.header.names else table.sheet)
+            table.header.names.append("sheet")
+            table.rows = table.rows.with_column(table.sheet)
         columns = read_columns(table, options)
         fields = [column.field for column in columns]
         is_study = _is_study(fields, table.header.line)
@@ -195,33 +213,27 @@ class _TableReader:
             except FormatError as error:
                 self._remark(None, f"its workload is {UNSPECIFIED}: {error}")
         defaults |= self._from_the_name(fields)
-        reader, labels, runs = RowReader(table, columns), options.labels, []
-        faults, source = table.faults(), source_of(self._path)
-        flags = {"flags": options.table_flags}
-        for line, cells in table.rows:
-            try:
-                run = {**defaults, **reader.read(cells), **labels}
-                _complete(run, conventions, is_study, options)
-            except FormatError as error:
-                faults.append((line, str(error)))
-                if isinstance(error, SummaryRowError):
-                    found.other_rows.append(WrittenRow(line, fields, cells))
-                continue
-            for slip in reader.slips:
-                add_note(run, slip)
-                faults.append((line, f"{slip}; the run is kept without it"))
-            if reader.as_written or flags["flags"]:
-                run["reading"] = json.dumps(flags | {"as_written": reader.as_written})
-            run["source"] = f"{source}:{line}"
-            runs.append(run)
-            found.rows.append(WrittenRow(line, fields, cells))
-        if is_study:
-            infer_loads([run for run in runs if "load" not in run])
-        found.runs += map(assess, runs)
+        is_summary, causes = find_other_rows(table.rows, columns)
+        found.other_rows += [WrittenRow(line, fields, c) for line, c in table.rows[is_summary]]
+        reader, faults = RowReader(table, columns), table.faults()
+        faults += [(int(table.rows.lines[at]), cause) for at, cause in causes.items()]
+        maker = RunMaker(self._path, defaults, conventions, is_study, options)
+        parts, kept_lines = [], []
+        # The study's loads are inferred from all of its runs at once.
+        for rows in _without(table.rows, causes).parts(
+            len(table.rows) if is_study else _ROWS_AT_ONCE
+        ):
+            readings = reader.read(rows)
+            parts.append(maker.runs(rows.lines, readings))
+            faults += _faults_by_line(rows.lines, readings)
+            found.rows.append((fields, _without(rows, readings.faults)))
+            kept_lines.append(found.rows[-1][1].lines)
+        runs = join_tables(parts)
+        found.runs = without_empty_columns(join_tables([found.runs, runs]))
         for line, cause in sorted(faults):
             self.warn(line, cause)
         self._describe(columns, reader.text_fields)
-        self._check_for_gaps(columns)
+        self._check_for_gaps(columns, np.isin(table.rows.lines, np.concatenate([[], *kept_lines])))
         if "achieved_rps" not in fields:
             self._look_for_achieved_load(columns, runs)
 
@@ -238,7 +250,7 @@ class _TableReader:
 
     def _describe(self, columns: list[Column], text_fields: set[str]) -> None:
         for at, column in enumerate(columns):
-            if column.heading or any(self._table.column(at)):
+            if column.heading or is_filled(self._table.rows.columns[at]).any():
                 unit, how = how_read(column, column.field in text_fields)
                 field = ENCODED_KNOBS.get(column.field, column.field)
                 reading = ColumnReading(printable(self._path), column.heading, field, unit, how)
@@ -247,9 +259,10 @@ class _TableReader:
                 cause = f"column {quoted(column.heading)} {column.caution}"
                 self._remark(self._table.header.line or None, cause)
 
-    def _look_for_achieved_load(self, columns: list[Column], runs: list[Run]) -> None:
+    def _look_for_achieved_load(self, columns: list[Column], runs: pa.Table) -> None:
         """Unless the achieved load is known, a setting that cannot keep up looks the cheapest."""
-        loaded = [run for run in runs[:: len(runs) // _SAMPLED_RUNS + 1] if run.get("load")]
+        sample = select_runs(runs, np.arange(0, len(runs), len(runs) // _SAMPLED_RUNS + 1))
+        loaded = [run for run in rows_of(sample) if run.get("load")]
         for column in columns:
             if column.claim or column.field.startswith(KNOB_PREFIX):
                 continue
@@ -270,23 +283,41 @@ class _TableReader:
                 )
                 return
 
-    def _check_for_gaps(self, columns: list[Column]) -> None:
+    def _check_for_gaps(self, columns: list[Column], is_run: Array) -> None:
         """Doubt an empty part of a setting that the row above, of the same system, has filled."""
         fields = [column.field for column in columns]
         if "run_id" in fields or "repeats" in fields:
             return  # An export of ours, in which empty means not set.
-        same = [at for at, name in enumerate(fields) if name in ("workload", "system")]
-        read = {row.line for row in self._found.rows}
-        rows = [row for row in self._table.rows if row[0] in read]
-        for at, name in enumerate(fields):
+        rows = _without(self._table.rows, np.flatnonzero(~is_run))
+        is_alike = np.ones(max(len(rows) - 1, 0), dtype=bool)
+        for name, cells in zip(fields, rows.columns, strict=True):
+            if name in ("workload", "system"):
+                is_alike &= np.asarray(pc.equal(cells[:-1], cells[1:]))
+        for name, cells in zip(fields, rows.columns, strict=True):
             is_knob = name in MODE_OF and MODE_OF[name] not in fields
             if not (is_knob or name in ("load", "power_cap_w") or name.startswith(KNOB_PREFIX)):
                 continue
-            for (_, above), (line, cells) in pairwise(rows):
-                if above[at] and not cells[at] and all(above[n] == cells[n] for n in same):
-                    cause = f"{name} is empty under {quoted(above[at])}, and is taken as not set"
-                    self._remark(line, f"{cause}; if the cells were merged, fill in every row")
-                    break
+            filled = is_filled(cells)
+            for at in np.flatnonzero(is_alike & filled[:-1] & ~filled[1:])[:1].tolist():
+                cause = (
+                    f"{name} is empty under {quoted(cells[at].as_py())}, and is taken as not set"
+                )
+                advice = "if the cells were merged, fill in every row"
+                self._remark(int(rows.lines[at + 1]), f"{cause}; {advice}")
+
+
+def _without(rows: Rows, positions: Collection[int]) -> Rows:
+    return rows[np.delete(np.arange(len(rows)), list(positions))] if len(positions) else rows
+
+
+def _faults_by_line(lines: Array, readings: Readings) -> list[tuple[int, str]]:
+    slips = [
+        (at, f"{slip}; the run is kept without it")
+        for at, own in readings.slips.items()
+        if at not in readings.faults
+        for slip in own
+    ]
+    return [(int(lines[at]), cause) for at, cause in (*readings.faults.items(), *slips)]
 
 
 def _is_study(fields: list[str], line: int) -> bool:
@@ -299,60 +330,3 @@ def _is_study(fields: list[str], line: int) -> bool:
             line or None,
         )
     return bool(encoded)
-
-
-def _complete(run: Run, table: StudyTable, is_study: bool, options: ImportOptions) -> None:
-    _note_governor(run)
-    if is_study:
-        table.decode_setting(run)
-    run.setdefault("system", UNSPECIFIED)
-    _settle_modes(run)
-    run.setdefault("origin", "imported")
-    if "run_id" not in run:
-        # Hashed before any interpretation, so that a corrected clock keeps the id.
-        run["run_id"] = digest(run | _NOT_IDENTITY)
-    run["has_trace"] = False
-    if options.tsc_khz or is_study:
-        run["tsc_khz"] = options.tsc_khz or run.get("tsc_khz") or study.TSC_KHZ
-    convert_raw_ticks(run, table, run.get("tsc_khz") or study.TSC_KHZ, options.rapl_unit_j)
-    if is_study:
-        table.interpret(run)
-
-
-def _note_governor(run: Run) -> None:
-    """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
-    frequency = run.get("dvfs") or run.get("dvfs_ghz")
-    if "dvfs" not in run and frequency != 1:
-        return
-    written = str(frequency).lower()
-    if written.startswith("0x"):
-        return
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?e\+[0-9]+", written) and "dvfs" in run:
-        run["dvfs"] = written = f"{float(written):g}"
-    if written in (*GOVERNORS, "governor"):
-        run["dvfs_mode"] = "governor"
-        if written in GOVERNORS:
-            run.setdefault(f"{KNOB_PREFIX}governor", written)
-    elif re.fullmatch(r"1([.,]0*)?", written):
-        knobs = {str(value).lower() for name, value in run.items() if name.startswith(KNOB_PREFIX)}
-        governors = knobs.intersection(GOVERNORS)
-        is_adaptive = run.get("itr") == 1
-        if governors - {"userspace"} or (is_adaptive and not governors):
-            run["dvfs_mode"] = "governor"
-            if run.get("itr_us") == 1:
-                run["itr_mode"] = "adaptive"
-
-
-def _settle_modes(run: Run) -> None:
-    """Give a knob a value exactly when its mode is fixed."""
-    for knob, mode in MODE_OF.items():
-        if run.get(knob) is None:
-            if run.get(mode) == FIXED:
-                raise FormatError(f"{mode} is fixed but {knob} is empty")
-        elif run.setdefault(mode, FIXED) != FIXED:
-            run[knob] = None
-        elif run[knob] < 0 or (knob == "dvfs_ghz" and not 0 < run[knob] < MOST_GHZ):
-            raise FormatError(
-                f"{knob} is {run[knob]:g}, which is not possible in that unit; if the column is in "
-                "another, give it with --map"
-            )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from jouletrace.loaders.formats import study
 from jouletrace.loaders.formats.problems import FormatError, quoted
-from jouletrace.loaders.formats.tables.delimited import Row, Table
+from jouletrace.loaders.formats.tables.delimited import Table
+from jouletrace.loaders.formats.tables.written_rows import Row, Rows
 from jouletrace.loaders.locations import Location
 from jouletrace.models.metrics import CPU_COUNTERS, LATENCY_PERCENTILES, SLEEP_COLUMNS, SLEEP_STATES
 from jouletrace.models.quality import add_note, discard
@@ -54,6 +55,11 @@ class StudyTable:
     names: dict[str, str]
     # Those among them whose unit nothing states. Some campaigns wrote counter ticks there.
     unitless: frozenset[str]
+
+    @property
+    def may_hold_ticks(self) -> bool:
+        """Whether `convert_raw_ticks` has anything to look at."""
+        return not self.unitless.isdisjoint((*_NAMES_OF["time_s"], *_NAMES_OF["energy_j"]))
 
     def workload(self) -> str:
         if self.names.keys() & {"msg", "msg_size"}:
@@ -122,20 +128,19 @@ def take_short_rows(table: Table, names: list[str]) -> list[Row]:
     per_core: list[Row] = []
     if names[-1] == "qps_reported":
         # One campaign appended the target rate to the header, but only to Linux's rows.
-        table.rows += [(line, [*cells, ""]) for line, cells in table.short_rows]
+        table.rows = table.rows.merged(Rows.of([(n, [*c, ""]) for n, c in table.short_rows]))
         table.short_rows = []
     if "core" in names:
         at = names.index("core")
         if len({cell for cell in table.column(at) if cell.isdigit()}) > 1:
             # Each run's own row follows those of its cores, and names no core.
             per_core = [row for row in table.rows if row[1][at].isdigit()]
-            table.rows = [row for row in table.rows if not row[1][at].isdigit()]
-            table.rows += [(line, [*c[:at], "", *c[at:]]) for line, c in table.short_rows]
-            table.short_rows = []
+            rows = [row for row in table.rows if not row[1][at].isdigit()]
+            rows += [(line, [*c[:at], "", *c[at:]]) for line, c in table.short_rows]
+            table.rows, table.short_rows = Rows.of(sorted(rows)), []
             if not table.rows:
                 cause = "has a row per core, not per run; import the logs behind it"
                 raise FormatError(cause, table.header.line)
-    table.rows.sort()
     return per_core
 
 

@@ -9,6 +9,7 @@ from openpyxl import Workbook
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problems
 from jouletrace.loaders.formats.tables.runs import read_table_file
+from jouletrace.loaders.store.segments import rows_of
 
 # Small tables that release 0.1.0 misread.
 CASES = Path(__file__).parents[1] / "tables" / "cases"
@@ -122,7 +123,7 @@ def table_file(folder, content, name="runs.csv", **options):
 
 def summary(folder, content, name="runs.csv", **options):
     table, problems = table_file(folder, content, name, **options)
-    return table.runs, problems
+    return rows_of(table.runs), problems
 
 
 def pick(run, names):

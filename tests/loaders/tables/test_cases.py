@@ -8,6 +8,7 @@ import pytest
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.segments import rows_of
 from jouletrace.loaders.store.store import Store
 from tests.loaders.formats.samples import CASES, pick, table_file
 
@@ -57,7 +58,7 @@ RIGHT = {
 def test_a_table_gives_its_right_runs(tmp_path, name):
     fields, values, words = RIGHT[name]
     table, problems = table_file(tmp_path, (CASES / name).read_bytes(), name)
-    assert [pick(run, fields) for run in table.runs] == values
+    assert [pick(run, fields) for run in rows_of(table.runs)] == values
     said = " ".join([*(cause for _, cause in problems), *(each.cause for each in table.cautions)])
     assert words in said if words else not said
 

@@ -6,6 +6,7 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError
 from jouletrace.loaders.formats.tables.headings import candidate
 from jouletrace.loaders.formats.tables.runs import is_table
+from jouletrace.loaders.store.segments import rows_of
 from jouletrace.models.metrics import CATALOGUE
 from tests.loaders.formats.samples import pick, summary, table_file
 
@@ -17,7 +18,7 @@ def with_columns(headings, *rows):
 def one_run(tmp_path, headings, cells, **options):
     table, problems = table_file(tmp_path, with_columns(headings, cells), **options)
     assert not problems
-    return table.runs[0], " ".join(caution.cause for caution in table.cautions)
+    return rows_of(table.runs)[0], " ".join(caution.cause for caution in table.cautions)
 
 
 @pytest.mark.parametrize(

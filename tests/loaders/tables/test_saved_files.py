@@ -14,6 +14,7 @@ from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import FormatError, Problems
 from jouletrace.loaders.formats.readers import TableReader, recognise
 from jouletrace.loaders.formats.tables.runs import read_table_file
+from jouletrace.loaders.store.segments import rows_of
 from tests.loaders.formats.samples import as_workbook
 
 HEADER = ["workload", "system", "load", "itr_us", "dvfs_ghz", "p99_us", "energy_j", "fan_rpm"]
@@ -37,7 +38,7 @@ ROWS = st.lists(
 def read(path):
     assert isinstance(recognise(path, ImportOptions()), TableReader)
     problems = Problems()
-    runs = read_table_file(path, ImportOptions(), problems).runs
+    runs = rows_of(read_table_file(path, ImportOptions(), problems).runs)
     return [{n: v for n, v in run.items() if n != "source"} for run in runs], problems.all()
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from jouletrace.loaders.formats.problems import FormatError
+from jouletrace.loaders.store.segments import rows_of
 from tests.loaders.formats.samples import MS, pick, summary, table_file
 
 KNOBS = "system itr_mode itr_us dvfs_mode dvfs_ghz"
@@ -53,7 +54,7 @@ def test_only_a_name_or_the_flag_tells_the_database_from_the_cache(tmp_path, nam
 
 def test_an_unnamed_variant_is_not_guessed(tmp_path):
     table, _ = table_file(tmp_path, MCD + MCD_ROW, "a/b/c/all.csv")
-    assert pick(table.runs[0], "workload cores") == ("unspecified", None)
+    assert pick(rows_of(table.runs)[0], "workload cores") == ("unspecified", None)
     assert "--workload" in table.cautions[0].cause
 
 

@@ -67,7 +67,7 @@ def test_the_campaign_is_the_flag_else_the_column_else_the_folder(tmp_path):
         ("temperature_c", ["41.5", "", "n/a"], [41.5, None, None]),
         ("commit", ["0012345", "abc1234", "12e3456"], ["0012345", "abc1234", "12e3456"]),
         ("cpus", ['"0,1"', '"2,3"'], ["0,1", "2,3"]),
-        ("knob_qdisc", ["fq", "none", "4"], ["fq", "none", 4]),
+        ("knob_qdisc", ["fq", "none", "4"], ["fq", "none", "4"]),
         ("msg", ["warm", "cold"], ["warm", "cold"]),
         ("time", ["1700000000"], [1700000000]),
         ("comment", ['"two\nlines, ""quoted"""'], ['two\nlines, "quoted"']),

@@ -1,0 +1,182 @@
+"""Make whole runs of what a table's rows say: settle their settings, name them, and judge them."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jouletrace.loaders.formats import study
+from jouletrace.loaders.formats.options import ImportOptions
+from jouletrace.loaders.formats.problems import FormatError, source_of
+from jouletrace.loaders.formats.tables.rows import Readings
+from jouletrace.loaders.formats.tables.study_conventions import (
+    ENCODED_KNOBS,
+    StudyTable,
+    convert_raw_ticks,
+    infer_loads,
+)
+from jouletrace.loaders.locations import Location
+from jouletrace.loaders.store.segments import (
+    columns_to_table,
+    join_tables,
+    runs_to_table,
+    select_runs,
+)
+from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.knobs import FIXED, GOVERNORS, KNOB_FIELDS, KNOB_PREFIX, MODE_OF
+from jouletrace.models.quality import add_note, assess, worth_assessing
+from jouletrace.models.run_columns import (
+    coded,
+    filled_from,
+    is_given,
+    per_distinct,
+    repeated,
+    to_runs,
+)
+from jouletrace.models.runs import DIGEST_DIGITS, MOST_GHZ, UNSPECIFIED, Run
+
+_NOT_IDENTITY = ("status", "notes", "source", "sheet")
+# The study's settings are decoded with these too.
+_STUDY_SETTING = (*ENCODED_KNOBS, "workload", "type", "repeat")
+
+
+@dataclass(frozen=True)
+class RunMaker:
+    """Completes the runs of one table."""
+
+    path: Location
+    # For the fields that a row leaves empty.
+    defaults: Run
+    conventions: StudyTable
+    is_study: bool
+    options: ImportOptions
+
+    def runs(self, lines: Array, readings: Readings) -> pa.Table:
+        """Give the runs of the rows at these lines, and add further faults to `readings`."""
+        values = self._named_runs(lines, readings)
+        # Most runs are done by now. The others are taken one by one.
+        is_single = worth_assessing(values) | self.is_study | self.conventions.may_hold_ticks
+        is_single[list(readings.slips)] = True
+        is_sound = np.ones(len(lines), dtype=bool)
+        is_sound[list(readings.faults)] = False
+        positions, singles = np.flatnonzero(is_single & is_sound), {}
+        for at, run in zip(positions.tolist(), to_runs(values, positions), strict=True):
+            try:
+                self._interpret(run)
+            except FormatError as error:
+                readings.faults[at] = str(error)
+                continue
+            for slip in readings.slips.get(at, ()):
+                add_note(run, slip)
+            singles[at] = run
+        if self.is_study:
+            infer_loads([run for run in singles.values() if "load" not in run])
+        done = np.flatnonzero(is_sound & ~is_single)
+        parts = [
+            columns_to_table({name: column[done] for name, column in values.items()}, len(done)),
+            runs_to_table(list(map(assess, singles.values()))),
+        ]
+        return select_runs(join_tables(parts), np.argsort(np.append(done, list(singles))))
+
+    def _named_runs(self, lines: Array, readings: Readings) -> Columns:
+        count, options = len(lines), self.options
+        values = filled_from(readings.values, repeated(self.defaults, count))
+        values |= repeated(options.labels, count)
+        used = {*KNOB_FIELDS, "system", *(_STUDY_SETTING if self.is_study else ())}
+        setting = {n: v for n, v in values.items() if n in used or n.startswith(KNOB_PREFIX)}
+        settled = readings.each_distinct(setting, count, self._settled)
+        values = {n: v for n, v in values.items() if n in settled or n not in setting} | settled
+        values = filled_from(values, repeated({"origin": "imported"}, count))
+        # Hashed before any interpretation, so that a corrected clock keeps the id.
+        identity = {name: own for name, own in values.items() if name not in _NOT_IDENTITY}
+        values = filled_from(
+            values, {"run_id": digests(identity)} | repeated({"status": "ok"}, count)
+        )
+        values |= repeated({"has_trace": False}, count)
+        if options.tsc_khz:
+            values |= repeated({"tsc_khz": options.tsc_khz}, count)
+        source = source_of(self.path)
+        values["source"] = np.array([f"{source}:{line}" for line in lines.tolist()], dtype=object)
+        return values | per_distinct(readings.as_written, count, self._reading)
+
+    def _settled(self, setting: Run) -> Run:
+        _note_governor(setting)
+        if self.is_study:
+            self.conventions.decode_setting(setting)
+        setting.setdefault("system", UNSPECIFIED)
+        _settle_modes(setting)
+        return setting
+
+    def _reading(self, as_written: Run) -> Run:
+        """Keep what it takes to know the row again, where it was not simply read as it stands."""
+        flags = self.options.table_flags
+        reading = json.dumps({"flags": flags, "as_written": as_written})
+        return {"reading": reading} if flags or as_written else {}
+
+    def _interpret(self, run: Run) -> None:
+        tsc_khz = run.get("tsc_khz") or study.TSC_KHZ
+        convert_raw_ticks(run, self.conventions, tsc_khz, self.options.rapl_unit_j)
+        if self.is_study:
+            run["tsc_khz"] = tsc_khz
+            self.conventions.interpret(run)
+
+
+def digests(runs: Columns) -> Array:
+    """Give each run's `digest`. Each distinct value is written out once, and Arrow joins them."""
+    members = []
+    for name in sorted(runs):
+        codes, distinct = coded(runs[name])
+        write = repr if distinct.dtype.kind == "f" else _as_json
+        texts = pa.array(map(write, distinct.tolist()), pa.string())
+        texts = pc.binary_join_element_wise(json.dumps(name), texts, ": ")
+        members.append(pc.if_else(is_given(distinct), texts, None).take(codes))
+    joined = pc.binary_join_element_wise(*members, ", ", null_handling="skip")
+    documents = pc.binary_join_element_wise("{", joined, "}", "").cast(pa.binary())
+    hashes = (
+        hashlib.sha256(text).hexdigest()[:DIGEST_DIGITS] for text in documents.to_numpy(False)
+    )
+    return np.fromiter(hashes, dtype=object)
+
+
+def _as_json(value: str | float | None) -> str:
+    return json.dumps(value if isinstance(value, str | None) else float(value))
+
+
+def _note_governor(run: Run) -> None:
+    """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
+    written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
+    if written.startswith("0x"):
+        return
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?e\+[0-9]+", written) and "dvfs" in run:
+        run["dvfs"] = written = f"{float(written):g}"
+    if written in (*GOVERNORS, "governor"):
+        run["dvfs_mode"] = "governor"
+        if written in GOVERNORS:
+            run.setdefault(f"{KNOB_PREFIX}governor", written)
+    elif re.fullmatch(r"1([.,]0*)?", written):
+        knobs = {str(value).lower() for name, value in run.items() if name.startswith(KNOB_PREFIX)}
+        governors = knobs.intersection(GOVERNORS)
+        is_adaptive = run.get("itr") == 1
+        if governors - {"userspace"} or (is_adaptive and not governors):
+            run["dvfs_mode"] = "governor"
+            if run.get("itr_us") == 1:
+                run["itr_mode"] = "adaptive"
+
+
+def _settle_modes(run: Run) -> None:
+    """Give a knob a value exactly when its mode is fixed."""
+    for knob, mode in MODE_OF.items():
+        if run.get(knob) is None:
+            if run.get(mode) == FIXED:
+                raise FormatError(f"{mode} is fixed but {knob} is empty")
+        elif run.setdefault(mode, FIXED) != FIXED:
+            run[knob] = None
+        elif run[knob] < 0 or (knob == "dvfs_ghz" and not 0 < run[knob] < MOST_GHZ):
+            raise FormatError(
+                f"{knob} is {run[knob]:g}, which is not possible in that unit; if the column is in "
+                "another, give it with --map"
+            )
