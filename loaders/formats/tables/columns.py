@@ -124,6 +124,10 @@ def read_columns(table: Table, options: ImportOptions) -> list[Column]:
         is_declared = column.name in declared or column.field in declared
         if is_declared or _holds_governors(column, [row[at] for _, row in sample], names):
             columns[at] = column = _as_knob(column)
+        if "dvfs" not in names:
+            _doubt_study_unit(
+                column, units[at] or split_cell(sample[0][1][at] if sample else "")[1]
+            )
         if column.field in INTERNAL_FIELDS:
             column.field = own_name(column.field)
         elif column.field in ignored:
@@ -131,6 +135,15 @@ def read_columns(table: Table, options: ImportOptions) -> list[Column]:
         if column.field and column.field in [other.field for other in columns[:at]]:
             raise FormatError(f"two columns both give {column.field}; remove or rename one", line)
     return columns
+
+
+def _doubt_study_unit(column: Column, stated: Unit | str | None) -> None:
+    """The study's lat99 is in µs, but someone else's may well be in ms."""
+    if column.claim == Claim.STUDY_NAME and latency_percentiles([column.field]) and not stated:
+        example = quoted(f"{column.heading}={column.field.removesuffix('_us')}_ms")
+        column.caution = (
+            f"states no unit, and is taken as µs; otherwise give one, as in --map {example}"
+        )
 
 
 def _as_knob(column: Column) -> Column:

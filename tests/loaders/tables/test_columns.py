@@ -91,6 +91,11 @@ def test_a_unit_that_nothing_states_is_never_taken_in_silence(tmp_path):
     assert pick(run, "p99_us p99 energy_j") == (None, 9, 1310)
     assert "'p99' states no unit, so it is not read" in cautions
     assert "'energy' states no unit, and is taken as J" in cautions
+    run, cautions = one_run(tmp_path, "lat99", "9")
+    assert (
+        run["p99_us"] == 9
+        and "taken as µs; otherwise give one, as in --map 'lat99=p99_ms'" in cautions
+    )
     _, [(line, cause)] = summary(tmp_path, with_columns("p99", "2 ms", "3 ms", "400"))
     assert line == 4 and "without the unit" in cause
 
