@@ -1,9 +1,7 @@
 """What should run all day, and what does it save?"""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from jouletrace.api.fit import SharedFits
+from jouletrace.api.hardware import hardware_of
 from jouletrace.api.questions import PlanQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link
 from jouletrace.api.workloads import checked, colours, shown_first, workloads
@@ -18,7 +17,6 @@ from jouletrace.layouts.plan.figure import day_figure
 from jouletrace.loaders.formats.load_curves import CurveOptions, read_load_curve
 from jouletrace.loaders.formats.plan_files import write_plan
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.traces.files import MACHINE_FILE
 from jouletrace.models.errors import UserError
 from jouletrace.models.frames import varying_knobs
 from jouletrace.models.labels import listed, plain
@@ -27,8 +25,6 @@ from jouletrace.models.plan.curves import LoadCurve
 from jouletrace.models.plan.next_runs import next_runs
 from jouletrace.models.plan.plans import YEARLY, Fleet, Plan, Request, make_plan, why_no_plan
 from jouletrace.models.plan.saved import PlanFile
-
-_MACHINE_FACTS = ("processor", "kernel", "driver")
 
 
 def curve_of(catalog: Catalog, question: PlanQuestion) -> LoadCurve:
@@ -88,23 +84,8 @@ def brief(rows: pd.DataFrame) -> list[str]:
     return ["strategy", "load", "system", *varying_knobs(rows), *figures]
 
 
-def _hardware(catalog: Catalog, runs: pd.DataFrame) -> dict[str, list[str]]:
-    """Gather what the runs' columns say of their machines, and what each host's trace adds."""
-    named = [name for name in ("host", *_MACHINE_FACTS, "cores") if name in runs]
-    facts = {name: set(map(plain, runs[name].dropna().unique())) for name in named}
-    recorded = runs[runs.has_trace & (runs.origin != "imported")]
-    for run_id in recorded.drop_duplicates(named).run_id:
-        # A simulated trace describes no machine.
-        with suppress(OSError, ValueError):
-            folder = catalog.store.path(catalog.run(run_id)["trace_path"])
-            machine = json.loads((folder / MACHINE_FILE).read_bytes())
-            for name in filter(machine.get, _MACHINE_FACTS):
-                facts.setdefault(name, set()).add(str(machine[name]))
-    return {name: sorted(values) for name, values in facts.items() if values}
-
-
 def plan_file(catalog: Catalog, plan: Plan) -> PlanFile:
-    return plan.saved(_hardware(catalog, plan.tuned.outlook.runs))
+    return plan.saved(hardware_of(catalog, plan.tuned.outlook.runs))
 
 
 def save(catalog: Catalog, plan: Plan, path: str | os.PathLike[str]) -> None:

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from jouletrace.cli import (
+    applying,
     attaching,
     comparing,
     doctor,
@@ -120,6 +121,7 @@ _add("machine", sweeping.init)
 _add("machine", sweeping.testbed)
 _add("machine", sweeping.sweep)
 _add("machine", tuning.tune)
+_add("machine", applying.apply)
 _add("machine", sweeping.restore)
 _add("machine", governing.govern_app, "govern")
 

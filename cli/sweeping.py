@@ -155,7 +155,7 @@ def restore(
         bool, typer.Option("--forget", help="Give up on the values that cannot be put back.")
     ] = False,
 ) -> None:
-    """Put back the knobs that a killed sweep or policy, or tune --apply, left changed."""
+    """Put back the knobs that a killed sweep or policy, apply or tune --apply left changed."""
     from jouletrace.cli.output import remark
     from jouletrace.collector.knobs.control import restore_knobs
 

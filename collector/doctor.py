@@ -168,7 +168,7 @@ def _leftovers(host: Host) -> Iterator[Finding]:
         detail = "one was killed, and left knobs changed"
         yield Finding("disturb", "sweep", False, detail, "jouletrace restore")
     if folder.before_tuning.path.exists():
-        detail = "`tune --apply` left one in force"
+        detail = "`apply` or `tune --apply` left one in force"
         yield Finding("disturb", "tuned setting", False, detail, "jouletrace restore")
 
 

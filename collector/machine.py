@@ -32,22 +32,31 @@ def sleep_column(state_name: str) -> str:
     return f"{shallower[-1]}_entries"
 
 
+def processor_name(host: Host) -> str:
+    model = re.search(r"^model name\s*: (.*)", host.read_optional("/proc/cpuinfo") or "", re.M)
+    return model[1] if model else platform.machine()
+
+
+def driver_names(host: Host, interface: str) -> str | None:
+    """Name the drivers of an interface's ports. Virtual devices have none."""
+    drivers = {host.driver_of(port) for port in host.ports_of(interface)}
+    return ", ".join(sorted(filter(None, drivers))) or None
+
+
 def describe(host: Host, interface: Interface, cpus: list[int]) -> dict[str, Any]:
     real = Host()
-    model = re.search(r"^model name\s*: (.*)", real.read_optional("/proc/cpuinfo") or "", re.M)
-    drivers = {real.driver_of(port.name) for port in interface.ports}
     frequency = Frequency(host)
     knobs = {knob.name: knob for knob in all_knobs(host, interface.name)}
     return {
         "jouletrace": version("jouletrace"),
         "hostname": platform.node(),
         "kernel": platform.release(),
-        "processor": model[1] if model else platform.machine(),
+        "processor": processor_name(real),
         "package_of_cpu": package_of_cpu(host, cpus),
         "idle_states": idle_states(host),
         "cpufreq_driver": frequency.driver if frequency.policies() else None,
         "interface": interface.name,
-        "driver": ", ".join(sorted(filter(None, drivers))) or None,
+        "driver": driver_names(real, interface.name),
         "ports": {port.name: Port(real, port.name).coalescing() for port in interface.ports},
         "rx_queues": interface.rx_queues(real),
         "knobs": read_setting(knobs, knobs),

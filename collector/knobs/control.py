@@ -59,6 +59,7 @@ def take_control(host: Host, knobs: Sequence[Knob], say: Say) -> Iterator[HeldKn
                 folder.journal.add(control.entries)
                 for knob, entry in zip(knobs, control.entries, strict=True):
                     knob.prepare(entry.found)
+                folder.journal.update(control.entries)
                 yield control
             except Exception:
                 signals.check()

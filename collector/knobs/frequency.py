@@ -34,6 +34,8 @@ _LIMITS_LIMIT_S = 1.0
 _ROUNDING_KHZ = 100_000
 # The kernel's own request when nobody has capped the frequency.
 _NO_CAP_KHZ = 2**31 - 1
+# In a snapshot: the maximum was only the lack of turbo, and nobody's cap.
+_IS_UNCAPPED = "is_uncapped"
 _MOST_STEPS_LISTED = 6
 
 Limits = dict[str, tuple[int, int]]
@@ -47,8 +49,6 @@ class Frequency(Knob):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._turbo = Turbo(host)
-        # The policies whose maximum, as found, was the machine's own ceiling and not a cap.
-        self._uncapped: set[str] = set()
 
     def policies(self) -> list[str]:
         """A policy whose CPUs are all offline stays listed, and refuses to be read."""
@@ -140,8 +140,10 @@ class Frequency(Knob):
         return {policy: self._state(policy) for policy in self.policies()}
 
     def prepare(self, found: State) -> None:
-        """Find out which maxima are only the lack of turbo, before a trial turns it on."""
+        """Find out which maxima are only the lack of turbo, before anything turns it on."""
         if self._turbo.is_off():
+            for policy, state in found.items():
+                state[_IS_UNCAPPED] = self._lift_cap(policy, state[_LOW]) == state[_HIGH]
             self.restore(found)
 
     def writes(self, level: Level, found: State) -> list[FileWrite]:
@@ -189,9 +191,7 @@ class Frequency(Knob):
         expected: Limits = {}
 
         def put_back(policy: str) -> None:
-            expected[policy] = self._restore_limits(
-                policy, found[policy][_LOW], found[policy][_HIGH]
-            )
+            expected[policy] = self._restore_limits(policy, found[policy])
 
         def check_limits() -> None:
             for policy, limits in self._settled(expected).items():
@@ -204,29 +204,33 @@ class Frequency(Knob):
             *(partial(self._write_governor, policy, state) for policy, state in found.items()),
         )
 
-    def _restore_limits(self, policy: str, low_khz: int, high_khz: int) -> tuple[int, int]:
+    def _restore_limits(self, policy: str, state: State) -> tuple[int, int]:
         """Put back a policy's limits, and give what they should then read.
 
         The maximum reads as the lowest of all ceilings, but a write to it is a standing request.
         Writing back what was read with turbo off would cap the CPU once turbo is on again. So
         lift the request, and make one only if the maximum then reads otherwise than it did.
         """
+        low_khz, high_khz = state[_LOW], state[_HIGH]
+        ceiling_khz = self._lift_cap(policy, low_khz)
+        is_uncapped = state.get(_IS_UNCAPPED) or ceiling_khz == high_khz
+        if not (ceiling_khz and is_uncapped) or low_khz == high_khz:
+            self._write_limits(policy, low_khz, high_khz)
+        elif ceiling_khz > high_khz:
+            return low_khz, ceiling_khz
+        if ceiling_khz and self._turbo.is_off():
+            return min(low_khz, ceiling_khz), min(high_khz, ceiling_khz)
+        return low_khz, high_khz
+
+    def _lift_cap(self, policy: str, low_khz: int) -> int | None:
+        """Give the maximum that is left with no request. None if the policy refuses."""
         try:
             self._write_limits(policy, low_khz, _NO_CAP_KHZ)
             # Naming the governor again makes the kernel apply the limits before it returns.
             self.host.write(f"{policy}/{_GOVERNOR}", self.host.read(f"{policy}/{_GOVERNOR}"))
         except HostError:
-            self._write_limits(policy, low_khz, high_khz)
-            return low_khz, high_khz
-        if (ceiling_khz := self._khz(policy, _HIGH)) == high_khz:
-            self._uncapped.add(policy)
-        if policy not in self._uncapped or low_khz == high_khz:
-            self._write_limits(policy, low_khz, high_khz)
-        elif ceiling_khz > high_khz:
-            return low_khz, ceiling_khz
-        if self._turbo.is_off():
-            return min(low_khz, ceiling_khz), min(high_khz, ceiling_khz)
-        return low_khz, high_khz
+            return None
+        return self._khz(policy, _HIGH)
 
     def _khz(self, policy: str, name: str) -> int:
         return int(self.host.read(f"{policy}/{name}"))
@@ -284,7 +288,7 @@ class Frequency(Knob):
             if not dynamic:
                 raise KnobError(f"{policy} offers neither schedutil nor ondemand. Name a governor.")
             governor = dynamic[0]
-        limits = {_LOW: found[_LOW], _HIGH: found[_HIGH]}
+        limits = {name: found[name] for name in (_LOW, _HIGH, _IS_UNCAPPED) if name in found}
         if found[_LOW] == found[_HIGH]:
             limits = {_LOW: self._khz(policy, "cpuinfo_min_freq")}
             # cpuinfo_max_freq may be a boost frequency, which no limit can reach.

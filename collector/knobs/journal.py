@@ -15,7 +15,6 @@ from jouletrace.collector.knobs.affinity import Affinity
 from jouletrace.collector.knobs.declared import Declared
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import Knob, State
-from jouletrace.collector.knobs.turbo import Turbo
 from jouletrace.loaders.writing import write_whole
 from jouletrace.models.errors import UserError
 
@@ -86,6 +85,10 @@ class Journal:
         """The older of two entries for a knob stays: it is the original."""
         self._write(list({e.title: e for e in (*entries, *self.entries())}.values()))
 
+    def update(self, entries: Iterable[Entry]) -> None:
+        """Replace the entries for these knobs."""
+        self._write(list({e.title: e for e in (*self.entries(), *entries)}.values()))
+
     def drop(self, entry: Entry) -> None:
         self._write([each for each in self.entries() if each.title != entry.title])
 
@@ -95,8 +98,7 @@ class Journal:
     def restore(self) -> list[str]:
         """Gives the knobs' titles. What cannot be put back stays in the journal, and raises."""
         entries, left, faults = self.entries(), [], []
-        # Turbo sets the ceiling that the frequency's limits are judged against.
-        for entry in sorted(entries, key=lambda entry: entry.knob != Turbo.name):
+        for entry in entries:
             try:
                 entry.restore(self._host)
             except UserError as error:

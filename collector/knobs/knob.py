@@ -87,7 +87,7 @@ class Knob(ABC):
         """Read all that `apply` may change."""
 
     def prepare(self, found: State) -> None:  # noqa: B027 - few knobs need it
-        """Learn what only a write can show. It runs once the snapshot is in the journal."""
+        """Add to the snapshot what only a write can show, once the rest is in the journal."""
 
     @abstractmethod
     def writes(self, level: Level, found: State) -> Sequence[Write]:

@@ -6,7 +6,7 @@ import pytest
 
 from jouletrace.collector.host import CPU_FOLDER
 from jouletrace.collector.knobs import frequency, knobs_of, read_setting, to_hold
-from jouletrace.collector.knobs.control import take_control
+from jouletrace.collector.knobs.control import restore_knobs, take_control
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import KnobError
 from jouletrace.collector.knobs.power_cap import PowerCap
@@ -110,6 +110,16 @@ def test_turbo_takes_effect_under_the_governor_however_it_was_found(xeon, no_tur
             )
     assert contents(xeon) == before
     xeon.write(NO_TURBO, 0)
+    assert maxima_khz(xeon) == [2901000] * 2
+
+
+def test_settings_kept_one_after_another_are_undone_with_no_cap_left(xeon):
+    knobs = knobs_of(xeon, "test0", names=["turbo"])
+    for setting in ({"turbo": "off"}, {"turbo": "off", "dvfs_ghz": 1.5}):
+        with take_control(xeon, to_hold(knobs, setting), print) as control:
+            control.set(setting)
+            control.keep()
+    restore_knobs(xeon, print)
     assert maxima_khz(xeon) == [2901000] * 2
 
 
