@@ -16,6 +16,7 @@ from jouletrace.layouts.explore.parallel import parallel_figure
 from jouletrace.layouts.explore.scatter import scatter_figure
 from jouletrace.layouts.explore.variance import variance_figure
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.paper_table import for_paper, telling_columns
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 from jouletrace.models.explore import answers, presets
@@ -98,7 +99,14 @@ class Explored:
         return answer.pieces, [f"Caution: {'; '.join(cautions)}", *found] if cautions else found
 
     def rows(self) -> pd.DataFrame:
-        return variance_table(self.plot) if isinstance(self.plot, Variance) else table(self.plot)
+        rows = variance_table(self.plot) if isinstance(self.plot, Variance) else table(self.plot)
+        return for_paper(rows, telling_columns(rows), self.plot.scope.goal.sla_phrases)
+
+    def caption(self) -> list[str]:
+        """Say what a saved figure is of, and by which goal its marks were judged."""
+        scope, versus = self.plot.scope, getattr(getattr(self.plot, "query", None), "versus", None)
+        baseline = [f"Baseline: {versus}"] if versus else []
+        return [scope.workload.name, *scope.goal.sla_phrases, *baseline]
 
 
 def explore(catalog: Catalog, question: ExploreQuestion) -> Explored:

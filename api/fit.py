@@ -11,6 +11,7 @@ from jouletrace.api.questions import FitQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link, stacked
 from jouletrace.api.workloads import checked, shown_first, workloads
 from jouletrace.layouts.model.figures import curves_figure
+from jouletrace.layouts.paper_table import for_paper, sla_caption, telling_columns
 from jouletrace.loaders.formats.tables.settings_list import read_settings
 from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import Settings
@@ -160,7 +161,9 @@ class Fits:
     def rows(self, failure: str = "") -> pd.DataFrame:
         if not (tables := [table for each in self.found for table in each.tables]):
             raise UserError(f"No sweep that matches could be fitted and used{failure}")
-        return stacked(tables)
+        rows, sweeps = stacked(tables), [each.best.sweep for each in self.found]
+        caption = sla_caption((sweep.workload.title, sweep.goal) for sweep in sweeps)
+        return for_paper(rows, telling_columns(rows), caption)
 
     @staticmethod
     def brief(rows: pd.DataFrame) -> list[str]:

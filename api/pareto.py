@@ -15,6 +15,7 @@ from jouletrace.api.workloads import (
     shown_first,
     workloads,
 )
+from jouletrace.layouts.paper_table import for_paper, sla_caption
 from jouletrace.layouts.pareto.figure import Drawing
 from jouletrace.layouts.pareto.marks import Marks, drawn_knobs
 from jouletrace.loaders.store.catalog import Catalog
@@ -55,7 +56,21 @@ class Fronts:
         if not self.found:
             return self.catalog.frame("LIMIT 0").assign(on_front=True)
         table = stacked([answers.rows(*each) for each in self.found])
-        return table if every_point else table[table.on_front].reset_index(drop=True)
+        table = table if every_point else table[table.on_front].reset_index(drop=True)
+        return self._for_paper(table)
+
+    def _for_paper(self, rows: pd.DataFrame) -> pd.DataFrame:
+        paretos = [pareto for pareto, _ in self.found]
+        metrics = [
+            f"{name}{sd}" for each in paretos for name in each.goal.metrics for sd in ("", "_sd")
+        ]
+        columns = [*setting_columns(rows), *metrics, "repeats", "cost_vs_baseline_pct"]
+        columns += ["baseline_within_sla", "can_win", "status"]
+        caption = sla_caption((each.workload.title, each.goal) for each in paretos)
+        if baselines := sorted({each.baseline.system or "" for each in paretos} - {""}):
+            caption.append(f"Baseline: {', '.join(baselines)}")
+        best = "least_energy", "Each system's best setting, at the loads where it has one"
+        return for_paper(rows, columns, caption, best)
 
     def brief(self, rows: pd.DataFrame) -> list[str]:
         """List the columns of a short table."""

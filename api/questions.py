@@ -2,6 +2,7 @@
 so nothing here may import a library that is slow to load.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -120,6 +121,25 @@ class ParetoQuestion(GoalQuestion):
         "open plots latency, closed plots time. By default, from the data.",
         choices=("open", "closed"),
     )
+
+
+def _display_name(text: str) -> str:
+    if not re.fullmatch(r"\s*\S.*=\s*\S.*", text, re.DOTALL):
+        raise ValueError("expected SYSTEM=TEXT, such as linux_tuned=Tuned Linux")
+    return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportQuestion(Question):
+    """How a saved figure or table is to look."""
+
+    size: str = option("7 in wide, or 3.5 in.", default="page", choices=("page", "column"))
+    name: tuple[str, ...] = option(
+        "What to call a system, in a figure or a table.", _display_name, (), metavar="SYSTEM=TEXT"
+    )
+    fronts_only: bool = option("Leave out the points behind the fronts.", default=False)
+    shared_axes: bool = option("Give one range to panels of one quantity.", default=False)
+    panel_labels: bool = option("Label the panels (a), (b) and so on.", default=False)
 
 
 @dataclass(frozen=True, kw_only=True)

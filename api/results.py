@@ -1,16 +1,22 @@
 """An answer as a notebook gets it."""
 
+import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from jouletrace.api import exporting
+from jouletrace.api.questions import ExportQuestion
 from jouletrace.layouts.figures import Figure, with_arrays
 from jouletrace.layouts.links import href
-from jouletrace.layouts.printing import labelled_simulated
+from jouletrace.layouts.printing import for_print, labelled_simulated
 from jouletrace.loaders.settings import Settings
+from jouletrace.loaders.writing import write_whole
 from jouletrace.models.labels import NOT_MEASURED, number
 
 if TYPE_CHECKING:
@@ -38,14 +44,33 @@ class Result:
     # The rows to display, where the first few would not be the ones that matter.
     _preview: pd.DataFrame | None = None
 
-    def figure(self) -> "go.Figure":
-        """Draw the page's main plot."""
+    def figure(self, **options: object) -> "go.Figure":
+        """Draw the page's main plot. With any of `export`'s options, it is laid out for paper."""
         import plotly.graph_objects as go
 
-        drawn = with_arrays(self._draw())
-        if SIMULATED in self.remarks:
+        drawn = self._printed(ExportQuestion.parse(options)) if options else self._draw()
+        drawn = with_arrays(drawn)
+        if SIMULATED in self.remarks and not options:
             drawn["layout"] |= labelled_simulated(drawn["layout"])
         return go.Figure(drawn, layout_template="none")
+
+    def export(self, path: str | os.PathLike[str], **options: object) -> None:
+        """Save the figure or the table, as the `export` command does. The name picks the format."""
+        form, question = exporting.format_of(Path(path)), ExportQuestion.parse(options)
+        if form in exporting.TABLE_FORMATS:
+            names = exporting.styling(question)[0].names
+            pieces = list(
+                map(str.encode, exporting.table_text([self.rows], form, names, self._brief))
+            )
+        else:
+            pieces = [exporting.image_bytes(self._printed(question), form)]
+        write_whole(Path(path), pieces)
+
+    def _printed(self, question: ExportQuestion) -> Figure:
+        style, drawn = exporting.styling(question)[0], self._draw()
+        for notice in exporting.styling_notices(drawn, style):
+            warnings.warn(notice, stacklevel=3)
+        return for_print(drawn, question.size, SIMULATED in self.remarks, style)
 
     def _shown(self) -> pd.DataFrame:
         rows = self.rows if self._preview is None else self._preview

@@ -11,6 +11,7 @@ from jouletrace.api.questions import TimelineQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link
 from jouletrace.api.workloads import colours
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.paper_table import for_paper
 from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
 from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
 from jouletrace.loaders.store.catalog import Catalog
@@ -34,7 +35,7 @@ def open_window(catalog: Catalog, run_ids: Sequence[str], question: TimelineQues
 
 
 def timeline_rows(opened: Timeline, question: TimelineQuestion) -> Iterable[pd.DataFrame]:
-    return opened.event_tables() if question.raw else [opened.bucket_table()]
+    return opened.event_tables() if question.raw else [for_paper(opened.bucket_table(), BRIEF)]
 
 
 def perfetto_pieces(opened: Timeline) -> Iterator[bytes]:

@@ -10,6 +10,8 @@ from jouletrace.api.questions import TuneQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link, stacked
 from jouletrace.api.workloads import checked, shown_first, workloads
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.paper_table import for_paper, sla_caption
+from jouletrace.layouts.printing import with_caption
 from jouletrace.layouts.tune.trial_map import map_cells, trial_map
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
@@ -54,7 +56,9 @@ class Replays:
         yield from self.gaps
 
     def rows(self) -> pd.DataFrame:
-        return stacked([each.rows() for each in self.found])
+        rows = stacked([each.rows() for each in self.found])
+        caption = sla_caption((each.workload.title, each.goal) for each in self.landscapes)
+        return for_paper(rows, ["workload", "load", "system", *self.brief(rows)], caption)
 
     def brief(self, rows: pd.DataFrame) -> list[str]:
         """List the columns of a short table."""
@@ -100,7 +104,10 @@ def draw(catalog: Catalog, result: Replay) -> Figure:
     catalog.settings.limit("max_grid_cells").check(
         cells, f"The map of this sweep would have {cells:,} cells"
     )
-    return trial_map(result)
+    landscape = result.landscape
+    load = landscape.workload.load_label(landscape.load)
+    subject = [f"{landscape.workload.name} {load}".rstrip(), landscape.system]
+    return with_caption(trial_map(result), [*subject, *landscape.goal.sla_phrases])
 
 
 def tune_result(catalog: Catalog, question: TuneQuestion) -> Result:

@@ -29,6 +29,11 @@ def setting_columns(table: pd.DataFrame) -> list[str]:
     return ["campaign", "workload", "load", "system", *modes, *KNOB_NAMES, *own_knobs(table)]
 
 
+def run_columns(table: pd.DataFrame) -> list[str]:
+    """List the columns of a short table of runs."""
+    return ["run_id", *setting_columns(table), "time_s", "p99_us", "energy_j", "status", "origin"]
+
+
 def stored_column(catalog: Catalog, name: str) -> str:
     """Find the column that a user means. Raises ValueError if there is none."""
     columns = catalog.columns()

@@ -75,9 +75,10 @@
 
   async function saveImage({ figure: name, format }) {
     const size = document.getElementById("print-size").value;
-    const search = await jt.exportable();
+    const search = await jt.withExportOptions(await jt.exportable());
     const response = await jt.get(`figure/${jt.shown.name}/${name}/${size}${search}`);
-    const { figure, px_per_inch: pxPerInch, dpi: wantedDpi } = await response.json();
+    const { figure, px_per_inch: pxPerInch, dpi: wantedDpi, notices } = await response.json();
+    if (notices.length) jt.toast(notices.join(" "));
     const { width, height } = figure.layout;
     // Browsers refuse a canvas over about 16,000 px a side.
     const dpi = Math.min(wantedDpi, Math.floor((16000 / Math.max(width, height)) * pxPerInch));

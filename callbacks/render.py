@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import pandas as pd
 from flask import current_app
 
+from jouletrace.api.exporting import styling_notices
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.layouts.components import Stage, empty_store, split_links
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.links import href
-from jouletrace.layouts.printing import for_print
+from jouletrace.layouts.printing import PLAIN, Styling, caption_of, for_print, with_caption
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -111,7 +112,7 @@ def _parse_zoom(text: str) -> tuple[str, str, list[float]]:
 
 
 def print_figure(
-    page: Page, catalog: Catalog, form: Form, name: str | None, size: str
+    page: Page, catalog: Catalog, form: Form, name: str | None, size: str, style: Styling = PLAIN
 ) -> tuple[Figure, list[str]]:
     """Make a view's named figure, else its first, ready for a manuscript. Also give its notices."""
     form = replace(form, print_size=size)
@@ -124,4 +125,10 @@ def print_figure(
         raise UserError("This view has no figure.")
     if name and name not in figures:
         raise UserError(f"This view has no figure {name!r}; it has {', '.join(figures)}.")
-    return for_print(figures[name or next(iter(figures))], size, view.is_simulated), view.notices
+    main = next(iter(figures.values()))
+    chosen = figures[name] if name else main
+    # A view's lesser figures are about the same runs and the same goal as its first.
+    own, goal = caption_of(chosen), [words for words in caption_of(main) if ": " in words]
+    chosen = with_caption(chosen, list(dict.fromkeys([*(own or caption_of(main)), *goal])))
+    notices = [*view.notices, *styling_notices(chosen, style)]
+    return for_print(chosen, size, view.is_simulated, style), notices

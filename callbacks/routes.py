@@ -6,7 +6,9 @@ from urllib.parse import quote
 from flask import Blueprint, Response, abort, jsonify, request, stream_with_context
 from plotly.io.json import to_json_plotly
 
-from jouletrace.callbacks.forms import Form, Link
+from jouletrace.api.workloads import overview
+from jouletrace.callbacks.exports import Export
+from jouletrace.callbacks.forms import Link
 from jouletrace.callbacks.page import Page
 from jouletrace.callbacks.pages import PAGES, page_at
 from jouletrace.callbacks.pages.timeline import perfetto_file
@@ -14,29 +16,24 @@ from jouletrace.callbacks.pages.timeline_choices import search_runs
 from jouletrace.callbacks.render import (
     current_catalog,
     current_store,
-    page_table,
-    print_figure,
-    read_form,
 )
 from jouletrace.callbacks.responses import moved_to, plain_text
 from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
-from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.s3.client import StorageError
-from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
 
 routes = Blueprint("jouletrace", __name__)
+_TABLE_TYPES = {"csv": "text/csv", "tex": "text/x-tex", "md": "text/markdown"}
 
 
 def _page_named(name: str) -> Page:
     return next((page for page in PAGES if page.name == name), None) or abort(404)
 
 
-def _view_asked_for(name: str) -> tuple[Page, Catalog, Form]:
+def _view_asked_for(name: str) -> Export:
     page = _page_named(name)
     link = Link.parse(request.query_string.decode(errors="replace"), current_store().settings)
-    catalog = current_catalog()
-    return page, catalog, read_form(page, catalog, link)
+    return Export.of(page, current_catalog(), link)
 
 
 @routes.errorhandler(UserError)
@@ -76,33 +73,44 @@ def version(name: str) -> Response:
     return Response(text, mimetype="text/plain", headers={"Cache-Control": "no-store"})
 
 
-@routes.get("/export/<name>.csv")
-def export_table(name: str) -> Response:
-    page, catalog, form = _view_asked_for(name)
-    pieces = csv_text(page_table(page, catalog, form))
+def _table(name: str, form: str) -> Response:
+    asked = _view_asked_for(name)
+    pieces = iter(asked.table(form))
     # Taking the first piece now turns a failure into an error, not a truncated file.
     body = chain([next(pieces, "")], pieces)
-    headers = {"Content-Disposition": f'attachment; filename="jouletrace-{page.name}.csv"'}
-    if notices := [*form.notices, *catalog.damage]:
+    headers = {"Content-Disposition": f'attachment; filename="jouletrace-{name}.{form}"'}
+    if notices := [*asked.notices, *asked.catalog.damage]:
         headers["X-Jouletrace-Notice"] = quote(" ".join(notices)[:600], safe=" =:,;")
-    return Response(stream_with_context(body), mimetype="text/csv", headers=headers)
+    return Response(stream_with_context(body), mimetype=_TABLE_TYPES[form], headers=headers)
+
+
+for _form in _TABLE_TYPES:
+    routes.add_url_rule(f"/export/<name>.{_form}", _form, _table, defaults={"form": _form})
 
 
 @routes.get("/figure/<name>/<figure>/<size>")
 def figure_for_print(name: str, figure: str, size: str) -> Response:
     """What the PNG and SVG buttons draw."""
-    page, catalog, form = _view_asked_for(name)
+    asked = _view_asked_for(name)
     if size not in WIDTHS_IN:
         abort(404)
-    drawn, _ = print_figure(page, catalog, form, figure, size)
-    answer = {"figure": drawn, "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
+    answer = {"figure": asked.figure(figure, size), "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
+    answer["notices"] = asked.notices
     return Response(to_json_plotly(answer), mimetype="application/json")
+
+
+@routes.get("/systems")
+def systems() -> Response:
+    """The systems that the Export menu offers to rename: those of the link's campaigns."""
+    counts = overview(current_catalog())
+    own = counts[counts.campaign.isin(request.args.getlist("campaign"))]
+    return jsonify(sorted(set((own if len(own) else counts).system)))
 
 
 @routes.get("/export/timeline.pftrace")
 def export_perfetto() -> Response:
-    _, catalog, form = _view_asked_for("timeline")
-    name, pieces = perfetto_file(catalog, form)
+    asked = _view_asked_for("timeline")
+    name, pieces = perfetto_file(asked.catalog, asked.form)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     body = stream_with_context(chain([next(pieces)], pieces))
     return Response(body, mimetype="application/octet-stream", headers=headers)

@@ -28,6 +28,8 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+    latex = "latex"
+    markdown = "markdown"
 
 
 def _note_flag(context: typer.Context, param: typer.CallbackParam, value: Any) -> Any:

@@ -36,14 +36,26 @@ def warn(text: str) -> None:
 def print_rows(
     frames: pd.DataFrame | Iterable[pd.DataFrame], form: Format, brief: Sequence[str] = ()
 ) -> None:
-    """CSV and JSON hold every column. A table holds those of `brief` that have values."""
+    """CSV and JSON hold every column. The other forms hold those of `brief` that have values."""
     frames = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     # Asking for the first piece now lets a failure come before any output.
     frames = chain([next(frames)], frames)
     if form is Format.table:
         print_text(_table_lines(frames, brief))
+    elif form in (Format.latex, Format.markdown):
+        _print_for_paper(frames, form, brief)
     else:
         print_text((csv_text if form is Format.csv else json_text)(frames))
+
+
+def _print_for_paper(frames: Iterator[pd.DataFrame], form: Format, brief: Sequence[str]) -> None:
+    from jouletrace.layouts.paper_table import MOST_ROWS, paper_table
+    from jouletrace.layouts.table_markup import latex, markdown
+
+    table = paper_table(frames, lambda _: brief)
+    if table.is_cut:
+        warn(f"Only the first {MOST_ROWS:,} rows are listed. --format csv gives them all.")
+    print_text([(latex if form is Format.latex else markdown)(table)])
 
 
 def print_text(pieces: Iterable[str]) -> None:

@@ -22,13 +22,12 @@ def runs(
     context: typer.Context, store: StoreOption = None, form: FormatOption = Format.table
 ) -> None:
     """List runs, failed ones included."""
-    from jouletrace.api.workloads import list_runs, setting_columns
+    from jouletrace.api.workloads import list_runs, run_columns
     from jouletrace.cli.output import print_rows
 
     question = question_of(context, RunsQuestion)
     found = list_runs(open_catalog(context), question)
-    brief = ["run_id", *setting_columns(found), "time_s", "p99_us", "energy_j"]
-    print_rows(found, form, [*brief, "status", "origin", "has_trace"])
+    print_rows(found, form, [*run_columns(found), "has_trace"])
 
 
 @asks(ParetoQuestion)

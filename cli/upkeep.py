@@ -193,7 +193,7 @@ def _repair(store: "Store", form: Format | None) -> None:
 
     with progress_bar("Repairing") as progress:
         repaired = mend(store, progress)
-    if form in (Format.csv, Format.json):
+    if form and form is not Format.table:
         rows = map(asdict, repaired.findings)
         print_rows(pd.DataFrame(rows, columns=["outcome", "run_id", "detail"]), form)
     else:

@@ -7,9 +7,9 @@ from dash import dcc, html
 
 from jouletrace.layouts.components import action, slot
 from jouletrace.layouts.controls import Control, control_row
+from jouletrace.layouts.export_menu import export_button, export_menu
 from jouletrace.layouts.help import help_dialog
 from jouletrace.layouts.links import href
-from jouletrace.layouts.printing import WIDTHS_IN
 from jouletrace.layouts.static import as_one_component
 
 
@@ -20,17 +20,13 @@ def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
         attributes: dict[str, Any] = {"data-path": path}
         return html.A(label, href=href(path), title=question, **attributes)
 
-    sizes = [
-        html.Option(f"{name.capitalize()} width, {inches:g} in", value=name)
-        for name, inches in WIDTHS_IN.items()
-    ]
     bar = html.Header(
         [
             html.Button("Skip to the answer", className="button skip"),
             html.Span(["joule", html.B("trace")], className="brand"),
             html.Nav([tab(*page) for page in pages], **_aria(label="Pages")),
             html.Button("Filters", className="button show-filters", **_aria(expanded="false")),
-            html.Select(sizes, id="print-size", **_aria(label="The width of saved figures")),
+            export_button(),
             action("CSV", "csv", "Save the data of this view"),
             action("Copy link", "copy", "Copy the address of exactly this view"),
             html.Button("?", className="button show-help", **_aria(label="Keys and terms")),
@@ -39,7 +35,9 @@ def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
     )
     toast = html.Div(id="toast", role="status")
     overlays = [toast, html.Div(id="meaning", role="tooltip"), as_one_component(help_dialog())]
-    return html.Div([bar, html.Div(id="page"), *overlays, dcc.Store(id="path")], id="root")
+    return html.Div(
+        [bar, html.Div(id="page"), *overlays, export_menu(), dcc.Store(id="path")], id="root"
+    )
 
 
 def _aria(**states: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from jouletrace.models.errors import UserError
@@ -49,7 +50,9 @@ def _draw(figure: dict[str, Any], options: dict[str, Any]) -> bytes:
             return bytes(await browser.calc_fig(figure, opts=options))
 
     try:
-        return asyncio.run(draw())
+        # In a thread of its own, since a notebook's thread already runs an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, draw()).result()
     except errors.ChromeNotFoundError as error:
         raise UserError(
             "Saving a figure needs Chromium or Chrome. Install one (apt install chromium), or "

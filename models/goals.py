@@ -54,6 +54,13 @@ class Goal:
         return listed([bound.words for bound in self.bounds])
 
     @property
+    def sla_phrases(self) -> list[str]:
+        """Name the SLA for a figure's or a table's caption. A goal with no bound gives nothing."""
+        untested = listed([bound.words for bound in self.untested])
+        found = {"SLA": self.bounds_words, "Not tested, for lack of measurements": untested}
+        return [f"{label}: {words}" for label, words in found.items() if words]
+
+    @property
     def within_words(self) -> str:
         """The words " within p99 ≤ 500 µs", or none if there is no bound."""
         return f" within {self.bounds_words}" if self.bounds else ""

@@ -21,13 +21,17 @@ def view_of(link: str, settings: Settings = DEFAULTS) -> tuple[Page, Link]:
     """Find the view that a copied link stands for. Its host and path prefix play no part."""
     link = link.strip()
     # Without its http://, a host would be read as a scheme or as a path.
-    is_bare = "://" not in link.partition("?")[0] and re.match(r"[^/?]+[.:](?!csv)", link)
+    is_bare = "://" not in link.partition("?")[0] and re.match(
+        r"[^/?]+[.:](?!csv|tex\b|md\b)", link
+    )
     try:
         parts = urlsplit(f"//{link}" if is_bare else link)
     except ValueError as error:
         raise UserError(f"{link!r} is not a link: {error}.") from error
     read, last = Link.parse(parts.query, settings), parts.path.rstrip("/").rpartition("/")[2]
-    pages = {name: page for page in PAGES for name in (page.path, page.name, f"{page.name}.csv")}
+    endings = ("", ".csv", ".tex", ".md")
+    pages = {page.name + ending: page for page in PAGES for ending in endings}
+    pages |= {page.path: page for page in PAGES}
     if last in pages:
         return pages[last], read
     # What is left is the front page under a prefix.

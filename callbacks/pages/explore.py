@@ -17,6 +17,7 @@ from jouletrace.layouts.explore import page as layout
 from jouletrace.layouts.explore import picked
 from jouletrace.layouts.explore.variance import method_card
 from jouletrace.layouts.links import Parameters
+from jouletrace.layouts.printing import with_caption
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.explore import picking
 from jouletrace.models.explore.menus import LOG_ROLES, NONE, Menus
@@ -94,7 +95,7 @@ def _read_plot(workload: Workload, goal: Goal, link: Link) -> Iterator[Reading[A
 def _view(catalog: Catalog, form: Form) -> View:
     question = ExploreQuestion.of(form.values)
     explored = explore(catalog, question)
-    plot, figure = explored.plot, explored.draw(form.print_size)
+    plot, figure = explored.plot, with_caption(explored.draw(form.print_size), explored.caption())
     view = View({}, {"explore": figure}, plot.scope.workload.is_simulated)
     links = cached(catalog, "presets", lambda: preset_links(catalog))
     preset = next((p for p, link in links if p.path and _is_shown(link, form.link)), None)
@@ -107,7 +108,7 @@ def _view(catalog: Catalog, form: Form) -> View:
     view.readings = [cost.unpinned() if plot.scope.is_most_best else cost]
     if isinstance(plot, Plot):
         drag = form.readings["drag"]
-        meta: dict[str, Any] = {"script": "explore"}
+        meta: dict[str, Any] = figure["layout"]["meta"] | {"script": "explore"}
         if drag.value == "rotate":
             meta["camera"] = {"turn": question.turn, "tilt": question.tilt}
         dragmode = _DRAG_MODES[drag.value]

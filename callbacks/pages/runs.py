@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from jouletrace.api.questions import RunsQuestion
-from jouletrace.api.workloads import stored_column
+from jouletrace.api.workloads import run_columns, stored_column
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.selection import with_where_menu
+from jouletrace.layouts.paper_table import for_paper
 from jouletrace.layouts.runs import grid, imports
 from jouletrace.layouts.runs import page as layout
 from jouletrace.layouts.runs.drawer import run_drawer
@@ -167,7 +168,8 @@ def _imports(catalog: Catalog, form: Form) -> View:
 
 
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
-    return [RunList(catalog, _condition(form), form["sort"]).frame()]
+    rows = RunList(catalog, _condition(form), form["sort"]).frame()
+    return [for_paper(rows, run_columns(rows))]
 
 
 PAGE = Page(

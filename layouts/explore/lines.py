@@ -19,7 +19,7 @@ from jouletrace.models.knobs import knob
 from jouletrace.models.labels import plain
 
 _DASHES = {"slowest": "5px,3px", "unset": "1.5px,2.5px"}
-_LEAST_PANEL_PX = 135
+_LEAST_PANEL_PX, _LEAST_PRINTED_PX = 135, 100
 _MOST_LARGE_DOTS = 12
 
 
@@ -28,7 +28,8 @@ def lines_figure(plot: Lines, colours: dict[str, str], print_size: str | None) -
     rows = list(Counter(panel.y.name for panel in panels).values())
     is_matrix = len(rows) > 1 and max(rows) > 1
     if is_matrix:
-        places = flowing(rows, width_px(print_size) // _LEAST_PANEL_PX)
+        least_px = _LEAST_PRINTED_PX if print_size else _LEAST_PANEL_PX
+        places = flowing(rows, width_px(print_size) // least_px)
         is_aligned = len(set(rows)) == 1 and places[-1][0] + 1 == len(rows)
         sheet = Sheet(print_size, places, (0.62, 84, 200), (46, 26 if is_aligned else 46))
     else:

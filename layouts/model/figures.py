@@ -22,6 +22,7 @@ from jouletrace.layouts.figures import (
     suffix,
     text,
 )
+from jouletrace.layouts.printing import with_caption
 from jouletrace.layouts.theme import CAUTION, FADED, INK, MUTED, mix, translucent
 from jouletrace.models.arrays import evenly_spaced
 from jouletrace.models.fit.best import Best, setting_name
@@ -80,6 +81,7 @@ def side_by_side(
     axes: Sequence[tuple[Axis, Axis]],
     height_px: int,
     names: Sequence[str] = (),
+    sla: Sequence[str] = (),
     **layout: Any,
 ) -> Figure:
     """Lay panels out two abreast, under a title that tells a saved figure's sweep."""
@@ -88,10 +90,11 @@ def side_by_side(
     caption = f"<span style='font-size:11px;color:{MUTED}'>{text(title)}</span>"
     headings = [panel_title(at, f"<b>{text(name)}</b>") for at, name in enumerate(names)]
     above_px = 18 if names else 0
-    layout["annotations"] = [panel_title(0, caption) | {"yshift": above_px}, *headings]
+    layout["annotations"] = [panel_title(0, caption) | {"yshift": above_px, "name": "screen"}]
+    layout["annotations"] += headings
     layout["margin"] = {"l": 56, "r": 16, "t": 26 + above_px, "b": 44}
     grid = panel_grid(len(axes), 2) | {"xgap": 0.16}
-    return figure(traces, height_px, grid=grid, **layout)
+    return with_caption(figure(traces, height_px, grid=grid, **layout), [title, *sla])
 
 
 def _dots(knob: str, result: Metric, rows: pd.DataFrame, colour: str) -> Trace:
@@ -158,7 +161,8 @@ def curves_figure(scenario: Scenario) -> Figure:
     traces += _legend(scenario, curves, colours)
     if len(others):
         traces.append(legend_entry("Marks", "on no curve", marker={"color": FADED, "size": 7}))
-    return side_by_side(scenario.title, traces, axes, 380, meta=CLICKABLE)
+    sla = scenario.sweep.goal.sla_phrases
+    return side_by_side(scenario.title, traces, axes, 380, sla=sla, meta=CLICKABLE)
 
 
 def _front(grid: pd.DataFrame, x: Metric) -> pd.DataFrame:
@@ -218,7 +222,7 @@ def front_figure(scenario: Scenario, colour: str) -> Figure:
     dots = {"color": mix(FADED, INK, 0.2), "size": 6}
     line = {"mode": "lines", "line": {"color": colour, "width": 2.4}}
     traces = [
-        _points(measured, x, y, "measured") | {"marker": dots, "name": "measured"},
+        _points(measured, x, y, "measured") | {"marker": dots, "name": "measured", "meta": "cloud"},
         _band(front, x, y, colour),
         _points(front, x, y) | line | {"name": "predicted front"},
     ]
@@ -243,7 +247,10 @@ def front_figure(scenario: Scenario, colour: str) -> Figure:
         for along, each in (("x", x), ("y", y))
         if bound.metric == each.name
     ]
-    drawn = side_by_side(scenario.title, traces, [axes], 380, meta=CLICKABLE, shapes=shapes)
+    sla = scenario.sweep.goal.sla_phrases
+    drawn = side_by_side(
+        scenario.title, traces, [axes], 380, sla=sla, meta=CLICKABLE, shapes=shapes
+    )
     drawn["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 0, "yanchor": "bottom"}
     drawn["layout"]["legend"] |= {"xref": "container", "yref": "container"}
     return drawn

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from jouletrace import open as open_store
 from jouletrace.callbacks.pages import PAGES, view_of
 from rigs.views import app_client
 from tests.needs import need_chromium
@@ -68,7 +69,7 @@ def test_an_svg_is_vectors_in_inches_with_its_label_and_legend(picture):
     svg = ElementTree.fromstring(picture("figure.svg"))
     assert svg.get("width") == "7in"
     assert not svg.findall(".//{*}image")
-    assert {"Simulated data", "least", "Energy (J)"} <= set(svg.itertext())
+    assert {"Simulated data", "lowest in its panel", "Energy (J)"} <= set(svg.itertext())
 
 
 def test_a_pdf_is_one_page_of_vectors_with_fonts_that_publishers_take(picture):
@@ -85,6 +86,8 @@ def test_a_pdf_is_one_page_of_vectors_with_fonts_that_publishers_take(picture):
         ("/", "old.jpg", [], "must end in"),
         ("/runs", "old.png", [], "no figure"),
         ("/", "old.png", ["--figure", "gaps"], "it has fronts"),
+        ("/", "old.tex", ["--name", "linux_tuned"], "expected SYSTEM=TEXT"),
+        ("/", "old.md", ["--name", "linux_tund=A", "--strict"], "the nearest is linux_tuned"),
         ("/?system=bsd", "old.csv", ["--strict"], "Ignored system=bsd"),
         ("/explore?sla_us=1&hide_violators=true", "old.csv", [], "Nothing meets"),
     ],
@@ -94,6 +97,57 @@ def test_a_failure_says_why_and_keeps_the_old_file(export, tmp_path, link, name,
     outcome = export(link, name, *flags)
     assert (outcome.exit_code, words in outcome.stderr) == (1, True), outcome.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_page_has_a_table_for_a_paper(export, demo_store, tmp_path, page):
+    query = "workload=memcached&where=load=50000"
+    outcome = export(f"/{page.path}?{query}", "view.tex", "--name", "linux_tuned=Tuned")
+    assert outcome.exit_code == 0, outcome.stderr
+    client = app_client(store=demo_store)
+    served = client.get(f"/export/{page.name}.tex?{query}&name=linux_tuned=Tuned")
+    assert (tmp_path / "view.tex").read_text() == served.text
+    assert r"\caption{Simulated data." in served.text
+    assert r"linux\_tuned" not in served.text
+    assert served.text.partition(r"\midrule")[0].count(" & ") < 13
+
+
+def test_the_table_of_fronts_is_each_systems_best_by_page_command_and_library(
+    export, jouletrace, demo_store, tmp_path
+):
+    link = "/?workload=memcached&load=100000&sla_us=300"
+    assert export(link, "page.md", "--name", "linux_tuned=Ours").exit_code == 0
+    front = open_store(demo_store).pareto(workload="memcached", load=100_000, sla_us=300)
+    front.export(tmp_path / "library.md", name={"linux_tuned": "Ours"})
+    table = (tmp_path / "page.md").read_text()
+    assert table == (tmp_path / "library.md").read_text()
+    assert "SLA: p99 ≤ 300 µs. Baseline: linux_default." in table
+    best = front.rows[front.rows.least_energy].set_index("system")
+    cells = [line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")]
+    rows = {
+        row[0].strip(): dict(zip(map(str.strip, cells[0]), row, strict=True)) for row in cells[2:]
+    }
+    assert set(rows) == {"Ours", *best.index} - {"linux_tuned"}
+    energy_j = float(rows["Ours"]["Energy (J)"].partition("±")[0])
+    assert energy_j == pytest.approx(best.energy_j["linux_tuned"], rel=2e-3)
+    flags = "--workload", "memcached", "--load", 100_000, "--sla-us", 300, "--store", demo_store
+    printed = jouletrace("pareto", *flags, "--format", "markdown").stdout
+    assert printed.count("\n|") == len(front.rows) + 1
+    assert r"\toprule" in jouletrace("pareto", *flags, "--format", "latex").stdout
+
+
+def test_the_library_lays_a_figure_out_as_the_route_does(demo_store):
+    front = open_store(demo_store).pareto(workload="memcached")
+    drawn = front.figure(size="column", name={"linux_tuned": "Ours"}, panel_labels=True)
+    query = "workload=memcached&name=linux_tuned=Ours&panel_labels=true"
+    served = (
+        app_client(store=demo_store).get(f"/figure/pareto/fronts/column?{query}").json["figure"]
+    )
+    assert (drawn.layout.width, drawn.layout.height) == (420, served["layout"]["height"])
+    assert [n.text for n in drawn.layout.annotations] == [
+        n["text"] for n in served["layout"]["annotations"]
+    ]
+    assert "Ours" in {trace.name for trace in drawn.data}
 
 
 def test_a_stale_parameter_is_a_warning(export, tmp_path):
