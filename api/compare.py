@@ -15,6 +15,7 @@ from jouletrace.layouts.compare.changes import (
     side_colours,
 )
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.paper_table import for_paper
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.compare import answers, cautions
 from jouletrace.models.compare.comparison import Comparison
@@ -68,7 +69,10 @@ class Compared:
     def rows(self) -> pd.DataFrame:
         changes = self.comparison.changes.items()
         rows = [[name, *(getattr(found, n) for n in COLUMNS[1:])] for name, found in changes]
-        return marked(pd.DataFrame(rows, columns=COLUMNS), self.comparison.is_simulated)
+        table = marked(pd.DataFrame(rows, columns=COLUMNS), self.comparison.is_simulated)
+        a, b = self.comparison.names
+        caption = [f"A: {a}", f"B: {b}", "The change is B against A, with its 95% interval"]
+        return for_paper(table, COLUMNS, caption)
 
     def pass_gates(self) -> list[str]:
         """Say how each gate was passed. Raises UserError if any was not."""

@@ -19,6 +19,7 @@ from jouletrace.api.results import SIMULATED, Result, dashboard_link, marked
 from jouletrace.api.workloads import checked
 from jouletrace.layouts.compare.waterfall import waterfall_figure
 from jouletrace.layouts.figures import Figure
+from jouletrace.layouts.paper_table import for_paper
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.compare.comparison import Comparison
 from jouletrace.models.compare.pairing import SINGLE, Pairing
@@ -167,7 +168,8 @@ class Explained:
         if not self.causes:
             raise UserError("".join(self.answer))
         rows = pd.DataFrame([(p.name, p.energy_j) for p in self.causes.parts], columns=COLUMNS)
-        return marked(rows, self.compared.comparison.is_simulated)
+        caption = [f"The difference in energy of {self.names[1]} against {self.names[0]}, by cause"]
+        return for_paper(marked(rows, self.compared.comparison.is_simulated), COLUMNS, caption)
 
     def figure(self) -> Figure | None:
         if not self.causes:

@@ -13,6 +13,7 @@ from jouletrace.api.hardware import hardware_of
 from jouletrace.api.questions import PlanQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link
 from jouletrace.api.workloads import checked, colours, shown_first, workloads
+from jouletrace.layouts.paper_table import for_paper
 from jouletrace.layouts.plan.figure import day_figure
 from jouletrace.loaders.formats.load_curves import CurveOptions, read_load_curve
 from jouletrace.loaders.formats.plan_files import write_plan
@@ -84,6 +85,11 @@ def brief(rows: pd.DataFrame) -> list[str]:
     return ["strategy", "load", "system", *varying_knobs(rows), *figures]
 
 
+def plan_rows(plan: Plan) -> pd.DataFrame:
+    rows = plan.rows()
+    return for_paper(rows, brief(rows), plan.goal.sla_phrases)
+
+
 def plan_file(catalog: Catalog, plan: Plan) -> PlanFile:
     return plan.saved(hardware_of(catalog, plan.tuned.outlook.runs))
 
@@ -122,7 +128,7 @@ def plan_result(
     remarks += [f"Caution: {words}" for words in answers.cautions(plan)]
     remarks += [*answers.total_lines(plan), *answers.remarks(plan), *others]
     remarks += [f"Measure next: {run.words}" for run in next_runs(plan)]
-    rows = plan.rows()
+    rows = plan_rows(plan)
     return Result(
         "".join(answers.answer(plan)),
         remarks,

@@ -27,7 +27,7 @@
 
   // The view's query, with the menu's choices added.
   jt.withExportOptions = async function (search) {
-    const query = new URLSearchParams(search);
+    const query = new URLSearchParams();
     for (const box of document.querySelectorAll("#export-menu :checked[name]")) {
       query.set(box.name, "true");
     }
@@ -36,7 +36,7 @@
     for (const [system, name] of names) {
       if (known.includes(system)) query.append("name", `${system}=${name}`);
     }
-    return `?${query}`;
+    return query.size ? `${search || "?"}&${query}` : search;
   };
 
   function saveMainImage({ kind }) {

@@ -15,7 +15,7 @@ from jouletrace.callbacks.page import Page, View
 from jouletrace.layouts.components import Stage, empty_store, split_links
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.links import href
-from jouletrace.layouts.printing import PLAIN, Styling, caption_of, for_print, with_caption
+from jouletrace.layouts.printing import PLAIN, Styling, for_print, with_goal_of
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -126,9 +126,6 @@ def print_figure(
     if name and name not in figures:
         raise UserError(f"This view has no figure {name!r}; it has {', '.join(figures)}.")
     main = next(iter(figures.values()))
-    chosen = figures[name] if name else main
-    # A view's lesser figures are about the same runs and the same goal as its first.
-    own, goal = caption_of(chosen), [words for words in caption_of(main) if ": " in words]
-    chosen = with_caption(chosen, list(dict.fromkeys([*(own or caption_of(main)), *goal])))
+    chosen = with_goal_of(main, figures[name] if name else main)
     notices = [*view.notices, *styling_notices(chosen, style)]
     return for_print(chosen, size, view.is_simulated, style), notices

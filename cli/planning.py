@@ -36,7 +36,7 @@ def plan(
     plans.require_any(planned)
     if output:
         plans.save(catalog, planned, output)
-    rows = planned.rows()
+    rows = plans.plan_rows(planned)
     print_rows(rows, form, plans.brief(rows))
     # After the rows, which would scroll the answer off a terminal.
     for line in plans.report(planned, others):

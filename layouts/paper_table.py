@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jouletrace.layouts.display_names import renamed
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import FIXED, MODE_OF, is_knob, knob
 from jouletrace.models.labels import NOT_MEASURED, number, percent, with_minus
@@ -32,6 +33,11 @@ _HEADINGS = {
     "y": "Value",
     "y_metric": "Metric",
     "kwh_per_year": "Energy (kWh/year)",
+    "money_per_year": "Cost a year",
+    "co2_kg_per_year": "CO₂ (kg/year)",
+    "hours": "Hours a day",
+    "low_pct": "From (%)",
+    "high_pct": "To (%)",
     "t_s": "Time (s)",
 }
 # Columns that say which runs a row is about. One that never changes belongs in the caption.
@@ -129,8 +135,8 @@ def paper_table(
     rows = _first_rows(frames)
     noted = rows.attrs.get("paper", {})
     is_cut, rows = len(rows) > MOST_ROWS, rows.head(MOST_ROWS)
-    rows = rows.replace({name: dict(names or {}) for name in ("system", "baseline", "a", "b")})
-    phrases = list(noted.get("caption", ()))
+    rows = rows.replace({name: dict(names or {}) for name in ("system", "baseline")})
+    phrases = [renamed(phrase, names or {}) for phrase in noted.get("caption", ())]
     shown = list(rows)
     if chosen := noted.get("columns") or brief(rows):
         shown, shared = _distinguishing(rows, chosen)
@@ -264,7 +270,7 @@ def _numbers(
             return with_minus(f"{value:,.15g}")
         if name.endswith("_pct"):
             places = 2 if 0 < abs(value) < 0.1 else 1
-            is_change = value and ("change" in name or "_vs_" in name)
+            is_change = value and any(w in name for w in ("change", "_vs_", "low_", "high_"))
             signed = percent(value, places).removesuffix("%")
             return signed if is_change else signed.removeprefix("+")
         return with_minus(number(value) if decimals is None else f"{value:,.{decimals}f}")

@@ -87,6 +87,12 @@ class PrintAxis:
     def is_visible(self) -> bool:
         return bool(self.options.get("visible", True))
 
+    def place_of(self, value: Any) -> Any:
+        """Give a category's number. Any other value is its own place."""
+        return next(
+            (at for own, at, _ in self.chosen if isinstance(own, str) and own == value), value
+        )
+
     def share(self, place: float) -> float:
         """Say how far along the axis a place lies, from 0 to 1."""
         low, high = self.limits

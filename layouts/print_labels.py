@@ -78,8 +78,7 @@ class Labels:
             place = note.get(axis.letter, 0.5)
             if note.get(f"{axis.letter}ref", axis.letter) != axis.reference:
                 return float(place * length_px)
-            named = {value: at for value, at, _ in axis.chosen if isinstance(value, str)}
-            return axis.share(named[place] if place in named else place) * length_px
+            return axis.share(axis.place_of(place)) * length_px
 
         return along(self.x, self.size_px[0]), along(self.y, self.size_px[1])
 
@@ -129,9 +128,10 @@ class Labels:
         """Yield the number and the place of each point in view that has text."""
         places = []
         for axis, length_px in zip((self.x, self.y), self.size_px, strict=True):
-            named = {value: at for value, at, _ in axis.chosen if isinstance(value, str)}
             given = trace[axis.letter]
-            values = numbers_of([named.get(v, v) for v in given] if named else given)
+            values = numbers_of(
+                list(map(axis.place_of, given)) if isinstance(given, list) else given
+            )
             values = np.log10(values.clip(1e-300)) if axis.is_log else values
             places.append([axis.share(value) * length_px for value in values])
         for at, (x, y) in enumerate(zip(*places, strict=True)):

@@ -85,6 +85,7 @@ class Drawing:
             drawn + keys,
             max(_LEAST_GRID_PX, grid["rows"] * figures.PANEL_HEIGHT_PX, legend_px),
             grid=grid,
+            meta={"caption": self._caption()},
             margin={"l": 56, "r": 16, "t": 68 if has_footnote else 52, "b": 44},
             **layout,
         )
@@ -92,6 +93,11 @@ class Drawing:
             # Centred, it can reach into both margins.
             drawing["layout"]["legend"] |= {"y": 0.5, "yanchor": "middle", "maxheight": legend_px}
         return drawing
+
+    def _caption(self) -> list[str]:
+        pareto = self.pareto
+        baseline = [f"Baseline: {pareto.baseline.system}"] if pareto.baseline.system else []
+        return [*pareto.goal.sla_phrases, *baseline]
 
     def _traces(self, frame: Frame) -> list[Trace]:
         pareto = self.pareto

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from jouletrace.layouts import figures
+from jouletrace.layouts.display_names import renamed
 from jouletrace.layouts.print_text import plain_text, width_px, wrapped
-from jouletrace.layouts.printing import PX_PER_INCH, Styling, for_print, renamed
+from jouletrace.layouts.printing import PX_PER_INCH, Styling, for_print
 from tests.outputs import values
 
 
