@@ -19,7 +19,7 @@ from jouletrace.layouts.pareto import page as layout
 from jouletrace.layouts.pareto.drawer import point_drawer
 from jouletrace.layouts.pareto.loads import focus_text, load_panels
 from jouletrace.layouts.pareto.marks import drawn_knobs
-from jouletrace.layouts.pareto.tables import best_tables
+from jouletrace.layouts.pareto.tables import best_tables, reach_card
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.filters import column_named
 from jouletrace.models.pareto import answers
@@ -50,10 +50,22 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
 def _answered(catalog: Catalog, form: Form, every_goal: bool = False) -> tuple[Pareto, list[Panel]]:
     question = ParetoQuestion.of(form.values)
     answered = fronts(catalog, question, every_goal)
-    is_filtered = question.filters.without("campaign", "workload") or question.hide_suspect
-    advice = "Clear a filter" if is_filtered else "Choose another workload or cost"
-    answered.require_any(f"{advice}, or see the Runs page.")
+    if not answered.found:
+        answered.require_any(f"{_advice(catalog, question)}, or see the Runs page.")
     return answered.found[0]
+
+
+def _advice(catalog: Catalog, question: ParetoQuestion) -> str:
+    """Say how to get from a view with no point to one that has some."""
+    if question.filters.without("campaign", "workload") or question.hide_suspect:
+        return "Clear a filter"
+    metered = catalog.query(
+        """SELECT campaign || ' / ' || workload AS title FROM runs
+           WHERE energy_j IS NOT NULL AND status <> 'failed'
+           GROUP BY ALL ORDER BY count(*) DESC, title LIMIT 1"""
+    ).to_pylist()
+    example = f", such as {metered[0]['title']}, which has energy" if metered else ""
+    return f"Choose another cost or workload{example}"
 
 
 def _shown_place(panels: list[Panel], form: Form, chosen: pd.DataFrame) -> int:
@@ -84,7 +96,7 @@ def _view(catalog: Catalog, form: Form) -> View:
     footnote = layout.footnote("".join(unsaid), panel, len(panels) > 1, parameters)
     view.parts = {
         "headline": cards.answer(pareto, panel, changes, drawn.colours, parameters, form.carried),
-        "caption": layout.caption(panel),
+        "caption": layout.caption(pareto.workload.name, panel),
         "key": [drawn.marks.key(panel, drawn.colours), footnote],
         "loads": load_panels(drawn, at, parameters),
     }
@@ -103,7 +115,7 @@ def _details(catalog: Catalog, form: Form) -> View:
     pareto, panels = _answered(catalog, form, every_goal=True)
     shown = panels[_shown_place(panels, form, _chosen_runs(pareto, form["point"]))]
     tables = best_tables(pareto, panels, shown, colours(catalog), form.parameters, form.carried)
-    return View({"best": tables})
+    return View({"best": [reach_card(pareto, shown, colours(catalog)), *tables]})
 
 
 def _chosen_runs(pareto: Pareto, run_id: str | None) -> pd.DataFrame:

@@ -97,7 +97,7 @@ def _small_print(
     doubts = list(best.cautions)
     if change and panel.baseline_fault:
         doubts.append(f"the baseline {panel.baseline_fault}")
-    tie = f"Ties with {len(best.near):,} more" if best.near else ""
+    tie = f"Ties with {count(len(best.near), 'other')}" if best.near else ""
     lines.append([tie, caution("; ".join(doubts)) if doubts else ""])
     kept = ([part for part in line if part != ""] for line in lines)
     return [note([piece for part in line for piece in (" · ", part)][1:]) for line in kept if line]

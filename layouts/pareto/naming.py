@@ -9,10 +9,13 @@ from jouletrace.models.arrays import Floats
 
 RING_PX = 20
 # Across and up, in order of preference.
-_WAYS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+_SIDES = [(1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
+_WAYS = np.array([*_SIDES, *((across, up) for across in (0.5, -0.5) for up in (-1, 1))])
+# A label may reach this far past a panel's left and right edges.
+_OVERHANG_PX = np.array([[[-14, 0]], [[6, 0]]])
 _GAPS_PX = (3, 18, 36, 58, 84)
 # What a place costs, in square pixels of another label that it might as well cover.
-_COST_OF_GAP_PX, _COST_OF_DOT = 2.5, 6.0
+_COST_OF_GAP_PX, _COST_OF_DOT = 3.0, 12.0
 
 
 def label_offsets(
@@ -28,7 +31,7 @@ def label_offsets(
     dots_px = np.asarray(dots, dtype=float).reshape(-1, 2) * panels[-1]
     gaps_px, ways = np.repeat(_GAPS_PX, len(_WAYS)), np.tile(_WAYS, (len(_GAPS_PX), 1))
     rings = [_box(point_px, np.full(2, RING_PX)) for point_px in points_px]
-    frame = _box(panels / 2, panels)
+    frame = _box(panels / 2, panels) + _OVERHANG_PX
     placed: dict[int, Floats] = {}
     offsets_px = np.zeros_like(sizes_px)
     # In the second round, the first labels make way for the last.

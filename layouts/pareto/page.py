@@ -31,8 +31,9 @@ def body() -> list[Any]:
     return [html.Div([plot, *beside], className="fronts"), slot("best", "best", "late")]
 
 
-def caption(panel: Panel) -> html.P:
-    return note([html.B(panel.title), " Click a point for its runs. Drag to zoom."])
+def caption(workload: str, panel: Panel) -> html.P:
+    title = workload if panel.load is None else f"{workload} at {panel.title}"
+    return note([html.B(title), " Click a point for its runs. Drag to zoom."])
 
 
 def footnote(answer: str, panel: Panel, has_others: bool, parameters: Parameters) -> html.P:

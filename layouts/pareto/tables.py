@@ -1,22 +1,36 @@
-"""The front page's detail: the best settings at every load, in tables that open on request."""
+"""The front page's detail: the best settings at every load, and how far each one holds."""
 
+from itertools import pairwise
 from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import caution, disclosure, note, swatch, table
+from jouletrace.layouts.components import card, caution, disclosure, note, swatch, table
 from jouletrace.layouts.links import Parameters, href, why_href
 from jouletrace.models.compare.picked import Savings
-from jouletrace.models.labels import NOT_MEASURED, listed, number
+from jouletrace.models.labels import NOT_MEASURED, count, listed, number
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto import answers
-from jouletrace.models.pareto.best import BestPoint, Panel
+from jouletrace.models.pareto.best import MOST_SYSTEMS_NAMED, BestPoint, Panel
 from jouletrace.models.pareto.points import Pareto, best_factors
+from jouletrace.models.plan.reach import reach
 from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 200
 _MOST_TIES_LISTED = 12
 _SPREAD = "± is the standard deviation over repeats."
+
+
+def reach_card(pareto: Pareto, panel: Panel, colours: dict[str, str]) -> html.Section | None:
+    """Say up to what load each system's best setting was seen to hold."""
+    points = [best.point for best in panel.best if "least_energy" in best.goals]
+    lines = [
+        html.Li([swatch(point["system"], colours[point["system"]]), f" {found.words}."])
+        for point in points[: MOST_SYSTEMS_NAMED + 1]
+        if (found := reach(pareto.workload, pareto.goal, point))
+    ]
+    title = f"If the load rises above {panel.title}, with each system's best setting kept"
+    return card(title, html.Ul(lines, className="reach")) if lines else None
 
 
 def best_tables(
@@ -70,6 +84,10 @@ def best_tables(
         if len(rows) > _MOST_ROWS:
             said += f" These are the first {_MOST_ROWS} of {len(rows):,} rows. The CSV has all."
         made = [make(*row) for row in rows[:_MOST_ROWS]]
+        if headings[0] == "Load":
+            # A load is named once, above its rows.
+            for above, row in reversed(list(pairwise(made))):
+                row[0] = "" if row[0] == above[0] else row[0]
         return disclosure(title, table(headings, made, numeric), note(said)) if rows else None
 
     bests = [(panel, best) for panel in panels for best in panel.best]
@@ -131,5 +149,5 @@ def _notes(panel: Panel, best: BestPoint) -> list[Any]:
     doubts = list(best.cautions)
     if panel.baseline_fault and any(change is not None for change in best.changes_pct):
         doubts.append(f"the baseline {panel.baseline_fault}")
-    ties = [note(f"ties with {len(best.near):,} more")] if best.near else []
+    ties = [note(f"ties with {count(len(best.near), 'other')}")] if best.near else []
     return [caution("; ".join(doubts)), *ties]

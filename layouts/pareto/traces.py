@@ -45,7 +45,7 @@ def point_traces(frame: Frame, marks: Marks, colours: dict[str, str]) -> list[Tr
         }
 
     crosses, clouds, fronts = [], [], []
-    opacity = 0.8 if len(points) <= _FEW_DOTS else 0.42
+    opacity = 0.8 if len(points) <= _FEW_DOTS else 0.5
     for system in sorted(set(systems)):
         colour, is_own = colours[system], systems == system
         if len(own := np.flatnonzero(is_own & ~can_win)):

@@ -78,7 +78,7 @@ def savings(pareto: Pareto, panel: Panel, changes: dict[str, Change]) -> list[st
     if len(savers) < 2 or panel.winner["system"] not in savers:
         return []
     goal, named = pareto.goal, list(by_saving.items())[:_MOST_SAVINGS_NAMED]
-    pieces = [f"{_opening(panel)}{goal.within_words and ' and'}{goal.within_words}, "]
+    pieces = [f"{_opening(panel)}, "]
     for at, (saving, systems) in enumerate(named):
         who = listed(_some(systems))
         if at:
@@ -89,7 +89,7 @@ def savings(pareto: Pareto, panel: Panel, changes: dict[str, Change]) -> list[st
         pieces.append(f"{who} {verbs[len(systems) > 1]} {saving} {metric(goal.cost).noun}")
         pieces.append(f" than {pareto.baseline.system}")
     fault = f" The baseline {panel.baseline_fault}." if panel.baseline_fault else ""
-    pieces[-1] += f".{fault}"
+    pieces[-1] += f",{goal.within_words}.{fault}" if goal.bounds else f".{fault}"
     return pieces
 
 

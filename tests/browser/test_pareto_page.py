@@ -64,7 +64,7 @@ def test_choosing_a_load_then_its_winner_covers_nothing(demo):
     demo.click_at(*pixel())
     assert "100K requests/s · ebbrt_tuned" in demo.text(".drawer h3")
     plot, drawer = (demo.page.locator(s).bounding_box() for s in (".fronts > .figure", ".drawer"))
-    assert plot["x"] + plot["width"] <= drawer["x"]
+    assert plot["x"] + plot["width"] <= drawer["x"] and drawer["width"] >= 350
     assert demo.click("Close").text().startswith("At 100K requests/s")
 
 

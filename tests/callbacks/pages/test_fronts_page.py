@@ -84,8 +84,8 @@ def labels(figure):
 def test_it_leads_with_each_systems_saving_but_not_one_within_the_noise(catalog):
     view = page(catalog)
     assert words(view.parts["headline"][0]) == (
-        "At 200K requests/s and within p99 ≤ 500 µs, research uses 30.0% less energy than "
-        "os_default, and os_tuned 20.0% less."
+        "At 200K requests/s, research uses 30.0% less energy than os_default, and os_tuned "
+        "20.0% less, within p99 ≤ 500 µs."
     )
     found = cards(view)
     assert list(found) == ["research", "os_tuned", "idle", "os_default"]
@@ -124,7 +124,7 @@ def test_labels_keep_to_their_points_on_log_axes(catalog):
 def test_a_setting_within_the_noise_is_a_tie_and_no_caution(catalog):
     view = page(catalog, "system=os_tuned")
     assert places(view.figures["fronts"], "tie") == [(450, 1601)]
-    assert "Ties with 1 more" in cards(view)["os_tuned"]
+    assert "Ties with 1 other" in cards(view)["os_tuned"]
     assert "Caution" not in words(view.parts["headline"])
     ties = page(catalog, "system=os_tuned", "late").parts["best"][-2]
     assert [words(cell) for cell in find(ties, "Td")][1::4] == ["ITR 350 µs, 1.2 GHz", "0.06% more"]
@@ -134,7 +134,7 @@ def test_a_setting_within_the_noise_is_a_tie_and_no_caution(catalog):
 
 def test_systems_that_tie_are_all_named_and_share_one_label(catalog):
     view = page(catalog, "workload=policies")
-    assert "a, b and c use 10.0% less energy than old_default." in words(view.parts["headline"])
+    assert "a, b and c use 10.0% less energy than old_default," in words(view.parts["headline"])
     assert ["Tied for best" in card for card in cards(view).values()] == [True] * 3 + [False]
     assert labels(view.figures["fronts"])[1].count("tied for best") == 3
 
@@ -229,8 +229,14 @@ def test_tables_use_words_where_there_were_symbols(catalog):
     assert not set("+○") & set(words([least, others]))
 
 
+def test_the_details_say_how_far_each_best_setting_holds(catalog):
+    said = words(page(catalog, stage="late").parts["best"][0])
+    assert "os_tuned holds the SLA up to 400K requests/s" in said
+    assert page(catalog, "workload=policies", "late").parts["best"][0] is None
+
+
 def test_an_empty_view_blames_a_filter_only_if_one_is_set(catalog):
     with pytest.raises(UserError, match="Clear a filter"):
         page(catalog, "system=research&itr_us=400")
-    with pytest.raises(UserError, match=r"has energy.*Choose another workload or cost"):
+    with pytest.raises(UserError, match=r"has energy.*another cost or workload, such as lab / kv"):
         page(catalog, "workload=timeless")
