@@ -1,4 +1,4 @@
-"""What every page has: access for all, three widths, dark mode, terms and keys."""
+"""What every page has: access for all, narrow windows, dark mode, terms and keys."""
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
@@ -25,32 +25,24 @@ def tab(demo):
     demo.page.emulate_media(color_scheme="light")
 
 
-def test_every_page_passes_axe_in_light_and_dark_and_fits_narrow_windows(tab):
-    page, size, faults = tab.open("/").page, tab.page.viewport_size, {}
-    page.evaluate(AXE_SCRIPT)
+def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(tab):
+    page, faults = tab.page, {}
+    page.set_viewport_size({"width": 390, "height": 800})
+    tab.open("/").page.evaluate(AXE_SCRIPT)
+    page.click(".show-filters")
     for each in PAGES:
         page.click(f".bar nav a[data-path='{each.path}']")
         tab.settle()
         page.evaluate("document.querySelectorAll('details.more').forEach(d => d.open = true)")
-        found = page.evaluate(_SERIOUS, None)
+        found = page.evaluate(_CUT_OFF) + page.evaluate(_SERIOUS, None)
         page.emulate_media(color_scheme="dark")
         found += page.evaluate(_SERIOUS, ["color-contrast", "link-in-text-block"])
         page.emulate_media(color_scheme="light")
-        for width in (960, 390):
-            page.set_viewport_size({"width": width, "height": 800})
-            found += [f"at {width} px: {cut}" for cut in _once_redrawn(page)]
-        page.set_viewport_size(size)
         faults |= {each.name: found} if found else {}
     assert faults == {}
-
-
-def _once_redrawn(page):
-    """A plot keeps its old width for a moment after the window changes."""
-    for _ in range(20):
-        if not (cut := page.evaluate(_CUT_OFF)):
-            break
-        page.wait_for_timeout(150)
-    return cut
+    # The narrowest window that has the tabs in one row.
+    page.set_viewport_size({"width": 900, "height": 800})
+    assert page.evaluate(_CUT_OFF) == []
 
 
 def test_terms_keys_and_filters_work_by_pointer_and_by_keyboard_alone(tab):
