@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from jouletrace.api import sides
 from jouletrace.api.questions import CompareQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link, marked
-from jouletrace.api.workloads import checked, colours, knob_column, load_workload, workloads
+from jouletrace.api.workloads import checked, colours, knob_column
 from jouletrace.layouts.compare.changes import (
     changes_figure,
     fronts_figure,
@@ -18,23 +19,15 @@ from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.paper_table import for_paper
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.compare import answers, cautions
-from jouletrace.models.compare.comparison import Comparison
-from jouletrace.models.compare.pairing import SINGLE, Pairing, merged
+from jouletrace.models.compare.comparison import Comparison, Strays
+from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.compare.plane import Plane
 from jouletrace.models.errors import UserError
-from jouletrace.models.filters import Filters, column_named, identifier
-from jouletrace.models.frames import matching
-from jouletrace.models.goals import Goal
-from jouletrace.models.knobs import KNOB_FIELDS, is_knob, knob
-from jouletrace.models.labels import listed, plain, setting_label
+from jouletrace.models.filters import column_named
 from jouletrace.models.metrics import SUM_SIGN, checked_sum
 from jouletrace.models.parsing import nearest_hint
-from jouletrace.models.repeats import is_suspect
-from jouletrace.models.runs import KEY_FIELDS, Run
-from jouletrace.models.workloads import Workload
 
 COLUMNS = ("metric", "a", "b", "change_pct", "low_pct", "high_pct", "pairs", "verdict")
-_VALUES_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ class Compared:
 
     @property
     def knobs(self) -> tuple[str, ...]:
-        return _knobs(self.question)
+        return sides.knobs_of(self.question)
 
     @property
     def remarks(self) -> list[str]:
@@ -104,11 +97,11 @@ def compare(catalog: Catalog, question: CompareQuestion) -> Compared:
         raise UserError(f"--by {question.by!r}: {error}.") from None
     question = replace(question, by=by)
     if by == SINGLE:
-        pairings = [setting_pairing(catalog, question, question.a, question.b)]
-        names = setting_names(pairings[0])
+        pairings = [sides.setting_pairing(catalog, question, question.a, question.b)]
+        names, strays = sides.setting_names(pairings[0]), Strays()
     else:
-        pairings = _pairings(catalog, question, by)
-        names = _side_name(by, question.a, pairings[0]), _side_name(by, question.b, pairings[0])
+        pairings, strays = sides.pairings(catalog, question, by)
+        names = sides.value_names(question, by, pairings[0])
     if any(a.run_id.isin(b.run_id).any() for a, b in (each.runs for each in pairings)):
         what = "repeats of one setting" if by == SINGLE else "the same runs"
         raise UserError(f"{question.a!r} and {question.b!r} name {what}. Name two that differ.")
@@ -117,7 +110,7 @@ def compare(catalog: Catalog, question: CompareQuestion) -> Compared:
     metrics = list(dict.fromkeys([*shown, *(gate.metric for gate in question.fail_if)]))
     if not metrics:
         raise UserError("These runs have no energy, power, latency or time. Name a --metric.")
-    return Compared(question, Comparison(by, names, pairings, metrics))
+    return Compared(question, Comparison(by, names, pairings, metrics, strays))
 
 
 def default_metrics(pairings: Sequence[Pairing]) -> list[str]:
@@ -127,10 +120,6 @@ def default_metrics(pairings: Sequence[Pairing]) -> list[str]:
         wanted = [each.goal.cost, "energy_j", *each.goal.metrics]
         names += [name for name in wanted if name in each.workload.metrics]
     return list(dict.fromkeys(names))
-
-
-def _asked_metrics(question: CompareQuestion) -> list[str]:
-    return [*question.metric, *(gate.metric for gate in question.fail_if)]
 
 
 def _with_metrics(
@@ -154,148 +143,6 @@ def _with_metrics(
     gates = (replace(gate, metric=named("--fail-if", gate.metric)) for gate in question.fail_if)
     metrics = tuple(named("--metric", text) for text in question.metric)
     return replace(question, metric=metrics, fail_if=tuple(gates))
-
-
-def _goal(question: CompareQuestion, workload: Workload) -> Goal:
-    """Runs with no cost can still be compared in what they do have."""
-    if question.cost or workload.default_cost[0] in workload.metrics:
-        return question.goal(workload)
-    return Goal(performance=next(iter(workload.latencies), None), is_rate=workload.is_rate)
-
-
-def _kept(runs: pd.DataFrame, question: CompareQuestion) -> pd.DataFrame:
-    return runs[~is_suspect(runs)] if question.hide_suspect else runs
-
-
-def _knobs(question: CompareQuestion) -> tuple[str, ...]:
-    """As a knob, the column compared keeps its values' runs from being averaged as repeats."""
-    if not question.by or question.by in (SINGLE, *KEY_FIELDS) or is_knob(question.by):
-        return question.knob
-    return tuple(dict.fromkeys([*question.knob, question.by]))
-
-
-def _pairings(catalog: Catalog, question: CompareQuestion, by: str) -> list[Pairing]:
-    """Pair the sides within each workload. The one with the most pairs comes first."""
-    values = question.a, question.b
-    scope = question.filters
-    if by in catalog.columns() and not scope[by]:
-        scope = scope.replace(**{by: values})
-    asked = replace(question, filters=scope, knob=_knobs(question))
-
-    def sides(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        chosen = matching(runs, question.filters)
-        a, b = (_kept(matching(chosen, Filters(**{by: [value]})), question) for value in values)
-        return a, b
-
-    def pairing(workload: Workload, runs: tuple[pd.DataFrame, pd.DataFrame]) -> Pairing:
-        goal = _goal(asked, workload) if all(map(len, runs)) else Goal()
-        return Pairing(workload, goal, by, runs, sides(workload.failed))
-
-    # A campaign that has both sides is compared within itself. The others face one another.
-    found, one_sided = list[Pairing](), dict[str, list[Workload]]()
-    for workload in workloads(catalog, asked, metrics=_asked_metrics(question)):
-        runs = sides(workload.runs)
-        if any(map(len, runs)) and not all(map(len, runs)):
-            one_sided.setdefault("" if by == "workload" else workload.name, []).append(workload)
-        else:
-            found.append(pairing(workload, runs))
-    for group in one_sided.values():
-        workload = merged(group, catalog.sums)
-        found.append(pairing(workload, sides(workload.runs)))
-    for side, value in enumerate(values):
-        if not any(len(each.runs[side]) for each in found):
-            failed = sum(len(each.failed[side]) for each in found)
-            raise UserError(_no_runs_words(catalog, question, by, value, failed))
-    return sorted(found, key=lambda each: (-len(each), -min(map(len, each.runs))))
-
-
-def _no_runs_words(
-    catalog: Catalog, question: CompareQuestion, by: str, value: str, failed: int
-) -> str:
-    lead = "There is nothing to compare:"
-    if failed:
-        return f"{lead} every run with {by} {value!r} failed or is excluded."
-    runs = "no run that passes these filters" if question.filters else "no run"
-    words = f"{lead} {runs} has {by} {value!r}."
-    if by not in catalog.columns():
-        return words
-    condition, parameters = question.filters.sql(catalog.columns())
-    column = identifier(by)
-    sql = (
-        f"SELECT DISTINCT {column} FROM runs WHERE {condition} AND {column} IS NOT NULL ORDER BY 1"
-    )
-    found = catalog.judged(f"{sql} LIMIT {_VALUES_NAMED + 1}", parameters, question.filters)
-    texts = [plain(each) for each in found[0].to_pylist()]
-    texts[_VALUES_NAMED:] = ["more"] if texts[_VALUES_NAMED:] else []
-    return f"{words} Its values are {listed(texts)}." if texts else words
-
-
-def _side_name(by: str, value: str, pairing: Pairing) -> str:
-    if by in ("system", "campaign", "workload"):
-        return value
-    try:
-        number = float(value)
-    except ValueError:
-        return knob(by).modes.get(value) or f"{cautions.column_label(by)} {value}"
-    if by == "load":
-        return pairing.workload.load_label(number)
-    return knob(by).words(value) if is_knob(by) else f"{by} {value}"
-
-
-def repeat_filters(filters: Filters, knobs: Sequence[str]) -> Filters:
-    """Keep the filters that choose among a setting's repeats, and not among settings."""
-    names = [name for name in filters.active() if is_knob(name)]
-    return filters.without(*KEY_FIELDS, *KNOB_FIELDS, *names, *knobs)
-
-
-def workload_of(catalog: Catalog, question: CompareQuestion, run_id: str) -> Workload:
-    """Load the workload of a run that counts."""
-    run = catalog.run(run_id)
-    if run["status"] == "failed":
-        reason = f" ({run['notes']})" if run["notes"] else ""
-        raise UserError(f"Run {run_id} failed or is excluded{reason}, so it is in no setting.")
-    metrics = [question.cost, *(bound.metric for bound in question.sla), *_asked_metrics(question)]
-    return load_workload(catalog, run["campaign"], run["workload"], question.knob, None, metrics)
-
-
-def setting_pairing(catalog: Catalog, question: CompareQuestion, *run_ids: str) -> Pairing:
-    """Pair the settings of two runs. The run that was named comes first among its repeats."""
-    found = [workload_of(catalog, question, run_id) for run_id in run_ids]
-    if found[0].name != found[1].name:
-        raise UserError(
-            f"These runs are of different workloads, {found[0].name} and {found[1].name}, so "
-            "neither says anything about the other."
-        )
-    workload = merged(list({each.campaign: each for each in found}.values()), catalog.sums)
-    filters, sides, failed = repeat_filters(question.filters, question.knob), [], []
-    for run_id in run_ids:
-        [setting] = workload.runs.setting[workload.runs.run_id == run_id]
-        runs = _kept(matching(workload.runs[workload.runs.setting == setting], filters), question)
-        if not len(runs):
-            raise UserError(f"No repeat of run {run_id} passes these filters.")
-        sides.append(runs.iloc[(runs.run_id != run_id).argsort(kind="stable")])
-        failed.append(matching(workload.failed[workload.failed.setting == setting], filters))
-    goal = _goal(replace(question, filters=filters), workload)
-    return Pairing(workload, goal, SINGLE, (sides[0], sides[1]), (failed[0], failed[1]))
-
-
-def setting_names(pairing: Pairing) -> tuple[str, str]:
-    """Name two settings in as few words as tell them apart."""
-    differing = [each.column for each in pairing.differences]
-    knobs = [name for name in differing if is_knob(name)]
-
-    def name(run: Run) -> str:
-        # A system that leaves its knobs to the OS needs no more than its name.
-        is_automatic = "system" in differing and pd.isna(run["itr_us"]) and pd.isna(run["dvfs_ghz"])
-        is_automatic &= run["itr_mode"] != "poll"
-        setting = "" if is_automatic else setting_label(run, knobs, otherwise="")
-        words = f"{run['system']} with {setting}" if setting else str(run["system"])
-        if "load" in differing:
-            words += f" at {pairing.workload.load_label(run['load']) or 'no stated load'}"
-        return f"{words} in {run['campaign']}" if "campaign" in differing else words
-
-    a, b = (name(dict(runs.iloc[0])) for runs in pairing.runs)
-    return a, b
 
 
 def comparison_figures(catalog: Catalog, compared: Compared) -> dict[str, Figure]:

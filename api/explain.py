@@ -6,22 +6,16 @@ from functools import cached_property
 
 import pandas as pd
 
-from jouletrace.api.compare import (
-    Compared,
-    default_metrics,
-    repeat_filters,
-    setting_names,
-    setting_pairing,
-    workload_of,
-)
+from jouletrace.api.compare import Compared, default_metrics
 from jouletrace.api.questions import CompareQuestion, ExplainQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link, marked
+from jouletrace.api.sides import repeat_filters, setting_names, setting_pairing, workload_of
 from jouletrace.api.workloads import checked
 from jouletrace.layouts.compare.waterfall import waterfall_figure
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.paper_table import for_paper
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.models.compare.comparison import Comparison
+from jouletrace.models.compare.comparison import Comparison, Strays
 from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.errors import UserError
 from jouletrace.models.explain import story
@@ -215,7 +209,7 @@ def explain(catalog: Catalog, question: ExplainQuestion, run_id: str) -> Explain
     energy = cost.name if cost.unit == "J" and cost.extensive else "energy_j"
     metrics = list(dict.fromkeys([energy, *default_metrics([pairing])]))
     names = setting_names(pairing)
-    compared = Compared(asked, Comparison(SINGLE, names, [pairing], metrics))
+    compared = Compared(asked, Comparison(SINGLE, names, [pairing], metrics, Strays()))
     return Explained(replace(question, against=against), compared, energy)
 
 

@@ -128,7 +128,7 @@ def load_workload(
 
 
 def workloads(
-    catalog: Catalog, question: GoalQuestion, loop: Loop | None = None, metrics: Sequence[str] = ()
+    catalog: Catalog, question: GoalQuestion, loop: Loop | None = None
 ) -> Iterator[Workload]:
     """Load, one by one, the workloads in which some run passes a checked question's filters."""
     names, found = question.filters.only("campaign", "workload"), list[dict[str, Any]]()
@@ -141,9 +141,9 @@ def workloads(
         condition, parameters = question.filters.sql(catalog.columns())
         sql = f"SELECT DISTINCT campaign, workload FROM runs WHERE {condition} ORDER BY ALL"
         found = catalog.judged(sql, parameters, names, question.knob).to_pylist()
-    named = [question.cost, *(bound.metric for bound in question.sla), *metrics]
+    metrics = [question.cost, *(bound.metric for bound in question.sla)]
     for row in found:
-        yield load_workload(catalog, row["campaign"], row["workload"], question.knob, loop, named)
+        yield load_workload(catalog, row["campaign"], row["workload"], question.knob, loop, metrics)
 
 
 def shown_first(catalog: Catalog, found: Sequence[Workload]) -> tuple[int, list[str]]:

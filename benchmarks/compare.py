@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,16 @@ def _halves(values: Floats, is_single: bool, random: np.random.Generator) -> tup
     return np.where(is_first, dealt, np.nan), np.where(is_first, np.nan, dealt)
 
 
+def _peer(a: Floats, b: Floats) -> bool:
+    """scipy's own test on logarithms: paired over the settings' means, or Welch's for one."""
+    with warnings.catch_warnings(action="ignore"):
+        if len(a) == 1:
+            test = stats.ttest_ind(np.log(a[a > 0]), np.log(b[b > 0]), equal_var=False)
+        else:
+            test = stats.ttest_rel(*(np.log(np.nanmean(side, axis=1)) for side in (a, b)))
+    return bool(test.pvalue < 0.05)
+
+
 def _verdicts(sweeps: list[Floats], pairs: int | None, is_single: bool) -> None:
     random, outcomes = np.random.default_rng(0), []
     repeated = [each[np.isfinite(each).sum(axis=1) >= (2 if is_single else 4)] for each in sweeps]
@@ -68,15 +79,14 @@ def _verdicts(sweeps: list[Floats], pairs: int | None, is_single: bool) -> None:
         usual = _means(values[1:]).noise() if pairs == 1 else Noise()
         same, planted = (change(_means(a), _means(b * f), (usual, usual)) for f in (1, PLANTED))
         is_covered = planted.low_pct <= 100 * (PLANTED - 1) <= planted.high_pct
-        with np.errstate(all="ignore"):
-            peer = stats.ttest_ind(a[a > 0], b[b > 0] * PLANTED) if trial % 5 == 0 else None
-        outcomes.append((same.is_real, is_covered, planted.is_real, peer and peer.pvalue < 0.05))
+        is_found_by_peer = _peer(a, b * PLANTED) if trial % 5 == 0 else np.nan
+        outcomes.append((same.is_real, is_covered, planted.is_real, is_found_by_peer))
     different, covered, found, by_peer = 100 * np.nanmean(np.array(outcomes, dtype=float), axis=0)
     what = f"{pairs or 'All'} paired, {'one repeat' if is_single else 'many repeats'} a side"
     report(f"{what}: called different", different, "%", at_most=6)
     report("  interval covers a planted 3%", covered, "%", at_least=93)
     report("  and excludes zero", found, "%")
-    report("  Peer: scipy's t-test on the unpaired runs finds it", by_peer, "%")
+    report("  Peer: scipy's t-test on logarithms finds it", by_peer, "%")
 
 
 def _luck(sweeps: list[Floats]) -> None:

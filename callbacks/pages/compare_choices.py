@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from jouletrace.api.compare import workload_of
 from jouletrace.api.explain import baseline_run, front_of
 from jouletrace.api.questions import CompareQuestion, ExplainQuestion, RunsQuestion
+from jouletrace.api.sides import workload_of
 from jouletrace.api.workloads import knob_column, load_workload, overview
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.forms import Link, Reading

@@ -137,13 +137,12 @@ def best_words(pairing: Pairing, bests: Bests, names: tuple[str, str]) -> str:
 
 def no_pair_words(comparison: Comparison) -> str:
     """Say why no setting could be paired."""
-    compared = comparison.compared
-    blocks = [found for each in compared[:1] for found in each.differences if found.blocks]
+    blocks = [found for found in comparison.pairings[0].differences if found.blocks]
     if blocks:
         words = listed([*map(difference_words, blocks)])
         hint = " Choose one campaign for each side." if blocks[0].column == "campaign" else ""
         return f"No setting is paired, since the sides differ in {words}.{hint}"
-    return f"The sides share no {'setting' if compared else 'workload'}."
+    return "The sides share no setting."
 
 
 def details(comparison: Comparison) -> Iterator[str]:
@@ -152,7 +151,7 @@ def details(comparison: Comparison) -> Iterator[str]:
         yield no_pair_words(comparison)
     is_mixed = sum(bool(len(each)) for each in comparison.pairings) > 1
     for pairing, found in zip(comparison.pairings, comparison.bests, strict=True):
-        lead = f"{pairing.workload.title}: " if comparison.compared[1:] else ""
+        lead = f"{pairing.workload.title}: " if comparison.pairings[1:] else ""
         for name in comparison.metrics:
             if is_mixed and (own := change_over([pairing], name)).pairs:
                 yield f"{lead}{name} is {own.verdict}: {with_interval(own)}."

@@ -32,7 +32,7 @@ def difference_words(found: Difference) -> str:
 
 def cautions(comparison: Comparison) -> list[str]:
     """List reasons to doubt the comparison. With several workloads, each names its own."""
-    compared, found = comparison.compared, []
+    compared, found = comparison.pairings, []
     for pairing in compared:
         where = f"in {pairing.workload.title}, " if compared[1:] else ""
         found += [where + words for words in _cautions(pairing, comparison.names)]
@@ -83,22 +83,24 @@ def _other_differences(pairing: Pairing) -> list[Difference]:
 
 def remarks(comparison: Comparison) -> list[str]:
     """Say what the comparison includes, leaves out or has changed."""
-    pairings, found = comparison.pairings, []
+    pairings, strays, found = comparison.pairings, comparison.strays, []
     paired = [sum(len(each.paired[side]) for each in pairings) for side in (0, 1)]
     if comparison.pairs:
         runs = f"{count(paired[1], 'run')} against {paired[0]:,}"
         settings = count(comparison.pairs, "setting")
         found.append(runs if comparison.by == SINGLE else f"{settings} paired, with {runs}")
-    if comparison.compared[1:]:
-        titles = listed([each.workload.title for each in comparison.compared])
+    if comparison.pairings[1:]:
+        titles = listed([each.workload.title for each in comparison.pairings])
         found.append(f"this covers {titles}; plots show the first")
-    lone = [sum(each.unpaired[side] for each in pairings) for side in (0, 1)]
+    lone = [
+        sum((each.unpaired[side] for each in pairings), strays.settings[side]) for side in (0, 1)
+    ]
     if any(lone):
         shares = [f"{n:,} only in {name}" for n, name in zip(lone, comparison.names, strict=True)]
         shares = [words for n, words in zip(lone, shares, strict=True) if n]
         found.append(f"{count(sum(lone), 'setting')} left out ({', '.join(shares)})")
     for side, name in enumerate(comparison.names):
-        if failed := sum(len(each.failed[side]) for each in pairings):
+        if failed := sum((len(each.failed[side]) for each in pairings), strays.failed_runs[side]):
             found.append(f"{count(failed, 'run')} of {name} failed and left out")
     if suspect := sum(int(is_suspect(runs).sum()) for each in pairings for runs in each.paired):
         found.append(f"{suspect:,} suspect")

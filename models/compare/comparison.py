@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,14 @@ from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.compare.picked import Field, Pick, picked_change
 from jouletrace.models.goals import Ranking
 from jouletrace.models.repeats import has_simulated
-from jouletrace.models.runs import Run
+from jouletrace.models.runs import Run, setting_fields
+
+
+class Strays(NamedTuple):
+    """What each side has in workloads that the other lacks."""
+
+    settings: tuple[int, int] = (0, 0)
+    failed_runs: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,14 @@ def best_against_best(pairing: Pairing) -> list[Bests]:
     goal, workload = pairing.goal, pairing.workload
     if pairing.by == SINGLE or not all(runs[goal.cost].count() for runs in pairing.runs):
         return []
-    a, b = (goal.settings(runs[runs[goal.cost].notna()]) for runs in pairing.runs)
+    # Folding only what ranks a setting takes a fraction of the time.
+    about = ["setting", "run_id", "status", "origin", "has_trace", "cut_short"]
+    judged = [*goal.metrics, "achieved_rps", "energy_j", "time_s", "edp_js"]
+    needed = list(dict.fromkeys([*setting_fields(workload.runs), *about, *judged]))
+    both = pd.concat([runs[needed] for runs in pairing.runs], ignore_index=True)
+    settings = goal.settings(both[both[goal.cost].notna()])
+    is_a = settings.setting.isin(pairing.runs[0].setting)
+    a, b = settings[is_a], settings[~is_a]
     # Only settings for one job compete: at one load, and on one campaign's machine.
     keys: list[str] = [name for name in ("campaign", "load") if name in pairing.keys]
     places_a, places_b = (_places(side, keys) for side in (a, b))
@@ -62,22 +77,18 @@ def best_against_best(pairing: Pairing) -> list[Bests]:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """B against A, over every workload that either has. The first is the one that is drawn."""
+    """B against A, over every workload that both have. The first is the one that is drawn."""
 
     by: str
     # What to call A and B in a sentence.
     names: tuple[str, str]
     pairings: list[Pairing]
     metrics: list[str]
+    strays: Strays
 
     @property
     def pairs(self) -> int:
         return sum(map(len, self.pairings))
-
-    @property
-    def compared(self) -> list[Pairing]:
-        """The workloads that both sides have."""
-        return [each for each in self.pairings if all(map(len, each.runs))]
 
     @property
     def leading_metric(self) -> str:

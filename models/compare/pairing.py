@@ -12,7 +12,14 @@ from jouletrace.models.arrays import Array, Floats
 from jouletrace.models.compare.intervals import Means
 from jouletrace.models.filters import NOT_SET, column_named
 from jouletrace.models.goals import Goal
-from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, is_knob, own_knobs
+from jouletrace.models.knobs import (
+    KNOB_NAMES,
+    KNOB_PREFIX,
+    MODE_OF,
+    is_knob,
+    knobs_among,
+    with_modes,
+)
 from jouletrace.models.labels import plain
 from jouletrace.models.metrics import metric
 from jouletrace.models.repeats import TOLERANCE, loop_of, scaled_to_one_count
@@ -49,15 +56,23 @@ def merged(found: Sequence[Workload], sums: frames.Sums) -> Workload:
     )
 
 
-def levels_of(runs: pd.DataFrame, name: str) -> pd.Series:
-    """Give each run's value or mode as text: one campaign may hold as text another's number."""
-    if name not in runs:
-        return pd.Series(NOT_SET, runs.index)
-    codes, values = pd.factorize(runs[name])
-    texts = pd.Series(np.array([*map(plain, values), NOT_SET], dtype=object)[codes], runs.index)
+def coded_levels(runs: pd.DataFrame, name: str) -> tuple[Array, list[str]]:
+    """Number each run's value or mode by its text, since campaigns may hold 4 and "4"."""
+    codes, values = pd.factorize(runs[name]) if name in runs else (np.full(len(runs), -1), [])
+    texts = list(map(plain, values))
     if name in MODE_OF:
-        texts = texts.mask((codes < 0) & runs[MODE_OF[name]].notna(), runs[MODE_OF[name]])
-    return texts
+        modes, names = pd.factorize(runs[MODE_OF[name]])
+        codes = np.where((codes < 0) & (modes >= 0), len(texts) + modes, codes)
+        texts += list(names)
+    # A missing value has the code −1, and so the last text.
+    distinct, renumbered = np.unique(np.array([*texts, NOT_SET], dtype=object), return_inverse=True)
+    return renumbered[codes], distinct.tolist()
+
+
+def levels_of(runs: pd.DataFrame, name: str) -> pd.Series:
+    """Give each run's value or mode as text."""
+    codes, texts = coded_levels(runs, name)
+    return pd.Series(np.array(texts, dtype=object)[codes], runs.index, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -81,25 +96,18 @@ class Pairing:
     failed: tuple[pd.DataFrame, pd.DataFrame]
 
     @cached_property
-    def _levels(self) -> pd.DataFrame:
-        """The columns that tell settings apart, for A's runs and then B's."""
-        both = pd.concat([side[self._fields] for side in self.runs], ignore_index=True)
-        own = self.by if self.by in self._fields else column_named(KNOB_PREFIX + self.by, both)
-        names = [name for name in self._fields if name not in (own, *MODE_OF.values())]
-        return pd.DataFrame({name: levels_of(both, name) for name in names})
-
-    @cached_property
-    def _fields(self) -> list[str]:
-        knobs = [*KNOB_NAMES, *MODE_OF.values(), *own_knobs(self.workload.runs)]
-        return ["campaign", "workload", "load", "system", *knobs]
+    def _levels(self) -> dict[str, tuple[Array, list[str]]]:
+        """For each column that tells settings apart: A's runs' codes, then B's, and their texts."""
+        names = ["campaign", "workload", "load", "system", *knobs_among(self.workload.runs)]
+        own = self.by if self.by in names else column_named(KNOB_PREFIX + self.by, names)
+        both = pd.concat([side[with_modes(names)] for side in self.runs], ignore_index=True)
+        return {name: coded_levels(both, name) for name in names if name != own}
 
     @cached_property
     def differences(self) -> list[Difference]:
         found, first = [], len(self.runs[0])
-        if not first or not len(self.runs[1]):
-            return []
-        for name, levels in self._levels.items():
-            a, b = levels[:first].unique().tolist(), levels[first:].unique().tolist()
+        for name, (codes, texts) in self._levels.items():
+            a, b = ([texts[at] for at in pd.unique(own)] for own in np.split(codes, [first]))
             if set(a).isdisjoint(b):
                 found.append(Difference(name, (a, b), not self._goes_with_the_side(name, a, b)))
         return found
@@ -123,8 +131,10 @@ class Pairing:
     @cached_property
     def _numbers(self) -> tuple[Array, Array, int]:
         """Each run's pair, or −1, on each side; and how many pairs there are."""
-        levels, first = self._levels, len(self.runs[0])
-        groups = levels.assign(all_=0).groupby(["all_", *self.keys], sort=False).ngroup().to_numpy()
+        first = len(self.runs[0])
+        groups = np.zeros(first + len(self.runs[1]), dtype=np.intp)
+        for codes, texts in map(self._levels.__getitem__, self.keys):
+            groups = pd.factorize(groups * len(texts) + codes)[0]
         shared = np.intersect1d(groups[:first], groups[first:])
         numbers = np.full(len(groups), -1)
         numbers[shared] = np.arange(len(shared))
@@ -157,8 +167,8 @@ class Pairing:
     @cached_property
     def varying(self) -> list[str]:
         """The columns that tell pairs apart, the knobs first."""
-        levels = self._levels.iloc[: len(self.runs[0])][self._numbers[0] >= 0]
-        names = [name for name in self.keys if levels[name].nunique() > 1]
+        rows = np.flatnonzero(self._numbers[0] >= 0)
+        names = [name for name in self.keys if len(pd.unique(self._levels[name][0][rows])) > 1]
         return sorted(names, key=lambda name: not is_knob(name))
 
     @cached_property

@@ -208,7 +208,7 @@ def test_best_against_best_names_the_winners_of_fronts(store):
         ("no-p99", "p99_us>+2%", 1, "cannot be tested"),
         ("busier", "energy_j>+2%", 1, "differ in load (2000 against 1000)"),
         ("faster", "energy_j>+2%", 1, "nothing to compare"),
-        ("lone-a", "energy_j>+2%", 1, "share no workload"),
+        ("lone-a", "energy_j>+2%", 1, "no workload has both"),
         ("olde", "energy_j>+2%", 1, "no run has campaign 'olde'"),
         ("old", "energy_j>+2%", 1, "the same runs"),
     ],
