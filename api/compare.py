@@ -84,7 +84,7 @@ class Compared:
             raise UserError(f"There is nothing to compare. {answers.no_pair_words(comparison)}")
 
     def plane(self) -> Plane:
-        return Plane.of(self.comparison.pairings[0], self.comparison.leading_metric)
+        return self.comparison.planes[0][self.comparison.leading_metric]
 
 
 def compare(catalog: Catalog, question: CompareQuestion) -> Compared:
@@ -146,14 +146,13 @@ def _with_metrics(
 
 
 def comparison_figures(catalog: Catalog, compared: Compared) -> dict[str, Figure]:
-    """Draw where the change lies, or with one pair each metric's interval; then both fronts."""
+    """Draw where the change lies, and both fronts. The intervals stand in for either."""
     comparison = compared.comparison
     plane = plane_figure(compared.plane(), comparison.names)
-    drawn = {
-        "plane": plane,
-        "changes": changes_figure(comparison) if comparison.pairs and not plane else None,
-        "fronts": fronts_figure(comparison, side_colours(comparison, colours(catalog))),
-    }
+    fronts = fronts_figure(comparison, side_colours(comparison, colours(catalog)))
+    has_main_figure = plane if comparison.pairs else fronts
+    changes = None if has_main_figure else changes_figure(comparison)
+    drawn = {"plane": plane, "changes": changes, "fronts": fronts}
     return {name: figure for name, figure in drawn.items() if figure}
 
 
@@ -179,8 +178,6 @@ def compare_result(catalog: Catalog, question: CompareQuestion) -> Result:
         [SIMULATED, *remarks] if comparison.is_simulated else remarks,
         compared.rows(),
         dashboard_link(catalog.settings, "compare", parameters),
-        lambda: next(
-            iter(comparison_figures(catalog, compared).values()), changes_figure(comparison)
-        ),
+        lambda: next(iter(comparison_figures(catalog, compared).values())),
         COLUMNS,
     )

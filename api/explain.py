@@ -15,6 +15,7 @@ from jouletrace.layouts.compare.waterfall import waterfall_figure
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.paper_table import for_paper
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.compare import answers
 from jouletrace.models.compare.comparison import Comparison, Strays
 from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.errors import UserError
@@ -24,13 +25,14 @@ from jouletrace.models.explain.prices import usage
 from jouletrace.models.filters import NOT_SET
 from jouletrace.models.frames import matching
 from jouletrace.models.goals import Ranking
-from jouletrace.models.labels import count, listed
+from jouletrace.models.labels import count
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.points import Pareto, compute
 from jouletrace.models.repeats import is_suspect, per_setting
 from jouletrace.models.runs import is_missing
 
 COLUMNS = ("part", "energy_j")
+_NO_ENERGY = "No energy was measured for one or both, so there are no joules to split into causes."
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +100,12 @@ class Explained:
         if self.is_itself:
             return [f"{self.names[1]} is set against ", "itself", ", so nothing differs."]
         if not self.causes:
-            lacking = [n for n, j in zip(self.names, self.energy_j, strict=True) if is_missing(j)]
-            return [f"No energy was measured for {listed(lacking)}, so there is none to explain."]
+            comparison = self.compared.comparison
+            return (
+                answers.answer(comparison)
+                if comparison.changes[comparison.leading_metric].pairs
+                else [_NO_ENERGY]
+            )
         change = self.compared.comparison.changes[self.energy]
         noun = "" if self.energy == "energy_j" else metric(self.energy).noun
         return story.energy_sentence(self.names, self.energy_j, change, noun)
@@ -114,6 +120,8 @@ class Explained:
             change = self.compared.comparison.changes[self.energy]
             if change.is_real or change.basis is None or self.pairing.length_factors:
                 sentences.append(story.cause_sentence(self.causes, max(self.energy_j)))
+        elif self.answer != [_NO_ENERGY]:
+            sentences.append(_NO_ENERGY)
         return list(filter(None, sentences))
 
     @property
@@ -125,6 +133,8 @@ class Explained:
         workload, goal = self.pairing.workload, self.pairing.goal
         loads = {workload.load_label(load) for load in self._means.load}
         found = [f"{workload.name} {loads.pop() if len(loads) == 1 else ''}".rstrip()]
+        if self._means.system.nunique() == 1:
+            found.append(self._means.system[0])
         for name, point in zip(self.names, self._means.to_dict("records"), strict=True):
             if goal.served_load(point) and not goal.meets_bounds(point):
                 found.append(f"{name} {goal.miss_words(point)}, and so is not within the SLA")
@@ -160,7 +170,7 @@ class Explained:
 
     def rows(self) -> pd.DataFrame:
         if not self.causes:
-            raise UserError("".join(self.answer))
+            raise UserError(_NO_ENERGY)
         rows = pd.DataFrame([(p.name, p.energy_j) for p in self.causes.parts], columns=COLUMNS)
         caption = [f"The difference in energy of {self.names[1]} against {self.names[0]}, by cause"]
         return for_paper(marked(rows, self.compared.comparison.is_simulated), COLUMNS, caption)
@@ -195,6 +205,21 @@ def baseline_run(pareto: Pareto | None) -> str | None:
     return str(Ranking(pareto.baseline.points, pareto.goal).best["example_run_id"])
 
 
+def _in_joules(pairing: Pairing) -> tuple[Pairing, str]:
+    """Choose the joules to split: the cost's, if it is an energy or another meter's power."""
+    cost, workload = metric(pairing.goal.cost), pairing.workload
+    if cost.unit == "J" and cost.extensive:
+        return pairing, cost.name
+    if cost.unit != "W" or cost.name == "power_w" or "time_s" not in workload.metrics:
+        return pairing, "energy_j"
+    name = f"{cost.label} × time_j".replace("+", "and")
+    whole, a, b = (
+        runs.assign(**{name: runs[cost.name] * runs.time_s})
+        for runs in (workload.runs, *pairing.runs)
+    )
+    return replace(pairing, workload=replace(workload, runs=whole), runs=(a, b)), name
+
+
 def explain(catalog: Catalog, question: ExplainQuestion, run_id: str) -> Explained:
     question = checked(catalog, question)
     against = question.against or baseline_run(front_of(catalog, question, run_id))
@@ -205,8 +230,7 @@ def explain(catalog: Catalog, question: ExplainQuestion, run_id: str) -> Explain
         )
     asked = _as_comparison(question)
     pairing = setting_pairing(catalog, asked, against, run_id)
-    cost = metric(pairing.goal.cost)
-    energy = cost.name if cost.unit == "J" and cost.extensive else "energy_j"
+    pairing, energy = _in_joules(pairing)
     metrics = list(dict.fromkeys([energy, *default_metrics([pairing])]))
     names = setting_names(pairing)
     compared = Compared(asked, Comparison(SINGLE, names, [pairing], metrics, Strays()))

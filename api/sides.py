@@ -193,7 +193,9 @@ def setting_names(pairing: Pairing) -> tuple[str, str]:
         is_automatic = "system" in differing and pd.isna(run["itr_us"]) and pd.isna(run["dvfs_ghz"])
         is_automatic &= run["itr_mode"] != "poll"
         setting = "" if is_automatic else setting_label(run, knobs, otherwise="")
-        words = f"{run['system']} with {setting}" if setting else str(run["system"])
+        words = setting or str(run["system"])
+        if setting and "system" in differing:
+            words = f"{run['system']} with {setting}"
         if "load" in differing:
             words += f" at {pairing.workload.load_label(run['load']) or 'no stated load'}"
         return f"{words} in {run['campaign']}" if "campaign" in differing else words

@@ -13,6 +13,7 @@ from jouletrace.layouts.theme import DIVERGING, INK, MUTED
 from jouletrace.models.compare import answers
 from jouletrace.models.compare.cautions import column_label
 from jouletrace.models.compare.comparison import Bests, Comparison
+from jouletrace.models.compare.intervals import Change
 from jouletrace.models.compare.plane import Plane
 from jouletrace.models.frames import level_values, varying_knobs
 from jouletrace.models.goals import Goal
@@ -35,9 +36,14 @@ def _grid(panels: int, least_px: int) -> dict[str, Any]:
 
 
 def changes_figure(comparison: Comparison) -> Figure:
-    """Draw each metric's change with its interval."""
+    """Draw each metric's change with its interval; or with no pair, that of best against best."""
+    changes = {metric(name).label: found for name, found in comparison.changes.items()}
+    if not comparison.pairs:
+        cost = metric(comparison.pairings[0].goal.cost).noun
+        bests = [each for each in comparison.bests[0] if each.change]
+        changes = {f"Least {cost} {each.title}": each.change or Change() for each in bests}
     traces: list[Trace] = []
-    for name, found in comparison.changes.items():
+    for label, found in changes.items():
         below, above = found.change_pct - found.low_pct, found.high_pct - found.change_pct
         colour = {"lower": LOWER, "higher": HIGHER, "unclear": MUTED}[found.verdict]
         bar = {"array": numbers([above]), "arrayminus": numbers([below]), "color": colour}
@@ -46,7 +52,7 @@ def changes_figure(comparison: Comparison) -> Figure:
                 "type": "scatter",
                 "mode": "markers+text",
                 "x": numbers([found.change_pct]),
-                "y": [text(metric(name).label)],
+                "y": [text(label)],
                 "error_x": {"type": "data", "symmetric": False, **bar},
                 "marker": {"size": 10, "color": colour},
                 "text": [f"{found.change_words}, {found.verdict}"],
@@ -55,9 +61,7 @@ def changes_figure(comparison: Comparison) -> Figure:
                 "hovertemplate": f"{answers.with_interval(found)}<extra></extra>",
             }
         )
-    ends = [
-        end for c in comparison.changes.values() for end in (c.low_pct, c.change_pct, c.high_pct)
-    ]
+    ends = [end for c in changes.values() for end in (c.low_pct, c.change_pct, c.high_pct)]
     a, b = comparison.names
     return figures.figure(
         traces,

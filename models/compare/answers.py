@@ -34,7 +34,7 @@ def answer(comparison: Comparison) -> list[str]:
     """Give the verdict on the first metric, or with no pair, on the sides' best settings."""
     a, b = comparison.names
     if not comparison.pairs:
-        lead = f"{b} and {a} have no setting in common"
+        lead = "The sides have no setting in common"
         for pairing, found in zip(comparison.pairings, comparison.bests, strict=True):
             for bests in found:
                 if bests.change:
@@ -46,7 +46,7 @@ def answer(comparison: Comparison) -> list[str]:
     change = comparison.changes[name]
     if not change.pairs:
         return [f"No setting has {metric(name).noun} for both {a} and {b}."]
-    lead = f"Over {count(change.pairs, 'shared setting')}"
+    lead = f"Over {change.pairs:,} shared settings" if change.pairs > 1 else "At one shared setting"
     return _verdict(
         "Of these two settings" if comparison.by == SINGLE else lead, change, name, comparison
     )
@@ -63,6 +63,8 @@ def _verdict(lead: str, found: Change, name: str, comparison: Comparison) -> lis
         end = ": one run on each side cannot tell that from noise."
         return [f"{lead}{size_words(found, name)} {b} than {a}, but this is ", "unclear", end]
     end = f": {found.change_words}, {interval}." if found.interval_words else "."
+    if found.depends_on_setting:
+        return [lead, "not consistently different", f" {b} than {a}{end}"]
     return [lead, "not clearly different", f" {b} than {a}{end}"]
 
 
@@ -92,7 +94,7 @@ def where_words(plane: Plane) -> str:
     sentences, signs, noun = [], plane.beyond_noise(), metric(plane.name).noun
     if len(plane.a) < 2:
         return ""
-    if region := plane.region():
+    if region := plane.region:
         inside, outside = region.inside, region.outside
         is_opposed = {inside.verdict, outside.verdict} == {"lower", "higher"}
         sentences.append(
@@ -150,11 +152,12 @@ def details(comparison: Comparison) -> Iterator[str]:
     if not comparison.pairs:
         yield no_pair_words(comparison)
     is_mixed = sum(bool(len(each)) for each in comparison.pairings) > 1
-    for pairing, found in zip(comparison.pairings, comparison.bests, strict=True):
+    each_workload = zip(comparison.pairings, comparison.planes, comparison.bests, strict=True)
+    for pairing, planes, found in each_workload:
         lead = f"{pairing.workload.title}: " if comparison.pairings[1:] else ""
         for name in comparison.metrics:
             if is_mixed and (own := change_over([pairing], name)).pairs:
                 yield f"{lead}{name} is {own.verdict}: {with_interval(own)}."
-            if len(pairing) and (where := where_words(Plane.of(pairing, name))):
+            if where := where_words(planes[name]):
                 yield lead + where
         yield from (lead + best_words(pairing, bests, comparison.names) for bests in found)

@@ -1,7 +1,7 @@
 """Two sides compared: each metric over the paired settings, and best against best at each load."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 from jouletrace.models.compare.intervals import Change, Means, Noise, change
 from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.compare.picked import Field, Pick, picked_change
+from jouletrace.models.compare.plane import Plane
 from jouletrace.models.goals import Ranking
 from jouletrace.models.repeats import has_simulated
 from jouletrace.models.runs import Run, setting_fields
@@ -101,7 +102,17 @@ class Comparison:
 
     @cached_property
     def changes(self) -> dict[str, Change]:
-        return {name: change_over(self.pairings, name) for name in self.metrics}
+        found = {name: change_over(self.pairings, name) for name in self.metrics}
+        for name, own in found.items():
+            # Scatter that follows the knobs is no noise, even if there are no repeats to say so.
+            if not own.is_real and any(planes[name].region for planes in self.planes):
+                found[name] = replace(own, more_repeats=None, depends_on_setting=True)
+        return found
+
+    @cached_property
+    def planes(self) -> list[dict[str, Plane]]:
+        """For each of the pairings, by metric."""
+        return [{name: Plane.of(each, name) for name in self.metrics} for each in self.pairings]
 
     @cached_property
     def bests(self) -> list[list[Bests]]:

@@ -58,7 +58,8 @@ class Gate:
         """Say how a gate was passed, since passing for want of evidence is not the same."""
         passed = f"Passed {self}: the change is {change.change_words}"
         if self.is_past(change.change_pct):
-            return f"{passed}, which is past the bound but within the noise."
+            doubt = "depends on the setting" if change.depends_on_setting else "within the noise"
+            return f"{passed}, which is past the bound but {doubt}."
         if self.is_past(change.low_pct) or self.is_past(change.high_pct):
             return f"{passed}, though its interval reaches past the bound."
         return f"{passed}."

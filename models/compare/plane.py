@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,7 @@ class Plane:
         bar = t_quantile(freedom, 0.025 / len(own)) * np.sqrt(np.maximum(own, common))
         return np.asarray(np.sign(self.log_ratios) * (np.abs(self.log_ratios) > bar))
 
+    @cached_property
     def region(self) -> Region | None:
         """Find one or two conditions that set apart the pairs with the larger change."""
         if len(self.a) < 2 * _FEWEST_IN_A_REGION:

@@ -46,6 +46,8 @@ def folder(tmp_path_factory):
         sweep("same", kernel="5.10"),
         sweep("dearer", 1.05, repeats=1, kernel="6.1-rt").iloc[2:],
         sweep("mixed", lambda runs: np.where(runs.itr_us >= 100, 1.1, 1 / 1.1)),
+        sweep("mixed-once", lambda runs: np.where(runs.dvfs_ghz > 2, 1.2, 0.92), repeats=1),
+        sweep("once", repeats=1),
         sweep("short", 1.05 / 2, time_s=10),
         sweep("busier", load=2000, achieved_rps=2000),
         sweep("faster", dvfs_ghz=lambda runs: runs.dvfs_ghz + 0.1),
@@ -135,6 +137,12 @@ def test_a_change_that_goes_both_ways_is_placed(store):
     assert shades == pytest.approx(np.tile([-9.1, -9.1, 10, 10], (3, 1)), abs=1)
 
 
+def test_scatter_that_follows_a_knob_is_not_blamed_on_too_few_repeats(store):
+    result = store.compare("once", "mixed-once", by="campaign", metric="energy_j")
+    assert "not consistently different" in result.answer
+    assert "where DVFS is 2.8 GHz" in said(result) and "would not settle it" in said(result)
+
+
 def test_a_shorter_run_does_not_pass_for_a_saving(store, gate):
     result = store.compare("old", "short", by="campaign")
     assert list(result.rows.metric)[:2] == ["power_w", "energy_j"]
@@ -198,7 +206,7 @@ def test_best_against_best_names_the_winners_of_fronts(store):
         ("dearer", " ENERGY_J >= 2 % ", 1, "holds"),
         ("dearer", "energy_j>+8%", 0, "Passed"),
         ("dearer", "energy_j<-2%", 0, "Passed"),
-        ("shed", "achieved_rps<-2%", 0, "past the bound but within the noise"),
+        ("shed", "achieved_rps<-2%", 0, "past the bound but depends on the setting"),
         ("same", "energy_j>+2%", 0, "Passed"),
         ("same", "enrgy_j>+2%", 1, "the nearest is energy_j"),
         ("same", "energy_j>2", 1, "expected METRIC>+N%"),

@@ -43,6 +43,7 @@ def folder(tmp_path_factory):
         sweep("no-busy", ["cpu_busy_s"]),
         sweep("only-busy", ["instructions", "cycles"]),
         sweep("no-energy", ["energy_j"]),
+        sweep("wall").assign(wall_power_w=lambda runs: runs.energy_j / 10 + 40, energy_j=None),
         sweep("two").iloc[[16, 17, 24, 25]],
         sweep("no-default").iloc[:24],
     ]
@@ -98,6 +99,12 @@ def test_missing_counters_shorten_the_story(store, campaign, named, unsaid):
         parts(store.explain(slow(store, "all").run_id[0])).sum()
     )
     assert [word for word in unsaid if word in result.answer] == []
+
+
+def test_another_meters_watts_are_split_as_joules(store):
+    wall, package = (store.explain(slow(store, name).run_id[0]) for name in ("wall", "all"))
+    assert parts(wall).to_numpy() == pytest.approx(2 * parts(package).to_numpy(), abs=0.5)
+    assert "in wall power × time" in wall.answer
 
 
 def test_any_two_settings_can_be_set_against_each_other_either_way(store):
