@@ -166,10 +166,14 @@ def compare_result(catalog: Catalog, question: CompareQuestion) -> Result:
     if first.goal.cost in first.workload.metrics:
         pinned = pinned.pinned(first.workload, first.goal)
     # The page shows one workload, of all the campaigns that the sides are in.
+    shown = [each for each in comparison.pairings if each.workload.name == first.workload.name]
     own = {
-        name: [] if name == question.by else sorted({*first.runs[0][name], *first.runs[1][name]})
+        name: sorted(
+            {value for each in shown for runs in each.runs for value in runs[name].unique()}
+        )
         for name in ("campaign", "workload")
     }
+    own |= {name: [] for name in own if name == question.by}
     pinned = replace(pinned, filters=pinned.filters.replace(**own))
     parameters = pinned.parameters() | {"a": [question.a], "b": [question.b]}
     remarks = [*compared.remarks, *compared.findings(), *passed]

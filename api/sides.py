@@ -54,7 +54,7 @@ def _census(catalog: Catalog, question: CompareQuestion, by: str) -> pd.DataFram
     fields = [name for name in (*setting_fields(columns), *question.knob) if name in columns]
     setting = f"hash({', '.join(map(identifier, fields))})"
     counts = "status = 'ok'" if question.hide_suspect else "status <> 'failed'"
-    (is_chosen, parameters), sides = question.filters.sql(columns), []
+    (is_chosen, parameters), sides = question.filters.sql(columns), list[str]()
     for value in (question.b, question.a):
         # The runs' folder is no stored column, so any workload may have either value.
         is_side, own = Filters(**{by: [value]} if by in columns else {}).sql(columns)

@@ -83,7 +83,7 @@ def _details(catalog: Catalog, form: Form) -> View:
     ):
         counts = [(name, hue, own[column]) for name, hue, own in sides if column in own]
         if any(own.any() for *_, own in counts):
-            view.figures[figure] = histogram_figure(counts, title, unit, divisor)
+            view.figures[figure] = histogram_figure(counts, title, unit, divisor, as_shares=True)
     return view
 
 

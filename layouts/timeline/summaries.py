@@ -34,7 +34,11 @@ def overview_figure(colours: list[str], overviews: list[Window]) -> Figure:
 
 
 def histogram_figure(
-    counts_by_run: list[tuple[str, str, Array]], title: str, unit: str, divisor: float
+    counts_by_run: list[tuple[str, str, Array]],
+    title: str,
+    unit: str,
+    divisor: float,
+    as_shares: bool = False,
 ) -> Figure:
     """Takes each run's name, colour and counts. Zero has no place on a log axis, so it is named."""
     edges = bin_edges() / divisor
@@ -44,7 +48,8 @@ def histogram_figure(
         bins = np.arange(used[0], used[-1] + 1) if len(used) else used
         # Up from the axis, along the bins, and down again.
         xs = edges[np.concatenate([bins[:1], bins, bins[-1:] + 1])]
-        ys = np.concatenate([[0], counts[bins], [0]])[: len(xs)]
+        heights = 100 * counts[bins] / counts.sum() if as_shares else counts[bins]
+        ys = np.concatenate([[0], heights, [0]])[: len(xs)]
         zeros = f" (and {counts[0]:,} of 0 {unit})" if counts[0] else ""
         spans = [f"{number(edges[at])} to {number(edges[at + 1])} {unit}" for at in bins]
         line = {"color": colour, "width": 1.4, "shape": "hv"}
@@ -65,9 +70,10 @@ def histogram_figure(
                 "mode": "markers",
                 "marker": {"opacity": 0},
                 "x": numbers(np.sqrt(edges[bins] * edges[bins + 1])),
-                "y": numbers(counts[bins]),
+                "y": numbers(heights),
                 "text": spans,
-                "hovertemplate": "%{y:,} of %{text}<extra></extra>",
+                "hovertemplate": ("%{y:.1f}%" if as_shares else "%{y:,}")
+                + " of %{text}<extra></extra>",
                 "showlegend": False,
             },
         ]
@@ -77,7 +83,7 @@ def histogram_figure(
         traces,
         240,
         xaxis=axis(f"{title} ({unit})", **figures.log_scale(decades)),
-        yaxis=axis("Events", rangemode="tozero"),
+        yaxis=axis("Share of events (%)" if as_shares else "Events", rangemode="tozero"),
         showlegend=True,
         hovermode="x",
     )
