@@ -7,6 +7,7 @@
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
   const SAME_GESTURE_MS = 700;
+  const GESTURE_PAUSE_MS = 150;
   // The page that is wanted. Its number tells a quick return to a page from never having left it.
   let visit = { path: null, number: 0 };
   const newVisit = () => (visit = { path: currentPath(), number: visit.number + 1 });
@@ -58,7 +59,7 @@
     const isKept = (name) => isSamePage && String(wanted.getAll(name)) === String(held.getAll(name));
     const unasked = (history.state?.unasked ?? []).filter(isKept);
     history[continues ? "replaceState" : "pushState"]({ unasked }, "", address);
-    follow(continues);
+    follow(Boolean(gesture));
   };
 
   jt.change = function (changes, gesture) {
@@ -144,7 +145,9 @@
       return nothing;
     }
     writeAddress(shown);
-    if (visit.isFilled) await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 30)));
+    // A gesture may not be over, and the details of each of its steps would queue up on the server.
+    const pauseMs = lastGesture.name ? lastGesture.at + GESTURE_PAUSE_MS - performance.now() : 0;
+    if (visit.isFilled) await new Promise((done) => requestAnimationFrame(() => setTimeout(done, Math.max(30, pauseMs))));
     if (jt.shown !== shown || shown.search !== location.search) return nothing;
     jt.showControls(shown.controls, !visit.isFilled);
     visit.isFilled = true;

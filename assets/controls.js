@@ -10,6 +10,8 @@
 
   const same = (first, second) => JSON.stringify(first ?? null) === JSON.stringify(second ?? null);
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  // A page's own script may amend what its controls are given, and the changes that they make.
+  const pageScript = () => jt.controlScripts?.[jt.shown?.name];
   const nameOf = (field) => field.closest("[data-control]").dataset.control;
 
   // Tab selects a field's text, and new text would undo that just before the first key.
@@ -20,6 +22,7 @@
   }
 
   jt.showControls = function (controls, isNewPage) {
+    pageScript()?.show(controls);
     const before = isNewPage ? {} : held;
     held = structuredClone(controls);
     for (const [name, { hidden, value, options }] of Object.entries(controls)) {
@@ -42,6 +45,7 @@
       for (const other of control.pins) if (!held[other].hidden) changes[other] ??= held[other].value;
       changes[name] = control.is_switch ? String(value.length > 0) : value;
     }
+    pageScript()?.change(changes);
     if (Object.keys(changes).length) jt.change(changes);
   }
 

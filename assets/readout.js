@@ -68,7 +68,7 @@
   }
 
   function update(event) {
-    const plot = event.target.closest?.(".figure.tracks .js-plotly-plot");
+    const plot = event.target.closest?.(".figure.tracks .js-plotly-plot:not([data-stretched])");
     const facts = jt.shown?.facts;
     const at = plot?._fullLayout && facts?.events ? jt.timeAt(plot, event) : null;
     box.hidden = !at?.isInside || Boolean(event.buttons);
@@ -90,5 +90,7 @@
   }
 
   document.addEventListener("pointermove", update);
-  document.addEventListener("jouletrace:shown", () => (box.hidden = true));
+  for (const name of ["jouletrace:shown", "keydown", "wheel"]) {
+    document.addEventListener(name, () => (box.hidden = true), { passive: true });
+  }
 })();

@@ -10,7 +10,6 @@
   // The window last asked for, while its answer is on the way.
   let asked = null;
   let drag = null;
-  let frame = null;
   let scrolledAt = -Infinity;
 
   const facts = () => (jt.shown?.name === "timeline" && jt.shown.facts.end_ns ? jt.shown.facts : null);
@@ -33,23 +32,18 @@
     jt.change({ from_s: fromText, to_s: toText, rows_page: null, zoom: null }, gesture);
     asked = { search: location.search, limits };
     markWindow();
-    frame ??= requestAnimationFrame(preview);
+    preview();
   }
 
-  // Stretches what is already drawn to the window that was asked for. An answer to an earlier step
-  // would pull the axis back, so this follows each drawing too.
+  // Stretches what is already drawn to the window that was asked for. This follows each drawing too,
+  // since that may be the answer to an earlier step.
   function preview() {
-    frame = null;
     const plot = document.querySelector(TRACKS);
-    if (!isAwaited() || !plot?.layout?.xaxis2) return;
-    plot.removeListener("plotly_afterplot", previewSoon);
-    plot.on("plotly_afterplot", previewSoon);
-    const range = asked.limits.map((ns) => ns / 1e9);
-    if (String(range) === String(plot.layout.xaxis.range)) return;
-    // Dash would copy a relayout into its own figure, and draw that a second time.
-    window.Plotly.update(plot, {}, { "xaxis.range": range, "xaxis2.range": [...range] });
+    if (!plot?._fullLayout?.xaxis) return;
+    plot.removeListener("plotly_afterplot", preview);
+    plot.on("plotly_afterplot", preview);
+    jt.stretch(plot, isAwaited() ? asked.limits.map((ns) => ns / 1e9) : null);
   }
-  const previewSoon = () => queueMicrotask(preview);
 
   function zoom(factor, share, gesture) {
     const [from, to] = current();
@@ -67,8 +61,8 @@
     const axis = plot._fullLayout.xaxis;
     const px = event.clientX - plot.getBoundingClientRect().left - axis._offset;
     const share = clamp(px / axis._length, 0, 1);
-    const ns = (axis.range[0] + share * (axis.range[1] - axis.range[0])) * 1e9;
-    return { share, ns, isInside: px >= 0 && px <= axis._length };
+    const [from, to] = isOverview(plot) ? axis.range.map((s) => s * 1e9) : current();
+    return { share, ns: from + share * (to - from), isInside: px >= 0 && px <= axis._length };
   };
 
   // Shades a stretch of a plot. The stylesheet draws it, which is far quicker than plotly.
@@ -146,9 +140,10 @@
     s: (gesture) => zoom(2, 0.5, gesture),
     a: (gesture) => pan(-0.25, gesture),
     d: (gesture) => pan(0.25, gesture),
-    0: () => show(0, facts().end_ns),
+    0: (gesture) => show(0, facts().end_ns, gesture && "reset"),
   };
-  jt.actions = { ...jt.actions, key: ({ key }) => KEYS[key]() };
+  const savePerfetto = async () => jt.download(`export/timeline.pftrace${await jt.exportable()}`);
+  jt.actions = { ...jt.actions, key: ({ key }) => KEYS[key](), perfetto: savePerfetto };
 
   function keyOf(event) {
     const isTyping = event.target.closest?.("input, select, textarea, dialog, .dash-dropdown-content");

@@ -29,6 +29,7 @@ def body() -> list[Any]:
         action("−", "key", "Zoom out (S)", key="s"),
         action("›", "key", "Later (D)", key="d"),
         action("Whole run", "key", "Reset the zoom (0)", key="0"),
+        action("Perfetto", "perfetto", "Save this window as a trace for the Perfetto viewer"),
         note("Drag or scroll to zoom, Shift-drag to pan; or W, A, S, D."),
     ]
     histograms = [

@@ -78,14 +78,20 @@ _HOLD_ANSWERS = """() => {
 def test_pointing_names_the_dot_and_keys_are_answered_before_the_server_is(real, traced):
     real.open(f"/timeline?run={traced['many_cores']}&from_s=72.2&to_s=72.4")
     received = real.traces("tracks")[2]
-    x, y = real.pixel("tracks", 2, received["x"][received["y"].index(20_634)], 20_634)
+    time_s = received["x"][at := received["y"].index(20_634)]
+    x, y = real.pixel("tracks", 2, time_s, 20_634)
     real.page.mouse.move(x - 2, y)
     assert "20,634" in real.text("#readout")
 
     real.page.evaluate(_HOLD_ANSWERS)
     real.page.keyboard.press("w")
-    drawn = "document.querySelector('.tracks .js-plotly-plot')._fullLayout.xaxis.range"
-    real.page.wait_for_function(f"String({drawn}) === '72.25,72.35' && held.length")
+    # The dot is where the new window puts it, on the axis that is still drawn for the old one.
+    stretched_x, _ = real.pixel("tracks", 2, 72.3 + 2 * (time_s - 72.3), 20_634)
+    dot = real.plot("tracks").locator(".xy3 .point").nth(at)
+    box = dot.bounding_box()
+    assert box["x"] + box["width"] / 2 == pytest.approx(stretched_x, abs=1) != x
+    real.page.wait_for_function("held.length")
+    before = real.page.evaluate("held.length")
     real.page.evaluate(
         """async () => {
           for (let step = 0; step < 20; step++) {
@@ -94,9 +100,10 @@ def test_pointing_names_the_dot_and_keys_are_answered_before_the_server_is(real,
           }
         }"""
     )
-    real.page.wait_for_function(f"String({drawn}) === '72.75,72.85'")
+    assert real.page.evaluate("held.length") == before and not dot.is_visible()
     real.page.evaluate("release()")
     assert window(real.settle()) == (72.75, 72.85) and " in 100 ms" in real.text()
+    assert not real.plot("tracks").locator("[style*=translate], [style*=matrix]").count()
 
 
 def test_the_window_survives_a_change_of_tracks_and_an_added_run(real, traced):
@@ -142,3 +149,18 @@ def test_a_link_with_a_bad_window_still_opens_the_trace(real, traced):
     assert real.text().startswith("25,365 interrupts")
     for named in ("run=gone", "from_s=99", "cpu=7", "track=colour"):
         assert f"Ignored {named}" in real.text(".notices")
+
+
+def test_the_menu_finds_any_run_and_unticking_the_last_leaves_none(demo):
+    demo.open("/timeline?from_s=0.001&to_s=0.002").control("run").locator(".dash-dropdown").click()
+    menu = demo.page.locator(".dash-dropdown-content")
+    menu.locator("[role=option][aria-selected=true]").click()
+    assert demo.settle().text().startswith("No run is chosen")
+    menu.locator(".dash-dropdown-search").fill("netpipe 64 B ebbrt_poll")
+    found = menu.locator("[role=option]", has_text="netpipe 64 B")
+    found.first.click()
+    assert "netpipe 64 B · ebbrt_poll" in demo.settle().text()
+    assert len(demo.parameters["run"]) == 1 and demo.parameters.get("from_s") != ["0.001"]
+    assert found.count() > 1
+    demo.page.keyboard.press("Escape")
+    assert b"Simulated: netpipe 64 B" in demo.download("[data-action=perfetto]")
