@@ -16,6 +16,7 @@ services:
       JOULETRACE_ALLOWED_HOSTS:
       JOULETRACE_PREFIX:
       JOULETRACE_WORKERS:
+      JOULETRACE_NO_QUERY:
       JOULETRACE_MEMORY_LIMIT_MB:
     volumes:
       - "${JOULETRACE_STORE:-no-store}:/store:ro"

@@ -9,6 +9,7 @@ from jouletrace.callbacks.cache import attach_cache
 from jouletrace.callbacks.pages import PAGES
 from jouletrace.callbacks.prefix import mount, path_prefix
 from jouletrace.callbacks.routes import routes
+from jouletrace.callbacks.turns import Turns
 from jouletrace.callbacks.wiring import wire
 from jouletrace.layouts import shell
 from jouletrace.loaders.locations import store_path
@@ -38,7 +39,9 @@ def create_app(settings: Settings) -> Dash:
     )
     app.renderer = _RENDERER
     app.index_string = app.index_string.replace("<html>", '<html lang="en">')
-    app.layout = shell.root([(page.path, page.label, page.question) for page in PAGES])
+    tabs = [page for page in PAGES if page.name != "query" or not settings.no_query]
+    app.layout = shell.root([(page.path, page.label, page.question) for page in tabs])
+    app.server.config["QUERY_TURNS"] = Turns(settings.limit("max_queries_at_once"))
     app.server.config["STORE"] = store = Store(store_path(settings), settings)
     # Asked before the fork, so that a worker that has served nothing yet knows it too.
     app.server.config["HAS_SEEN_STORE"] = False

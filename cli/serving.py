@@ -9,7 +9,7 @@ from jouletrace.loaders.settings import Settings, user_folder
 
 _SERVER = (
     *("host", "port", "workers", "password", "password_file", "public", "allowed_hosts"),
-    *("prefix", "published_on", "memory_limit_mb"),
+    *("prefix", "published_on", "no_query", "memory_limit_mb"),
 )
 
 

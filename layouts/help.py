@@ -21,6 +21,7 @@ KEYS = {
         ("A D", "Pan left or right"),
         ("0", "Show the whole run"),
     ),
+    "Query": (("Ctrl Enter", "Run the query"),),
 }
 
 

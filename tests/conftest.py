@@ -14,6 +14,7 @@ from jouletrace.cli.main import main
 from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import SETTINGS
+from jouletrace.loaders.store import sql_process
 from jouletrace.loaders.store.store import Store
 from tests.needs import need, run_command
 
@@ -61,6 +62,12 @@ def jouletrace(monkeypatch, capsys):
         return Outcome(exit_code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def queries_in_process(monkeypatch):
+    """Spare each query of the Query page the second that its own process takes to start."""
+    monkeypatch.setattr("jouletrace.callbacks.pages.query.run_confined", sql_process.collect_rows)
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ def test_every_page_and_its_export_is_documented(page):
     assert f"| `{page.name}` |" in document("export")
 
 
-@pytest.mark.parametrize("name", ["explore", "runs"])
+@pytest.mark.parametrize("name", ["explore", "query", "runs"])
 def test_a_pages_own_manual_has_all_of_its_parameters(name):
     (page,) = (page for page in PAGES if page.name == name)
     assert [

@@ -69,7 +69,7 @@ def test_an_export_imports_again_unchanged(jouletrace, store, tmp_path):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if p.name not in ("timeline", "compare")], ids=lambda p: p.name
 )
-def test_downloads_have_fixed_names_and_no_formulas(store, page):
+def test_downloads_have_fixed_names_and_no_formulas(store, queries_in_process, page):
     search = urlencode({"system": NAME, NAME: NAME})
     answer = app_client(store=store).get(f"/export/{page.name}.csv?{search}")
     assert answer.status_code == 200, answer.text
@@ -82,6 +82,7 @@ def test_downloads_have_fixed_names_and_no_formulas(store, page):
 @pytest.mark.parametrize(
     "value", [NAME + "\0", "-1", "nan", "1e400", "9" * 5000, "²"], ids=range(6)
 )
+@pytest.mark.usefixtures("queries_in_process")
 def test_any_value_of_any_parameter_gives_a_view_or_advice(demo_store, monkeypatch, page, value):
     monkeypatch.setenv("JOULETRACE_MAX_URL_CHARS", "1000000")
     catalog = Catalog(Store(demo_store))
@@ -89,6 +90,8 @@ def test_any_value_of_any_parameter_gives_a_view_or_advice(demo_store, monkeypat
     bad, variants = dict.fromkeys(page.parameters, value), [{}]
     if page.name == "explore":
         variants = [{"plot": kind} for kind in PLOTS]
+    if page.name == "query":
+        variants = [{}, {"sql": "SELECT system, count(*) FROM runs GROUP BY ALL"}]
     if page.name == "timeline":
         with pytest.raises(UserError, match="Choose a run"):
             view_and_notices(page, catalog, urlencode(bad))

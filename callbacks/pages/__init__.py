@@ -6,11 +6,20 @@ from urllib.parse import urlsplit
 
 from jouletrace.callbacks.forms import Link
 from jouletrace.callbacks.page import Page
-from jouletrace.callbacks.pages import compare, explore, model, pareto, runs, timeline, tune
+from jouletrace.callbacks.pages import compare, explore, model, pareto, query, runs, timeline, tune
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 
-PAGES = (pareto.PAGE, compare.PAGE, explore.PAGE, timeline.PAGE, model.PAGE, tune.PAGE, runs.PAGE)
+PAGES = (
+    pareto.PAGE,
+    compare.PAGE,
+    explore.PAGE,
+    timeline.PAGE,
+    model.PAGE,
+    tune.PAGE,
+    query.PAGE,
+    runs.PAGE,
+)
 
 
 def page_at(path: str) -> Page | None:

@@ -24,7 +24,7 @@ _lock = threading.Lock()
 _connections: dict[tuple[int, int], duckdb.DuckDBPyConnection] = {}
 
 
-def connect(settings: Settings) -> duckdb.DuckDBPyConnection:
+def connect(settings: Settings, threads: int | None = None) -> duckdb.DuckDBPyConnection:
     """Query it through a cursor: the connection itself may draw a progress bar among the rows."""
     connection = duckdb.connect(
         config={
@@ -32,6 +32,7 @@ def connect(settings: Settings) -> duckdb.DuckDBPyConnection:
             "memory_limit": f"{settings.memory_limit_mb}MB",
             "autoinstall_known_extensions": False,
             "temp_directory": "",
+            **({"threads": threads} if threads else {}),
         }
     )
     connection.execute("SET GLOBAL parquet_metadata_cache = true")
@@ -80,7 +81,12 @@ def within_limits(database: duckdb.DuckDBPyConnection, settings: Settings) -> It
         timer.cancel()
 
 
+def without_wildcards(path: str) -> str:
+    """A pattern for exactly this file: DuckDB would expand wildcards in a folder's name."""
+    return path.translate(str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"}))
+
+
 def file_list(paths: list[str]) -> str:
-    """A SQL list of exactly these files: DuckDB would expand wildcards in a folder's name."""
-    escapes = str.maketrans({"'": "''", "*": "[*]", "?": "[?]", "[": "[[]"})
-    return "[" + ", ".join(f"'{path.translate(escapes)}'" for path in paths) + "]"
+    """A SQL list of exactly these files."""
+    quoted = (without_wildcards(path).replace("'", "''") for path in paths)
+    return "[" + ", ".join(f"'{path}'" for path in quoted) + "]"

@@ -1,8 +1,11 @@
-"""Ad hoc SQL over the views `runs`, `events` and `samples`. The server never offers this."""
+"""Ad hoc SQL over the views `runs`, `events` and `samples`."""
 
+import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -17,8 +20,9 @@ from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
+from jouletrace.loaders.store.sql_guards import check_query, lock_down
 from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
-from jouletrace.loaders.store.store import DamagedFileError
+from jouletrace.loaders.store.store import DamagedFileError, Store
 from jouletrace.loaders.traces.checksums import check_file
 from jouletrace.loaders.traces.files import DATA_FILE, EVENTS_SCHEMA, SAMPLES_SCHEMA
 from jouletrace.loaders.traces.reader import Trace
@@ -28,44 +32,97 @@ from jouletrace.models.runs import KEY_FIELDS
 
 _SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
 _CHECKED_AT_ONCE = 4
+# A large server's other cores stay free for pages, and each thread's stack counts as memory.
+_MOST_CONFINED_THREADS = 4
 _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
+
+
+@dataclass(frozen=True)
+class Tables:
+    """All that a query needs from the catalog. It can be sent to another process."""
+
+    store: Store
+    runs: pa.Table
+    # The keys and the `trace_path` of each run that has a trace.
+    traced: pa.Table
+
+    @classmethod
+    def of(cls, catalog: Catalog, filters: Filters) -> "Tables":
+        condition, parameters = filters.sql(catalog.columns())
+        traced = catalog.judged(
+            f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}",
+            parameters,
+            filters,
+        )
+        runs = pa.Table.from_pandas(catalog.runs(filters), preserve_index=False)
+        return cls(catalog.store, runs, traced)
+
+    def columns(self) -> dict[str, dict[str, str]]:
+        """List the columns of each table, with their SQL types."""
+
+        def types(schema: pa.Schema) -> dict[str, str]:
+            return {field.name: SQL_TYPES.get(str(field.type), "VARCHAR") for field in schema}
+
+        keys = types(self.traced.drop_columns("trace_path").schema)
+        views = {view: keys | types(schema) for view, schema in _SCHEMAS.items()}
+        return {"runs": types(self.runs.schema)} | views
 
 
 def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator[pd.DataFrame]:
     """The result in pieces; at least one, so that an empty result still has its columns."""
-    condition, parameters = filters.sql(catalog.columns())
-    traced = catalog.judged(
-        f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}",
-        parameters,
-        filters,
-    )
-    with connect(catalog.settings) as connection, connection.cursor() as database:
+    return query_tables(Tables.of(catalog, filters), sql, warn)
+
+
+def query_tables(
+    tables: Tables, sql: str, warn: Say, is_confined: bool = False
+) -> Iterator[pd.DataFrame]:
+    """A confined query must be one SELECT, and can open no file but the traces that it selects."""
+    store, traced = tables.store, tables.traced
+    try:
+        # Pruning runs parts of the query. It has a database of its own, since one that is locked
+        # down cannot be given the chosen files afterwards.
+        with _database(tables, is_confined) as database:
+            if is_confined:
+                lock_down(database)
+                check_query(database, sql)
+            touched = runs_touched(database, sql)
+        selected = {v: _files_of(store, v, traced, touched.get(v, set())) for v in _SCHEMAS}
+        paths = [path for files in selected.values() for path in files.values()]
+        _check_files([path for path in paths if isinstance(path, Path)], store.settings, warn)
+        with _database(tables, is_confined) as database:
+            _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
+            for view in _SCHEMAS:
+                _create_view(database, view, traced, selected[view])
+            if is_confined:
+                lock_down(database, list(map(str, paths)))
+            result = database.sql(sql)
+            if result is None:
+                raise UserError("The query returns no table.")
+            reader = result.to_arrow_reader(65_536)
+            yield _to_frame(reader.schema.empty_table())
+            yield from map(_to_frame, reader)
+    except RecursionError as error:
+        raise UserError("The query is nested too deeply.") from error
+    # Python refuses some values that DuckDB can make, such as a date in the year 50,000.
+    except (duckdb.Error, pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        # DuckDB passes on a failure to read from S3 as the text of its Python stack.
+        if failure := re.search(r"\n\w+Error: (Could not read s3:.*)", str(error)):
+            raise StorageError(failure[1]) from error
+        raise UserError(str(error)) from error
+
+
+@contextmanager
+def _database(tables: Tables, is_confined: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    settings = tables.store.settings
+    threads = min(_MOST_CONFINED_THREADS, os.cpu_count() or 1) if is_confined else None
+    with connect(settings, threads) as connection, connection.cursor() as database:
         # Each file is read once, so its footer is not worth memory.
         database.execute("SET GLOBAL parquet_metadata_cache = false")
         database.execute("SET enable_external_file_cache = false")
-        database.register("runs", pa.Table.from_pandas(catalog.runs(filters), preserve_index=False))
-        database.register(TRACED_RUNS, traced.drop_columns("trace_path"))
-        try:
-            with within_limits(database, catalog.settings):
-                touched = runs_touched(database, sql)
-            selected = {v: _files_of(catalog, v, traced, touched.get(v, set())) for v in _SCHEMAS}
-            paths = [path for files in selected.values() for path in files.values()]
-            _check_files([path for path in paths if isinstance(path, Path)], catalog.settings, warn)
-            _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
-            with within_limits(database, catalog.settings):
-                for view in _SCHEMAS:
-                    _create_view(database, view, traced, selected[view])
-                result = database.sql(sql)
-                if result is None:
-                    raise UserError("The query returns no table.")
-                reader = result.to_arrow_reader(65_536)
-                yield _to_frame(reader.schema.empty_table())
-                yield from map(_to_frame, reader)
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            # DuckDB passes on a failure to read from S3 as the text of its Python stack.
-            if failure := re.search(r"\n\w+Error: (Could not read s3:.*)", str(error)):
-                raise StorageError(failure[1]) from error
-            raise UserError(str(error)) from error
+        database.register("runs", tables.runs)
+        database.register(TRACED_RUNS, tables.traced.drop_columns("trace_path"))
+        with within_limits(database, settings):
+            yield database
 
 
 def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:
@@ -96,12 +153,12 @@ def _has_rows(path: Location) -> bool:
 
 
 def _files_of(
-    catalog: Catalog, view: str, traced: pa.Table, run_ids: set[str] | None
+    store: Store, view: str, traced: pa.Table, run_ids: set[str] | None
 ) -> dict[int, Location]:
     """By the position of their run in `traced`."""
     listed = zip(traced["run_id"].to_pylist(), traced["trace_path"].to_pylist(), strict=True)
     paths = {
-        position: catalog.store.path(relative) / f"{view}.parquet"
+        position: store.path(relative) / f"{view}.parquet"
         for position, (run_id, relative) in enumerate(listed)
         if run_ids is None or run_id in run_ids
     }

@@ -30,7 +30,8 @@ def _is_trace_view(node: Node) -> bool:
     return node.get("type") == "BASE_TABLE" and node["table_name"].lower() in TRACE_VIEWS
 
 
-def _parse(database: duckdb.DuckDBPyConnection, sql: str) -> Node:
+def parse_sql(database: duckdb.DuckDBPyConnection, sql: str) -> Node:
+    """Give DuckDB's parse tree. For anything but SELECTs, its `error` is true."""
     return dict(
         json.loads(database.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
     )
@@ -38,7 +39,7 @@ def _parse(database: duckdb.DuckDBPyConnection, sql: str) -> Node:
 
 def runs_touched(database: duckdb.DuckDBPyConnection, sql: str) -> dict[str, set[str] | None]:
     """For each trace view that the query names, the run ids that it needs; None for all."""
-    tree = _parse(database, sql)
+    tree = parse_sql(database, sql)
     nodes = list(_walk(tree))
     own_names = {e["key"].lower() for n in nodes for e in n.get("cte_map", {}).get("map", [])}
     is_opaque = tree["error"] or any(
@@ -102,7 +103,7 @@ def _depends_on_rows(tree: Any) -> bool:
 def _probe(
     database: duckdb.DuckDBPyConnection, source: Node, table: Node, conditions: list[Node]
 ) -> set[str] | None:
-    probe = _parse(database, f"SELECT DISTINCT t.run_id FROM {TRACED_RUNS} WHERE true AND true")
+    probe = parse_sql(database, f"SELECT DISTINCT t.run_id FROM {TRACED_RUNS} WHERE true AND true")
     select = probe["statements"][0]["node"]
     select["select_list"][0]["column_names"][0] = table["alias"] or table["table_name"]
     template, always = select["from_table"], select["where_clause"]["children"]

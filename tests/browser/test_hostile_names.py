@@ -11,6 +11,7 @@ PATHS = (
     "/explore?plot=variance",
     "/model",
     "/tune",
+    "/query",
     "/runs",
 )
 # No figure of these shows a name.

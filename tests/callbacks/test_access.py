@@ -189,6 +189,7 @@ def test_no_variable_turns_debug_mode_on(client, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("queries_in_process")
 def test_no_parameter_names_a_file_runs_sql_or_writes(client, demo_store, tmp_path, page):
     def files():
         return {path: path.stat().st_mtime_ns for path in demo_store.rglob("*")}

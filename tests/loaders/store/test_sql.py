@@ -146,6 +146,8 @@ def test_a_lost_file_is_named_and_never_read_as_empty(sql, only_traces_of, view)
         ("SELEC 1", "syntax error"),
         ("SELECT jules FROM samples", "jules"),
         ("", "error: "),
+        ("SELECT DATE '50000-01-01'", "out of range"),
+        pytest.param("SELECT " + "1 + " * 900 + "1", "nested too deeply", id="deep"),
     ],
 )
 def test_a_bad_query_gets_its_cause(sql, query, said):

@@ -93,6 +93,21 @@ def test_queries_answer_as_on_a_folder(jouletrace, seaweed, local, url):
         assert expected and jouletrace(*verb, "--store", url, *JSON).rows == expected
 
 
+def test_the_query_page_reads_traces_and_reaches_no_other_object(jouletrace, local, url):
+    jouletrace("import", local.root, "--store", url)
+
+    def asked(store, sql):
+        return app_client(store=store).get("/export/query.csv", query_string={"sql": sql})
+
+    sums = "SELECT run_id, sum(rx_bytes) FROM events GROUP BY ALL ORDER BY ALL"
+    expected = asked(local.root, sums).text
+    assert len(expected.splitlines()) == RUNS + 1 and asked(url, sums).text == expected
+    marker = url.replace("'", "''") + "/format.json"
+    for sql in (f"FROM '{marker}'", "FROM duckdb_secrets()"):
+        refusal = asked(url, sql)
+        assert refusal.status_code == 400 and SECRET not in refusal.text
+
+
 def test_models_and_exports_answer_as_on_a_folder(jouletrace, simulated, relay, tmp_path):
     url, folder = simulated
     for verb in (["pareto"], ["fit"], ["tune", "--replay", "--trials", 5]):
