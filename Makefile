@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Setup compiles only the modules in use, so Python must be free to cache the rest.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-system fuzz testbed testbed-echo lint bench bench-large lock clean
+.PHONY: setup demo test test-system fuzz testbed testbed-echo lint bench bench-large pictures lock clean
 
 setup: .venv/.installed
 
@@ -49,6 +49,9 @@ bench: setup
 
 bench-large: setup
 	$(BIN)/python -m benchmarks large
+
+pictures: setup
+	$(BIN)/python -m rigs.pictures
 
 # Needs uv.
 lock:

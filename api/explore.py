@@ -40,6 +40,7 @@ from jouletrace.models.explore.variance import (
 from jouletrace.models.goals import Goal
 from jouletrace.models.metrics import metric
 from jouletrace.models.parsing import between
+from jouletrace.models.runs import UNSPECIFIED
 from jouletrace.models.workloads import Workload
 
 
@@ -106,7 +107,8 @@ class Explored:
         """Say what a saved figure is of, and by which goal its marks were judged."""
         scope, versus = self.plot.scope, getattr(getattr(self.plot, "query", None), "versus", None)
         baseline = [f"Baseline: {versus}"] if versus else []
-        return [scope.workload.name, *scope.goal.sla_phrases, *baseline]
+        subject = [] if scope.workload.name == UNSPECIFIED else [scope.workload.name]
+        return [*subject, *scope.goal.sla_phrases, *baseline]
 
 
 def explore(catalog: Catalog, question: ExploreQuestion) -> Explored:

@@ -12,6 +12,7 @@ from jouletrace.api.results import SIMULATED, Result, dashboard_link
 from jouletrace.api.workloads import colours
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.paper_table import for_paper
+from jouletrace.layouts.printing import with_caption
 from jouletrace.layouts.timeline.lanes import Lane, names_and_colours
 from jouletrace.layouts.timeline.tracks import shows_single_events, tracks_figure
 from jouletrace.loaders.store.catalog import Catalog
@@ -107,7 +108,9 @@ class Lanes:
     ) -> Figure:
         names = tracks or self.default_tracks
         chosen = [track for name, track in TRACKS.items() if name in names]
-        return tracks_figure(self.lanes, chosen, at_ns, is_printed)
+        drawn = tracks_figure(self.lanes, chosen, at_ns, is_printed)
+        # Several runs are named by the legend.
+        return drawn if self.lanes[1:] else with_caption(drawn, [run_label(self.lanes[0].run)])
 
 
 def timeline_result(

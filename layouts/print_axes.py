@@ -87,6 +87,11 @@ class PrintAxis:
     def is_visible(self) -> bool:
         return bool(self.options.get("visible", True))
 
+    @property
+    def names(self) -> list[str]:
+        """The labels that are words, and so cannot be guessed from their neighbours."""
+        return [words for _, _, words in self.chosen if self.has_labels and not _is_number(words)]
+
     def place_of(self, value: Any) -> Any:
         """Give a category's number. Any other value is its own place."""
         return next(
@@ -100,8 +105,7 @@ class PrintAxis:
 
     def least_length_px(self, font_px: float) -> float:
         """Rows that have names cannot do without any of them."""
-        names = [label for _, _, label in self.chosen if not _is_number(label)]
-        if not (names and self.has_labels):
+        if not (names := self.names):
             return 0
         tallest_px = max(height_px(wrapped(n, font_px, _LONGEST_LABEL_PX), font_px) for n in names)
         shares = sorted(self.share(at) for _, at, label in self.chosen if label in names)
@@ -155,7 +159,9 @@ class PrintAxis:
     def _ticks(self, length_px: float, font_px: float) -> list[tuple[float, str]]:
         self.options["tickangle"] = 0
         if not self.chosen and not self.is_log:
-            return self._even_ticks(length_px, font_px)
+            even = self._even_ticks(length_px, font_px, (1, 2, 5))
+            # One tick gives no scale, so a short axis makes do with a step that is less round.
+            return even if len(even) > 1 else self._even_ticks(length_px, font_px, range(1, 10))
         ticks = [tick for tick in self.chosen if -1e-9 <= self.share(tick[1]) <= 1 + 1e-9]
         if self.is_log and (not self.chosen or len(ticks) < 2):
             ticks = _log_ticks(min(self.limits), max(self.limits), length_px)
@@ -181,12 +187,14 @@ class PrintAxis:
         }
         return [(ticks[at][1], labels[at]) for at in kept]
 
-    def _even_ticks(self, length_px: float, font_px: float) -> list[tuple[float, str]]:
+    def _even_ticks(
+        self, length_px: float, font_px: float, digits: Sequence[int]
+    ) -> list[tuple[float, str]]:
         """Take the widest round step that gives enough ticks, or else the first that fits."""
         low, high = sorted(self.limits)
         span, found = high - low or 1, list[tuple[float, str]]()
         is_whole = self.has_whole_ticks
-        for step in _round_steps(span * 10 / max(length_px, 10)):
+        for step in _round_steps(span * 10 / max(length_px, 10), digits):
             if is_whole and step % 1:
                 continue
             counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
@@ -195,7 +203,7 @@ class PrintAxis:
             sizes_px = [
                 width_px(label, font_px) if self.letter == "x" else font_px for _, label in ticks
             ]
-            if spacing_px < max(sizes_px, default=0) + 6:
+            if spacing_px < max(sizes_px, default=0) + (6 if self.letter == "x" else 3):
                 continue
             if found and len(ticks) < (3 if length_px > 70 else 2):
                 break
@@ -250,10 +258,10 @@ def _extent(letter: str, options: Options, traces: Sequence[Trace], stacks: bool
     return [float(low if is_floor else low - margin), float(high + margin)]
 
 
-def _round_steps(least: float) -> Iterator[float]:
+def _round_steps(least: float, digits: Sequence[int] = (1, 2, 5)) -> Iterator[float]:
     first = math.floor(math.log10(least))
     for exponent in range(first, first + 5):
-        yield from (float(f"{digit}e{exponent}") for digit in (1, 2, 5))
+        yield from (float(f"{digit}e{exponent}") for digit in digits)
 
 
 def _log_ticks(low: float, high: float, length_px: float) -> list[tuple[Any, float, str]]:

@@ -55,8 +55,9 @@ class Labels:
     traces: Sequence[Trace]
 
     def reach(self) -> Box:
-        """Give the box around the panel and all of its labels, as they stand."""
-        boxes = [Box(0, 0, *self.size_px), *map(self._note_box, self.notes)]
+        """Give the box around the panel and its labels, but for those that an arrow lets move."""
+        fixed = [n for n in self.notes if not n.get("showarrow", True) and self._is_in_view(n)]
+        boxes = [Box(0, 0, *self.size_px), *map(self._note_box, fixed)]
         boxes += [
             _text_box(trace, at, point, _side(trace, at))
             for trace in self.traces
@@ -82,6 +83,12 @@ class Labels:
 
         return along(self.x, self.size_px[0]), along(self.y, self.size_px[1])
 
+    def _holds(self, x: float, y: float) -> bool:
+        return -1 <= x <= self.size_px[0] + 1 and -1 <= y <= self.size_px[1] + 1
+
+    def _is_in_view(self, note: Options) -> bool:
+        return not self.x.is_visible or self._holds(*self._anchor(note))
+
     def _note_box(self, note: Options) -> Box:
         font_px, (x, y) = note.get("font", {}).get("size", 12), self._anchor(note)
         width, height = width_px(note["text"], font_px), height_px(note["text"], font_px) - 2
@@ -97,8 +104,7 @@ class Labels:
 
     def _settle_note(self, note: Options, room: Box, taken: list[Box]) -> None:
         x, y = self._anchor(note)
-        is_in_view = -1 <= x <= self.size_px[0] + 1 and -1 <= y <= self.size_px[1] + 1
-        if not is_in_view and self.x.is_visible:
+        if not self._is_in_view(note):
             note["visible"] = False
             return
         room_px = room.top - room.bottom if note.get("textangle") else room.right - room.left
@@ -135,8 +141,7 @@ class Labels:
             values = np.log10(values.clip(1e-300)) if axis.is_log else values
             places.append([axis.share(value) * length_px for value in values])
         for at, (x, y) in enumerate(zip(*places, strict=True)):
-            is_in_view = -1 <= x <= self.size_px[0] + 1 and -1 <= y <= self.size_px[1] + 1
-            if _at(trace["text"], at) and is_in_view:
+            if _at(trace["text"], at) and self._holds(x, y):
                 yield at, (x, y)
 
     def _settle_texts(self, trace: Trace, room: Box, taken: list[Box]) -> None:

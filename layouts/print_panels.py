@@ -21,7 +21,7 @@ _EDGE_PX, _GAP_PX = 3, 7
 _ASPECT, _LOWEST_PX, _HIGHEST_PX, _HIGHEST_STACKED_PX = 0.62, 46, 270, 190
 # Below these widths, gutters included, a panel gets smaller type, and then no more neighbours.
 _NARROW_PX, _NARROWEST_PX = 180, 100
-_LONGEST_BAR_PX = 200
+_LONGEST_BAR_PX, _OVERHANG_PX, _LOWEST_TRACK_PX = 200, 60, 28
 
 
 @dataclass
@@ -159,7 +159,7 @@ class _Sheet:
         wanted, least = np.zeros(self.rows), np.zeros(self.rows)
         for panel in self.panels:
             own_px = panel.wanted_px or min(self.width_px * _ASPECT + 20, highest_px)
-            floor_px = min(own_px, _LOWEST_PX) if panel.wanted_px else _LOWEST_PX
+            floor_px = min(own_px, _LOWEST_TRACK_PX) if panel.wanted_px else _LOWEST_PX
             floor_px = max(floor_px, panel.y.least_length_px(self.font_px))
             wanted[panel.row] = max(wanted[panel.row], own_px, floor_px)
             least[panel.row] = max(least[panel.row], floor_px)
@@ -187,8 +187,11 @@ class _Sheet:
                 holder["colorbar"] |= self._asked(holder["colorbar"])
                 limits = _colour_limits(holder)
                 beside_px += fit_colour_bar(holder["colorbar"], limits, size_px[1], self.font_px)
-            # With no axis to keep clear of, labels may stand around the panel.
-            reach = Box(0, 0, *size_px) if panel.y.is_visible else panel.labels(size_px).reach()
+            reach = panel.labels(size_px).reach()
+            if panel.y.is_visible:
+                # Labels may overhang only on the right, where there are no ticks.
+                most_px = size_px[0] + (0 if beside_px else min(size_px[0] / 5, _OVERHANG_PX))
+                reach = Box(0, 0, min(reach.right + 1, most_px), size_px[1])
             title = no_larger(panel.title, self.font_px + 1)
             self.titles[id(panel)] = title = wrapped(
                 title, self._title_px, self.width_px + beside_px + 2
@@ -274,10 +277,11 @@ class _Sheet:
 
     def _write_text(self, panel: Panel) -> None:
         room = Box(0, 0, *self._size_px(panel))
+        if not (panel.bars or panel.twins):
+            room = room._replace(right=room.right + self.right[panel.column])
         if not panel.y.is_visible:
             below_px = 0 if panel.x.is_visible else self.below[panel.row]
-            right_px = room.right + self.right[panel.column]
-            room = Box(-self.left[panel.column], -below_px, right_px, room.top + 4)
+            room = Box(-self.left[panel.column], -below_px, room.right, room.top + 4)
         panel.labels(self._size_px(panel)).settle(room)
         notes = self.layout["annotations"]
         notes += panel.y.title_as_note(panel.x.reference, self.left[panel.column])
@@ -319,9 +323,12 @@ def lay_out(panels: list[Panel], layout: Options, room_px: float, shares_axes: b
         columns = math.ceil(count / math.ceil(count / most))
         _flow(panels, columns)
     sheet = _Sheet(panels, layout, room_px, shares_axes)
+    # Names along the x axis need a line's height each, even when they are turned.
+    named_px = max(12 * len(panel.x.names) + 60 for panel in panels)
+    narrowest_px = max(_NARROWEST_PX, named_px)
     while sheet.is_cramped and (not is_placed or _can_flow(panels)):
         columns += 1
-        if columns > min(count, layout["width"] / _NARROWEST_PX):
+        if columns > min(count, layout["width"] / narrowest_px):
             break
         _flow(panels, columns)
         sheet = _Sheet(panels, layout, room_px, shares_axes)

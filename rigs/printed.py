@@ -40,8 +40,10 @@ _INSPECT = """async (json) => {
     if (!inside(box, page)) faults.push(`cut off: ${words}`);
     const isClipped = box.text.closest('.plot[clip-path], .overplot > [clip-path]');
     if (isClipped && !panels.some(panel => inside(box, panel))) faults.push(`clipped: ${words}`);
-    if (panels.some(panel => panel.isFramed && touch(box, panel) && !inside(box, panel))
-        && !box.text.closest('.textpoint')) faults.push(`over a panel's edge: ${words}`);
+    // A point's label may overhang on the right, where there is no axis.
+    const crosses = panel => touch(box, panel) && !inside(box, { ...panel, right: page.right });
+    if (panels.some(panel => panel.isFramed && crosses(panel)) && !box.text.closest('.textpoint'))
+      faults.push(`over a panel's edge: ${words}`);
     if (keys.some(key => touch(box, key))) faults.push(`over a key: ${words}`);
     for (const other of boxes.slice(0, at)) {
       if (other.text !== box.text && touch(box, other))

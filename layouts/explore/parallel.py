@@ -30,9 +30,13 @@ def parallel_figure(plot: Parallel, colours: dict[str, str], print_size: str | N
         drawn = [*_lines(panel, colours), *_frame(panel, plot.scope.goal), *_dots(panel, colours)]
         traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
         room_px = sheet.panel_width_px / len(panel.edges)
-        axes.append((_names_axis(panel, room_px), {"visible": False, "range": [-0.52, 0.52]}))
+        # On paper nobody can point at a label to read the rest, and printing finds it room.
+        cut_px = math.inf if print_size else room_px
+        axes.append(
+            (_names_axis(panel, room_px, cut_px), {"visible": False, "range": [-0.52, 0.52]})
+        )
         place = {"xref": f"x{suffix(at)}", "yref": f"y{suffix(at)}", "showarrow": False}
-        labels += [each | place for each in _labels(panel, plot.scope.goal, height_px, room_px)]
+        labels += [each | place for each in _labels(panel, plot.scope.goal, height_px, cut_px)]
     titles = [panel.title for panel in plot.panels]
     legend = _legend(plot, colours)
     return sheet.figure(traces + legend, titles, axes, annotations=labels, margin={"l": 16})
@@ -108,11 +112,11 @@ def _dots(panel: ParallelPanel, colours: dict[str, str]) -> list[Trace]:
 
 
 def _cut(label: str, room_px: float) -> str:
-    most = max(int(room_px / _CHARACTER_PX), 5)
+    most = max(int(min(room_px / _CHARACTER_PX, len(label))), 5)
     return text(label if len(label) <= most else f"{label[: most - 1]}…")
 
 
-def _names_axis(panel: ParallelPanel, room_px: float) -> dict[str, Any]:
+def _names_axis(panel: ParallelPanel, room_px: float, cut_px: float) -> dict[str, Any]:
     def title(edge: Edge) -> str:
         entry = field(edge.scale.name)
         label = entry.label
@@ -120,7 +124,7 @@ def _names_axis(panel: ParallelPanel, room_px: float) -> dict[str, Any]:
         if len(label) * _CHARACTER_PX > room_px * 0.6:
             label = knob(entry.name).short_label if is_knob(entry.name) else entry.short_noun
         unit = ", ".join(filter(None, [entry.unit, "log scale" if edge.scale.is_log else ""]))
-        return f"<b>{_cut(label, room_px)}</b><br>{_cut(unit, room_px)}"
+        return f"<b>{_cut(label, cut_px)}</b><br>{_cut(unit, cut_px)}"
 
     return {
         "range": [-0.5, len(panel.edges) - 0.5],

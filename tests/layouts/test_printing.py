@@ -105,3 +105,11 @@ def test_wrapping_keeps_every_letter_and_tag(room_px):
     lines = wrapped(markup, 12, room_px)
     assert width_px(lines, 12) <= room_px + 4
     assert lines.replace("<br>", "").replace(" ", "") == markup.replace(" ", "")
+
+
+@pytest.mark.parametrize("top", [1.04, 3.4, 48, 970])
+def test_a_low_track_keeps_two_ticks(top):
+    low = figures.axis(range=[0, top], domain=[0, 1], anchor="x")
+    printed = for_print(figures.figure([], 90, yaxis=low), "column", False)["layout"]
+    assert printed["height"] - printed["margin"]["t"] - printed["margin"]["b"] == 30
+    assert top * 14 / 30 <= printed["yaxis"]["dtick"] <= top
