@@ -17,6 +17,12 @@ def href(path: str, parameters: Parameters | None = None, **changes: str | Seque
     return (path or "./") + (f"?{search}" if search else "")
 
 
-def why_href(run_id: str, carried: Parameters | None = None, against: str | None = None) -> str:
+def why_href(
+    run_id: str,
+    carried: Parameters | None = None,
+    against: str | None = None,
+    hide_suspect: bool = False,
+) -> str:
     """Link to why a run's setting differs from another's, by default from the baseline's."""
-    return href("compare", carried, run=run_id, against=against or ())
+    hidden = {"hide_suspect": "true"} if hide_suspect else {}
+    return href("compare", carried, run=run_id, against=against or (), **hidden)

@@ -40,6 +40,7 @@ def _sides_view(catalog: Catalog, form: Form) -> View:
     view.parts["headline"] = layout.told(answers.answer(comparison), [where], compared.remarks)
     # A column that is compared must keep two settings' runs apart where they are explained, too.
     carried = {**form.carried, "knob": compared.knobs}
+    carried["hide_suspect"] = form.link["hide_suspect"]
     goal = comparison.pairings[0].goal
     view.readings = [form.readings["cost"].showing(goal.cost)]
     if comparison.pairs:

@@ -11,8 +11,7 @@ from jouletrace.layouts.figures import PANEL_HEIGHT_PX, Figure, Trace, axis, num
 from jouletrace.layouts.knob_grid import CELLS
 from jouletrace.layouts.theme import DIVERGING, INK, MUTED
 from jouletrace.models.compare import answers
-from jouletrace.models.compare.cautions import column_label
-from jouletrace.models.compare.comparison import Bests, Comparison
+from jouletrace.models.compare.comparison import Comparison
 from jouletrace.models.compare.intervals import Change
 from jouletrace.models.compare.plane import Plane
 from jouletrace.models.frames import level_values, varying_knobs
@@ -21,12 +20,15 @@ from jouletrace.models.knobs import is_knob, knob
 from jouletrace.models.labels import count, listed, percent, plain, setting_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.points import on_front
+from jouletrace.models.runs import Run
 
 LOWER, HIGHER = str(DIVERGING[0][1]), str(DIVERGING[-1][1])
 # For sides that are not systems, which have colours of their own.
 _SIDE_COLOURS = (MUTED, "#aa4499")
 _MOST_PANELS = 9
-_MOST_TICKS = 12
+_MOST_TICKS = 16
+# Settings further behind the fronts than this factor would squeeze them into a corner.
+_CLOUD_REACH = 1.5
 
 
 def _grid(panels: int, least_px: int) -> dict[str, Any]:
@@ -96,32 +98,28 @@ def plane_figure(plane: Plane, names: tuple[str, str]) -> Figure | None:
     traces: list[Trace] = []
     titles = [knob(n).heading if is_knob(n) else metric(n).label for n in varying[:2]]
     for panel, (load, own) in enumerate(cells.groupby("load")):
-        # Each load may have been swept over other values.
-        (used_x, at_x), (used_y, at_y) = (np.unique(own[n], return_inverse=True) for n in "xy")
-        shades = np.full((len(used_y), len(used_x)), np.nan)
-        shades[at_y, at_x] = own.change_pct
+        shades = np.full((len(y_levels), len(x_levels)), np.nan)
+        shades[own.y, own.x] = own.change_pct
         labels = np.full(shades.shape, None)
-        for row, column, cell in zip(at_y, at_x, own.itertuples(), strict=True):
+        for cell in own.itertuples():
             places = zip(titles, (x_levels[cell.x], y_levels[cell.y]), strict=False)
             where = ", ".join(f"{title} {level}" for title, level in places)
             over = f" over {count(cell.size, 'setting')}" if cell.size > 1 else ""
-            labels[row, column] = f"{text(where)}<br><b>{percent(cell.change_pct)}</b>{over}"
+            labels[cell.y, cell.x] = f"{text(where)}<br><b>{percent(cell.change_pct)}</b>{over}"
         traces.append(
             CELLS
             | figures.on_panel(panel)
             | {"z": numbers(shades), "text": labels.tolist(), "coloraxis": "coloraxis"}
             | {"hovertemplate": "%{text}<extra></extra>"}
         )
-        layout[f"xaxis{suffix(panel)}"] = _level_axis(titles[0], [x_levels[at] for at in used_x])
-        layout[f"yaxis{suffix(panel)}"] = _level_axis(
-            "".join(titles[1:]), [y_levels[at] for at in used_y]
-        )
+        layout[f"xaxis{suffix(panel)}"] = _level_axis(titles[0], x_levels)
+        layout[f"yaxis{suffix(panel)}"] = _level_axis("".join(titles[1:]), y_levels)
         title = pairing.workload.load_label(None if load == -np.inf else load)
         layout["annotations"].append(figures.panel_title(panel, f"<b>{text(title)}</b>"))
     noun = metric(plane.name).noun
     caption = [f"Change in {noun}: {names[1]} against {names[0]}"]
     bar_title = f"Change in {text(noun)}"
-    if averaged := listed([column_label(name) for name in varying[2:]]):
+    if averaged := listed([_noun(name) for name in varying[2:]]):
         caption.append(f"Averaged over {averaged}")
         bar_title += f"<br>averaged over {text(averaged)}"
     bar = {"title": {"text": bar_title, "side": "right", "font": {"size": 11}}, "ticksuffix": "%"}
@@ -131,6 +129,10 @@ def plane_figure(plane: Plane, names: tuple[str, str]) -> Figure | None:
     if not varying[1:]:
         size["height_px"] = 220
     return figures.figure(traces, **size, **layout, meta={"caption": caption})
+
+
+def _noun(name: str) -> str:
+    return knob(name).abbreviation or metric(name).noun
 
 
 def _places(settings: pd.DataFrame, name: str | None) -> tuple[np.ndarray[Any, Any], list[str]]:
@@ -166,8 +168,11 @@ def fronts_figure(comparison: Comparison, colours: tuple[str, str]) -> Figure | 
     traces: list[Trace] = []
     layout: dict[str, Any] = {"annotations": []}
     for panel, bests in enumerate(panels):
+        marked = [_with_front(goal, points) for points in bests.points]
+        fronts = pd.concat([points[list(goal.axes)][points.on_front] for points in marked])
+        reach = _CLOUD_REACH * fronts.max()
         for side, (name, colour) in enumerate(zip(comparison.names, colours, strict=True)):
-            drawn = _side_traces(goal, bests, side, name, colour)
+            drawn = _side_traces(goal, marked[side], bests.winners[side], reach, name, colour)
             traces += [trace | figures.on_panel(panel) for trace in drawn]
         layout[f"xaxis{suffix(panel)}"] = axis(metric(goal.performance).title)
         layout[f"yaxis{suffix(panel)}"] = axis(metric(goal.cost).title)
@@ -184,14 +189,20 @@ def fronts_figure(comparison: Comparison, colours: tuple[str, str]) -> Figure | 
     return figures.with_legend_above(drawing, yref="container", yanchor="top")
 
 
-def _side_traces(goal: Goal, bests: Bests, side: int, name: str, colour: str) -> list[Trace]:
-    """Draw the settings that could win; or if none could, all."""
+def _with_front(goal: Goal, points: pd.DataFrame) -> pd.DataFrame:
+    """Keep the settings that could win, or all if none could, and mark their front."""
     x, y = goal.axes
-    points, winner = bests.points[side], bests.winners[side]
-    knobs = varying_knobs(points)
-    points = (points[points.can_win] if winner["can_win"] else points).sort_values([x, y])
+    points = (points[points.can_win] if points.can_win.any() else points).sort_values([x, y])
     sign = -1 if metric(x).better == "higher" else 1
-    is_front = on_front(sign * points[x], points[y]) & points.can_win.to_numpy()
+    return points.assign(on_front=on_front(sign * points[x], points[y]))
+
+
+def _side_traces(
+    goal: Goal, points: pd.DataFrame, winner: Run, reach: pd.Series, name: str, colour: str
+) -> list[Trace]:
+    (x, y), knobs = goal.axes, varying_knobs(points)
+    is_front = points.on_front & points.can_win
+    is_near = points.on_front | ((points[x] <= reach[x]) & (points[y] <= reach[y]))
     hover = (
         f"{text(name)}<br>%{{text}}<br>%{{x:,.4~r}} {metric(x).unit}, %{{y:,.4~r}} {metric(y).unit}"
     )
@@ -207,7 +218,11 @@ def _side_traces(goal: Goal, bests: Bests, side: int, name: str, colour: str) ->
     named = points[[x, y, *(n for each in knobs for n in knob(each).columns)]]
     star = {"symbol": "star", "size": 14, "color": colour, "line": {"color": INK, "width": 0.8}}
     return [
-        dots(named[~is_front], marker={"size": 4, "color": colour, "opacity": 0.3}, meta="cloud"),
+        dots(
+            named[is_near & ~is_front],
+            marker={"size": 4, "color": colour, "opacity": 0.3},
+            meta="cloud",
+        ),
         dots(named[is_front], mode="lines+markers", line={"color": colour}, marker={"size": 6}),
         dots(named[(points.setting == winner["setting"]) & points.can_win], marker=star),
     ]

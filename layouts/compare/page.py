@@ -30,6 +30,7 @@ from jouletrace.models.compare.intervals import Change
 from jouletrace.models.compare.plane import Plane
 from jouletrace.models.explain import story
 from jouletrace.models.explain.causes import MEANINGS, Causes
+from jouletrace.models.knobs import is_knob
 from jouletrace.models.labels import NOT_MEASURED, number, percent, setting_label
 from jouletrace.models.metrics import metric
 
@@ -56,10 +57,10 @@ def body() -> list[Any]:
     return [
         slot("verdicts"),
         graph("waterfall", "From one energy to the other, by cause"),
-        graph("plane", "Where the difference lies"),
+        graph("plane", "Where the difference lies", "panels"),
         graph("changes", "Each change, with its 95% interval"),
         slot("where"),
-        graph("fronts", "Both fronts, of the settings that could win"),
+        graph("fronts", "Both fronts, of the settings that could win", "panels"),
         slot("best"),
         slot("parts"),
         slot("measured"),
@@ -87,12 +88,13 @@ def verdicts_card(comparison: Comparison) -> html.Section:
         for name, found in comparison.changes.items()
     ]
     headings = ["Metric", *comparison.names, "Change", "95% interval", "Pairs", "Verdict"]
-    means = "Values are geometric means over the paired settings, each of which counts alike."
-    return card(
-        "Is it real?",
-        table(headings, rows, range(1, 6)),
-        note(means if comparison.pairs > 1 else ""),
-    )
+    method = "Values are geometric means over the paired settings, each of which counts alike."
+    if comparison.pairs == 1:
+        method = (
+            "Values are the means of the repeats. An interval on Fronts may be wider, since it "
+            "allows for the luck of being picked as the best."
+        )
+    return card("Is it real?", table(headings, rows, range(1, 6)), note(method), class_name="sides")
 
 
 def where_card(plane: Plane, names: tuple[str, str], carried: Parameters) -> html.Details:
@@ -103,7 +105,7 @@ def where_card(plane: Plane, names: tuple[str, str], carried: Parameters) -> htm
         a, b = (dict(runs.iloc[place]) for runs in plane.examples)
         words = [b[name] for name in ("campaign", "system") if name in pairing.varying]
         words.append(pairing.workload.load_label(b["load"]) if "load" in pairing.varying else "")
-        words.append(setting_label(b, pairing.varying, ""))
+        words.append(setting_label(b, filter(is_knob, pairing.varying), ""))
         rows.append(
             [
                 " · ".join(filter(None, words)),
@@ -116,7 +118,7 @@ def where_card(plane: Plane, names: tuple[str, str], carried: Parameters) -> htm
         )
     headings = ["Setting", *names, "Change", "Runs", "Beyond the noise", "Causes"]
     title = f"The settings whose {metric(plane.name).noun} changed most"
-    return disclosure(title, table(headings, rows, range(1, 5)))
+    return disclosure(title, table(headings, rows, range(1, 5)), class_name="sides")
 
 
 def bests_card(comparison: Comparison, carried: Parameters) -> html.Section:
@@ -147,7 +149,9 @@ def bests_card(comparison: Comparison, carried: Parameters) -> html.Section:
         "partly luck, so the interval reaches further on the side that luck may have hidden."
     )
     rows = map(row, comparison.bests[0])
-    return card("Best against best", table(headings, rows, (3, 4)), note(method))
+    return card(
+        "Best against best", table(headings, rows, (3, 4)), note(method), class_name="sides"
+    )
 
 
 def told(answer: Sequence[str], reasons: Sequence[str], remarks: Sequence[str]) -> list[Any]:

@@ -85,7 +85,7 @@ def waterfall_figure(
         traces,
         100 + _ROW_PX * len(rows),
         barmode="overlay",
-        xaxis=axis(title, range=[min(0, *edges_j), 1.2 * max(edges_j)]),
+        xaxis=axis(title, range=[min(0, *edges_j), 1.25 * max(edges_j)]),
         yaxis=axis(tickvals=list(range(len(rows))), ticktext=labels, range=[len(rows) - 0.4, -0.6])
         | {
             "showgrid": False,

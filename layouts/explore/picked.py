@@ -9,7 +9,7 @@ from dash import html
 from jouletrace.layouts.components import caution, drawer, note, swatch, table
 from jouletrace.layouts.explore.parallel import paths
 from jouletrace.layouts.figures import Trace, numbers, on_panel
-from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.links import Parameters, href, why_href
 from jouletrace.layouts.nearest_traces import trace_suggestions
 from jouletrace.layouts.theme import INK, translucent
 from jouletrace.models.explore.fields import field, short
@@ -71,7 +71,7 @@ def runs_drawer(
     rows = [
         [
             _tick(run, ticked, parameters),
-            _about(run, colours, plot.scope.workload.load_label(run["load"])),
+            _about(run, colours, plot.scope.workload.load_label(run["load"]), carried),
             *(_cell(run[name]) for name in measured),
         ]
         for run in records
@@ -96,12 +96,13 @@ def _cell(value: Any) -> str:
     return short(value, 4) if abs(value) >= 1e6 else number(value)
 
 
-def _about(run: Run, colours: dict[str, str], load: str) -> list[Any]:
+def _about(run: Run, colours: dict[str, str], load: str, carried: Parameters) -> list[Any]:
     reasons = [run["notes"]] if run["status"] == "suspect" and not is_missing(run["notes"]) else []
     source = None if is_missing(run["source"]) else run["source"]
     return [
         swatch(run["system"], colours[run["system"]]),
-        f" {load}",
+        f" {load} ",
+        html.A("Why?", href=why_href(run["run_id"], carried)),
         note([setting_label(run), html.Br(), html.Code(run["run_id"], title=source)]),
         caution("; ".join(reasons)),
     ]

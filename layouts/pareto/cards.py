@@ -74,7 +74,9 @@ def _result(pareto: Pareto, panel: Panel, best: BestPoint, carried: Parameters) 
         return [html.Strong(answers.fault_title(point), className="fault")]
     if (change := best.changes_pct[0] if best.changes_pct else None) is None or not panel.reference:
         return [html.Strong(goal.cost_text(point[goal.cost]))]
-    address = why_href(point["point_id"], carried, panel.reference["point_id"])
+    address = why_href(
+        point["point_id"], carried, panel.reference["point_id"], pareto.hidden_runs > 0
+    )
     named: dict[str, Any] = {"aria-label": f"Why does {point['system']} differ from the baseline?"}
     return [
         html.Strong(answers.change_words(change)),

@@ -9,9 +9,10 @@ from jouletrace.layouts.components import caution, drawer, link_button, note, ta
 from jouletrace.layouts.latency import percentiles_plot
 from jouletrace.layouts.links import Parameters, href, why_href
 from jouletrace.layouts.nearest_traces import trace_suggestions
+from jouletrace.models.goals import Ranking
 from jouletrace.models.labels import count, number, run_label
 from jouletrace.models.metrics import metric
-from jouletrace.models.pareto.points import Pareto
+from jouletrace.models.pareto.points import Pareto, point_ids
 from jouletrace.models.runs import Run, is_missing
 
 _MOST_ROWS = 100
@@ -34,18 +35,27 @@ def point_drawer(
     shown = f", the first {_MOST_ROWS} shown" if len(runs) > _MOST_ROWS else ""
     traced = runs[runs.has_trace].head(_MOST_ROWS).to_dict("records")
     ways = _own(traced, carried) if traced else trace_suggestions(nearest, records[0], carried)
-    why = why_href(records[0]["run_id"], carried)
     return drawer(
         run_label(records[0]),
         href("", parameters, point=()),
-        html.Div(link_button("Why does it differ from the baseline?", why), className="actions")
-        if pareto.baseline.system
-        else None,
+        html.Div(_why(pareto, records[0], carried), className="actions"),
         *ways,
         html.H4(count(len(runs), "run") + shown),
         table(headings, rows, range(len(names) + 1)),
         *percentiles_plot(records),
     )
+
+
+def _why(pareto: Pareto, run: Run, carried: Parameters) -> Any:
+    """Set the run against this view's baseline. With none, the page takes the best setting."""
+    points, against = pareto.baseline.points, None
+    if len(points := points[points.load.isin([run["load"]])]):
+        best = Ranking(points, pareto.goal).positions[0]
+        against = (
+            None if points.setting.iloc[best] == run["setting"] else point_ids(points).iloc[best]
+        )
+    address = why_href(run["run_id"], carried, against, pareto.hidden_runs > 0)
+    return link_button(f"Why does it differ from the {'baseline' if against else 'best'}?", address)
 
 
 def _about(run: Run) -> list[Any]:

@@ -60,7 +60,9 @@ def best_tables(
         change = dict(zip(best.goals, best.changes_pct, strict=True)).get("least_energy")
         if change is None or not reference:
             return ["baseline" if panel.is_baseline(point) else NOT_MEASURED]
-        address = why_href(point["point_id"], carried, reference["point_id"])
+        address = why_href(
+            point["point_id"], carried, reference["point_id"], pareto.hidden_runs > 0
+        )
         why = html.A("Why?", href=address, className="why")
         interval = note(answers.interval_words(savings.of(point, reference)))
         return [answers.change_words(change), " ", why, interval]

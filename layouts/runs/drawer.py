@@ -6,7 +6,7 @@ from dash import html
 
 from jouletrace.layouts.components import drawer, note, table
 from jouletrace.layouts.latency import percentiles_plot
-from jouletrace.layouts.links import Parameters, href
+from jouletrace.layouts.links import Parameters, href, why_href
 from jouletrace.layouts.runs.grid import cell_text
 from jouletrace.layouts.runs.page import status_mark
 from jouletrace.models.labels import run_label
@@ -56,4 +56,5 @@ def _links(run: Run, carried: Parameters) -> list[html.A]:
         sweep = {"campaign": run["campaign"], "workload": run["workload"]}
         address = href("", None, **sweep, point=run["run_id"])
         links.append(html.A("Show among the fronts", href=address, className="button"))
+        links.append(html.A("Why?", href=why_href(run["run_id"]), className="button"))
     return links

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import jouletrace as library
+from jouletrace.callbacks.pages import pareto
 from jouletrace.callbacks.pages.compare import PAGE
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -127,6 +128,14 @@ def test_what_cannot_be_explained_is_refused_with_a_reason(store, folder):
     view = rendered(PAGE, catalog, f"run={unmetered}")
     assert not view.figures and "Instructions per request" in repr(view.parts["measured"])
     assert "no run 'nope'" in view_and_notices(PAGE, catalog, "run=nope")[1][0]
+
+
+def test_a_point_on_fronts_leads_to_its_causes_against_the_baseline_chosen(store, folder):
+    runs, catalog = store.runs(campaign="all"), Catalog(Store(folder))
+    default, best = runs.run_id[0], slow(store, "all").run_id
+    search = f"campaign=all&baseline=tuned&point={default}"
+    drawer = repr(rendered(pareto.PAGE, catalog, search).parts["drawer"])
+    assert any(f"run={default}&against={each}" in drawer for each in best)
 
 
 def test_the_command_the_library_and_the_link_agree(store, folder, jouletrace):

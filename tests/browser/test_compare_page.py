@@ -10,5 +10,4 @@ def test_one_click_from_fronts_explains_a_saving_and_another_leads_to_both_trace
     assert first + sum(steps) == pytest.approx(last)
     assert demo.plot("gaps").is_visible() and demo.plot("batches").is_visible()
     sides = [*demo.parameters["against"], *demo.parameters["run"]]
-    with demo.passing_through():
-        assert demo.click("Open the timelines").parameters["run"] == sides
+    assert demo.click("Open the timelines").parameters["run"] == sides
