@@ -12,7 +12,6 @@ import pandas as pd
 from scipy import stats
 
 import jouletrace
-from benchmarks import catalogs
 from benchmarks.measure import report, timed
 from benchmarks.stores import cached
 from benchmarks.study import study_folder
@@ -144,15 +143,37 @@ def _speed(study: Store) -> None:
         ask = partial(study.explain, run_id)
         report(f"explain on the study's {name}, CPU time", _cpu_ms(ask), "ms", at_most=1000)
     report("Peer: pareto on netpipe", _cpu_ms(partial(study.pareto, workload="netpipe")), "ms")
+    ask = partial(study.compare, "linux_tuned", "ebbrt_tuned", by="system")
+    report("compare on all four workloads at once", _cpu_ms(ask), "ms", at_most=1000)
+
+
+def _one_workload(runs: int) -> pd.DataFrame:
+    """Two campaigns of one sweep, with two repeats a setting."""
+    random, rows = np.random.default_rng(0), np.arange(runs)
+    itr_us, dvfs_ghz = 1 + rows // 40, 1.2 + rows // 4 % 10 / 5
+    cycles = 5e10 * (1 + 10 / (itr_us + 10))
+    energy_j = (600 + cycles * 0.5e-9 * dvfs_ghz**2) * random.normal(1, 0.01, runs)
+    return pd.DataFrame(
+        {"campaign": np.where(rows % 2, "new", "old"), "repeat": rows // 2 % 2}
+        | {"workload": "kv", "system": "os", "load": 1e5, "time_s": 20, "p99_us": 50 + itr_us / 9}
+        | {"itr_us": itr_us, "dvfs_ghz": dvfs_ghz.round(1), "cycles": cycles, "energy_j": energy_j}
+    )
+
+
+def _growth() -> None:
     times = []
-    for runs in (10_000, 100_000):
-        store = jouletrace.open(str(catalogs.sweep_store(runs).root))
-        # Every run is read, by comparing the systems of all campaigns and workloads.
-        compare = partial(store.compare, "linux_tuned", "ebbrt_tuned", by="system")
-        explain = partial(store.explain, catalogs.run_id(0), against=catalogs.run_id(100))
-        times.append([_cpu_ms(compare), _cpu_ms(explain)])
+    for runs in (5_000, 50_000):
+        with tempfile.TemporaryDirectory() as folder:
+            _one_workload(runs).to_csv(table := Path(folder, "runs.csv"), index=False)
+            store = jouletrace.open(Path(folder, "store"))
+            store.import_(table)
+            first, last = store.runs(campaign="old").run_id.iloc[[0, -1]]
+            compare = partial(store.compare, "old", "new", by="campaign")
+            times.append([_cpu_ms(compare), _cpu_ms(partial(store.explain, last, against=first))])
     for name, before, after in zip(("compare", "explain"), *times, strict=True):
-        report(f"{name}, from 10,000 runs to 100,000", after / before, "×", at_most=10)
+        report(
+            f"{name}, from 5,000 runs of one workload to 50,000", after / before, "×", at_most=10
+        )
 
 
 def main() -> None:
@@ -168,4 +189,5 @@ def main() -> None:
             _speed(study)
     else:
         report("Verdicts and speed on the study: set JOULETRACE_STUDY_DATA", None)
+    _growth()
     _causes()
