@@ -14,6 +14,7 @@ from jouletrace.api.compare import compare_result
 from jouletrace.api.explain import explain_result
 from jouletrace.api.fit import fit_result
 from jouletrace.api.fit_loads import load_fit_result
+from jouletrace.api.fit_one_knob import curves_result, knob_curves
 from jouletrace.api.importing import ImportQuestion, import_into
 from jouletrace.api.options import as_text
 from jouletrace.api.pareto import pareto_result
@@ -184,6 +185,8 @@ class Store:
         question = FitQuestion.parse(options)
         answer = load_fit_result if question.across_loads else fit_result
         with self._catalog() as catalog:
+            if curves := knob_curves(catalog, question):
+                return curves_result(catalog, curves)
             return answer(catalog, question, _warn)
 
     def plan(self, *, output: str | os.PathLike[str] | None = None, **options: object) -> Result:

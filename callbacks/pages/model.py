@@ -16,6 +16,7 @@ from jouletrace.callbacks import selection
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.pages import model_one_knob
 from jouletrace.layouts.model import details, figures, loads, tables
 from jouletrace.layouts.model import page as layout
 from jouletrace.loaders.formats.load_curves import parse_load
@@ -84,9 +85,14 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     cost, *bounds = selection.read_goal(catalog, workload, link)
     readings += [cost.showing(cost.value or FitQuestion.default_cost(workload)), *bounds]
     yield from readings
-    every = sweeps = _sweeps(
-        catalog, _question({reading.name: reading.value for reading in readings})
-    )
+    values = {reading.name: reading.value for reading in readings}
+    try:
+        every = sweeps = _sweeps(catalog, _question(values))
+    except UserError:
+        if not (curves := model_one_knob.curves_of(catalog, values)):
+            raise
+        yield from model_one_knob.read(link, curves)
+        return
     for name in _CHOOSERS:
         yield (choice := _read_choice(link, sweeps, name))
         sweeps = [sweep for sweep in sweeps if link_values(sweep.keys)[name] == choice.value]
@@ -180,6 +186,8 @@ def _along_load(catalog: Catalog, form: Form, chosen: _Chosen) -> LoadScenario:
 
 
 def _view(catalog: Catalog, form: Form) -> View:
+    if model_one_knob.is_shown(form):
+        return model_one_knob.view(catalog, form)
     chosen = _chosen(catalog, form)
     view = _sweep_view(catalog, form, chosen)
     if form["against"] != "load" and not form["at_load"]:
@@ -208,6 +216,7 @@ def _sweep_view(catalog: Catalog, form: Form, chosen: _Chosen) -> View:
         view.parts["headline"] = layout.not_fitted(Best(chosen.sweep, None), why, form.parameters)
         useless = () if has_loads else ("against", "rows")
         view.readings = [form.readings[name].hidden() for name in useless]
+        model_one_knob.add_delay_curve(view, catalog, chosen.sweep)
         return view
     view.parts = {
         "headline": layout.answer(scenario, form.parameters),
@@ -232,7 +241,7 @@ def _sweep_view(catalog: Catalog, form: Form, chosen: _Chosen) -> View:
 
 def _details(catalog: Catalog, form: Form) -> View:
     """Show what is slow to compute, and the figures that would delay the first paint."""
-    if not (scenario := _chosen(catalog, form).scenario):
+    if model_one_knob.is_shown(form) or not (scenario := _chosen(catalog, form).scenario):
         return View()
     sweep, model, shared = scenario.sweep, scenario.fit.model, shared_fits(catalog)
     estimates = shared.estimates(sweep, model)
@@ -253,6 +262,8 @@ def _details(catalog: Catalog, form: Form) -> View:
 
 def _comparison(catalog: Catalog, form: Form) -> View:
     """Compare α and β across the workload. This comes last, since it bootstraps every sweep."""
+    if model_one_knob.is_shown(form):
+        return View()
     chosen, model = _chosen(catalog, form, with_peers=True), form["model"]
     if not chosen.scenario:
         return View()
@@ -263,6 +274,8 @@ def _comparison(catalog: Catalog, form: Form) -> View:
 
 
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
+    if model_one_knob.is_shown(form):
+        return model_one_knob.table(catalog, form)
     wanted, model, shared = form["rows"], form["model"], shared_fits(catalog)
     chosen = _chosen(catalog, form, with_peers=wanted == "exponents")
     is_along = form["against"] == "load" and (wanted == "curves" or not chosen.scenario)

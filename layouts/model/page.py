@@ -128,7 +128,7 @@ def body() -> list[Any]:
     ]
 
 
-def _heading(title: str, sentence: Sequence[str], rest: str) -> html.H1:
+def heading(title: str, sentence: Sequence[str], rest: str) -> html.H1:
     """Set the sentence large, between what it is about and what follows from it."""
     return html.H1(
         [
@@ -142,7 +142,7 @@ def _heading(title: str, sentence: Sequence[str], rest: str) -> html.H1:
 
 def _headline(best: Best, remarks: Sequence[str], parameters: Parameters) -> list[Any]:
     _, below = headline([], [*best.summary(), *remarks])
-    return [_heading(best.sweep.title, *best.verdict()), *_others(best, parameters), below]
+    return [heading(best.sweep.title, *best.verdict()), *_others(best, parameters), below]
 
 
 def answer(scenario: Scenario, parameters: Parameters) -> list[Any]:
@@ -156,7 +156,7 @@ def load_answer(scenario: LoadScenario) -> list[Any]:
     if scenario.own_curve[~scenario.own_curve.is_guess].outside_measured.any():
         doubts.append("Caution: this setting is outside the measured range")
     _, below = headline([], [*doubts, scenario.method_words()])
-    return [_heading(whole.title, scenario.answer(), scenario.saturation_words()), below]
+    return [heading(whole.title, scenario.answer(), scenario.saturation_words()), below]
 
 
 def _others(best: Best, parameters: Parameters) -> list[html.P]:
