@@ -1,6 +1,7 @@
 """Turn the signals that end a process into one exception, so that clean-up always runs."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -52,11 +53,15 @@ def stopping_cleanly(*, is_shielded: bool = False) -> Iterator[Signals]:
     # nohup ignores hang-ups on purpose.
     if earlier[signal.SIGHUP] == signal.SIG_IGN:
         del earlier[signal.SIGHUP]
+    report = sys.unraisablehook
+    # Inside a callback from C, Python can only print the exception. `check` raises it again.
+    sys.unraisablehook = lambda found: None if found.exc_type is Stopped else report(found)
     try:
         for number in earlier:
             signal.signal(number, signals.handle)
         yield signals
         signals.check()
     finally:
+        sys.unraisablehook = report
         for number, handler in earlier.items():
             signal.signal(number, handler)

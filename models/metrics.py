@@ -176,7 +176,7 @@ MEASURED = (
     ),
     _total(
         "server_cpu_s",
-        "Server's CPU time",
+        "Server CPU time",
         "core·s",
         "Of a server that the sweep started, with its workers",
         other_units=("s",),

@@ -172,9 +172,11 @@ class Workload:
         rates = runs.achieved_rps[runs.load.isna()].groupby(runs.setting).agg(["min", "max"])
         if len(mixed := rates[rates["max"] > _UNLIKE_RATES * rates["min"]]):
             least, most = map(number, mixed.iloc[0])
+            advice = " and have no load; import them with --names or a load column"
+            if "sweep_key" in runs and runs.sweep_key.notna().all():
+                advice = ", so other work may have disturbed them"
             found.append(
-                f"runs averaged as repeats served from {least} to {most} requests/s and have no "
-                "load; import them with --names or a load column"
+                f"runs averaged as repeats served from {least} to {most} requests/s{advice}"
             )
         if longer := int(runs.notes.str.contains(LONGER_THAN_THE_LOAD, regex=False).sum()):
             found.append(f"in {count(longer, 'run')} the meter ran longer than the load")

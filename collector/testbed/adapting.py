@@ -26,6 +26,7 @@ _START_LIMIT_S = 30
 _LOOPBACK = re.compile(r"(?<![\w.-])(?:127\.0\.0\.1|localhost)(?![\w.-])")
 _ADDRESS = re.compile(r"(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?![\w.])")
 # It drops ssh's options, on either side of the host, and gives the rest to a shell as ssh does.
+# In a session of its own, what it leaves in the background lives on, as on another machine.
 _SSH = """#!/bin/sh
 options=B:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:46AaCfGgKkMNnqsTtVvXxYy
 while getopts $options option; do :; done
@@ -33,7 +34,9 @@ shift $OPTIND
 OPTIND=1
 while getopts $options option; do :; done
 shift $((OPTIND - 1))
-exec ip netns exec {namespace} sh -c "$*"
+setsid ip netns exec {namespace} sh -c "$*" &
+trap "kill -TERM -$!" TERM
+wait $!
 """
 
 

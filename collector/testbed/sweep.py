@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -43,7 +44,7 @@ def _sweep(path: Path, settings: Settings, arguments: Sequence[str], is_machine_
         changed = (name for name in names if getattr(settings, name) != getattr(DEFAULTS, name))
         return [f"{flag_of(name)}={getattr(settings, name)}" for name in changed]
 
-    with stopping_cleanly(), ExitStack() as stack:
+    with stopping_cleanly() as signals, ExitStack() as stack:
         arguments = [*arguments, *flags("store", "ring_mb", "host_root", "state_folder")]
         if is_machine_wide:
             arguments.append("--machine-wide")
@@ -62,4 +63,4 @@ def _sweep(path: Path, settings: Settings, arguments: Sequence[str], is_machine_
                 # A shell's status for a process that a signal killed.
                 return 128 - status if (status := sweep.wait()) < 0 else status
             finally:
-                sweep.terminate()
+                sweep.send_signal(signals.received or signal.SIGTERM)

@@ -1,11 +1,12 @@
 """A signal ends a shielded wait quietly, wherever it lands."""
 
+import ctypes
 import signal
 import sys
 
 import pytest
 
-from jouletrace.collector.stopping import Signals
+from jouletrace.collector.stopping import Signals, Stopped, stopping_cleanly
 
 
 def wait_with_signal_at(step):
@@ -37,3 +38,11 @@ def test_a_signal_from_before_the_wait_ends_it_at_once():
     signals.handle(signal.SIGTERM, None)
     signals.cutting_short(lambda: pytest.fail("it waited"))
     assert signals.is_shielded and signals.received == signal.SIGTERM
+
+
+def test_a_signal_inside_a_callback_from_c_stops_without_a_traceback(monkeypatch):
+    printed = []
+    monkeypatch.setattr(sys, "unraisablehook", printed.append)
+    with pytest.raises(Stopped), stopping_cleanly():
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()
+    assert printed == []

@@ -103,7 +103,12 @@ settle_s = 0
 [workload]
 name = "udp"
 server = ["sleep", "60"]
-command = ["ssh", "-o", "BatchMode=yes", "me@loadgen", "PYTHON client.py 10.9.8.7"]
+# As over a real ssh, what this leaves in the background must live on.
+before = ["ssh", "loadgen", "sleep 60 & echo $! > pid"]
+command = [
+    "ssh", "-o", "BatchMode=yes", "me@loadgen",
+    "readlink /proc/$(cat pid)/exe && PYTHON client.py 10.9.8.7",
+]
 warmup_runs = 0
 steady = true
 [systems.linux_tuned]

@@ -60,10 +60,11 @@ def test_init_testbed_and_serve_give_a_front(server, environment, tmp_path):
     for line in lines:
         run_program("sh", "-c", line, cwd=tmp_path, env=environment)
     (serve,) = (shlex.split(line) for line in LINES if " serve " in line)
+    search = next(iter(re.findall(rf"8050/(\?workload={server}[^>]*)>", TUTORIAL)), "")
     with running(serve, environment["JOULETRACE_PORT"], cwd=tmp_path, env=environment) as address:
         runs, points = (
-            list(csv.DictReader(io.TextIOWrapper(fetch(f"{address}/export/{name}.csv"), "utf-8")))
-            for name in ("runs", "pareto")
+            list(csv.DictReader(io.TextIOWrapper(fetch(f"{address}/export/{name}"), "utf-8")))
+            for name in ("runs.csv", f"pareto.csv{search}")
         )
     assert len(runs) == 18
     assert {(run["origin"], run["status"]) for run in runs} == {("recorded", "ok")}

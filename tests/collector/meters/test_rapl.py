@@ -85,7 +85,7 @@ def test_amds_dies_show_one_counter_and_intels_each_their_own(tmp_path, vendor, 
     assert powercap.totals_uj() == {0: 1000 * counted, 1: 1000 * counted}
 
 
-def recorded(tmp_path, readings_uj, range_uj=INTEL_RANGE_UJ):
+def recorded(tmp_path, readings_uj, range_uj=INTEL_RANGE_UJ, window=None):
     """The run of a recording in which package 1 reads so every 100 ms, and package 0 draws 50 W."""
     sound = add_zone(tmp_path, "0", "package-0", 0)
     counter = add_zone(tmp_path, "1", "package-1", readings_uj[0], range_uj)
@@ -103,7 +103,7 @@ def recorded(tmp_path, readings_uj, range_uj=INTEL_RANGE_UJ):
     lost = {"events": 0, "markers": 0}
     spool.describe("end", {"end_ns": step * 10**8, "counted": {}, "lost": lost})
     try:
-        return encode(Store(tmp_path / "store"), spool)
+        return encode(Store(tmp_path / "store"), spool, window)
     finally:
         spool.close()
 
@@ -138,3 +138,9 @@ def test_a_package_that_misbehaves_gives_a_note_and_no_number(
         assert "no energy: package 1's counter" in run["notes"] and fault in run["notes"]
     else:
         assert (run["energy_j"], run["status"]) == (pytest.approx(100 + 60), "ok")
+
+
+def test_the_steady_part_has_its_own_energy_and_no_fault_from_before_it(tmp_path):
+    run = recorded(tmp_path, [10**10, *RISING[1:]], window=(450_000_000, 1_950_000_000))
+    assert (run["time_s"], run["status"]) == (1.5, "ok")
+    assert (run["energy_j"], run["energy_span_s"]) == pytest.approx(((50 + 30) * 1.5, 1.5))

@@ -112,3 +112,22 @@ def test_the_examples_can_be_swept_and_tuned(path):
         return
     assert {"linux_tuned", "linux_default"} <= {trial.system for trial in plan_trials(file)}
     assert Searched.of(file, None).space.size > 1
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ('[meters.wall]\ncommand = ["echo", "busy"]', "meters.wall: echo printed 'busy', not one"),
+        ('[meters.wall]\ncommand = ["no-such-meter"]', "meters.wall: cannot run no-such-meter"),
+        ('[meters.wall]\ncommand = ["true"]\nstreams = true', "meters.wall: true ended"),
+        ('[meters.wall]\nhwmon = "power_meter/*"', "meters.wall: hwmon has no sensor"),
+        ("[meters.wall]\nevery_s = 1", "meters.wall: give a command or an hwmon sensor"),
+        ('[meters.package0]\ncommand = ["echo", "1"]', "would overwrite a field"),
+    ],
+)
+def test_a_broken_meter_is_named_before_any_trial(lab, table, words):
+    lab.write(f"itr_us = 50\n{table}")
+    for flags in ([], ["--dry-run"]):
+        said = lab.run("sweep", *flags).stderr
+        assert words in said and "lab.toml:10:" in said
+    assert lab.calls == []
