@@ -7,6 +7,7 @@ from jouletrace.api.hardware import hardware_of
 from jouletrace.loaders.formats.plan_files import read_plan
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
+from jouletrace.models.plan.saved import PlanFile
 from jouletrace.models.runs import Run
 
 _SIMULATED = "it comes from simulated runs, not from a real machine"
@@ -44,8 +45,12 @@ def chosen_by_plan(path: Path) -> Chosen:
         _SIMULATED: plan.is_simulated,
         "it was not measured at the plan's highest load": step.basis in ("predicted", "guess"),
     }
-    methods = plan.hardware.get("itr_method", [])
-    # The stock runs of a software sweep say "nic", where the NIC has coalescing.
-    method = "software" if "software" in methods else next(iter(methods), None)
-    fields: Run = {**step.setting, "itr_method": method}
+    fields = plan.run_fields(step.setting)
     return Chosen(path.name, fields, plan.hardware, [text for text in doubts if doubts[text]])
+
+
+def schedule_warnings(plan: PlanFile) -> list[str]:
+    """List what to know before a plan's schedule is followed."""
+    is_measured = all(step.basis not in ("predicted", "guess") for step in plan.schedule)
+    doubts = {_SIMULATED: plan.is_simulated, "some of its steps are predicted": not is_measured}
+    return [text for text in doubts if doubts[text]]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from jouletrace.cli.machine import MACHINE_SETTINGS, check_duration, open_host
-from jouletrace.cli.options import Format, FormatOption, with_settings
+from jouletrace.cli.options import Format, FormatOption, StoreOption, open_store, with_settings
 from jouletrace.loaders.settings import flag_of
 from jouletrace.models.errors import UserError
 
@@ -29,6 +29,12 @@ InterfaceOption = Annotated[str, typer.Option(help="The interface that requests 
 DurationOption = Annotated[float | None, typer.Option(help="Stop after this long. Else Ctrl-C.")]
 DecisionsOption = Annotated[
     Path | None, typer.Option(metavar="FILE.csv", help="Write every decision here.")
+]
+LatencyCommand = Annotated[
+    list[str] | None, typer.Argument(help="After --, a command that prints latencies in µs.")
+]
+LatencyFileOption = Annotated[
+    str | None, typer.Option(help="In place of the command: a file or named pipe to follow.")
 ]
 
 
@@ -69,6 +75,49 @@ def _print(row: "Run", form: Format) -> None:
 
 @govern_app.command()
 @with_settings(*MACHINE_SETTINGS)
+def plan(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="PLAN.toml", help="From `jouletrace plan -o`.")],
+    interface: InterfaceOption,
+    command: LatencyCommand = None,
+    latency_file: LatencyFileOption = None,
+    packets_per_request: Annotated[float | None, _optional("As received.", "the plan's")] = None,
+    epoch_ms: Annotated[float | None, _optional("Between decisions.", 1000)] = None,
+    hysteresis_pct: Annotated[float | None, _optional("The room a slower step needs.", 10)] = None,
+    hold_s: Annotated[float | None, _optional("How long it must have that room.", 30)] = None,
+    backoff_s: Annotated[float | None, _optional("At stock after a broken SLA.", 300)] = None,
+    allow_resets: Annotated[
+        bool, typer.Option("--allow-resets", help="Make even changes that take the link down.")
+    ] = False,
+    record: Annotated[
+        str | None, typer.Option(metavar="CAMPAIGN", help="Also store a trace with the decisions.")
+    ] = None,
+    duration_s: DurationOption = None,
+    decisions: DecisionsOption = None,
+    store: StoreOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Follow a plan's schedule as the load changes, and go back to stock when it cannot hold."""
+    from jouletrace.api.applying import schedule_warnings
+    from jouletrace.collector.applying.setting import hardware_warning
+    from jouletrace.collector.governing.spec import ScheduleSpec
+    from jouletrace.collector.governing.standalone import govern_plan
+    from jouletrace.loaders.formats.plan_files import read_plan
+
+    if command and latency_file:
+        raise UserError("Give one latency feed: --latency-file, or a command after --.")
+    spec, saved = _spec(ScheduleSpec, context, latency_command=command or None), read_plan(path)
+    options = _options(context, interface, duration_s, decisions)
+    hardware = hardware_warning(options.host, interface, saved.hardware)
+    for warning in filter(None, [*schedule_warnings(saved), hardware]):
+        options.say(f"warning: {warning}.")
+    _print(
+        govern_plan(saved, spec, options, (open_store(context), record) if record else None), form
+    )
+
+
+@govern_app.command()
+@with_settings(*MACHINE_SETTINGS)
 def nmap(
     context: typer.Context,
     interface: InterfaceOption,
@@ -97,14 +146,10 @@ def nmap(
 def carb(
     context: typer.Context,
     interface: InterfaceOption,
-    command: Annotated[
-        list[str] | None, typer.Argument(help="After --, a command that prints latencies in µs.")
-    ] = None,
+    command: LatencyCommand = None,
     pid: Annotated[int | None, typer.Option(help="The server's process.")] = None,
     pid_file: Annotated[str | None, typer.Option(help="A file that holds its id.")] = None,
-    latency_file: Annotated[
-        str | None, typer.Option(help="In place of the command: a file or named pipe to follow.")
-    ] = None,
+    latency_file: LatencyFileOption = None,
     cpus: Annotated[
         str | None, _optional("As in 0-3,8. The last are given up first.", "the process's")
     ] = None,

@@ -18,7 +18,7 @@ _BRIEF = (
 def simulate(
     context: typer.Context,
     recipe: Annotated[
-        str, typer.Argument(help="A TOML file, or a built-in recipe: policies or demo.")
+        str, typer.Argument(help="A TOML file, or a built-in recipe: policies, demo or day.")
     ] = "policies",
     print_recipe: Annotated[
         bool, typer.Option("--print-recipe", help="Print a built-in recipe, to copy and edit.")

@@ -43,7 +43,7 @@ class Metric:
     @property
     def short_noun(self) -> str:
         """The noun, but "p99" for "p99 latency"."""
-        return self.noun.removesuffix(" latency") if _percentile(self.name) else self.noun
+        return self.noun.removesuffix(" latency") if percentile_of(self.name) else self.noun
 
 
 def _total(name: str, label: str, unit: str = "", meaning: str = "", **more: Any) -> Metric:
@@ -306,7 +306,7 @@ def checked_sum(expression: str, columns: Mapping[str, bool]) -> str:
     return SUM_SIGN.join(terms)
 
 
-def _percentile(name: str) -> float | None:
+def percentile_of(name: str) -> float | None:
     """Give 99.9 for p99.9_us, and for its other spellings p99_9_us and p999_us."""
     if not (match := re.fullmatch(r"p(100|\d\d?)[._]?(\d*)_(?:us|ms)", name)):
         return None
@@ -315,7 +315,7 @@ def _percentile(name: str) -> float | None:
 
 def latency_percentiles(columns: Iterable[str]) -> list[str]:
     """List the percentiles among these columns: p99, then the rarer ones, then the commoner."""
-    ranks = {name: rank for name in columns if (rank := _percentile(name))}
+    ranks = {name: rank for name in columns if (rank := percentile_of(name))}
     return sorted(ranks, key=lambda name: (ranks[name] < 99, abs(ranks[name] - 99)))
 
 

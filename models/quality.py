@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from jouletrace.models.arrays import Array, Columns, Mask
 from jouletrace.models.labels import quantity
 from jouletrace.models.metrics import (
     CPU_COUNTERS,
@@ -16,6 +14,9 @@ from jouletrace.models.metrics import (
     metric,
 )
 from jouletrace.models.runs import CHOICES, Run
+
+if TYPE_CHECKING:
+    from jouletrace.models.arrays import Array, Columns, Mask
 
 LOAD_TOLERANCE = 0.05
 NOTE_SEPARATOR = "; "
@@ -72,12 +73,15 @@ def assess(run: Run) -> Run:
     return run
 
 
-def worth_assessing(runs: Columns) -> Mask:
+def worth_assessing(runs: "Columns") -> "Mask":
     """Mark, among many runs, all in which `assess` could find anything, and few others."""
+    # `--help` loads this module.
+    import numpy as np
+
     numbers = {name: values for name, values in runs.items() if values.dtype.kind == "f"}
     missing = np.full(len(next(iter(runs.values()))), np.nan)
 
-    def of(name: str) -> Array:
+    def of(name: str) -> "Array":
         return numbers.get(name, missing)
 
     with np.errstate(all="ignore"):

@@ -1,5 +1,6 @@
 """Bounded traffic for tests, run as a script inside a namespace that the test made."""
 
+import select
 import socket
 import sys
 import time
@@ -35,6 +36,36 @@ def probe(address, port, limit_s):
             assert connection.recv(100) == b"END\r\n"
             print(f"{(time.monotonic() - start_s) * 1e6:.1f}", flush=True)
             time.sleep(0.002)
+
+
+def paced(address, port, *phases):
+    """Ask memcached at each RATE:SECONDS in turn, never waiting for a reply to send.
+
+    Prints each request's phase and its latency in µs, at the end. A phase of rate 0 is a pause.
+    """
+    due_s, numbers, start_s = [], [], 0.0
+    for number, phase in enumerate(phases):
+        rate_rps, time_s = map(float, phase.split(":"))
+        due_s += [start_s + n / rate_rps for n in range(round(rate_rps * time_s))]
+        numbers += [number] * (len(due_s) - len(numbers))
+        start_s += time_s
+    sent_s, answered_s, received = [], [], 0
+    with socket.create_connection((address, int(port)), 60) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        origin_s = time.monotonic()
+        while (
+            len(answered_s) < len(due_s) and (now_s := time.monotonic() - origin_s) < start_s + 60
+        ):
+            wait_s = due_s[len(sent_s)] - now_s if len(sent_s) < len(due_s) else 1
+            if select.select([connection], [], [], max(wait_s, 0))[0]:
+                received += len(connection.recv(1 << 16))
+                answered_s += [time.monotonic()] * (received // len(b"END\r\n") - len(answered_s))
+            elif len(sent_s) < len(due_s):
+                sent_s.append(time.monotonic())
+                connection.sendall(b"get key\r\n")
+        time.sleep(max(0, origin_s + start_s - time.monotonic()))
+    for number, sent, answered in zip(numbers, sent_s, answered_s, strict=True):
+        print(number, f"{(answered - sent) * 1e6:.1f}")
 
 
 def burst(address):

@@ -36,14 +36,15 @@ class Application:
 
     def __init__(self, host: Host, interface: str, run: Mapping[str, Any], say: Say) -> None:
         self.host, self._say = host, say
-        self.levels, others = levels_of(run)
+        self.levels, self.others = levels_of(run)
         if not self.levels:
             raise UserError("It names no knob that can be set on a machine.")
-        if others:
-            say(f"warning: set these yourself, since they are no built-in knobs: {listed(others)}.")
+        if self.others:
+            others = listed(self.others)
+            say(f"warning: set these yourself, since they are no built-in knobs: {others}.")
         Delay(host, interface).require_interface()
-        method = _method(run, Delay(host, interface))
-        self._knobs = knobs_of(host, interface, method, self.levels)
+        self.method = _method(run, Delay(host, interface))
+        self._knobs = knobs_of(host, interface, self.method, self.levels)
         self._check()
         delay = self._knobs[Delay.name]
         assert isinstance(delay, Delay)

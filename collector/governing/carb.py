@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from jouletrace.collector.governing.agent import Agent
 from jouletrace.collector.governing.decisions import Decision, Log
-from jouletrace.collector.governing.latency_feed import Feed, FileFeed, command_feed
+from jouletrace.collector.governing.latency_feed import Feed, open_feed
 from jouletrace.collector.governing.spec import MOST_PID, CarbSpec
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
@@ -93,11 +93,7 @@ def carb_running(
     interface, affinity = Interface.find(interface_name), Affinity(host, pid, spec.cpus)
     affinity.check(spec.min_cores)
     with ExitStack() as stack:
-        feed: Feed
-        if spec.latency_file:
-            feed = stack.enter_context(closing(FileFeed(folder / spec.latency_file)))
-        else:
-            feed = stack.enter_context(command_feed(spec.latency_command, folder))
+        feed = stack.enter_context(open_feed(spec.latency_file, spec.latency_command, folder))
         stack.enter_context(control.holding(affinity))
         arbiter = Arbiter(spec, affinity, interface.received_packets, feed, log)
         arbiter.start(time.monotonic_ns())

@@ -5,7 +5,7 @@ import math
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from jouletrace.collector.commands import CommandError, started
@@ -107,6 +107,13 @@ class FileFeed:
             return True
         is_file = stat.S_ISREG(now.st_mode)
         return is_file and now.st_size < os.lseek(self._lines.descriptor, 0, os.SEEK_CUR)
+
+
+def open_feed(
+    file: str | None, command: Sequence[str], folder: Path
+) -> AbstractContextManager[Feed]:
+    """Follow the file if there is one, else the command. Both are found from `folder`."""
+    return closing(FileFeed(folder / file)) if file else command_feed(command, folder)
 
 
 @contextmanager

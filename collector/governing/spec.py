@@ -1,5 +1,6 @@
 """The live policies' options: keys in a sweep file, and flags of `govern`."""
 
+import math
 import re
 from typing import Annotated, Any, Self
 
@@ -14,8 +15,10 @@ from jouletrace.collector.spec_types import (
 )
 from jouletrace.models.policies.carb import CarbRule
 from jouletrace.models.policies.nmap import PERIOD_MS
+from jouletrace.models.policies.schedule import ScheduleRule
 
 _HOUR_MS = 3_600_000
+_DAY_S = 86_400
 MOST_PID = 2**22
 
 
@@ -57,3 +60,19 @@ class CarbSpec(Table):
         if self.cpus and len(self.cpus) < self.min_cores:
             raise ValueError(f"cpus names fewer than the {self.min_cores} of min_cores.")
         return self
+
+
+class ScheduleSpec(Table):
+    latency_file: FileName | None = None
+    latency_command: Command = []
+    epoch_ms: float = Field(default=1000, ge=1, le=_HOUR_MS)
+    hysteresis_pct: float = Field(default=ScheduleRule.hysteresis_pct, ge=0, le=LARGEST)
+    hold_s: float = Field(default=30, ge=0, le=_DAY_S)
+    backoff_s: float = Field(default=300, ge=0, le=_DAY_S)
+    packets_per_request: float | None = Field(default=None, gt=0)
+    allow_resets: bool = False
+
+    @property
+    def rule(self) -> ScheduleRule:
+        hold, backoff = (math.ceil(s * 1000 / self.epoch_ms) for s in (self.hold_s, self.backoff_s))
+        return ScheduleRule(self.hysteresis_pct, max(hold, 1), backoff)

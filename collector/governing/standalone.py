@@ -5,26 +5,32 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from jouletrace.collector.governing.agent import Agent
 from jouletrace.collector.governing.carb import carb_running, named_pid
-from jouletrace.collector.governing.decisions import Decision, Log, Tally
+from jouletrace.collector.governing.decisions import Decision, Log, Tally, within
+from jouletrace.collector.governing.latency_feed import open_feed
 from jouletrace.collector.governing.nmap import nmap_running
-from jouletrace.collector.governing.spec import CarbSpec, NmapSpec
+from jouletrace.collector.governing.schedule import Levels, Scheduler, Steps
+from jouletrace.collector.governing.spec import CarbSpec, NmapSpec, ScheduleSpec
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.knobs.control import HeldKnobs, take_control
 from jouletrace.collector.knobs.frequency import Frequency
 from jouletrace.collector.knobs.knob import Knob
+from jouletrace.collector.recording import Recorder
+from jouletrace.collector.saving import save_run
 from jouletrace.collector.stopping import Stopped
 from jouletrace.loaders.formats.problems import printable
 from jouletrace.loaders.progress import Say
+from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
-from jouletrace.models.runs import Run
+from jouletrace.models.plan.saved import PlanFile
+from jouletrace.models.runs import UNSPECIFIED, Run
 from jouletrace.models.trace.series import NS_PER_S
 
 _WRITE_EVERY_S = 1.0
@@ -66,11 +72,68 @@ def govern_carb(spec: CarbSpec, options: GovernOptions) -> Run:
     return _govern("carb", [], start, options)
 
 
+def govern_plan(
+    plan: PlanFile, spec: ScheduleSpec, options: GovernOptions, kept_as: tuple[Store, str] | None
+) -> Run:
+    """Follow a plan's schedule. `kept_as` names a store and a campaign to record it in."""
+    host, interface = options.host, Interface.find(options.interface)
+    if not (packets := spec.packets_per_request or plan.packets_per_request):
+        raise UserError(
+            "The plan's runs did not count packets, so give --packets-per-request: the packets "
+            f"that {interface.name} receives, acknowledgements included, for each request."
+        )
+    spec = spec.model_copy(update={"packets_per_request": packets})
+    steps = Steps(plan, host, interface.name, options.say)
+    if not spec.allow_resets:
+        steps.require_no_resets()
+    decisions: list[Decision] = []
+    row: Run = {}
+
+    @contextmanager
+    def start(control: HeldKnobs, log: Log) -> Iterator[Agent]:
+        def put(levels: Levels) -> None:
+            # A signal is for the main thread to answer.
+            with suppress(Stopped):
+                control.set(levels)
+
+        def note(decision: Decision) -> None:
+            log(decision)
+            if recorder:
+                decisions.append(decision)
+
+        has_feed = spec.latency_file or spec.latency_command
+        opened = open_feed(spec.latency_file, spec.latency_command, Path()) if has_feed else None
+        with opened or nullcontext() as feed, ExitStack() as stack:
+            counter = interface.received_packets
+            scheduler = Scheduler(plan, spec, steps, put, counter, feed, note, options.say)
+            scheduler.start()
+            if recorder:
+                recorder.start()
+                stack.callback(recorder.stop)
+            yield stack.enter_context(Agent().running(scheduler.run))
+        row["resets"] = scheduler.resets
+
+    recording = None
+    if kept_as:
+        about = {"campaign": kept_as[1], "workload": plan.workload or UNSPECIFIED}
+        recording = Recorder(kept_as[0], interface.name, host, about | {"system": "schedule"})
+    with recording or nullcontext() as recorder:
+        row = _govern("plan", steps.knobs, start, options) | row
+        if recorder and kept_as:
+            if recorder.failure:
+                raise recorder.failure
+            decisions = within(decisions, recorder.start_ns, recorder.end_ns)
+            recorder.add_markers([each[:4] for each in decisions])
+            run = recorder.finish() | Tally(decisions).fields(recorder.end_ns)
+            row["run_id"] = save_run(kept_as[0], run)
+    return row
+
+
 def _govern(name: str, knobs: list[Knob], start: Start, options: GovernOptions) -> Run:
     """A signal is the usual way to end, and no error."""
     Interface.find(options.interface)
     waiting: deque[Decision] = deque()
-    tally, row = Tally(), {}
+    tally, row, title = Tally(), {}, "the plan" if name == "plan" else name.upper()
     with (
         suppress(Stopped),
         take_control(options.host, knobs, options.say) as control,
@@ -86,7 +149,7 @@ def _govern(name: str, knobs: list[Knob], start: Start, options: GovernOptions) 
         control.signals.is_shielded = True
         with start(control, waiting.append) as agent:
             started_ns = time.monotonic_ns()
-            options.say(f"Governing {options.interface} with {name.upper()} (Ctrl-C stops)")
+            options.say(f"Governing {options.interface} with {title} (Ctrl-C stops)")
             end_s = time.monotonic() + (options.duration_s or math.inf)
             while not (agent.failure or control.signals.received) and time.monotonic() < end_s:
                 wait_s = min(_WRITE_EVERY_S, end_s - time.monotonic())

@@ -1,6 +1,6 @@
 """What NIC drivers do with coalescing that their reports do not show. From Linux 6.12's source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jouletrace.collector.knobs.ethtool import FLAGS, Coalescing
 from jouletrace.collector.knobs.knob import KnobError, Level
@@ -22,6 +22,12 @@ class Driver:
     shares_interrupts: bool = False
     # The highest rx-frames and tx-frames that take effect: 0 if it has none, None if unknown.
     most_frames: tuple[int, int] | None = None
+    # It resets the NIC when the delay goes below this, or comes back from there.
+    reset_below_us: int = 0
+
+    def resets_between(self, one: Level, other: Level) -> bool:
+        is_below = [not isinstance(us, str) and us < self.reset_below_us for us in (one, other)]
+        return is_below[0] != is_below[1]
 
     def is_adaptive(self, nic: Coalescing) -> bool:
         return bool(nic["adaptive-rx"]) or 0 < nic["rx-usecs"] <= self.highest_mode
@@ -74,6 +80,7 @@ _IXGBE = Driver(
     most_us=1022,
     is_even_only=True,
     most_frames=_NO_FRAMES,
+    reset_below_us=10,
 )
 _IGB = Driver(default_mode=3, highest_mode=3, least_us=10, most_frames=_NO_FRAMES)
 _E1000 = Driver(default_mode=3, highest_mode=4, least_us=10, most_frames=_NO_FRAMES)
@@ -82,7 +89,8 @@ _ICE = Driver(
 )
 
 DRIVERS = {
-    **dict.fromkeys(("ixgbe", "ixgbevf"), _IXGBE),
+    "ixgbe": _IXGBE,
+    "ixgbevf": replace(_IXGBE, reset_below_us=0),
     **dict.fromkeys(("igb", "igc"), _IGB),
     **dict.fromkeys(("e1000", "e1000e"), _E1000),
     **dict.fromkeys(("i40e", "iavf", "ice"), _ICE),

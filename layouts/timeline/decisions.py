@@ -8,6 +8,7 @@ from jouletrace.layouts.timeline.lanes import Lane
 from jouletrace.layouts.timeline.steps import dots
 from jouletrace.models.labels import number
 from jouletrace.models.policies.carb import Action
+from jouletrace.models.policies.schedule import Move
 from jouletrace.models.trace import markers as kinds
 from jouletrace.models.trace.marks import NO_CPU
 from jouletrace.models.trace.policy_tracks import Decisions
@@ -21,6 +22,10 @@ _LOOKS = {
     kinds.CARB_KINDS[Action.DOWN]: (*_DOWN, "tail latency {} µs"),
     kinds.CARB_KINDS[Action.BURST]: ("star", "★", "tail latency {} µs"),
     kinds.METRONOME_SLEEP_US: ("diamond", "◆", "{} µs"),
+    kinds.SCHEDULE_KINDS[Move.FASTER]: (*_UP, "at {} requests/s"),
+    kinds.SCHEDULE_KINDS[Move.SLOWER]: (*_DOWN, "at {} requests/s"),
+    kinds.SCHEDULE_KINDS[Move.OUTSIDE]: ("star", "★", "at {} requests/s"),
+    kinds.SCHEDULE_KINDS[Move.SLA_BROKEN]: ("x", "✖", "at {} requests/s"),
 }
 
 

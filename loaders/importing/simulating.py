@@ -21,6 +21,7 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.quality import assess
 from jouletrace.models.runs import Run, digest
 from jouletrace.models.simulator import Recipe, RunPlan, plan_runs, simulate
+from jouletrace.models.simulator.day import DayPlan, DayRecipe, plan_days, simulate_day
 from jouletrace.models.simulator.policy import (
     PolicyPlan,
     PolicyRecipe,
@@ -29,11 +30,11 @@ from jouletrace.models.simulator.policy import (
 )
 from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS
 
-BUILT_IN = ("demo", "policies")
+BUILT_IN = ("demo", "policies", "day")
 # Starting a worker costs about as much as simulating this many short runs.
 _RUNS_PER_WORKER = 100
 
-Plan = RunPlan | PolicyPlan
+Plan = RunPlan | PolicyPlan | DayPlan
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,13 @@ def read_simulation(path: Path, campaign: str | None = None) -> Simulation:
     plans: Sequence[Plan]
     if file.has("stacks") or file.has("adaptive_itr"):
         plans = plan_runs(file.parse(Recipe))
+    elif file.has("hourly_loads_rps"):
+        day = file.parse(DayRecipe)
+        named = built_in_path(day.base) if day.base in BUILT_IN else path.parent / day.base
+        base = TomlFile(named).parse(Recipe)
+        if cause := day.fault(base):
+            raise UserError(file.fault(("base",), cause))
+        plans = plan_days(base, day)
     else:
         recipe = file.parse(PolicyRecipe)
         if faults := [file.fault(*fault) for fault in recipe.faults()]:
@@ -119,7 +127,10 @@ def store_simulations(
 
 
 def _store_simulated(store: Store, plan: Plan, about: Run) -> Run:
-    simulated = simulate_policy(plan) if isinstance(plan, PolicyPlan) else simulate(plan)
+    if isinstance(plan, DayPlan):
+        simulated = simulate_day(plan)
+    else:
+        simulated = simulate_policy(plan) if isinstance(plan, PolicyPlan) else simulate(plan)
     with TraceWriter(store) as writer:
         writer.add(EVENTS, simulated.events)
         writer.add(COUNTERS, simulated.counters)

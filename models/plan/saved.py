@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from jouletrace.models.bounds import Bound
 from jouletrace.models.knobs import KNOB_FIELDS, KNOB_NAMES, KNOB_PREFIX
 from jouletrace.models.parsing import nearest_hint
-from jouletrace.models.runs import CHOICES
+from jouletrace.models.runs import CHOICES, Run
 
 
 def _checked(setting: dict[str, str | float]) -> dict[str, str | float]:
@@ -83,6 +83,13 @@ class PlanFile(_Table):
     @property
     def bounds(self) -> list[Bound]:
         return [Bound.parse(text) for text in self.sla]
+
+    def run_fields(self, setting: Setting) -> Run:
+        """Give one of its settings as a run would hold it, with the kind of delay measured."""
+        methods = self.hardware.get("itr_method", [])
+        # The stock runs of a software sweep say "nic", where the NIC has coalescing.
+        method = "software" if "software" in methods else next(iter(methods), None)
+        return {**setting, "itr_method": method}
 
     def step_at(self, load: float) -> Step | None:
         """Find the schedule's step for a load in requests/s. None if it is outside the plan."""

@@ -21,11 +21,11 @@ _TRAFFIC = ("polls", "rx_packets", "tx_packets", "rx_bytes", "tx_bytes")
 class UtilisationGovernor:
     """Follows one core's utilisation, as Linux's ondemand does."""
 
-    def __init__(self, rule: Governor, machine: Machine) -> None:
+    def __init__(self, rule: Governor, machine: Machine, since_ns: float = 0) -> None:
         self._period_ns = rule.period_us * 1e3
         self._ondemand = Ondemand(machine.min_ghz, machine.max_ghz, rule.top_speed_above)
         self._ghz = machine.max_ghz
-        self._since_ns = 0.0
+        self._since_ns = since_ns
         self._idle_ns = 0.0
 
     def ghz(self, now_ns: float, idle_ns: float) -> float:
@@ -45,13 +45,10 @@ class Core:
         self.free_ns = 0.0
         self._machine = machine
         self._polling = plan.modes.itr_mode == "poll"
-        self._adaptive = recipe.adaptive_itr if plan.modes.itr_mode == "adaptive" else None
-        self._governor = None if plan.dvfs_ghz else UtilisationGovernor(recipe.governor, machine)
+        self.retune(plan)
         self._sleeper = Sleeper(
             machine, stack.idle_smoothing if stack.idle_policy == "predicted" else None
         )
-        self._ghz = plan.dvfs_ghz or machine.max_ghz
-        self._delay_ns = (plan.itr_us or 0) * 1e3
         self._unmasked_ns = 0.0
         self._run_to_completion = stack.run_to_completion
         self._speed = (machine.cycles_per_instruction, machine.llc_miss_ns)
@@ -64,6 +61,16 @@ class Core:
         # Replies on their way out, as (completion in ns, packets, bytes).
         self._sending: deque[tuple[float, int, int]] = deque()
         self._rows: list[float] = []
+
+    def retune(self, plan: RunPlan) -> None:
+        """Take this plan's delay and frequency for the packets that follow."""
+        recipe, machine = plan.recipe, self._machine
+        self._adaptive = recipe.adaptive_itr if plan.modes.itr_mode == "adaptive" else None
+        self._governor = (
+            None if plan.dvfs_ghz else UtilisationGovernor(recipe.governor, machine, self.free_ns)
+        )
+        self._ghz = plan.dvfs_ghz or machine.max_ghz
+        self._delay_ns = (plan.itr_us or 0) * 1e3
 
     def serve(self, packets: Sequence[Packet], drain: bool = False) -> list[float]:
         """Handle packets, given in time order, and return when each reply was handed to the NIC.

@@ -6,6 +6,7 @@ import numpy as np
 
 from jouletrace.models.arrays import Columns
 from jouletrace.models.runs import Run
+from jouletrace.models.simulator.batches import History
 from jouletrace.models.simulator.plan import RunPlan
 from jouletrace.models.simulator.recipe import ClosedLoop, OpenLoop
 from jouletrace.models.simulator.tables import event_table, sample_tables
@@ -29,12 +30,16 @@ class SimulatedRun:
 
 
 def simulate(plan: RunPlan) -> SimulatedRun:
-    outcome = _drive(plan)
+    return simulated_run(plan, _drive(plan))[0]
+
+
+def simulated_run(plan: RunPlan, outcome: Outcome) -> tuple[SimulatedRun, list[History]]:
+    """Give the run that an outcome makes, and each core's history."""
     window_ns = outcome.window_ns
     cores = [core.finish(window_ns) for core in outcome.cores]
     counters, energy = sample_tables(plan.recipe.machine, cores, window_ns)
     events = event_table(cores, window_ns)
-    return SimulatedRun(_fields(plan, outcome), window_ns, events, counters, energy)
+    return SimulatedRun(_fields(plan, outcome), window_ns, events, counters, energy), cores
 
 
 def _drive(plan: RunPlan) -> Outcome:
@@ -44,7 +49,7 @@ def _drive(plan: RunPlan) -> Outcome:
     if plan.load is None:
         raise ValueError(f"a run of {plan.workload} needs a load")
     if isinstance(workload, OpenLoop):
-        return open_loop(plan, workload, plan.load)
+        return open_loop(plan, workload, [plan.load], round(workload.window_ms * 1e6))
     return echo_loop(plan, workload, plan.load)
 
 

@@ -1,7 +1,8 @@
 """The clients: when requests reach the server, and how long their replies took."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, repeat
+from itertools import accumulate, islice, repeat
 from math import ceil
 
 import numpy as np
@@ -20,16 +21,26 @@ class Outcome:
     latencies_ns: Floats | None
 
 
-def open_loop(plan: RunPlan, workload: OpenLoop, load_rps: int) -> Outcome:
-    """Requests of one packet each arrive at random, whether or not the server keeps up."""
+def open_loop(
+    plan: RunPlan,
+    workload: OpenLoop,
+    loads_rps: Sequence[float],
+    epoch_ns: int,
+    changes: Sequence[tuple[int, RunPlan]] = (),
+) -> Outcome:
+    """Requests of one packet each arrive at random, whether or not the server keeps up.
+
+    Each load lasts for one epoch. `changes` gives the times at which another setting takes over.
+    """
     rng = np.random.default_rng(plan.seed)
     link, packet, work = plan.recipe.machine.link, plan.stack.packet, plan.request_work
-    window_ns = round(workload.window_ms * 1e6)
+    window_ns = epoch_ns * len(loads_rps)
     cores, latencies_ns = [], []
     for share in workload.core_shares:
         # A Poisson process given its count: in a short window, chance would else move the load.
-        count = round(load_rps * window_ns / 1e9 * share / sum(workload.core_shares))
-        arrivals_ns = np.sort(rng.uniform(0, window_ns, count))
+        counts = [round(n * epoch_ns / 1e9 * share / sum(workload.core_shares)) for n in loads_rps]
+        count, starts_ns = sum(counts), np.repeat(np.arange(len(counts)) * epoch_ns, counts)
+        arrivals_ns = np.sort(starts_ns + rng.uniform(0, epoch_ns, count))
         scale = around_one(rng, workload.work_sigma, count)
         values_bytes = rng.geometric(1 / workload.reply_mean_bytes, count)
         reply_packets = -(-values_bytes // link.payload_bytes)
@@ -42,8 +53,13 @@ def open_loop(plan: RunPlan, workload: OpenLoop, load_rps: int) -> Outcome:
             reply_packets.tolist(),
             reply_bytes.tolist(),
         )
-        core = Core(plan)
-        sent_ns = np.array(core.serve(list(packets), drain=True))
+        core, served, replies_ns = Core(plan), 0, []
+        for t_ns, changed in changes:
+            due = int(np.searchsorted(arrivals_ns, t_ns))
+            replies_ns += core.serve(list(islice(packets, due - served)))
+            core.retune(changed)
+            served = due
+        sent_ns = np.array(replies_ns + core.serve(list(packets), drain=True))
         client_ns = workload.client_us * 1e3 * around_one(rng, workload.client_sigma, count)
         outside_ns = 2e3 * link.one_way_us + reply_bytes * link.ns_per_byte + client_ns
         latencies_ns.append((sent_ns - arrivals_ns + outside_ns)[sent_ns <= window_ns])

@@ -4,6 +4,7 @@ A marker is a time, a cpu, a kind and a value. Its cpu is null if it is about th
 """
 
 from jouletrace.models.policies.carb import Action
+from jouletrace.models.policies.schedule import Move
 
 # The core's new frequency.
 FREQUENCY_KHZ = "frequency_khz"
@@ -18,6 +19,8 @@ NMAP_INTENSIVE = "nmap_intensive"
 NMAP_FALLBACK = "nmap_fallback"
 # CARB's moves. No cpu. The value is the epoch's tail latency in µs.
 CARB_KINDS = {Action.UP: "carb_up", Action.DOWN: "carb_down", Action.BURST: "carb_burst"}
+# The moves of `govern plan`. No cpu. The value is the epoch's load in requests/s.
+SCHEDULE_KINDS = {move: f"plan_{move.name.lower()}" for move in Move}
 # Metronome has moved its short sleep noticeably. The value is the new T_S in µs.
 METRONOME_SLEEP_US = "metronome_sleep_us"
 
@@ -31,4 +34,8 @@ DECISIONS = {
     CARB_KINDS[Action.DOWN]: "CARB: fewer cores",
     CARB_KINDS[Action.BURST]: "CARB: burst",
     METRONOME_SLEEP_US: "Metronome: new sleep",
+    SCHEDULE_KINDS[Move.FASTER]: "Plan: faster",
+    SCHEDULE_KINDS[Move.SLOWER]: "Plan: slower",
+    SCHEDULE_KINDS[Move.OUTSIDE]: "Plan: stock, load outside it",
+    SCHEDULE_KINDS[Move.SLA_BROKEN]: "Plan: stock, SLA broken",
 }

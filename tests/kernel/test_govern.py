@@ -155,6 +155,53 @@ def test_carb_takes_cores_from_memcached_and_gives_them_back(link, host, tmp_pat
     assert not host.path("/run/jouletrace/journal.json").exists()
 
 
+PLAN = """
+workload = "memcached"
+sla = ["p99_us<=5000"]
+packets_per_request = 1
+stock = { itr_mode = "adaptive", dvfs_mode = "governor" }
+schedule = [
+    { up_to_load = 100, setting = { itr_us = 900, dvfs_ghz = 1.2 } },
+    { from_load = 100, up_to_load = 1e9, setting = { itr_us = 100, dvfs_ghz = 2.0 } },
+]
+"""
+
+
+def test_a_plan_follows_memcacheds_load_and_its_decisions_are_stored(link, host, tmp_path):
+    def reaches(delay_us):
+        return wait_until(lambda: link.server.read("gro_flush_timeout") == str(delay_us * 1000), 60)
+
+    (plan := tmp_path / "plan.toml").write_text(PLAN)
+    feed, before = tmp_path / "latencies", contents(host)
+    flags = "--epoch-ms", 100, "--hold-s", 0.3, "--latency-file", feed, "--record", "day"
+    load = link.client.command(*TRAFFIC, "paced", link.server.address, 11211, "1000:120")
+    link.server.write("gro_flush_timeout", 7000)
+    with memcached(link, tmp_path), governing(link, "plan", plan, *flags) as agent:
+        assert reaches(900)
+        with started(load, tmp_path):
+            assert reaches(100)
+        assert reaches(900)
+        assert wait_until(lambda: host.read(f"{POLICY}0/scaling_max_freq") == LOW_KHZ, 60)
+        while link.server.read("gro_flush_timeout") != "0" and agent.poll() is None:
+            with feed.open("a") as file:
+                file.write("9000\n" * 5)
+        agent.send_signal(signal.SIGTERM)
+        printed, errors = agent.communicate(timeout=60)
+    assert (agent.returncode, link.server.read("gro_flush_timeout")) == (0, "7000"), errors
+    assert contents(host) == before and "with the SLA broken: stock" in errors
+    (row,) = json.loads(printed)
+    kinds = list(
+        table_of(tmp_path, row["run_id"], "markers").query("kind.str.startswith('plan')").kind
+    )
+    assert kinds[:2] + kinds[-2:] == [
+        "plan_slower",
+        "plan_faster",
+        "plan_slower",
+        "plan_sla_broken",
+    ]
+    assert stored(tmp_path).policy_decisions["schedule"] == row["policy_decisions"] == len(kinds)
+
+
 def test_a_sweep_stores_each_policys_decisions_as_markers(link, host, tmp_path):
     delay(link, 50)
     probe = link.client.command(*TRAFFIC, "probe", link.server.address, 11211, 120)
