@@ -19,6 +19,7 @@ from jouletrace.models.metrics import CATALOGUE, CPU_COUNTERS, metric
 from jouletrace.models.runs import UNSPECIFIED
 
 MOST_ROWS = 1000
+SIMULATED_DATA = "Simulated data"
 
 _HEADINGS = {
     "run_id": "Run",
@@ -90,8 +91,8 @@ def for_paper(
 ) -> pd.DataFrame:
     """Note on an answer's rows how a paper's table shows them, and return the same rows.
 
-    `caption` holds phrases such as the SLA. `main` names a column that is true for the few rows
-    which stand for the whole view, and says in words which those are.
+    With no `columns`, all are shown. `caption` holds phrases such as the SLA. `main` names a column
+    that is true for the few rows which stand for the whole view, and says in words which those are.
     """
     rows.attrs["paper"] = {"columns": list(columns), "caption": list(caption), "main": main}
     return rows
@@ -138,11 +139,11 @@ def paper_table(
     rows = rows.replace({name: dict(names or {}) for name in ("system", "baseline")})
     phrases = [renamed(phrase, names or {}) for phrase in noted.get("caption", ())]
     shown = list(rows)
-    if chosen := noted.get("columns") or brief(rows):
+    if chosen := noted["columns"] if noted else brief(rows):
         shown, shared = _distinguishing(rows, chosen)
         phrases = [*shared, *phrases]
     if "origin" in rows and (rows.origin == "simulated").any():
-        phrases.insert(0, "Simulated data")
+        phrases = list(dict.fromkeys([SIMULATED_DATA, *phrases]))
     columns = [_column(rows, name, bool(chosen)) for name in shown]
     if any("±" in cell for column in columns if column.is_numeric for cell in column.cells):
         phrases.append("Means ± the standard deviation of the repeats")

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from urllib.parse import quote
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -20,6 +21,9 @@ STORE = ROOT / ".bench" / "demo-store"
 _MEMCACHED = "campaign=simulated-demo&workload=memcached"
 _NAMES = "name=linux_default=Stock+Linux&name=linux_tuned=Tuned+Linux&name=ebbrt_tuned=EbbRT"
 _SYSTEMS = "system=linux_default&system=linux_tuned&system=ebbrt_tuned"
+_SQL = """SELECT system, itr_us, avg(rx_bytes) AS bytes_per_interrupt
+FROM events WHERE itr_us > 0
+GROUP BY ALL ORDER BY ALL"""
 # Each picture's link. One under /figure is a saved figure, and any other is a whole page.
 PICTURES = {
     "fronts": f"/?{_MEMCACHED}&focus=100000",
@@ -29,7 +33,7 @@ PICTURES = {
     "timeline": "/timeline?run=73aebc90bb73ffbd&from_s=0.01&to_s=0.02",
     "model": f"/model?{_MEMCACHED}&load=100000&system=linux_tuned",
     "tune": f"/tune?{_MEMCACHED}&load=100000&system=linux_tuned",
-    "query": f"/query?{_MEMCACHED}",
+    "query": f"/query?{_MEMCACHED}&load=100000&sql={quote(_SQL)}",
     "runs": f"/runs?{_MEMCACHED}",
     "policies": "/?campaign=simulated-policies&sla_us=1000&focus=80000",
     "export": f"/figure/pareto/fronts/page?{_MEMCACHED}&{_SYSTEMS}&{_NAMES}"

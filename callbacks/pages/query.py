@@ -17,6 +17,7 @@ from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.selection import read_where
 from jouletrace.layouts.components import empty_state, headline
 from jouletrace.layouts.links import href
+from jouletrace.layouts.paper_table import SIMULATED_DATA, for_paper
 from jouletrace.layouts.query import page as layout
 from jouletrace.layouts.query.figure import query_figure
 from jouletrace.loaders.settings import SETTINGS
@@ -147,6 +148,13 @@ def _add_plot(
     return []
 
 
+def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
+    """A paper's table keeps the columns that the query chose."""
+    rows = _result(catalog, form).rows.copy(deep=False)
+    is_simulated = scope(catalog, _filters(form.values)).may_be_simulated(rows)
+    return [for_paper(rows, (), [SIMULATED_DATA] if is_simulated else [])]
+
+
 PAGE = Page(
     "query",
     "query",
@@ -156,7 +164,7 @@ PAGE = Page(
     layout.body,
     _read,
     _view,
-    lambda catalog, form: [_result(catalog, form).rows],
+    _table,
     other_parameters=("sql", "page"),
     # A refusal must not be kept. The answer itself is.
     is_cached=False,

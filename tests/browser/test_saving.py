@@ -88,7 +88,7 @@ def proofs(proofreader, client, link):
         *(
             f"/{page.path}?workload=memcached{_NARROWED.get(page.name, '')}"
             for page in PAGES
-            if page.name not in ("runs", "query")
+            if page.name != "runs"
         ),
         "/?campaign=simulated-policies&sla_us=1000&log=true",
         "/explore?workload=memcached&plot=heatmap",
@@ -98,10 +98,11 @@ def proofs(proofreader, client, link):
         GRID_4_BY_4,
     ],
 )
+@pytest.mark.usefixtures("queries_in_process")
 def test_saved_figures_are_whole_labelled_vectors_at_both_widths(proofreader, demo_client, link):
     for proof in proofs(proofreader, demo_client, link).values():
         assert "Simulated data" in proof["texts"]
-        if "memcached" in link and not link.startswith(("/timeline", "/compare")):
+        if "memcached" in link and not link.startswith(("/timeline", "/compare", "/query")):
             assert SLA in " ".join(proof["texts"])
 
 

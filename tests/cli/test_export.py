@@ -100,6 +100,7 @@ def test_a_failure_says_why_and_keeps_the_old_file(export, tmp_path, link, name,
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("queries_in_process")
 def test_every_page_has_a_table_for_a_paper(export, demo_store, tmp_path, page):
     query = "workload=memcached&where=load=50000"
     outcome = export(f"/{page.path}?{query}", "view.tex", "--name", "linux_tuned=Tuned")
@@ -134,6 +135,23 @@ def test_the_table_of_fronts_is_each_systems_best_by_page_command_and_library(
     printed = jouletrace("pareto", *flags, "--format", "markdown").stdout
     assert printed.count("\n|") == len(front.rows) + 1
     assert r"\toprule" in jouletrace("pareto", *flags, "--format", "latex").stdout
+
+
+def test_a_querys_table_keeps_its_columns_and_says_that_it_is_simulated(
+    export, tmp_path, queries_in_process
+):
+    link = "/query?sql=SELECT DISTINCT workload, true AS within_sla FROM runs WHERE load = 64"
+    assert export(link, "query.md").exit_code == 0
+    words = (tmp_path / "query.md").read_text().replace("|", " ").split()
+    assert words[:3] + words[-4:] == [
+        "Workload",
+        "Within",
+        "SLA",
+        "netpipe",
+        "yes",
+        "Simulated",
+        "data.",
+    ]
 
 
 def test_the_library_lays_a_figure_out_as_the_route_does(demo_store):
