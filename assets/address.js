@@ -20,7 +20,12 @@
 
   const currentPath = () => location.pathname.split("/").pop();
   const chosen = () => history.state?.chosen ?? location.search;
-  const request = () => ({ path: currentPath(), search: chosen(), before, at: Date.now() });
+  // In a window this narrow, the server puts a figure's panels one above another.
+  const narrow = matchMedia("(max-width: 640px)");
+  // Printing and screenshots resize the window for a moment, which is no reason to ask again.
+  const refit = () => jt.shown && jt.shown.is_narrow !== narrow.matches && follow(false);
+  narrow.addEventListener("change", () => setTimeout(refit, 100));
+  const request = () => ({ path: currentPath(), search: chosen(), before, at: Date.now(), is_narrow: narrow.matches });
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
   const announce = (name) => document.dispatchEvent(new CustomEvent(`jouletrace:${name}`));
 
@@ -157,7 +162,7 @@
     if (shown.lapsed) jt.toast(shown.lapsed);
     announce("shown");
     const { path, at, facts } = shown;
-    return shown.has_details ? { path, search: shown.chosen, at, is_blank: facts.failed } : nothing;
+    return shown.has_details ? { path, search: shown.chosen, at, is_blank: facts.failed, is_narrow: narrow.matches } : nothing;
   }
 
   window.addEventListener("popstate", () => {

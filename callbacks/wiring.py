@@ -18,6 +18,7 @@ from jouletrace.layouts import shell
 from jouletrace.layouts.components import Stage, empty_state
 from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
 from jouletrace.layouts.links import CARRIED
+from jouletrace.layouts.stacking import stacked
 from jouletrace.layouts.static import as_one_component
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.models.errors import UserError
@@ -124,7 +125,10 @@ def _names(output: int, key: str) -> list[str]:
     return [entry["id"][key] for entry in ctx.outputs_list[output]]
 
 
-def _fill(view: View) -> list[list[Any]]:
+def _fill(view: View, request: dict[str, str]) -> list[list[Any]]:
+    if request.get("is_narrow"):
+        view = replace(view, figures={name: stacked(each) for name, each in view.figures.items()})
+
     def frame_style(name: str) -> dict[str, str]:
         if name not in view.figures:
             return {"display": "none"}
@@ -164,7 +168,7 @@ def _show_view(request: dict[str, str]) -> list[Any]:
         "is_simulated": view.is_simulated,
         "facts": view.facts,
     }
-    return [*_fill(view), shown]
+    return [*_fill(view, request), shown]
 
 
 def _lapsed_words(page: Page, lapsed: list[Ignored]) -> str:
@@ -192,7 +196,7 @@ def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, 
 
 
 def _details(request: dict[str, str], stage: Stage) -> list[list[Any]]:
-    return _fill(View() if request.get("is_blank") else _render(request, stage).view)
+    return _fill(View() if request.get("is_blank") else _render(request, stage).view, request)
 
 
 def _show_details(request: dict[str, str]) -> list[Any]:

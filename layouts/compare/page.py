@@ -57,10 +57,10 @@ def body() -> list[Any]:
     return [
         slot("verdicts"),
         graph("waterfall", "From one energy to the other, by cause"),
-        graph("plane", "Where the difference lies", "panels"),
+        graph("plane", "Where the difference lies"),
         graph("changes", "Each change, with its 95% interval"),
         slot("where"),
-        graph("fronts", "Both fronts, of the settings that could win", "panels"),
+        graph("fronts", "Both fronts, of the settings that could win"),
         slot("best"),
         slot("parts"),
         slot("measured"),

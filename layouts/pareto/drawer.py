@@ -39,9 +39,11 @@ def point_drawer(
         run_label(records[0]),
         href("", parameters, point=()),
         html.Div(_why(pareto, records[0], carried), className="actions"),
-        *ways,
+        *(ways if traced else []),
         html.H4(count(len(runs), "run") + shown),
         table(headings, rows, range(len(names) + 1)),
+        # Other settings' traces matter less than this one's runs.
+        *([] if traced else ways),
         *percentiles_plot(records),
     )
 

@@ -15,6 +15,9 @@ _SERIOUS = """async rules => {
 _CUT_OFF = """() => [document.documentElement, ...document.querySelectorAll('.bar nav, .bar nav a')]
   .filter(each => each.scrollWidth > each.clientWidth + 1)
   .map(each => each.outerHTML.slice(0, 80))"""
+_CRUSHED = """() => [...document.querySelectorAll('.figure .js-plotly-plot')]
+  .filter(plot => plot.offsetParent && plot._fullLayout?.xaxis2?._length < 150)
+  .map(plot => 'narrow panels in ' + plot.closest('.figure').dataset.figure)"""
 
 
 @pytest.fixture
@@ -34,7 +37,7 @@ def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(tab):
         page.click(f".bar nav a[data-path='{each.path}']")
         tab.settle()
         page.evaluate("document.querySelectorAll('details.more').forEach(d => d.open = true)")
-        found = page.evaluate(_CUT_OFF) + page.evaluate(_SERIOUS, None)
+        found = page.evaluate(_CUT_OFF) + page.evaluate(_CRUSHED) + page.evaluate(_SERIOUS, None)
         page.emulate_media(color_scheme="dark")
         found += page.evaluate(_SERIOUS, ["color-contrast", "link-in-text-block"])
         page.emulate_media(color_scheme="light")

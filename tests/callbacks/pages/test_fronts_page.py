@@ -41,6 +41,8 @@ def catalog(tmp_path_factory):
     rows += [("policies", 1000, name, 10, 2, *results) for name, *results in POLICIES]
     rows += [("many", 1000, f"s{at:02}", 10, 2, 100 + at, 900 + at) for at in range(12)]
     rows += [("gaps", 1000, "a", 10, 2, 100, 900), ("gaps", 1000, "a", 20, 2, None, 500)]
+    rows += [("loadless", None, *about) for about in KV]
+    rows += [("unhurried", 1000, *about, None, energy_j) for *about, _, energy_j in KV]
     rows += [("timeless", 1000, "a", 10, 2, 100, None)]
     folder = tmp_path_factory.mktemp("fronts")
     pd.DataFrame(rows, columns=COLUMNS).assign(time_s=20).to_csv(folder / "a.csv", index=False)
@@ -233,6 +235,19 @@ def test_the_details_say_how_far_each_best_setting_holds(catalog):
     said = words(page(catalog, stage="late").parts["best"][0])
     assert "os_tuned holds the SLA up to 400K requests/s" in said
     assert page(catalog, "workload=policies", "late").parts["best"][0] is None
+
+
+@pytest.mark.parametrize("workload", ["loadless", "unhurried"])
+@pytest.mark.parametrize("search", ["per=run&log=true", "system=os_tuned&log=true"])
+def test_runs_with_no_load_or_no_latency_still_get_their_savings(catalog, workload, search):
+    search = f"workload={workload}&{search}"
+    # With no latency, nothing tests the SLA, and the slowest setting wins.
+    saving = "20.0% less" if workload == "loadless" else "25.0% less"
+    view = page(catalog, search)
+    assert saving in cards(view)["os_tuned"] and "No repeats" in cards(view)["os_tuned"]
+    assert any(saving in label for label in labels(view.figures["fronts"]))
+    assert any(label.endswith("baseline") for label in labels(view.figures["fronts"]))
+    assert saving in words(page(catalog, search, "late").parts["best"])
 
 
 def test_an_empty_view_blames_a_filter_only_if_one_is_set(catalog):
