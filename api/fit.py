@@ -105,7 +105,15 @@ def _plainest(model: str) -> str:
 
 
 def why_not_fitted(sweep: Sweep) -> str:
-    return shortfall(observe(sweep)) or NO_INTERRUPT_MODEL
+    if not (why := shortfall(observe(sweep))):
+        return NO_INTERRUPT_MODEL
+    whole = sweep.unfiltered()
+    if whole.setting_count == sweep.setting_count or shortfall(observe(whole)):
+        return why
+    return (
+        f"The filters leave {sweep.setting_count:,} of this sweep's "
+        f"{count(whole.setting_count, 'setting')}, which is too few to fit."
+    )
 
 
 def labelled(sweep: Sweep, fit: Fit, rows: pd.DataFrame) -> pd.DataFrame:

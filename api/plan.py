@@ -69,12 +69,14 @@ def report(plan: Plan, others: list[str]) -> Iterator[str]:
     yield ("(simulated) " if plan.is_simulated else "") + "".join(answers.answer(plan))
     yield from (f"  {line}" for line in answers.total_lines(plan))
     yield from (f"Caution: {words}." for words in answers.cautions(plan))
-    yield from (f"Note: {words}." for words in (*answers.remarks(plan), *others))
+    yield from (
+        f"Note: {words}." for words in (*answers.terms(plan), *answers.grounds(plan), *others)
+    )
     yield from (f"Measure next: {run.words}." for run in next_runs(plan))
 
 
 def require_any(plan: Plan) -> None:
-    if not any(plan.steps("schedule")):
+    if not plan.steps["schedule"]:
         cautions = (f"Caution: {words}." for words in answers.cautions(plan))
         raise UserError("\n".join(["".join(answers.answer(plan)).rstrip(), *cautions]))
 
@@ -126,7 +128,7 @@ def plan_result(
         save(catalog, plan, output)
     remarks = [SIMULATED] if plan.is_simulated else []
     remarks += [f"Caution: {words}" for words in answers.cautions(plan)]
-    remarks += [*answers.total_lines(plan), *answers.remarks(plan), *others]
+    remarks += [*answers.total_lines(plan), *answers.terms(plan), *answers.grounds(plan), *others]
     remarks += [f"Measure next: {run.words}" for run in next_runs(plan)]
     rows = plan_rows(plan)
     return Result(

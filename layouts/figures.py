@@ -157,6 +157,15 @@ def guide_line(panel: int, along: str, value: float) -> dict[str, Any]:
     }
 
 
+def add_limit(layout: dict[str, Any], panel: int, value: float, words: str, is_log: bool) -> None:
+    """Draw a labelled line across a panel, at a value of its y axis."""
+    line = {"line": {"color": INK, "width": 1, "dash": "dash"}}
+    layout.setdefault("shapes", []).append(guide_line(panel, "y", value) | line)
+    place = {"x": 1, "xanchor": "right", "y": math.log10(value) if is_log else value}
+    label = place | {"yref": f"y{suffix(panel)}", "font": {"size": 11}}
+    layout["annotations"].append(panel_title(panel, text(words)) | label)
+
+
 def with_legend_above(drawn: Figure, **options: Any) -> Figure:
     drawn["layout"]["legend"] |= {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"} | options
     return drawn

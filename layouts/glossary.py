@@ -95,6 +95,21 @@ TERMS = (
         "it, and the Runs page gives the reason.",
     ),
     Term(
+        "Headroom",
+        "[Hh]eadroom",
+        "Spare capacity. With 10% headroom, a setting must also hold the SLA at a load 10% higher.",
+    ),
+    Term(
+        "Stock",
+        "[Ss]tock",
+        "The server as it comes, with the OS choosing the interrupt delay and the frequency.",
+    ),
+    Term(
+        "Schedule",
+        "^Schedule$",
+        "A setting for each range of load. The server changes setting as its load moves.",
+    ),
+    Term(
         "Campaign",
         "[Cc]ampaigns?",
         "A set of runs that belong together, such as one import or one sweep. Two campaigns are "

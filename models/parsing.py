@@ -52,6 +52,10 @@ def positive(text: str, unit: str = "") -> float:
     return value
 
 
+def request_rate(text: str) -> float:
+    return positive(text, "requests/s")
+
+
 def between(least: float, most: float, what: str = "a number") -> Callable[[str], float]:
     def parse(text: str) -> float:
         if not least <= (value := amount(text)) <= most:

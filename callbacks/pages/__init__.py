@@ -6,13 +6,24 @@ from urllib.parse import urlsplit
 
 from jouletrace.callbacks.forms import Link
 from jouletrace.callbacks.page import Page
-from jouletrace.callbacks.pages import compare, explore, model, pareto, query, runs, timeline, tune
+from jouletrace.callbacks.pages import (
+    compare,
+    explore,
+    model,
+    pareto,
+    plan,
+    query,
+    runs,
+    timeline,
+    tune,
+)
 from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.models.errors import UserError
 
 PAGES = (
     pareto.PAGE,
     compare.PAGE,
+    plan.PAGE,
     explore.PAGE,
     timeline.PAGE,
     model.PAGE,

@@ -19,7 +19,6 @@ from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import model_one_knob
 from jouletrace.layouts.model import details, figures, loads, tables
 from jouletrace.layouts.model import page as layout
-from jouletrace.loaders.formats.load_curves import parse_load
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models import parsing
 from jouletrace.models.errors import UserError
@@ -102,7 +101,7 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     for name, limits in _SUPPOSED.items():
         yield link.one(name, parsing.between(*limits), None).hidden()
     has_loads = workload.is_rate and len(_family(every, sweeps[0]).sweeps) > 1
-    at_load = link.one("at_load", parse_load, None)
+    at_load = link.one("at_load", parsing.request_rate, None)
     yield at_load if has_loads or at_load.value else at_load.hidden()
     axes = {"dvfs_ghz": "DVFS", "itr_us": "ITR"} | ({"load": "Load"} if has_loads else {})
     yield link.choose("against", axes, "dvfs_ghz")

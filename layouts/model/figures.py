@@ -1,6 +1,7 @@
 """The Model page's main figures: the curves over the measurements, and the predicted front."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from jouletrace.layouts.figures import (
     Figure,
     Trace,
+    add_limit,
     axis,
     figure,
     guide_line,
@@ -29,6 +31,7 @@ from jouletrace.models.fit.best import Best, setting_name
 from jouletrace.models.fit.estimates import exponent
 from jouletrace.models.fit.predictions import OTHER_KNOB, Curve
 from jouletrace.models.fit.scenario import Scenario
+from jouletrace.models.goals import Goal
 from jouletrace.models.labels import KNOB_TITLES, plain
 from jouletrace.models.metrics import Metric, metric
 
@@ -149,8 +152,8 @@ def curves_figure(scenario: Scenario) -> Figure:
         if len(others):
             traces.append(_dots(knob, result, others, FADED) | on_panel(at) | {"showlegend": False})
         for curve, colour in zip(curves, colours, strict=True):
-            drawn = _traces(knob, result, curve, colour)
-            traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
+            own = _traces(knob, result, curve, colour)
+            traces += [trace | on_panel(at) | {"showlegend": False} for trace in own]
         shown = [
             rows[f"{result.name}_measured"] for rows in (others, *(c.measured for c in curves))
         ]
@@ -162,7 +165,20 @@ def curves_figure(scenario: Scenario) -> Figure:
     if len(others):
         traces.append(legend_entry("Marks", "on no curve", marker={"color": FADED, "size": 7}))
     sla = scenario.sweep.goal.sla_phrases
-    return side_by_side(scenario.title, traces, axes, 380, sla=sla, meta=CLICKABLE)
+    drawn = side_by_side(scenario.title, traces, axes, 380, sla=sla, meta=CLICKABLE)
+    return with_bounds(drawn, scenario.sweep.goal, results(scenario))
+
+
+def with_bounds(drawn: Figure, goal: Goal, panels: Sequence[Metric]) -> Figure:
+    """Draw the goal's bounds on the panels of their metrics, where they fall within the axis."""
+    layout = drawn["layout"]
+    for (at, result), bound in product(enumerate(panels), goal.bounds):
+        y_axis = layout[f"yaxis{suffix(at)}"]
+        is_log, (low, high) = y_axis.get("type") == "log", y_axis["range"]
+        low, high = (10**low, 10**high) if is_log else (low, high)
+        if bound.metric == result.name and low < bound.limit < high:
+            add_limit(layout, at, bound.limit, f"SLA: {bound.words}", is_log)
+    return drawn
 
 
 def _front(grid: pd.DataFrame, x: Metric) -> pd.DataFrame:

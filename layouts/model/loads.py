@@ -16,7 +16,14 @@ from jouletrace.layouts.figures import (
     numbers,
     on_panel,
 )
-from jouletrace.layouts.model.figures import CLICKABLE, clickable, ramp, result_axis, side_by_side
+from jouletrace.layouts.model.figures import (
+    CLICKABLE,
+    clickable,
+    ramp,
+    result_axis,
+    side_by_side,
+    with_bounds,
+)
 from jouletrace.layouts.theme import FADED, INK, translucent
 from jouletrace.models.fit.loads.scenario import LoadScenario
 from jouletrace.models.labels import KNOB_TITLES, listed, number, plain, quantity, rate_words
@@ -68,10 +75,9 @@ def loads_figure(scenario: LoadScenario) -> Figure:
     traces, axes, shapes = [], [], []
     for at, result in enumerate(scenario.results):
         for ghz, colour in colours.items():
-            drawn = _curve(scenario, ghz, result, colour)
-            traces += [trace | on_panel(at) | {"showlegend": False} for trace in drawn]
+            own = _curve(scenario, ghz, result, colour)
+            traces += [trace | on_panel(at) | {"showlegend": False} for trace in own]
         limits = [bound.limit for bound in goal.bounds if bound.metric == result.name]
-        shapes += [guide_line(at, "y", limit) for limit in limits]
         values = pd.concat([scenario.curves[result.name], scenario.measured[result.name]])
         most = _MOST_OVER_THE_OWN * scenario.own_curve[result.name].median()
         shown = pd.Series([*values.clip(upper=most), *(limit for limit in limits if limit < most)])
@@ -88,10 +94,16 @@ def loads_figure(scenario: LoadScenario) -> Figure:
         legend_entry("Marks", "90% interval", line={"color": FADED, "width": 10}),
     ]
     delay = "polling" if np.isnan(scenario.itr_us) else f"ITR {scenario.itr_us:g} µs"
-    meta = CLICKABLE | {"caption": [f"SLA: {goal.bounds_words}"] if goal.bounds else []}
-    return side_by_side(
-        f"{scenario.family.whole.title} · {delay}", traces, axes, 380, meta=meta, shapes=shapes
+    drawn = side_by_side(
+        f"{scenario.family.whole.title} · {delay}",
+        traces,
+        axes,
+        380,
+        sla=goal.sla_phrases,
+        meta=CLICKABLE,
+        shapes=shapes,
     )
+    return with_bounds(drawn, goal, scenario.results)
 
 
 def prediction_note(scenario: LoadScenario) -> html.P:

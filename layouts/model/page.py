@@ -71,10 +71,11 @@ _SWEEP = (
     HIDE_SUSPECT,
 )
 CONTROLS = (
-    *(replace(control, resets=(*control.resets, *_OF_FIT)) for control in (*_SWEEP, GOAL[0])),
+    *(replace(control, resets=(*control.resets, *_OF_FIT)) for control in _SWEEP),
+    Control("against", "Curves along", "radio"),
+    replace(GOAL[0], resets=(*GOAL[0].resets, *_OF_FIT)),
     *GOAL[1:],
-    Control("against", "Curves along", "radio", section="What if"),
-    Control("model", "Model", resets=_OF_FIT),
+    Control("model", "Model", section="What if", resets=_OF_FIT),
     *SLIDERS,
     Control("at_itr_us", "At ITR (µs)", "field", narrow=True, keeps_zoom=True),
     Control("at_dvfs_ghz", "At DVFS (GHz)", "field", narrow=True, keeps_zoom=True),
@@ -188,7 +189,7 @@ def not_fitted(best: Best, why: str, parameters: Parameters) -> list[Any]:
     way_out: Any = "Or choose another load, system or model."
     if any(name in parameters for name in SWEPT):
         unfiltered = href("model", parameters, itr_us=(), dvfs_ghz=())
-        way_out = html.A("Or clear the ITR and DVFS filters.", href=unfiltered)
+        way_out = html.A("Clear the ITR and DVFS filters.", href=unfiltered)
     problem = html.Div([html.P(why), html.P(way_out)], className="empty")
     return [*_headline(best, [], parameters), problem]
 
@@ -220,7 +221,7 @@ def what_if_note(scenario: Scenario) -> html.P | None:
     measured, cost = scenario.measured_at(row), scenario.sweep.goal.cost
     if is_missing((measured or row).get(cost)):
         return None
-    verb = "was measured at" if measured else "is predicted to give"
+    verb = "was measured to give" if measured else "is predicted to give"
     words = f"{setting_name(row)} {verb} {best.result_words(measured or row)}. "
     return note([html.Strong("What if: "), words, caution(doubts_of(scenario, row, measured))])
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jouletrace.layouts import figures
 from jouletrace.layouts.figures import Figure, Trace, axis, numbers, on_panel, suffix, text
-from jouletrace.layouts.theme import INK, MUTED, mix, translucent
+from jouletrace.layouts.theme import MUTED, mix, translucent
 from jouletrace.models.arrays import Array, Floats
 from jouletrace.models.labels import quantity, rate_words
 from jouletrace.models.metrics import Metric, metric
@@ -35,7 +35,7 @@ def strategy_colours(plan: Plan, colours: Mapping[str, str]) -> dict[str, str]:
 
 
 def _panels(plan: Plan) -> list[tuple[str, Metric]]:
-    """List the column and the metric of each panel under the load's."""
+    """List the column and the metric of each panel over the load's."""
     cost = plan.tuned.outlook.goal.cost
     rate = Metric(
         cost,
@@ -81,17 +81,20 @@ def day_figure(plan: Plan, colours: Mapping[str, str]) -> Figure:
     edges = edges / (DAY_H if is_long else 1)
     middles, is_known = (edges[:-1] + edges[1:]) / 2, ~np.isnan(loads)
     levels = np.searchsorted(curve.levels, np.nan_to_num(loads))
-    fill = {"fill": "tozeroy", "fillcolor": translucent(MUTED, 0.12)}
-    traces = [_stairs(edges, np.nan_to_num(loads), line={"width": 0}, **fill)]
-    traces.append(_stairs(edges, loads, line={"color": MUTED, "width": 1.5}, hoverinfo="y"))
-    for panel, (column, entry) in enumerate(panels, 1):
+    fill = {"fill": "tozeroy", "fillcolor": translucent(MUTED, 0.12), "line": {"width": 0}}
+    outline = {"line": {"color": MUTED, "width": 1.5}, "hoverinfo": "y"}
+    traces = [
+        _stairs(edges, values, **style, **on_panel(len(panels)))
+        for values, style in ((np.nan_to_num(loads), fill), (loads, outline))
+    ]
+    for panel, (column, entry) in enumerate(panels):
         for strategy, rows in plan.parts.items():
             values = np.where(is_known, rows[column].to_numpy(dtype=float)[levels], np.nan)
             basis, colour = rows.basis.to_numpy()[levels], shades[strategy]
             line = {"color": colour, "width": _WIDTHS[strategy]}
             named = {
                 "name": STRATEGIES[strategy],
-                "showlegend": panel == 1 and not np.isnan(values).all(),
+                "showlegend": panel == 0 and not np.isnan(values).all(),
             }
             traces.append(
                 _stairs(
@@ -122,7 +125,7 @@ def day_figure(plan: Plan, colours: Mapping[str, str]) -> Figure:
         traces.append(figures.legend_dot("", "Measured", size=8))
     if GUESS in kinds:
         traces.append(figures.legend_entry("", "A guess", line={"color": MUTED, "dash": "dot"}))
-    titles = ["Load (requests/s)", *(entry.title for _, entry in panels)]
+    titles = [*(entry.title for _, entry in panels), "Load (requests/s)"]
     layout: dict[str, Any] = {"shapes": [], "annotations": []}
     for panel, title in enumerate(titles):
         is_last = panel == len(panels)
@@ -132,10 +135,10 @@ def day_figure(plan: Plan, colours: Mapping[str, str]) -> Figure:
         layout[f"xaxis{suffix(panel)}"] = axis(time, range=[0, edges[-1]], **ticks, **matches)
         layout[f"yaxis{suffix(panel)}"] = axis(rangemode="tozero")
         layout["annotations"].append(figures.panel_title(panel, f"<b>{text(title)}</b>"))
-    for bound in plan.goal.bounds:
-        if bound.metric == plan.goal.performance:
-            _add_bound(layout, len(panels), bound.limit, f"SLA: {bound.words}")
-    caption = [f"SLA: {plan.goal.bounds_words}"] if plan.goal.bounds else []
+    for panel, (_, entry) in enumerate(panels):
+        for bound in (bound for bound in plan.goal.bounds if bound.metric == entry.name):
+            figures.add_limit(layout, panel, bound.limit, f"SLA: {bound.words}", is_log=False)
+    caption = [f"{plan.workload.name} · {plan.tuned.outlook.system}", *plan.goal.sla_phrases]
     caption += [f"Baseline: {plan.stock.outlook.system}"] if plan.stock else []
     drawn = figures.figure(
         traces,
@@ -146,16 +149,3 @@ def day_figure(plan: Plan, colours: Mapping[str, str]) -> Figure:
         **layout,
     )
     return figures.with_legend_above(drawn, y=1.05, traceorder="normal")
-
-
-def _add_bound(layout: dict[str, Any], panel: int, limit: float, words: str) -> None:
-    line = figures.guide_line(panel, "y", limit)
-    layout["shapes"].append(line | {"line": {"color": INK, "width": 1, "dash": "dash"}})
-    label = {
-        "x": 1,
-        "xanchor": "right",
-        "y": limit,
-        "yref": f"y{suffix(panel)}",
-        "font": {"size": 11},
-    }
-    layout["annotations"].append(figures.panel_title(panel, text(words)) | label)

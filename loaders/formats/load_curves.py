@@ -87,11 +87,6 @@ def parse_load_curve(text: str) -> LoadCurve:
         raise ValueError(str(error)) from None
 
 
-def parse_load(text: str) -> float:
-    """Read one load, such as 600K or 600,000. Raises ValueError."""
-    return parse_load_curve(f"{text.replace(' ', '')}:{DAY_H} 0:0").peak
-
-
 def _from_cells(cells: list[str]) -> LoadCurve:
     pairs = [cell.removesuffix("h").split(":") for cell in cells]
     is_grouped = all(re.fullmatch(r"[^,]*|[0-9]{1,3}(,[0-9]{3})+", pair[0]) for pair in pairs)

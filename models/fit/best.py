@@ -199,7 +199,13 @@ class Best:
     def elsewhere_words(self) -> str | None:
         if not self.elsewhere:
             return None
-        found = self._found_at(self.elsewhere)
+        found, cost = self._found_at(self.elsewhere), self.sweep.goal.cost
+        if (
+            self.predicted
+            and self.is_prediction
+            and self.predicted[cost] < self.elsewhere.best[cost]
+        ):
+            return f"The best measured outside this sweep is {found}"
         return f"A better setting was measured outside this sweep, at {found}"
 
     def least_energy_words(self) -> str | None:

@@ -82,6 +82,14 @@ class Sweep:
         rivals = Rivals(matching(self.rivals.runs, filters), self.goal)
         return replace(self, runs=matching(self.runs, filters), rivals=rivals)
 
+    def unfiltered(self) -> "Sweep":
+        """Take all of the workload's runs that have this sweep's keys."""
+        runs = self.workload.runs
+        is_own = is_swept(runs)
+        for name, value in self.keys.items():
+            is_own &= runs[name].isna() if value is None else runs[name] == value
+        return replace(self, runs=runs[is_own])
+
     def labelled(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         """Put the sweep's keys and the model before each row, and the runs' origin after it."""
         keys = pd.DataFrame({**self.keys, "model": model}, index=rows.index)

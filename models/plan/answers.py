@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from jouletrace.models.frames import varying_knobs
 from jouletrace.models.labels import count, listed, number, quantity, rate_words, setting_label
 from jouletrace.models.metrics import CATALOGUE, change_pct, metric, terms_of
 from jouletrace.models.plan import STRATEGIES
@@ -10,7 +9,7 @@ from jouletrace.models.plan.curves import hours_words
 from jouletrace.models.plan.outlook import BORROWED, GUESS, MEASURED, PREDICTED, UNKNOWN
 from jouletrace.models.plan.plans import Plan
 from jouletrace.models.plan.strategies import NO_SETTING
-from jouletrace.models.runs import is_missing
+from jouletrace.models.runs import UNSPECIFIED, is_missing
 
 _LOADS_NAMED = 3
 _PACKAGE_METERS = ("energy_j", "power_w")
@@ -31,8 +30,8 @@ def _when(rows: pd.DataFrame) -> str:
 def setting_words(plan: Plan, strategy: str, choice: int) -> str:
     """Name the knobs that differ among the system's settings, or all if none does."""
     setting = plan.setting(strategy, choice)
-    knobs = varying_knobs(plan.choices(strategy).outlook.settings)
-    return setting_label(setting, knobs, otherwise=setting_label(setting))
+    knobs = plan.choices(strategy).outlook.knobs
+    return setting_label(setting, knobs, otherwise=setting_label(setting, None, "its own settings"))
 
 
 def saving_pct(plan: Plan, strategy: str, against: str = "baseline") -> float | None:
@@ -44,7 +43,7 @@ def saving_pct(plan: Plan, strategy: str, against: str = "baseline") -> float | 
     return None if is_missing(change) else change
 
 
-def _change_words(change: float) -> str:
+def change_words(change: float) -> str:
     return f"{abs(change):.1f}% {'more' if change > 0 else 'less'}"
 
 
@@ -56,6 +55,7 @@ def unheld_levels(plan: Plan) -> pd.DataFrame:
 def answer(plan: Plan) -> list[str]:
     """Give the sentence in pieces, of which every second is stressed."""
     system, totals, unheld = plan.tuned.outlook.system, plan.totals, unheld_levels(plan)
+    system = "this server" if system == UNSPECIFIED else system
     servers = plan.request.fleet.servers
     pieces = [""]
     if len(unheld):
@@ -76,19 +76,19 @@ def answer(plan: Plan) -> list[str]:
         pieces += [f"{number(totals.kwh_per_year['schedule'])} kWh a year", ""]
         if change is not None:
             pieces[-1] += ", "
-            pieces += [_change_words(change), " than stock"]
+            pieces += [change_words(change), " than stock"]
     elif change is not None:
         pieces[-1] += " uses "
-        pieces += [f"{_change_words(change)} {noun}", " than stock"]
+        pieces += [f"{change_words(change)} {noun}", " than stock"]
     else:
-        pieces[-1] += f" has {count(len(list(plan.steps('schedule'))), 'step')}"
+        pieces[-1] += f" has {count(len(plan.steps['schedule']), 'step')}"
     pieces[-1] += ". "
     if plan.parts["static"].choice.iloc[0] == NO_SETTING:
         pieces[-1] += "" if len(unheld) else "No single setting holds the whole day."
     elif (single := saving_pct(plan, "static")) is not None:
-        pieces[-1] += f"One setting all day uses {_change_words(single)}."
+        pieces[-1] += f"One setting all day uses {change_words(single)}."
     elif (single := saving_pct(plan, "static", "schedule")) is not None:
-        pieces[-1] += f"One setting all day uses {_change_words(single)} than that."
+        pieces[-1] += f"One setting all day uses {change_words(single)} than that."
     pieces[-1] = pieces[-1].rstrip()
     return pieces
 
@@ -158,10 +158,13 @@ def cautions(plan: Plan) -> list[str]:
     found, schedule = [*plan.goal.cautions], plan.parts["schedule"]
     if len(unheld := unheld_levels(plan)):
         found.append(_miss_words(plan, int(unheld.index[0])))
-    loaded = {name: rows[rows.load > 0] for name, rows in plan.parts.items()}
-    guessed = pd.concat(rows[rows.basis == GUESS] for rows in loaded.values())
-    if len(guessed):
-        found.append(f"figures at {_when(guessed)} are a guess, beyond the measured loads")
+    loaded = pd.concat(rows[rows.load > 0] for rows in plan.parts.values())
+    for basis, words in (
+        (GUESS, "are a guess, beyond the measured loads"),
+        (BORROWED, "are those of a higher measured load, so the saving there is rough"),
+    ):
+        if len(own := loaded[loaded.basis == basis]):
+            found.append(f"figures at {_when(own)} {words}")
     idle = schedule[(schedule.load == 0) & ~plan.is_counted]
     if len(idle):
         found.append(
@@ -237,24 +240,28 @@ def basis_words(plan: Plan) -> str:
     hours = rows.hours.groupby(rows.basis).sum()
     kinds = {
         MEASURED: "measured",
-        BORROWED: "borrowed from the next higher measured load, which overstates power",
+        BORROWED: "borrowed from the next higher measured load (which overstates power)",
         PREDICTED: "predicted between measured loads",
-        GUESS: "a guess",
+        GUESS: "guessed",
         UNKNOWN: "unknown",
     }
     parts = [
         f"{hours_words(hours[kind])} {words}" for kind, words in kinds.items() if kind in hours
     ]
-    return f"of the schedule's day: {', '.join(parts)}"
+    return f"the schedule's day has {listed(parts)}"
 
 
-def remarks(plan: Plan) -> list[str]:
-    """List, as phrases, what the plan is for and what it rests on."""
-    request, found = plan.request, []
-    headroom = (
-        f"{request.headroom_pct:g}% headroom in load" if request.headroom_pct else "no headroom"
-    )
-    found.append(f"{plan.workload.title}, {plan.goal.words}, with {headroom}")
+def terms(plan: Plan) -> list[str]:
+    """List, as phrases, what the plan was made for."""
+    headroom_pct = plan.request.headroom_pct
+    headroom = f"{headroom_pct:g}% headroom in load" if headroom_pct else "no headroom"
+    asked = f"{plan.workload.title}, {plan.goal.words}, with {headroom}"
+    return [asked, *plan.request.curve.remarks]
+
+
+def grounds(plan: Plan) -> list[str]:
+    """List, as phrases, what the plan rests on."""
+    found = []
     if plan.stock:
         choice = plan.parts["baseline"].choice.iloc[0]
         setting = setting_label(plan.setting("baseline", choice), otherwise="")
@@ -262,7 +269,7 @@ def remarks(plan: Plan) -> list[str]:
         found.append(
             f"stock is {plan.stock.outlook.system}" + (f" with {setting}{best}" if setting else "")
         )
-    found += [basis_words(plan), meter_words(plan), *request.curve.remarks]
+    found += [basis_words(plan), meter_words(plan)]
     if plan.others:
         found.append(f"a schedule keeps to one system; {listed(plan.others)} can be planned too")
     return found
@@ -272,7 +279,7 @@ def strategy_words(plan: Plan, strategy: str) -> str:
     """Say what a strategy sets."""
     choice = plan.parts[strategy].choice.iloc[0]
     if strategy == "schedule":
-        return count(len(list(plan.steps(strategy))), "step") + " by load"
+        return count(len(plan.steps[strategy]), "step") + " by load"
     if choice == NO_SETTING:
         return "none holds the whole day"
     return (

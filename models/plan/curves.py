@@ -114,9 +114,8 @@ class LoadCurve:
 
 def shaped(shape: str, peak: float) -> LoadCurve:
     """Make one of SHAPES."""
-    title, shares_pct = SHAPES[shape]
-    loads = np.array(shares_pct) * peak / 100
-    words = f"the load is a made-up shape, {title.lower()}, and not this server's own"
+    loads = np.array(SHAPES[shape][1]) * peak / 100
+    words = "the load is a made-up shape, not this server's own"
     return LoadCurve.of(loads, np.ones(len(loads)), (words,))
 
 

@@ -63,7 +63,7 @@ def _for_steps(plan: Plan) -> Iterator[NextRun]:
     """A step is sure once its setting is measured at the highest load that it must hold."""
     limit = "the headroom" if plan.request.headroom_pct else "the highest load"
     for strategy in ("static", "schedule"):
-        for step, rows in plan.steps(strategy):
+        for step, rows in plan.steps[strategy]:
             top, load = rows.iloc[-1], plan.tuned.raised[rows.index[-1]]
             owner = f"the step up to {rate_words(step.up_to_load)}"
             owner = "the single setting" if strategy == "static" else owner

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, Floats, Mask
-from jouletrace.models.fit.loads.fitting import SERVED, LoadFit, fit_loads, medians
+from jouletrace.models.fit.loads.fitting import SERVED, LoadFit, fit_loads, folded
 from jouletrace.models.fit.sweeps import SWEPT
+from jouletrace.models.frames import varying_knobs
 from jouletrace.models.goals import Goal, Ranking
 from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
 from jouletrace.models.metrics import latency_percentiles
+from jouletrace.models.plan.saved import Setting
 from jouletrace.models.quality import LOAD_TOLERANCE
-from jouletrace.models.runs import EXCLUSION, Run
+from jouletrace.models.runs import EXCLUSION, Run, is_missing, setting_fields
 
 # Where a figure comes from. A borrowed one was measured, but at the next higher load.
 MEASURED, BORROWED, PREDICTED, GUESS, UNKNOWN = (
@@ -25,7 +27,12 @@ MEASURED, BORROWED, PREDICTED, GUESS, UNKNOWN = (
     "unknown",
 )
 # The model is asked about this many loads at most, and its answers are interpolated between them.
-_MOST_MODELLED_LOADS = 16
+_MOST_MODELLED_LOADS = 12
+# What folding runs into settings reads, besides their knobs and the goal's metrics.
+_ABOUT = (
+    *("setting", "run_id", "status", "cut_short", "origin", "has_trace"),
+    *("time_s", "energy_j", "edp_js", "achieved_rps"),
+)
 
 # Takes a family's runs, and the function that fits them. It may remember the result.
 Fitter = Callable[[pd.DataFrame, Callable[[], LoadFit | None]], LoadFit | None]
@@ -59,7 +66,10 @@ class Outlook:
         self.system = str(runs.system.iloc[0])
         self.metrics = list(dict.fromkeys([*metrics, *goal.metrics]))
         self.fields = [*KNOB_FIELDS, *own_knobs(runs.columns)]
-        self._points = goal.settings(runs)
+        # Runs have a hundred columns, and each would be copied at every step.
+        needed = [*setting_fields(runs.columns), *_ABOUT, *self.metrics]
+        self._runs = runs[list(dict.fromkeys(needed))].copy()
+        self._points = goal.settings(self._runs)
         if EXCLUSION in failed:
             failed = failed[failed[EXCLUSION].isna()]
         # A setting whose every repeat failed at some load was tried there, and did not hold.
@@ -77,6 +87,19 @@ class Outlook:
         )
         self.is_tried = np.zeros(self._point_at.shape, dtype=bool)
         self.is_tried[rows, columns] = True
+
+    @cached_property
+    def knobs(self) -> list[str]:
+        """Those that differ among the settings."""
+        return varying_knobs(self.settings)
+
+    @cached_property
+    def knob_values(self) -> list[Setting]:
+        """Each setting's knob fields, with the null ones left out."""
+        return [
+            {name: value for name, value in fields.items() if not is_missing(value)}
+            for fields in self.settings.to_dict("records")
+        ]
 
     def _table(self, name: str) -> Floats:
         return np.asarray(np.r_[self._points[name].to_numpy(dtype=float), np.nan][self._point_at])
@@ -143,11 +166,13 @@ class Outlook:
                 is_served[members] = share[1] >= 1 - LOAD_TOLERANCE
             for name, band in modelled.items():
                 bands[name][:, members] = band
+        # One measured load makes no line, but it can still be borrowed.
+        is_open &= ~np.isnan(bands[self.goal.cost][0])
         value = {n: np.where(is_open, band[0], known.value[n]) for n, band in bands.items()}
         low, high = (
             {n: np.where(is_open, b[end], np.nan) for n, b in bands.items()} for end in (1, 2)
         )
-        is_met, excess = ~np.isnan(value[self.goal.cost]), np.zeros(is_open.shape)
+        is_met, excess = is_open, np.zeros(is_open.shape)
         for ends, is_upper in ((high, True), (low, False)):
             side = Goal(
                 self.goal.cost, tuple(b for b in self.goal.bounds if b.is_upper == is_upper)
@@ -157,11 +182,7 @@ class Outlook:
         # just below one at which every run of it failed.
         is_believed = (_taken(self.passes, below) != 0) & (_taken(self._point_at, above) != -1)
         holds = np.where(is_open, is_met & is_served & is_believed, known.holds)
-        basis = np.select(
-            [~is_open, np.isnan(value[self.goal.cost]), is_guess],
-            [known.basis, UNKNOWN, GUESS],
-            PREDICTED,
-        )
+        basis = np.select([~is_open, is_guess], [known.basis, GUESS], PREDICTED)
         excess, source = np.where(is_open, excess, known.excess), np.where(is_open, -1, above)
         return Evidence(basis, value, low, high, holds, excess, source)
 
@@ -193,15 +214,17 @@ class Outlook:
         """Fit each family of settings that share all knobs but the delay and the frequency."""
         held = [name for name in self.fields if name not in SWEPT]
         latencies = [name for name in self.metrics if _is_latency(name)]
-        both = pd.concat([self.settings[held], self.runs[held]])
+        both = pd.concat([self.settings[held], self._runs[held]])
         numbers = both.groupby(held, dropna=False).ngroup().to_numpy()
         of_settings, of_runs = np.split(numbers, [len(self.settings)])
         found = []
         for number in np.unique(of_runs):
-            runs = self.runs[of_runs == number]
+            runs = self._runs[of_runs == number]
 
             def compute(runs: pd.DataFrame = runs) -> LoadFit | None:
-                return fit_loads(medians(runs, [*latencies, self._power]), latencies, self._power)
+                # Settings are judged by their means, which one bad repeat can raise.
+                means = folded(runs, [*latencies, self._power], "mean")
+                return fit_loads(means, latencies, self._power)
 
             if fit := fitter(runs, compute):
                 found.append((np.flatnonzero(of_settings == number), fit))

@@ -96,11 +96,14 @@ class Plan:
 
     @cached_property
     def is_counted(self) -> pd.Series:
-        """The levels that totals cover: those that every strategy with any figure has one for."""
-        known = [rows.cost.notna() for rows in self.parts.values()]
-        held = self.parts["schedule"].cost.notna()
-        counted = pd.concat([held, *(own for own in known if (own & held).any())], axis=1)
-        return counted.all(axis=1)
+        """The levels that totals cover: those at which the schedule and stock both have figures.
+
+        If stock has them for under half of the schedule's hours, it gets no total instead.
+        """
+        schedule = self.parts["schedule"]
+        held = schedule.cost.notna()
+        both = held & self.parts.get("baseline", schedule).cost.notna()
+        return both if 2 * schedule.hours[both].sum() >= schedule.hours[held].sum() else held
 
     @cached_property
     def totals(self) -> pd.DataFrame:
@@ -121,28 +124,27 @@ class Plan:
         rows = rows.assign(
             campaign=self.workload.campaign,
             workload=self.workload.name,
-            within_sla=rows.within_sla.mask(
-                rows.within_sla.fillna(False) & bool(self.goal.untested)
-            ),
             servers=self.request.fleet.servers,
             power_metric=self.meter,
             origin="simulated" if self.is_simulated else min(outlook.runs.origin),
         )
+        # Meeting the other bounds says nothing of one that no run measured.
+        for name in ("within_sla", "has_headroom") if self.goal.untested else ():
+            rows[name] = rows[name].mask(rows[name].fillna(False))
         columns = ["strategy", "load", "system", *outlook.fields, "hours", *metrics, "is_measured"]
         columns += [*YEARLY, "basis", "measured_at_load", "within_sla", "has_headroom", *intervals]
         columns += ["servers", "power_metric", "campaign", "workload", "origin"]
         return rows.reindex(columns=columns).reset_index(drop=True)
 
     def setting(self, strategy: str, choice: int) -> Setting:
-        fields = self.choices(strategy).outlook.settings.iloc[choice].items()
-        return {
-            str(name): value if isinstance(value, str) else float(value)
-            for name, value in fields
-            if not is_missing(value)
-        }
+        return self.choices(strategy).outlook.knob_values[choice]
 
-    def steps(self, strategy: str) -> Iterator[tuple[Step, pd.DataFrame]]:
-        """Join neighbouring levels that have one setting. Each step comes with its levels' rows."""
+    @cached_property
+    def steps(self) -> dict[str, list[tuple[Step, pd.DataFrame]]]:
+        """Neighbouring levels that have one setting, joined. Each comes with its levels' rows."""
+        return {strategy: list(self._steps(strategy)) for strategy in ("static", "schedule")}
+
+    def _steps(self, strategy: str) -> Iterator[tuple[Step, pd.DataFrame]]:
         rows, from_load = self.parts[strategy], 0.0
         for choice, members in groupby(rows.index, lambda at: rows.choice[at]):
             own = rows.loc[list(members)]
@@ -177,8 +179,8 @@ class Plan:
             packets_per_request=None if is_missing(packets) else float(f"{packets:.4g}"),
             hardware=hardware,
             stock=None if stock is None else self.setting("baseline", stock.choice.iloc[0]),
-            static=next((step for step, _ in self.steps("static")), None),
-            schedule=[step for step, _ in self.steps("schedule")],
+            static=next((step for step, _ in self.steps["static"]), None),
+            schedule=[step for step, _ in self.steps["schedule"]],
         )
 
 
@@ -211,7 +213,7 @@ def _stock_runs(runs: pd.DataFrame, filters: Filters, system: str | None) -> pd.
 def plannable_systems(runs: pd.DataFrame, baseline: str | None) -> list[str]:
     """List the systems to choose among. A baseline with one setting has nothing to plan."""
     knobs = with_modes(name for name in runs if is_knob(name))
-    sizes = runs.drop_duplicates(["system", *knobs]).groupby("system").size()
+    sizes = runs[["system", *knobs]].drop_duplicates().groupby("system").size()
     return [name for name in sizes.index if name != baseline or sizes[name] > 1] or [*sizes.index]
 
 
@@ -224,7 +226,8 @@ def make_plan(workload: Workload, goal: Goal, request: Request) -> Plan:
     if why := why_no_plan(workload):
         raise UserError(why)
     every, cost = per_second(workload.runs, goal.cost)
-    every = every[every.load.notna() & ~(is_suspect(every) & request.hide_suspect)]
+    is_left_out = every.load.isna() | (is_suspect(every) & request.hide_suspect)
+    every = every[~is_left_out] if is_left_out.any() else every
     filters = request.filters.without("campaign", "workload")
     if not ((runs := matching(every, filters)).load > 0).any():
         raise UserError(f"No usable run of {workload.title} with a load passes the filters.")
@@ -244,18 +247,15 @@ def make_plan(workload: Workload, goal: Goal, request: Request) -> Plan:
     stock_runs = _stock_runs(every, filters, baseline)
     stock = choices(stock_runs, failed[:0], 0) if len(stock_runs) else None
     systems = plannable_systems(runs, baseline)
-    alike = [
-        name
-        for name in systems
-        if name != baseline and words_of(name)[:1] == words_of(baseline or "")[:1]
-    ]
+    alike = [name for name in systems if words_of(name)[:1] == words_of(baseline or "")[:1]]
     tried = [
         choices(runs[runs.system == name], failed[failed.system == name], request.headroom_pct)
-        for name in (alike if alike and not filters["system"] else systems)
+        for name in (alike if set(alike) - {baseline} and not filters["system"] else systems)
     ]
     tuned = tried[0] if len(tried) == 1 else min(tried, key=_merit)
-    others = plannable_systems(matching(every, filters.without("system")), baseline)
-    others = [name for name in others if name != tuned.outlook.system]
+    if filters["system"]:
+        systems = plannable_systems(matching(every, filters.without("system")), baseline)
+    others = [name for name in systems if name != tuned.outlook.system]
     meter = goal.cost if is_metered else watts
     return Plan(workload, goal, request, tuned, stock, meter, watts, others)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
+from jouletrace.models.labels import listed
 from jouletrace.models.runs import EXCLUSION, Run, is_missing
 from jouletrace.models.workloads import Workload
 
@@ -36,12 +37,20 @@ def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
         )
     means = runs[list({*goal.metrics, "achieved_rps"})].groupby(runs.load).mean()
     held, verb = float(point["load"]), "holds the SLA" if goal.bounds else "keeps up"
-    for load in sorted({*means.index, *failed.load}):
-        results = {"load": load, **means.loc[load]} if load in means.index else None
-        if not results or not goal.can_win(results):
-            fault = f"it {goal.miss_words(results)}" if results else "every run failed"
-            at = workload.load_label(load).removesuffix(" requests/s")
-            return Reach(held, load, f"{verb} up to {workload.load_label(held)}; at {at} {fault}")
+
+    def fault(load: float) -> str | None:
+        at = workload.load_label(load).removesuffix(" requests/s")
+        if load not in means.index:
+            return f"at {at} every run failed"
+        results = {"load": load, **means.loc[load]}
+        return None if goal.can_win(results) else f"at {at} it {goal.miss_words(results)}"
+
+    loads = sorted({*means.index, *failed.load})
+    for load in loads:
+        if fault(load):
+            # The first miss may be narrow, and the highest load shows how bad it gets.
+            faults = listed(list(dict.fromkeys(filter(None, map(fault, (load, loads[-1]))))))
+            return Reach(held, load, f"{verb} up to {workload.load_label(held)}; {faults}")
         held = load
     if held == point["load"]:
         return Reach(held, None, "was not measured at a higher load")

@@ -8,12 +8,20 @@ import pandas as pd
 
 from jouletrace.models.arrays import Array, Floats, Mask
 from jouletrace.models.plan.curves import LoadCurve
-from jouletrace.models.plan.outlook import BORROWED, MEASURED, UNKNOWN, Evidence, Fitter, Outlook
+from jouletrace.models.plan.outlook import (
+    BORROWED,
+    GUESS,
+    MEASURED,
+    UNKNOWN,
+    Evidence,
+    Fitter,
+    Outlook,
+)
 
 # With more loads than this, a schedule changes setting only where that saves this share of the
 # day's cost. It would otherwise follow the noise, with a step for each load.
 _FEW_LEVELS = 8
-_WORTH_A_STEP = 0.001
+_WORTH_A_STEP = 0.0025
 NO_SETTING = -1
 
 
@@ -67,14 +75,17 @@ class Choices:
         return np.where(self.at_levels(holds), short, np.inf)
 
     @cached_property
-    def _is_borrowed(self) -> Mask:
-        return np.asarray(self.at_levels(self.evidence.basis) == BORROWED)
+    def _doubts(self) -> Array:
+        """Count what is borrowed or guessed. A setting with firmer figures wins at any cost."""
+        basis = self.evidence.basis
+        is_doubtful = (self.at_levels(basis) == BORROWED) | (self.at_levels(basis) == GUESS)
+        return np.asarray(is_doubtful.astype(int) + (self.at_raised(basis) == GUESS))
 
     def _first(self, levels: Mask) -> int:
         """Find the best setting for all of these levels at once."""
         goal, shortfalls = self.outlook.goal, self._shortfalls[:, levels].sum(axis=1)
         performance = self.at_levels(self.evidence.value[goal.performance or goal.cost])
-        keys = (performance, self._costs, self._is_borrowed)
+        keys = (performance, self._costs, self._doubts)
         best = int(np.lexsort([*(key[:, levels].sum(axis=1) for key in keys), shortfalls])[0])
         return best if np.isfinite(shortfalls[best]) else NO_SETTING
 
@@ -96,7 +107,9 @@ class Choices:
         chosen = np.array([self._first(own) for own in np.eye(len(self.raised), dtype=bool)])
         levels = np.flatnonzero(self._is_loaded & (chosen != NO_SETTING))
         if self.fitter and len(levels) > _FEW_LEVELS:
-            is_eligible = self._shortfalls == self._shortfalls.min(axis=0)
+            cells = chosen, np.arange(len(chosen))
+            is_eligible = self._shortfalls == self._shortfalls[cells]
+            is_eligible &= self._doubts == self._doubts[cells]
             chosen[levels] = _with_few_changes(
                 np.where(is_eligible, self._costs, np.inf)[:, levels]
             )

@@ -2,15 +2,23 @@
 
 import io
 from itertools import product
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import jouletrace as library
+from jouletrace.api.workloads import load_workload
+from jouletrace.callbacks.pages.plan import PAGE
 from jouletrace.loaders.formats.plan_files import read_plan
+from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.store import Store
+from jouletrace.models.plan.reach import reach
 from rigs import generated_loads as generated
+from rigs import views
 from rigs.generated_loads import DELAYS_US, FREQUENCIES_GHZ, truth
+from tests.api.test_fit import text
 
 DAY = {100_000: 12, 200_000: 8, 400_000: 4}
 SETTINGS = list(product(DELAYS_US, FREQUENCIES_GHZ))
@@ -95,7 +103,7 @@ def test_between_loads_measurements_are_borrowed_and_the_model_does_better(plan)
         400_000,
     )
     assert borrowed.kwh_per_year == pytest.approx(least_kwh({400_000: 24}))
-    assert "24 h borrowed from the next higher" in said(lent)
+    assert "at 300K requests/s (24 h a day) are those of a higher measured load" in said(lent)
     predicted = part(result := plan(day, headroom_pct=0), "schedule").iloc[0]
     assert (predicted.is_measured, predicted.basis) == (False, "predicted")
     p99_us, power_w = truth(predicted.itr_us, predicted.dvfs_ghz, 300_000)
@@ -188,6 +196,20 @@ def test_with_no_baseline_no_saving_is_claimed(store_of, curve):
     assert "stock" not in result.answer and "no stock system was measured" in said(result)
 
 
+def test_measurements_at_one_load_are_borrowed_and_never_stretched(store_of, curve):
+    runs = generated.runs()
+    store = store_of(runs[(runs.system == "os_tuned") | (runs.load == 100_000)])
+    result = store.plan(load_curve=curve({50_000: 4, 200_000: 20}), headroom_pct=0)
+    assert part(result, "baseline").basis.tolist() == ["borrowed", "unknown"]
+    assert "stock" not in result.answer and "so there is no saving to state" in said(result)
+
+
+def test_a_tuned_baseline_is_its_best_single_setting(plan):
+    result = plan(baseline="os_tuned", measured_only=True)
+    assert set(result.rows.system) == {"os_tuned"}
+    assert part(result, "baseline").kwh_per_year.sum() == pytest.approx(least_kwh(DAY))
+
+
 def test_with_no_meter_there_are_no_kwh(store_of, curve):
     runs = generated.runs().rename(columns={"energy_j": "cpu_busy_s"})
     result = store_of(runs).plan(load_curve=curve(), price_per_kwh=1)
@@ -244,3 +266,36 @@ def test_what_cannot_be_planned_says_why(plan, folder, store_of, curve):
         plan(baseline="windows")
     with pytest.raises(library.UserError, match="closed loop"):
         store_of(generated.runs().assign(workload="netpipe")).plan(load_curve=curve())
+
+
+def test_the_page_gives_the_librarys_answer_from_its_link(plan, folder):
+    result = plan(
+        {0: 2, 150_000: 18, 400_000: 4}, servers=3, price_per_kwh=0.3, load=[100_000, 400_000]
+    )
+    catalog, link = Catalog(Store(folder)), urlsplit(result.link).query
+    assert text(views.rendered(PAGE, catalog, link).parts["headline"]).startswith(result.answer)
+    pd.testing.assert_frame_equal(views.exported(PAGE, catalog, link), result.rows)
+
+
+def test_the_page_plans_a_shape_whatever_load_follows_from_fronts(folder):
+    catalog = Catalog(Store(folder))
+    rows = views.exported(PAGE, catalog, "load=100000&shape=flat&measured_only=true")
+    assert rows.kwh_per_year.tolist()[1:] == pytest.approx([least_kwh({400_000: 24})] * 2)
+    view = views.rendered(PAGE, catalog, "peak=5M&measured_only=true")
+    assert text(view.parts["headline"]).startswith("No setting of os_tuned is known")
+    view, [notice] = views.view_and_notices(PAGE, catalog, "curve=200K+lots&measured_only=true")
+    assert "a load is 'lots'" in notice and "made-up shape" in text(view.parts["headline"])
+
+
+def test_a_winner_holds_only_up_to_the_first_load_that_it_fails(folder):
+    workload = load_workload(Catalog(Store(folder)), "lab", "kv")
+    goal = workload.goal()
+    points = goal.settings(workload.runs).set_index(["itr_us", "dvfs_ghz", "load"], drop=False)
+    slow, fast, top = (
+        reach(workload, goal, dict(points.loc[at]))
+        for at in ((100, 1.6, 100_000), (100, 2.8, 100_000), (100, 2.8, 400_000))
+    )
+    assert (slow.holds_up_to, slow.breaks_at) == (200_000, 400_000)
+    assert slow.words.endswith(f"at 400K it has p99 {truth(100, 1.6, 400_000)[0]:,.0f} µs")
+    assert (fast.holds_up_to, fast.breaks_at) == (400_000, None)
+    assert top.words == "was not measured at a higher load"

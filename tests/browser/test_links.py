@@ -130,7 +130,9 @@ def test_fifty_page_switches_keep_the_filters_and_leave_no_blank_chart(demo):
         # Some switches interrupt the one before.
         if switch % 7 < 2:
             demo.settle()
-            assert demo.page.locator(".figure:visible .trace, .ag-row").count(), page.name
+            # A closed loop has no load to plan for, and the page says so.
+            shown = ".empty" if page.name == "plan" else ".figure:visible .trace, .ag-row"
+            assert demo.page.locator(shown).count(), page.name
             assert demo.parameters["load"] == ["8192"]
     assert state(demo.click("Fronts")) == first
 

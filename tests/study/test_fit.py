@@ -61,3 +61,12 @@ def test_the_quiescent_part_agrees_with_measured_busy_time(ask, study_store):
     total_us = parts.detect_us + parts.work_us + parts.quiescent_us
     assert len(parts) > 8 and (parts.quiescent_j > 0).all()
     assert (parts.quiescent_us / total_us).tolist() == pytest.approx(1 - parts.busy_fraction, 0.01)
+
+
+def test_a_delay_and_a_frequency_that_leave_one_setting_are_named_as_the_cause(study_store):
+    link = "workload=memcached&load=400000&itr_us=20&dvfs_ghz=1.3"
+    catalog = Catalog(Store(study_store))
+    said = str(views.rendered(PAGE, catalog, f"{link}&system=linux_tuned").parts["headline"])
+    assert "The filters leave 1 of this sweep's 99 settings" in said and "Measure next" not in said
+    with pytest.raises(library.UserError, match="no run at both that ITR and that DVFS"):
+        views.rendered(PAGE, catalog, f"{link}&system=ebbrt_tuned")

@@ -13,7 +13,7 @@ from jouletrace.models.fit.loads.fitting import (
     LEAST_SETTINGS,
     LoadFit,
     fit_loads,
-    medians,
+    folded,
 )
 from jouletrace.models.fit.sweeps import SWEPT, Sweep, energy_metric
 from jouletrace.models.labels import count
@@ -59,7 +59,7 @@ class Family:
         if not self.whole.workload.is_rate:
             return None
         runs, power = per_second(self.whole.runs, self.energy_metric)
-        return fit_loads(medians(runs, [*self.latencies, power]), self.latencies, power)
+        return fit_loads(folded(runs, [*self.latencies, power], "median"), self.latencies, power)
 
     @property
     def shortfall(self) -> str:

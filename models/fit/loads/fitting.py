@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -31,12 +32,15 @@ _SEARCHED = np.linspace(0.05, 2, 27)
 _PLACE = [*SWEPT, "load"]
 
 
-def medians(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+def folded(
+    runs: pd.DataFrame, metrics: Sequence[str], statistic: Literal["mean", "median"]
+) -> pd.DataFrame:
     """Fold runs into a row for each delay, frequency and load, with its `served_share`."""
-    runs = runs[runs.load > 0]
-    values = runs[list(metrics)].assign(**{SERVED: (runs.achieved_rps / runs.load).clip(upper=1)})
+    runs = runs.loc[runs.load > 0, list(dict.fromkeys([*_PLACE, "achieved_rps", *metrics]))]
+    metrics = list(dict.fromkeys(metrics))
+    values = runs[metrics].assign(**{SERVED: (runs.achieved_rps / runs.load).clip(upper=1)})
     groups = values.where(values > 0).groupby([runs[name] for name in _PLACE], dropna=False)
-    return groups.median().reset_index()
+    return groups.agg(statistic).reset_index()
 
 
 def _is_enough(rows: pd.DataFrame) -> bool:
@@ -56,7 +60,7 @@ def _points(measured: pd.DataFrame, itr_us: ArrayLike, ghz: ArrayLike, load: Arr
 
 @dataclass(frozen=True)
 class LoadFit:
-    # As `medians` gives them.
+    # As `folded` gives them.
     measured: pd.DataFrame
     # By metric. There is one for `served_share` only if some setting fell behind its load.
     surfaces: dict[str, Surface]
@@ -146,7 +150,7 @@ def _crossing(loads: Floats, excess: Floats) -> float:
 def fit_loads(
     measured: pd.DataFrame, latencies: Sequence[str], power: str | None
 ) -> LoadFit | None:
-    """Fit those of the metrics that enough of the medians have. None if there is no such metric."""
+    """Fit those of the metrics that enough `folded` rows have. None if there is no such metric."""
     is_behind = measured[SERVED] < 1 - LOAD_TOLERANCE
     surfaces = {}
     for name in dict.fromkeys([*latencies, *filter(None, [power, is_behind.any() and SERVED])]):

@@ -105,7 +105,7 @@ class LoadScenario:
             noun = metric(self.fit.latencies[0]).short_noun
             meaning = f"its {noun} is {SATURATED_LATENCY} times that of no load, or it falls behind"
         if is_missing(load := row["saturation_load"]):
-            return "It is not expected to saturate within twice the highest measured load."
+            return "At a guess, it does not saturate within twice the highest measured load."
         low, high = row["saturation_load_low"], row["saturation_load_high"]
         reach = (
             f"{rate_words(low, 2)} or more"

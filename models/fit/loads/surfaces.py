@@ -17,10 +17,9 @@ from jouletrace.models.fit.loads.forms import LoadForm, Points
 from jouletrace.models.fit.residuals import COVERAGE, invert
 from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
 
-_STARTS = 4
 _USUAL_NOISE = 0.02
 _LEAST_NOISE = 0.002
-_ROUNDS = 6
+_ROUNDS = 4
 _DEGREES_OF_FREEDOM = 4
 # The covariance's parts, by their lengths in delay, frequency, load and work, as shares of each
 # one's range. The first two are what a setting keeps from load to load.
@@ -50,12 +49,10 @@ def _residuals(form: LoadForm, points: Points, logs: Floats) -> Residuals:
 
 def _solve(form: LoadForm, points: Points, logs: Floats) -> dict[str, float]:
     free, residuals = form.parameters, _residuals(form, points, logs)
-    prior = np.tile([p.position(p.guess * p.scale) for p in free], (_STARTS, 1))
-    offsets = (np.random.default_rng(0).random(prior.shape) - 0.5) / 2
-    offsets[0] = 0
-    problems = Problems(residuals, np.ones((_STARTS, len(logs))), prior, _USUAL_NOISE)
-    found, costs = minimise(problems, np.clip(prior + offsets, 0, 1), 8, least_gain=0.1)
-    best, _ = minimise(problems, found[[costs.argmin()]], 30, least_gain=0.02)
+    # One start is enough: the load ties the parameters down, and the correction takes up the rest.
+    prior = np.array([[p.position(p.guess * p.scale) for p in free]])
+    problems = Problems(residuals, np.ones((1, len(logs))), prior, _USUAL_NOISE)
+    best, _ = minimise(problems, prior, 40, least_gain=0.05)
     return {p.name: float(p.value(best[0, at])) for at, p in enumerate(free)}
 
 

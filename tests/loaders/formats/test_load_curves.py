@@ -8,7 +8,6 @@ import pytest
 
 from jouletrace.loaders.formats.load_curves import (
     CurveOptions,
-    parse_load,
     parse_load_curve,
     read_load_curve,
 )
@@ -172,7 +171,3 @@ def test_pasted_values(text):
 def test_pasted_values_that_are_unclear_are_refused(text):
     with pytest.raises(ValueError, match="load"):
         parse_load_curve(text)
-
-
-def test_one_load():
-    assert [parse_load(text) for text in ("600K", "600,000", "0.6 M", "6e5")] == [600_000] * 4
