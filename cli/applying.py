@@ -52,6 +52,8 @@ def apply(
         None, [*chosen.warnings, hardware_warning(host, interface, chosen.hardware)]
     ):
         remark(f"warning: {warning}.")
+    if host.is_stand_in:
+        remark(f"{host.root} stands in for the machine.")
     title = f"{setting_label(chosen.fields)}, from {chosen.name}"
     if emit:
         print_text([script(emit, application, title)])

@@ -9,6 +9,7 @@ from jouletrace.collector.host import CPU_FOLDER, Host
 from jouletrace.collector.knobs import fields_of, knobs_of, to_hold
 from jouletrace.collector.knobs.control import take_control
 from jouletrace.collector.knobs.delay import Delay, Method
+from jouletrace.collector.knobs.journal import StateFolder
 from jouletrace.collector.knobs.knob import (
     CoalescingWrite,
     FileWrite,
@@ -18,6 +19,7 @@ from jouletrace.collector.knobs.knob import (
     level_of,
 )
 from jouletrace.collector.knobs.port import Port
+from jouletrace.collector.knobs.sleep import SleepLimit
 from jouletrace.collector.machine import driver_names, processor_name
 from jouletrace.collector.sweeps.spec import KNOB_NAMES, System
 from jouletrace.loaders.progress import Say
@@ -56,16 +58,17 @@ class Application:
 
     def writes(self, found: Mapping[str, State] | None = None) -> dict[str, list[Write]]:
         """List each knob's writes. `found` gives their snapshots, by default those of now."""
-        return {
-            name: list(knob.writes(self.levels[name], found[name] if found else knob.snapshot()))
-            for name, knob in self._knobs.items()
-            if name in self.levels
-        }
+        named = {name: knob for name, knob in self._knobs.items() if name in self.levels}
+        found = found or {name: knob.snapshot() for name, knob in named.items()}
+        found = {**found, **self._first_sleep_states()}
+        return {n: list(knob.writes(self.levels[n], found[n])) for n, knob in named.items()}
 
     def apply(self) -> list[Run]:
         """Leave the setting in force, with the old one journalled. Gives a row for each value."""
         with take_control(self.host, to_hold(self._knobs, self.levels), self._say) as control:
             control.set(self.levels)
+            for name, found in self._first_sleep_states().items():
+                self._knobs[name].apply(self.levels[name], found)
             rows = self._rows({entry.knob: entry.found for entry in control.entries})
             control.keep()
         return rows
@@ -73,6 +76,13 @@ class Application:
     def compare(self) -> list[Run]:
         """Give a row for each value that `apply` would write, with what the machine has."""
         return self._rows(None)
+
+    def _first_sleep_states(self) -> dict[str, State]:
+        """Give the states from before an earlier setting: a limit opens none that it finds off."""
+        entries = StateFolder(self.host).before_tuning.entries()
+        return {
+            e.knob: e.found for e in entries if e.knob == SleepLimit.name and e.knob in self.levels
+        }
 
     def _check(self) -> None:
         grid, faults = {name: [level] for name, level in self.levels.items()}, []

@@ -156,7 +156,9 @@ class Frequency(Knob):
                 wanted = {_LOW: khz, _HIGH: khz}
                 if "userspace" in self._governors(policy):
                     wanted |= {_GOVERNOR: "userspace", _SPEED: khz}
-            writes += self._limit_writes(policy, wanted[_LOW], wanted[_HIGH])
+            # A governor keeps the limits that it finds, and as read they may only be turbo's.
+            if not isinstance(level, str) or state[_LOW] == state[_HIGH]:
+                writes += self._limit_writes(policy, wanted[_LOW], wanted[_HIGH])
             writes += [
                 FileWrite(f"{policy}/{n}", wanted[n]) for n in (_GOVERNOR, _SPEED) if n in wanted
             ]

@@ -84,15 +84,17 @@ INLINE void pass_by(struct core *core, u64 t_ns)
 	*(volatile u8 *)&core->is_sampling = 0;
 }
 
+/* The next three are only run by hand, but libbpf 0 wants a name after the slash. */
+
 /* Fails if this core cannot read its package's energy. */
-SEC("raw_tp")
+SEC("raw_tp/try_energy")
 int try_energy(void *context)
 {
 	return log_energy(now_ns(), 1) != 0;
 }
 
 /* Run once on every core as the window opens. */
-SEC("raw_tp")
+SEC("raw_tp/begin")
 int begin(void *context)
 {
 	struct core *core = lookup(&cores, 0);
@@ -109,7 +111,7 @@ int begin(void *context)
 }
 
 /* And once more after it has closed. */
-SEC("raw_tp")
+SEC("raw_tp/end")
 int end(void *context)
 {
 	struct core *core = lookup(&cores, 0);

@@ -46,7 +46,6 @@ def send(source, target, packets, tag=b""):
         wire.bind((source, 0))
         for number in range(packets):
             wire.send(address + b"\2" + bytes(5) + tag + ETHER_TYPE + bytes(100 + number % 400))
-            time.sleep(0.0003)
 
 
 def ip(*commands):
@@ -99,15 +98,15 @@ def stacked(store):
         with take_control(HOST, [knobs_of(HOST, name)["itr_us"]], print) as control:
             control.set({"itr_us": delay_us})
             outcome["rx_usecs"][name] = [rx_usecs(port) for port in ("eth0", "eth2")]
-    traffic = [(source, "br0", PACKETS, VLAN_TAG) for source in ("eth1", "eth3")]
+    traffic = [(source, "br0", 1000, VLAN_TAG) for source in ("eth1", "eth3")]
     for method in ("nic", "software"):
         knobs = knobs_of(HOST, "br0", method)
         with take_control(HOST, [knobs["itr_us"]], print) as control:
             control.set({"itr_us": 5000.0})
             outcome[method] = recorded(store, "br0", label := read_setting(knobs), *traffic)
-            if method == "nic":
-                control.set({"itr_us": 100.0})
-                outcome["mislabelled"] = recorded(store, "br0", label, *traffic)
+    # Far above the time between packets, however slowly the guest runs.
+    label |= {"itr_us": 100_000.0, "itr_method": "nic"}
+    outcome["mislabelled"] = recorded(store, "br0", label, ("eth1", "br0", 1000, VLAN_TAG))
     return outcome | {"restored": [rx_usecs(port) for port in ("eth0", "eth2")]}
 
 
@@ -122,7 +121,9 @@ def software_delay(store):
         with Recorder(store, "near", HOST, read_setting(knobs)) as recorder:
             recorder.start()
             other = subprocess.Popen(["timeout", "0.5", "sh", "-c", "while :; do :; done"])
-            send("far", "near", 5000)
+            for _ in range(1000):
+                send("far", "near", 3)
+                time.sleep(0.001)
             other.wait()
             time.sleep(0.1)
             return recorder.finish()

@@ -79,6 +79,17 @@ def test_a_run_is_applied_with_every_value_printed_then_checked_and_undone(apply
     assert jouletrace("restore").exit_code == 0 and contents(host) == before
 
 
+def test_a_later_setting_reopens_sleep_states_and_a_governor_gets_no_cap(apply, host, jouletrace):
+    before, c6 = contents(host), f"{CPU_FOLDER}/cpu1/cpuidle/state3/disable"
+    stock = {"knob_sleep_limit_us": 133.0, "dvfs_mode": "governor", "dvfs_ghz": None}
+    assert "scaling_max_freq" not in apply("--emit", "sh", **stock).stdout
+    assert (apply().exit_code, host.read(c6)) == (0, "1")
+    assert "dvfs_ghz, sleep_limit_us." in apply("--check", **stock).stderr
+    assert (apply(**stock).exit_code, host.read(c6)) == (0, "0")
+    assert apply("--check", **stock).exit_code == 0
+    assert jouletrace("restore").exit_code == 0 and contents(host) == before
+
+
 @pytest.mark.parametrize("driver", ["mlx5_core", "i40e", "e1000e"])
 def test_a_nic_that_rounds_has_not_drifted_but_one_gone_adaptive_has(
     apply, host, monkeypatch, driver
