@@ -120,7 +120,13 @@ def _refusal(action: str, code: int = 0) -> UserError:
     code = code or ctypes.get_errno()
     if code == errno.EPERM:
         return UserError(f"Cannot {action}: it needs root, or CAP_BPF and CAP_PERFMON.")
-    return UserError("\n".join([f"Cannot {action}: {os.strerror(code)}.", *_warnings[-12:]]))
+    lines = [f"Cannot {action}: {os.strerror(code)}.", *_warnings[-12:]]
+    if library()._name.endswith(".0") and any("BTF" in line for line in _warnings):
+        lines.append(
+            "libbpf 0 cannot read the types of newer kernels. Boot the distribution's first "
+            "kernel series, or build libbpf 1 from https://github.com/libbpf/libbpf."
+        )
+    return UserError("\n".join(lines))
 
 
 class BpfObject:
