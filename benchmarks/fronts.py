@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from benchmarks import catalogs
-from benchmarks.measure import median_ms, report, timed
+from benchmarks.measure import report, timed
 from jouletrace.callbacks.pages.pareto import PAGE
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -41,10 +41,15 @@ def _with_pandas(store: Store) -> pd.DataFrame:
 def main() -> None:
     # Outside a server, no view is cached.
     store = catalogs.sweep_store(RUNS)
-    for what, show, most_ms in (("data", _data, 150), ("data, figure and tables", _view, None)):
+    for what, show, most_ms in (("data", _data, 150), ("first view", _view, None)):
         times = [timed(partial(show, store, search)) for search in _SEARCHES * 3]
         what = f"Pareto page's {what}, 12,960 of {RUNS:,} runs"
         report(what, statistics.median(t.wall_ms for t in times), "ms", at_most=most_ms)
-        report("  in CPU time", statistics.median(t.cpu_ms for t in times), "ms")
-    peer_ms = median_ms(partial(_with_pandas, store))
+        cpu_ms = statistics.median(t.cpu_ms for t in times)
+        report("  in CPU time", cpu_ms, "ms")
+    peer = [timed(partial(_with_pandas, store)) for _ in _SEARCHES * 2]
+    peer_ms = statistics.median(t.wall_ms for t in peer)
     report("Peer: pandas read_parquet, filter and means", peer_ms, "ms")
+    peer_cpu_ms = statistics.median(t.cpu_ms for t in peer)
+    report("  in CPU time", peer_cpu_ms, "ms")
+    report("The first view against the peer, in CPU time", cpu_ms / peer_cpu_ms, "×")

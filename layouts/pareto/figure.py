@@ -1,7 +1,7 @@
 """Pareto fronts: one load in a large plot for the screen, or every load in a grid for paper."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -20,6 +20,8 @@ from jouletrace.models.pareto.points import Pareto
 
 _LARGE_PX, _LEAST_GRID_PX = 420, 500
 _KEY_PX, _GROUP_PX = 19, 30
+# Marks of full size would crowd the small panels of a grid.
+_GRID_SCALE = 0.7
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Drawing:
         Its axes keep the names that they have in the grid, so that a zoom holds for both.
         """
         frame, (x, y) = self.frame(at, has_labels=True), on_panel(at).values()
-        drawn = self._traces(frame) + traces.selection_traces(frame, chosen)
+        drawn = self._traces(frame, self.marks) + traces.selection_traces(frame, chosen)
         keys = system_keys(frame.panel.points, self.colours, "") + self._predicted_key("")
         keys = [key | {"legendgroup": key["name"]} for key in keys]
         x_axis, y_axis = (_enlarged(axis) for axis in frame.axes())
@@ -66,17 +68,18 @@ class Drawing:
         return drawing
 
     def every_load(self) -> Figure:
+        marks = replace(self.marks, scale=_GRID_SCALE)
         drawn: list[Trace] = []
         layout: dict[str, Any] = {"annotations": [], "shapes": []}
         for at, panel in enumerate(self.panels):
             frame = self.frame(at)
-            drawn += [trace | on_panel(at) for trace in self._traces(frame)]
+            drawn += [trace | on_panel(at) for trace in self._traces(frame, marks)]
             layout[f"xaxis{suffix(at)}"], layout[f"yaxis{suffix(at)}"] = frame.axes()
             layout["annotations"].append(figures.panel_title(at, self._title(panel)))
             layout["annotations"] += guides.point_labels(frame, at, self.colours, is_large=False)
             layout["shapes"] += guides.guide_shapes(frame, at, self.colours)
         grid = figures.panel_grid(len(self.panels))
-        keys = self.marks.legend(self.pareto, self.panels, self.colours)
+        keys = marks.legend(self.pareto, self.panels, self.colours)
         keys += self._predicted_key("Model")
         # A legend that is taller than its figure scrolls, and hides its last keys.
         legend_px = _KEY_PX * len(keys) + _GROUP_PX * len({key["legendgroup"] for key in keys})
@@ -99,10 +102,10 @@ class Drawing:
         baseline = [f"Baseline: {pareto.baseline.system}"] if pareto.baseline.system else []
         return [*pareto.goal.sla_phrases, *baseline]
 
-    def _traces(self, frame: Frame) -> list[Trace]:
+    def _traces(self, frame: Frame, marks: Marks) -> list[Trace]:
         pareto = self.pareto
-        drawn = traces.point_traces(frame, self.marks, self.colours)
-        drawn += traces.ring_traces(frame, self.colours)
+        drawn = traces.point_traces(frame, marks, self.colours)
+        drawn += traces.ring_traces(frame, self.colours, marks.scale)
         drawn += [
             traces.predicted_trace(front[pareto.x], front[pareto.y], self.colours[system])
             for sweep, front in self.predicted

@@ -146,6 +146,8 @@ class Style:
 class Marks:
     size: _Scale
     shade: _Scale
+    # Of the sizes that the large plot has.
+    scale: float = 1
 
     @classmethod
     def of(cls, points: pd.DataFrame, size: str | None, shade: str | None) -> "Marks":
@@ -154,7 +156,9 @@ class Marks:
     def style(self, points: pd.DataFrame) -> Style:
         modes = _mode_numbers(points)
         sizes_px = _sizes_px(self.size.at(points)) + 3 * (modes == 3)
-        return Style(sizes_px, self.shade.at(points), modes, is_suspect(points).to_numpy())
+        return Style(
+            sizes_px * self.scale, self.shade.at(points), modes, is_suspect(points).to_numpy()
+        )
 
     def legend(self, pareto: Pareto, panels: list[Panel], colours: dict[str, str]) -> list[Trace]:
         """Give the legend of a figure that must stand alone, as on paper."""
@@ -162,7 +166,7 @@ class Marks:
         keys = system_keys(points, colours, "System and front")
         for name, share in self.size.examples():
             group = f"Size: {self.size.knob.short_label}"
-            keys.append(legend_dot(group, name, size=float(_sizes_px(share)[0])))
+            keys.append(legend_dot(group, name, size=float(_sizes_px(share)[0]) * self.scale))
         for name, share in self.shade.examples():
             group = f"Shade: {self.shade.knob.short_label}"
             keys.append(legend_dot(group, name, **_shading(share, hue)))

@@ -56,7 +56,7 @@ def point_traces(frame: Frame, marks: Marks, colours: dict[str, str]) -> list[Tr
             clouds.append(dots(system, own, "cloud", style.marker(own, colour, opacity)))
         if system in frame.fronts:
             own = frame.fronts[system]
-            line = {"mode": "lines+markers", "line": {"color": colour, "width": 2.5}}
+            line = {"mode": "lines+markers", "line": {"color": colour, "width": 2.5 * marks.scale}}
             front = dots(system, own, "front", style.marker(own, colour, 1))
             fronts.append(front | line | _spread(pareto, points, own, colour))
     return crosses + clouds + fronts
@@ -83,13 +83,14 @@ def _spread(pareto: Pareto, points: pd.DataFrame, members: Array, colour: str) -
     }
 
 
-def ring_traces(frame: Frame, colours: dict[str, str]) -> list[Trace]:
+def ring_traces(frame: Frame, colours: dict[str, str], scale: float) -> list[Trace]:
     """Ring the baseline, each system's best, and the settings that tie with those."""
     panel = frame.panel
 
     def rings(points: Sequence[Run], role: str, marker: dict[str, Any]) -> Trace:
         xs, ys = zip(*map(frame.place, points), strict=True)
-        return _markers(frame, xs, ys) | {"meta": role, "marker": marker}
+        sized = {"size": marker["size"] * scale, "line": {"width": marker["line"]["width"] * scale}}
+        return _markers(frame, xs, ys) | {"meta": role, "marker": marker | sized}
 
     found = []
     # The winner's goes on top.

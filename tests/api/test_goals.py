@@ -122,7 +122,7 @@ def test_any_two_knobs_size_and_shade_the_dots(lab):
     assert groups(dvfs_ghz=2, where="threads=2") == ["Shade: cstate", "Size: ITR"]
     dots = next(t for t in lab.pareto(size="threads", sla_us="off").figure().data if t.text)
     sizes = dict(zip(dots.text, dots.marker.size, strict=True))
-    assert {("threads 8" in text, size > 10) for text, size in sizes.items()} == {(1, 1), (0, 0)}
+    assert {("threads 8" in text, size > 7) for text, size in sizes.items()} == {(1, 1), (0, 0)}
 
 
 @pytest.mark.filterwarnings("ignore:.*differ in cstate")
