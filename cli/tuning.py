@@ -43,7 +43,7 @@ def tune(
     ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Search a stored sweep.")] = False,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Leave the best setting in force on this machine.")
+        bool, typer.Option("--apply", help="Leave the best setting in force, if it beats stock.")
     ] = False,
     watch: Annotated[
         bool, typer.Option("--watch", help="Stay, and tune again when the load shifts.")

@@ -86,9 +86,10 @@ class Outcome:
     goal: Goal | None = None
     # None unless some setting can win.
     best: TrialSpec | None = None
+    loop: Loop | None = None
 
 
-class _Trials:
+class Trials:
     """The trials so far. The first that works shows the loop, unless later ones show it closed."""
 
     def __init__(self, store: Store, tuning: Tuning) -> None:
@@ -169,7 +170,7 @@ def _with_goal(workload: Workload, tuning: Tuning) -> tuple[Workload, Goal]:
 def search(
     bench: Bench, store: Store, searched: Searched, load: float | None, request: Request, say: Say
 ) -> Outcome:
-    trials, most, aim = _Trials(store, request.tuning), request.tuning.trials, ""
+    trials, most, aim = Trials(store, request.tuning), request.tuning.trials, ""
     about = bench.campaign, bench.file.spec, request.tuning
     with showing_progress(store, "tune", *about, to_run=most) as progress:
         while len(trials.settings) < most and (
@@ -193,7 +194,8 @@ def search(
     settings = goal.settings(workload.runs)
     ranking = Ranking(settings, goal, np.flatnonzero(settings[goal.cost].notna()))
     best = ranking.best
-    chosen = searched.trial(trials.settings[trials.run_ids.index(best["example_run_id"])], load)
+    setting = trials.settings[trials.run_ids.index(best["example_run_id"])]
+    chosen = searched.trial(setting, load, trials.settings.count(setting))
     if not best["can_win"]:
         lack = requirement_words(goal, best, settings.within_sla.any())
         nearest = f"The nearest is {chosen.words}, which {goal.miss_words(best)}."
@@ -205,7 +207,7 @@ def search(
     )
     cautions = f" ({'; '.join(ranking.cautions)})" if ranking.cautions else ""
     say(f"Best of {made}: {chosen.words}: {results}{cautions}")
-    return Outcome(trials.rows(best["setting"]), goal, chosen)
+    return Outcome(trials.rows(best["setting"]), goal, chosen, workload.loop)
 
 
 def _aim_words(goal: Goal) -> str:

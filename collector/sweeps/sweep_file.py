@@ -88,6 +88,12 @@ class SweepFile:
     def server_of(self, system: str) -> list[str]:
         return self.systems[system].server or self.spec.workload.server
 
+    def add_baseline_for(self, system: str) -> None:
+        """Make sure of a stock system, which by default runs the same server as this one."""
+        if BASELINE not in self.spec.systems:
+            server = {"server": self.systems[system].server}
+            self.systems[BASELINE] = self._baseline().model_copy(update=server)
+
     def placed(self, command: list[str], is_load: bool) -> list[str]:
         """Give a filled command as it is to be run. Only the test bed changes it."""
         return command

@@ -12,6 +12,7 @@ from jouletrace.collector.doctor import warn_of_disturbances
 from jouletrace.collector.host import Host
 from jouletrace.collector.interface import Interface
 from jouletrace.collector.sweeps.bench import Bench, open_bench
+from jouletrace.collector.sweeps.confirming import confirm
 from jouletrace.collector.sweeps.search import Outcome, Request, Searched, search
 from jouletrace.collector.sweeps.spec import Tuning
 from jouletrace.collector.sweeps.sweep_file import SweepFile
@@ -57,24 +58,30 @@ def tune_live(
     system = file.systems[searched.system]
     if orders.apply and (system.nmap or system.carb):
         raise UserError("--apply sets knobs. It cannot leave a system's policy running.")
+    if orders.apply:
+        file.add_baseline_for(searched.system)
     with open_bench(file, store, host, say) as bench:
         warn_of_disturbances(host, say)
 
-        def tune(load: float | None) -> TrialSpec | None:
+        def tune(load: float | None) -> bool:
             outcome = search(bench, store, searched, load, request, say)
             report(outcome)
-            return outcome.best
+            verdict = "no better" if outcome.best else "unsound"
+            if orders.apply and outcome.best:
+                # A few runs might show another loop than the search's did.
+                tuning = request.tuning.model_copy(update={"loop": outcome.loop})
+                if (verdict := confirm(bench, store, outcome.best, tuning, say)) == "better":
+                    _apply(bench, outcome.best, say)
+            return verdict != "unsound"
 
         if orders.watch:
-            bests = [_watch(bench, partial(tune, loads[0]), request, orders, say)]
+            found = [_watch(bench, partial(tune, loads[0]), request, orders, say)]
         else:
-            bests = [tune(load) for load in loads]
-            if orders.apply and bests[0]:
-                _apply(bench, bests[0], say)
+            found = [tune(load) for load in loads]
         if not bench.control.is_kept:
             advice = "" if orders.apply else " --apply keeps the best setting."
             say(f"The knobs go back to how they were.{advice}")
-    return all(bests)
+    return all(found)
 
 
 def _apply(bench: Bench, best: TrialSpec, say: Say) -> None:
@@ -84,25 +91,23 @@ def _apply(bench: Bench, best: TrialSpec, say: Say) -> None:
 
 
 def _watch(
-    bench: Bench, tune: Callable[[], TrialSpec | None], request: Request, orders: Orders, say: Say
-) -> TrialSpec | None:
+    bench: Bench, tune: Callable[[], bool], request: Request, orders: Orders, say: Say
+) -> bool:
     campaign, rate = bench.file.campaign, partial(packet_rate, bench.file.spec.interface)
     for number in itertools.count(1):
         # Before the search, so that a shift during it is noticed afterwards.
         tuned_at_per_s = rate(request.tuning.check_s)
         # Rounds meet different loads, so their runs must not be averaged as repeats.
         bench.campaign = f"{campaign}-{datetime.now(UTC):%Y%m%dT%H%M%S}-round{number}"
-        best = tune()
-        if orders.apply and best:
-            _apply(bench, best, say)
-        else:
+        has_found = tune()
+        if not bench.control.is_kept:
             # An earlier round's choice was made for a load that is gone.
             bench.control.set({})
         if number == orders.rounds:
             break
         say(f"Watching the load, which was {tuned_at_per_s:,.0f} packets/s.")
         say(f"{wait_for_reason(request.tuning, tuned_at_per_s, rate)}: tuning again.")
-    return best
+    return has_found
 
 
 def packet_rate(interface: str, window_s: float) -> float:

@@ -54,6 +54,8 @@ def test_the_tuner_finds_that_one_connection_wants_no_delay(link, host, tmp_path
     serve = link.server.command(sys.executable, "-m", "http.server", "--bind", link.server.address)
     wrk = ["wrk", "-t1", "-c1", "-d1s", "--latency", f"http://{link.server.address}:8000/"]
     rest = '[systems.tuned]\nitr_us = [10, 100000]\n[tune]\nloop = "closed"\ntrials = 2'
+    # Only a winner that beats the stock setting is applied.
+    rest += "\n[systems.linux_default]\nitr_us = 200000"
     path = sweep_file(tmp_path, link.client.command(*wrk), rest)
     with started(serve, tmp_path / "site"):
         assert wait_until(lambda: run(*link.server.command("ss", "-Hltn")), 60)

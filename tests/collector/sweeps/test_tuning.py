@@ -71,6 +71,35 @@ def test_nothing_is_applied_if_nothing_will_do(lab, twist, said):
     assert contents(lab.host) == before
 
 
+@pytest.mark.parametrize(
+    ("twist", "is_applied", "status", "said"),
+    [
+        ("", True, 0, "the winner's wall is −20.0% (95%:"),
+        # The search's trial was lucky.
+        ("[ $calls -gt 2 ] && wall=$((100 + calls % 2 * 8))", False, 0, "which may be noise"),
+        ("[ $delay_ns = 0 ] && wall=60", False, 0, "so stock is better"),
+        ("[ $delay_ns = 0 ] && wall=60 p99=900", True, 0, "stock has p99 900 µs"),
+        ("[ $calls -gt 2 ] && p99=900", False, 1, "Measured again, the winner has p99 900 µs"),
+        ("[ $delay_ns = 0 ] && exit 1", False, 1, "since a run failed"),
+    ],
+)
+def test_a_winner_is_applied_only_if_it_beats_stock_again(lab, twist, is_applied, status, said):
+    before = contents(lab.host)
+    lab.write("itr_us = [100, 200]", "baseline = false", "loads = 1000\nwarmup_runs = 0")
+    lab.twist(
+        f"calls=$(wc -l < calls) wall=$((100 - delay_ns / 10000))\n{twist}\n"
+        'more=", \\"wall_w\\": $wall"'
+    )
+    outcome = lab.run("tune", "--trials", 2, "--cost", "wall_w", "--apply")
+    assert outcome.exit_code == status and said in outcome.stderr
+    assert (contents(lab.host) != before) == is_applied
+    if is_applied:
+        assert current_setting(lab.host, "test0")["itr_us"] == 200
+        repeats = lab.stored().groupby(["system", "itr_us"]).repeat.agg(sorted)
+        assert repeats["linux_default", 0] == [0, 1, 2]
+        assert repeats["linux_tuned", 200] == [0, 1, 2, 3]
+
+
 def test_a_small_space_is_tried_whole_before_any_setting_is_measured_again(lab):
     lab.write("itr_us = [10, 50, 400]", workload="", command=["./client", "9"])
     rows = lab.run("tune", "--trials", 4, "--objective", "latency").rows
@@ -123,7 +152,7 @@ def test_a_watch_tunes_again_when_the_load_shifts(lab, monkeypatch):
 
     monkeypatch.setattr("jouletrace.collector.sweeps.tuning.packet_rate", rate)
     lab.write("itr_us = [100, 200]")
-    lab.twist('[ "$(wc -l < calls)" -gt 3 ] && p99=$((p99 + 250))')
+    lab.twist('[ "$(wc -l < calls)" -gt 9 ] && p99=$((p99 + 250))')
     outcome = lab.run("tune", "--trials", 2, "--watch", "--rounds", 2, "--apply")
     bests = {row["campaign"]: row["itr_us"] for row in outcome.rows if row["is_best"]}
     assert list(bests.values()) == [200, 100]
