@@ -6,11 +6,12 @@ part of one that lies before its end. What one stretch gives up its neighbour ge
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from jouletrace.models.arrays import Array, Columns
-from jouletrace.models.trace.series import COUNTERS, ENERGY, NS_PER_S, Series, divide, select
+from jouletrace.models.trace.series import COUNTERS, ENERGY, NS_PER_S, Series, divide
 from jouletrace.models.trace.window import Window
 
 # The counters that a table of buckets gives shares of: those whose totals the page shows.
@@ -44,30 +45,42 @@ class Sharing:
     def shares(self, name: str) -> Array:
         """Give an amount by lane and stretch. It is NaN where no sample measured it."""
         amounts, is_measured = self._moved(name)
-        is_covered = self._moved("interval_ns")[0] >= 0.5
-        return np.where(is_measured & is_covered, np.maximum(amounts, 0), np.nan)
+        return np.where(is_measured & self._is_covered, np.maximum(amounts, 0), np.nan)
 
     def before_edges(self, name: str) -> Array:
         """Give, by lane and edge, the part of the cut sample that lies before the edge, or NaN."""
-        parts = np.full((len(self.lanes), len(self.edges_ns)), np.nan)
-        for row, lane in enumerate(self.lanes if name in self.cut else ()):
-            own = select(self.cut, self.cut[self.series.lane] == lane)
-            at = np.searchsorted(own["t_ns"], self.edges_ns)
-            reached = np.flatnonzero(at < len(own["t_ns"]))
-            own = select(own, at[reached])
-            elapsed_ns = self.edges_ns[reached] - (own["t_ns"] - own["interval_ns"])
-            part = own[name] * divide(elapsed_ns, own["interval_ns"])
-            parts[row, reached] = np.where(elapsed_ns > 0, part, np.nan)
-        return parts
+        samples, fractions = self._cuts
+        return self.cut[name][samples] * fractions if name in self.cut else fractions * np.nan
+
+    @cached_property
+    def _cuts(self) -> tuple[Array, Array]:
+        """By lane and edge: the row in `cut`, and the fraction of it before the edge, or NaN."""
+        shape = len(self.lanes), len(self.edges_ns)
+        samples, fractions = np.zeros(shape, dtype=int), np.full(shape, np.nan)
+        for row, lane in enumerate(self.lanes if self.cut else ()):
+            own = np.flatnonzero(self.cut[self.series.lane] == lane)
+            at = np.searchsorted(self.cut["t_ns"][own], self.edges_ns)
+            reached = at < len(own)
+            samples[row, reached] = chosen = own[at[reached]]
+            lengths_ns = self.cut["interval_ns"][chosen]
+            elapsed_ns = self.edges_ns[reached] - (self.cut["t_ns"][chosen] - lengths_ns)
+            fraction = divide(elapsed_ns, lengths_ns)
+            fractions[row, reached] = np.where(elapsed_ns > 0, fraction, np.nan)
+        return samples, fractions
+
+    @cached_property
+    def _is_covered(self) -> Array:
+        """Times are whole nanoseconds, so less than half of one is a rounding error."""
+        return self._moved("interval_ns")[0] >= 0.5
 
     def _moved(self, name: str) -> tuple[Array, Array]:
         before = self.before_edges(name)
         amounts, is_measured = np.diff(np.nan_to_num(before)), ~np.isnan(before[:, 1:])
         if name in self.cells:
-            own = select(self.cells, ~np.isnan(self.cells[name]))
-            stretches = np.searchsorted(self.edges_ns, own["end_ns_max"], "right") - 1
-            at = np.searchsorted(self.lanes, own["lane"]), stretches
-            np.add.at(amounts, at, own[name])
+            known = ~np.isnan(self.cells[name])
+            stretches = np.searchsorted(self.edges_ns, self.cells["end_ns_max"][known], "right") - 1
+            at = np.searchsorted(self.lanes, self.cells["lane"][known]), stretches
+            np.add.at(amounts, at, self.cells[name][known])
             is_measured[at] = True
         return amounts, is_measured
 

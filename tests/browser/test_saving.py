@@ -95,6 +95,7 @@ def proofs(proofreader, client, link):
         "/explore?workload=memcached&plot=parallel&load=50000",
         "/explore?workload=memcached&plot=variance",
         "/explore?workload=memcached&z=itr_us&colour=p99_us&load=50000",
+        "/query?sql=SELECT+workload,system,count(*)+AS+runs+FROM+runs+GROUP+BY+ALL",
         GRID_4_BY_4,
     ],
 )
