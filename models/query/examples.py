@@ -1,11 +1,14 @@
 """Queries to start from. Each is written for the runs at hand, so that it has an answer."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from textwrap import dedent
 
 import pandas as pd
 
+from jouletrace.models.filters import identifier
+from jouletrace.models.knobs import own_knobs
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import is_missing
 
@@ -30,6 +33,7 @@ def _condition(runs: pd.DataFrame, names: list[str]) -> str:
     """Select the runs that have the first one's values."""
 
     def test(name: str, value: str | float) -> str:
+        name = name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else identifier(name)
         if is_missing(value):
             return f"{name} IS NULL"
         quoted = "'{}'".format(value.replace("'", "''")) if isinstance(value, str) else plain(value)
@@ -63,8 +67,9 @@ def examples(runs: pd.DataFrame) -> list[Example]:
 def _of_summaries(runs: pd.DataFrame) -> Iterator[Example]:
     if len(swept := runs.dropna(subset=["itr_us", "energy_j"])):
         sweep = _widest(swept, _SWEEP)
-        # The frequency is held, or the mean over it would hide what the delay does.
-        sweep = _widest(sweep, ["dvfs_ghz"])
+        # The other knobs are held, or a mean over them would pass for what the delay does.
+        others = [name for name in ("power_cap_w", *own_knobs(sweep)) if sweep[name].notna().any()]
+        sweep = _widest(sweep, ["dvfs_ghz", *others])
         yield _example(
             "Energy against ITR",
             """
@@ -75,7 +80,7 @@ def _of_summaries(runs: pd.DataFrame) -> Iterator[Example]:
               AND itr_us IS NOT NULL AND status <> 'failed'
             GROUP BY ALL ORDER BY ALL
             """,
-            _condition(sweep, [*_SWEEP, "dvfs_ghz"]),
+            _condition(sweep, [*_SWEEP, "dvfs_ghz", *others]),
             x="itr_us",
             y="energy_j",
             colour="system",

@@ -68,6 +68,18 @@ def test_the_gap_example_counts_each_cores_gaps(catalog, queries_in_process):
         assert own.gap_us.tolist() == pytest.approx(10 ** (bins / 10) / 1000)
 
 
+def test_the_energy_example_holds_the_other_knobs(tmp_path, queries_in_process):
+    store = Store(tmp_path)
+    settings = [(itr_us, cap_w, p) for itr_us in (10, 20) for cap_w in (55, 135) for p in "ab"]
+    runs = [
+        {"itr_us": itr_us, "power_cap_w": cap_w, "knob_p.state": p, "energy_j": itr_us + cap_w}
+        for itr_us, cap_w, p in settings
+    ]
+    add_runs(store, *(summary_run(f"r{at}", **run) for at, run in enumerate(runs)))
+    found = exported(PAGE, Catalog(store), "")
+    assert found[["runs", "energy_j"]].values.tolist() == [[1, 65], [1, 75]]
+
+
 def test_an_example_reads_only_the_start_of_long_runs(catalog, queries_in_process, monkeypatch):
     monkeypatch.setattr(examples, "_MOST_EVENTS", 100)
     gaps = examples.examples(catalog.runs())[2]
