@@ -12,7 +12,7 @@ CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
 HEADLESS_SHELL = shutil.which("chromium-headless-shell") or CHROMIUM
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
 
-_SETTLED = """() => {
+SETTLED = """() => {
   const shown = window.jouletrace?.shown;
   if (!shown || shown.search !== location.search) return false;
   if (document.querySelector('body.busy, [data-dash-is-loading=true], .dash-graph--pending'))
@@ -73,7 +73,7 @@ class Tab:
         # Twice, since details are asked for just after the view arrives.
         for _ in range(2):
             self.page.wait_for_timeout(120)
-            self.page.wait_for_function(_SETTLED, polling=30)
+            self.page.wait_for_function(SETTLED, polling=30)
         return self
 
     @contextmanager
