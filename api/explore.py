@@ -97,6 +97,7 @@ class Explored:
             if not any(lengths in caution for caution in cautions):
                 cautions.append(f"{lengths}, so their totals are not comparable")
         found = variance_remarks(plot) if isinstance(plot, Variance) else remarks(plot)
+        found = [*answer.evidence, *found]
         return answer.pieces, [f"Caution: {'; '.join(cautions)}", *found] if cautions else found
 
     def rows(self) -> pd.DataFrame:
@@ -163,8 +164,9 @@ def _lines(scope: Scope, asked: ExploreQuestion) -> Lines:
 
 def preset_links(catalog: Catalog) -> list[tuple[presets.Preset, presets.Parameters | None]]:
     """Pair each preset with its link in this store, or with None if the store lacks its runs."""
+    counted = ", ".join(f"count({name}) AS {name}" for name in presets.COUNTERS)
     contents = catalog.query(
-        """SELECT campaign, workload, system, load, power_cap_w, count(*) AS runs
+        f"""SELECT campaign, workload, system, load, power_cap_w, count(*) AS runs, {counted}
            FROM runs WHERE status <> 'failed' GROUP BY ALL"""
     ).to_pandas()
     return [(preset, presets.parameters(preset, contents)) for preset in presets.PRESETS]

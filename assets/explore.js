@@ -5,7 +5,11 @@
   const MOST_LASSO_CORNERS = 40;
   const DEGREES_PER_PX = 0.4;
   const LEAST_DRAG_PX = 4;
-  const NOTHING = { select: null, point: null, open: null };
+  // An outline names a panel, so the panels on screen must stay as they are.
+  const nothing = () => {
+    const focus = new URLSearchParams(location.search).get("focus");
+    return { select: null, point: null, open: null, focus };
+  };
   let hasTurned = false;
 
   // As many digits as tell one pixel from the next.
@@ -31,11 +35,11 @@
     explore: {
       plotly_selected(plot, event) {
         const places = event?.range ?? event?.lassoPoints;
-        if (places) jt.change({ ...NOTHING, select: outline(plot, places) });
+        if (places) jt.change({ ...nothing(), select: outline(plot, places) });
       },
       plotly_click(plot, event) {
         const point = event.points[0].customdata;
-        if (point && !hasTurned) jt.change({ ...NOTHING, point });
+        if (point && !hasTurned) jt.change({ ...nothing(), point });
       },
     },
   };

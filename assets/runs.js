@@ -3,6 +3,9 @@
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
   const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const WIDEST_PX = 360;
+  // In a narrower window, pinned columns would leave no room for the others.
+  const LEAST_PINNING_PX = 700;
   // What the grid was last given, by its API: each visit to the page makes a new grid.
   const given = new WeakMap();
   const columnNamed = (name) => jt.shown?.facts.columns?.find((column) => column.name === name);
@@ -23,13 +26,21 @@
     }
   }
 
+  function showFilter(box) {
+    const { filter = "", is_refused: isRefused = false } = columnNamed(box.dataset.column) ?? {};
+    // Writing the same text again would still undo the selection that Tab made.
+    if (box.value !== filter) box.value = filter;
+    box.ariaInvalid = isRefused;
+  }
+
   class FilterBox {
     init({ column }) {
       const name = column.getColId();
-      const { filter = "", help = "" } = columnNamed(name) ?? {};
-      const labels = { title: help, ariaLabel: help, placeholder: " " };
-      this.box = element("input", { value: filter, spellcheck: false, ...labels });
+      const help = columnNamed(name)?.help ?? "";
+      const labels = { title: help, ariaLabel: help, placeholder: "Filter" };
+      this.box = element("input", { spellcheck: false, ...labels });
       this.box.dataset.column = name;
+      showFilter(this.box);
       this.box.addEventListener("input", () => (this.box.dataset.isEdited = "true"));
       this.box.addEventListener("change", () => {
         delete this.box.dataset.isEdited;
@@ -57,7 +68,18 @@
     jt.change({ sort: sorted.map((c) => (c.sort === "desc" ? "-" : "") + c.colId), page: null });
   }
 
-  function definition({ name, heading, width_px: width, is_numeric, is_pinned }, at, all) {
+  // As wide as each column's longest cell, so that no word is cut. Reasons and paths have no end.
+  function widths(columns, rows) {
+    const pen = element("canvas").getContext("2d");
+    pen.font = `12.5px ${getComputedStyle(document.body).fontFamily}`;
+    return columns.map(({ name, width_px: least }, at) => {
+      if (["run_id", "notes", "source"].includes(name)) return least;
+      const longest = Math.max(0, ...rows.map(({ cells }) => pen.measureText(cells[at]).width));
+      return Math.max(least, Math.min(Math.ceil(longest) + (name === "status" ? 34 : 17), WIDEST_PX));
+    });
+  }
+
+  function definition({ name, heading, is_numeric, is_pinned }, width, at, all) {
     return {
       colId: name,
       headerName: heading,
@@ -66,7 +88,7 @@
       width,
       flex: null,
       ...(at === all.length - 1 && { flex: 1, minWidth: Math.min(width, 220) }),
-      pinned: is_pinned ? "left" : null,
+      pinned: is_pinned && innerWidth >= LEAST_PINNING_PX ? "left" : null,
       type: is_numeric ? "rightAligned" : [],
       cellDataType: false,
       valueGetter: ({ data }) => data.cells[at],
@@ -119,7 +141,11 @@
   function fill(api, { columns, rows }, search) {
     const before = given.get(api);
     const parameters = new URLSearchParams(search);
-    const now = { names: columns.map((c) => c.name).join("\n"), rows: rows.map((r) => r.id).join() };
+    const names = columns.map((c) => c.name).join("\n");
+    // Columns only grow, so that they keep their places from one page of rows to the next.
+    const kept = before?.names === names ? before.widths : [];
+    const fitted = widths(columns, rows).map((width, at) => Math.max(width, kept[at] ?? 0));
+    const now = { names, widths: fitted, rows: rows.map((r) => r.id).join() };
     given.set(api, now);
     if (!before) {
       api.addEventListener("sortChanged", sortChanged);
@@ -127,7 +153,12 @@
       api.addEventListener("selectionChanged", ticksChanged);
       ticked.clear();
     }
-    if (before?.names !== now.names) api.setGridOption("columnDefs", columns.map(definition));
+    if (before?.names !== names) {
+      api.setGridOption("columnDefs", columns.map((c, at) => definition(c, fitted[at], at, columns)));
+    } else {
+      const grown = columns.map((c, at) => ({ key: c.name, newWidth: fitted[at] }));
+      api.setColumnWidths(grown.filter((_, at) => fitted[at] > kept[at]));
+    }
     const state = columns.map((c) => ({ colId: c.name, sort: c.sort, sortIndex: c.sort_place }));
     api.applyColumnState({ state });
     api.setGridOption("rowClassRules", { chosen: ({ data }) => data.id === parameters.get("run") });
@@ -137,7 +168,7 @@
     if (rows.length && before && before.rows !== now.rows) api.ensureIndexVisible(0);
     for (const box of document.querySelectorAll("#runs-grid input[data-column]")) {
       const isBeingTyped = box === document.activeElement && box.dataset.isEdited;
-      if (!isBeingTyped) box.value = columnNamed(box.dataset.column)?.filter ?? "";
+      if (!isBeingTyped) showFilter(box);
     }
   }
 

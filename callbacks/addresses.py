@@ -36,16 +36,12 @@ def addresses(form: Form, view: View, before: Link | None = None) -> Addresses:
         and (notice.text in before[notice.name] or link[notice.name] == before[notice.name])
     ]
     whole = _without(link, unused, readings).replace(**form.pinned)
-    defaults = {
-        name: reading.shown or ()
-        for name, reading in readings.items()
-        if reading.is_written_out and not whole[name]
-    }
+    shown = {name: own.shown for name, own in readings.items() if own.is_written_out and own.shown}
     # A value that was asked for and is not there stays, since an import may yet bring it.
     awaited = {notice.name for notice in unused if notice not in lapsed}
     pinned = {name: texts for name, texts in form.pinned.items() if name not in awaited}
     return Addresses(
-        whole.replace(**defaults),
+        whole.replace(**shown),
         _without(link, lapsed, readings).replace(**pinned),
         [notice for notice in notices if notice not in lapsed],
         lapsed,

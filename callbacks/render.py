@@ -12,6 +12,7 @@ from jouletrace.api.exporting import styling_notices
 from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.presets import name_preset
 from jouletrace.layouts.components import Stage, empty_store, split_links
 from jouletrace.layouts.figures import Figure
 from jouletrace.layouts.links import href
@@ -78,7 +79,9 @@ def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> 
     if form.problem:
         raise form.problem
     key = stage, form.print_size, sorted(form.link.replace(zoom=()).given.items())
-    view = _remembered(page, catalog, key, lambda: _with_splits(page, form, build(catalog, form)))
+    view = _remembered(
+        page, catalog, key, lambda: _completed(page, catalog, form, build(catalog, form))
+    )
     for name, axis_name, limits in form["zoom"]:
         layout = view.figures.get(name, {}).get("layout", {})
         if axis_name in layout:
@@ -86,8 +89,9 @@ def render(page: Page, catalog: Catalog, form: Form, stage: Stage = "first") -> 
     return view
 
 
-def _with_splits(page: Page, form: Form, view: View) -> View:
-    """Put under the answer a link for each column in which its repeats are not alike."""
+def _completed(page: Page, catalog: Catalog, form: Form, view: View) -> View:
+    """Put under the answer its preset, and a link for each column in which repeats are unlike."""
+    name_preset(catalog, page.path, form, view)
     knobs = form.readings.get("knob")
     if knobs and knobs.suggested and isinstance(view.parts.get("headline"), list):
         links = {

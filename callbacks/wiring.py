@@ -15,13 +15,14 @@ from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.render import current_catalog, current_store, read_form, render
 from jouletrace.callbacks.sweeps import sweep_strips
 from jouletrace.layouts import shell
-from jouletrace.layouts.components import Stage, empty_state
+from jouletrace.layouts.components import Stage, empty_state, link_button
 from jouletrace.layouts.controls import MENU_KINDS, ON, Control, widget_value
-from jouletrace.layouts.links import CARRIED
+from jouletrace.layouts.links import CARRIED, href
 from jouletrace.layouts.stacking import stacked
 from jouletrace.layouts.static import as_one_component
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.models.errors import UserError
+from jouletrace.models.labels import listed
 
 _log = logging.getLogger(__name__)
 
@@ -91,11 +92,8 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
     answer, damage = _Answer(page), []
     try:
         catalog = current_catalog()
-        damage, answer.version, answer.run_count = (
-            catalog.damage,
-            page.version(catalog),
-            len(catalog),
-        )
+        damage = catalog.damage
+        answer.version, answer.run_count = page.version(catalog), len(catalog)
         if stage == "first":
             answer.sweeps = sweep_strips(catalog)
         link = Link.parse(request["search"], current_store().settings)
@@ -111,7 +109,7 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
         answer.version = None
         problem = empty_state("The store cannot be read", str(error))
     except UserError as error:
-        problem = empty_state("Nothing to show", str(error))
+        problem = empty_state("Nothing to show", str(error), *_ways_out(page, answer.form))
     except Exception:
         _log.exception("Could not build %r", request)
         advice = "The server's log has the cause. Try other filters, or reset this page."
@@ -119,6 +117,15 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
     # A later failure goes in its stage's first slot, and leaves the view above it standing.
     where = "headline" if stage == "first" else next(iter(_names(0, "slot")), "")
     return replace(answer, view=View({where: problem}, facts={"failed": True}, notices=damage))
+
+
+def _ways_out(page: Page, form: Form | None) -> list[Any]:
+    """Offer the same workload with nothing else chosen, if anything else was."""
+    subject = ("campaign", "workload")
+    if not form or form.link.given.keys() <= {*subject}:
+        return []
+    kept = {name: texts for name, texts in form.parameters.items() if name in subject}
+    return [link_button("Start again with the defaults", href(page.path, kept))]
 
 
 def _names(output: int, key: str) -> list[str]:
@@ -172,10 +179,10 @@ def _show_view(request: dict[str, str]) -> list[Any]:
 
 
 def _lapsed_words(page: Page, lapsed: list[Ignored]) -> str:
-    """Name the controls that a change has cleared. A selection that went needs no words."""
-    labels = {control.name: control.label for control in page.controls}
+    """Name the menus that a change has cleared. A selection that went needs no words."""
+    labels = {each.name: each.label for each in page.controls if each.kind in MENU_KINDS}
     named = [f"{labels[each.name]} {each.text}" for each in lapsed if each.name in labels]
-    return f"Cleared, as this view has no use for it: {', '.join(named)}." if named else ""
+    return f"This view cannot use {listed(named, 'or')}, so that was cleared." if named else ""
 
 
 def _control_state(control: Control, reading: Reading[Any] | None) -> dict[str, Any]:

@@ -156,5 +156,5 @@ def empty_store() -> html.Div:
         step("jouletrace import PATH", "reads your own logs and tables."),
         step("jouletrace fetch-study", "downloads the public study: about 21,900 runs."),
         step("jouletrace demo", "serves simulated sweeps, with no download."),
-        "Then reload this page.",
+        "This page will show the runs as they arrive.",
     )

@@ -172,6 +172,21 @@ TERMS = (
         "[Qq]uiescent",
         "The time between requests, when a core has no work and may sleep.",
     ),
+    Term(
+        "Seed", "[Ss]eeds?", "A number that fixes the random choices, so a search can be repeated."
+    ),
+    Term(
+        "Prior",
+        "^Prior",
+        "What the tuner expects before any trial: a server that follows the Model page's "
+        "equations, or only a smooth curve.",
+    ),
+    Term(
+        "Rank correlation",
+        "[Rr]ank correlation",
+        "How steadily two things move together: +1 if one always rises with the other, −1 if it "
+        "always falls, and 0 if there is no trend.",
+    ),
     Term("Trial", "[Tt]rials?", "One setting that the tuner chooses and measures."),
     Term(
         "Package",

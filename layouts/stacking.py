@@ -10,14 +10,16 @@ _KEY_PX = 15
 
 
 def stacked(figure: Figure) -> Figure:
-    """Put one panel above another, and the legend below. A figure of one column stays as it is."""
+    """Put one panel above another, and the legend below."""
     layout = dict(figure["layout"])
     panels = sum(name.startswith("xaxis") for name in layout)
     names = [(f"xaxis{suffix(at)}", f"yaxis{suffix(at)}") for at in range(panels)]
     if any(x not in layout or y not in layout for x, y in names):
         return figure
     lefts = {layout[x].get("domain", [0])[0] for x, _ in names}
-    if max(len(lefts), layout.pop("grid", {}).get("columns", 1)) < 2:
+    has_legend_beside = layout.get("showlegend") and layout["legend"].get("orientation") != "h"
+    is_one_column = max(len(lefts), layout.pop("grid", {}).get("columns", 1)) < 2
+    if is_one_column and not (panels == 1 and has_legend_beside):
         return figure
     inner_px, title, spans = panels * (_PANEL_PX + _GAP_PX) - _GAP_PX, None, {}
     for at, (x, y) in enumerate(names):

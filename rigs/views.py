@@ -58,7 +58,7 @@ def _heading(node):
 
 
 def asked_as_a_browser(client, link, before=None):
-    """A view's `answer`, its `notices`, and what its script is `shown`."""
+    """A view's `answer`, all the `words` with it, its `notices`, and what its script is `shown`."""
     path, mark, search = link.removeprefix("/").partition("?")
     asked = {"id": "request", "property": "data"}
     (callback,) = (c for c in client.get("/_dash-dependencies").json if c["inputs"] == [asked])
@@ -73,5 +73,8 @@ def asked_as_a_browser(client, link, before=None):
     parts = client.post("/_dash-update-component", json=body).json["response"]
     headline, notices = (parts[json.dumps(s, separators=",:")]["children"] for s in slots)
     return SimpleNamespace(
-        answer=_heading(headline), notices=_words(notices), shown=parts["shown"]["data"]
+        answer=_heading(headline),
+        words=_words(headline),
+        notices=_words(notices),
+        shown=parts["shown"]["data"],
     )

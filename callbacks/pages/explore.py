@@ -6,17 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from jouletrace.api.explore import ExploreQuestion, explore, preset_links
+from jouletrace.api.explore import Explored, ExploreQuestion, explore
 from jouletrace.api.workloads import colours, load_workload
 from jouletrace.callbacks import selection
-from jouletrace.callbacks.cache import cached
 from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
+from jouletrace.callbacks.presets import shown_preset, stored_presets
 from jouletrace.layouts.components import headline
 from jouletrace.layouts.explore import page as layout
 from jouletrace.layouts.explore import picked
 from jouletrace.layouts.explore.variance import method_card
-from jouletrace.layouts.links import Parameters
 from jouletrace.layouts.printing import with_caption
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.explore import picking
@@ -24,10 +23,12 @@ from jouletrace.models.explore.menus import LOG_ROLES, NONE, Menus
 from jouletrace.models.explore.plot import Plot
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_PREFIX, own_knobs
+from jouletrace.models.labels import plain
 from jouletrace.models.runs import BOOKKEEPING, own_name
 from jouletrace.models.workloads import Workload
 
 _DRAG_MODES = {"box": "select", "lasso": "lasso", "zoom": "zoom", "rotate": False}
+_ALL = "all"
 _OPTIONS = ExploreQuestion.options()
 
 
@@ -79,6 +80,14 @@ def _read_plot(workload: Workload, goal: Goal, link: Link) -> Iterator[Reading[A
             yield replace(reading, value=several).showing(*several)
         else:
             yield link.choose(menu.name, menu.options, menu.value)
+    has_a_panel_per_load = (
+        chosen["facet"] == "load"
+        if chosen["plot"] == "scatter"
+        else chosen["plot"] not in ("load", "variance")
+        and "load" not in (chosen.get("x"), chosen.get("y"))
+    )
+    focus = link.choose("focus", [_ALL, *map(plain, workload.runs.load.dropna().unique())], None)
+    yield focus if has_a_panel_per_load else Reading("focus", _ALL, None)
     if chosen.get("z"):
         yield from (link.read(_OPTIONS[name]) for name in ("turn", "tilt"))
     if chosen["plot"] in ("knob", "load"):
@@ -92,23 +101,51 @@ def _read_plot(workload: Workload, goal: Goal, link: Link) -> Iterator[Reading[A
         yield link.one("point", str, None)
 
 
+def _focused(
+    catalog: Catalog, form: Form, is_for_screen: bool
+) -> tuple[Explored, str, dict[str, str]]:
+    """Give the plot of the load that `focus` names, that value, and the labels of all its values.
+
+    With no `focus`, exports hold every load. The screen then shows the lowest, unless the link
+    chooses loads or selects points itself.
+    """
+    question = ExploreQuestion.of(form.values)
+    whole, focus = explore(catalog, question), form["focus"]
+    if form.readings["focus"].shown is None or not isinstance(whole.plot, Plot):
+        return whole, _ALL, {}
+    loads = sorted(whole.plot.points.load.dropna().unique())
+    if len(loads) < 2:
+        return whole, _ALL, {}
+    label = whole.plot.scope.workload.load_label
+    labels = {plain(load): label(load).removesuffix(" requests/s") for load in loads}
+    if focus != _ALL and focus not in labels:
+        is_chosen = form["load"] or form["select"] or form["point"] or not is_for_screen
+        focus = _ALL if is_chosen else plain(loads[0])
+    labels[_ALL] = "All"
+    if focus == _ALL:
+        return whole, focus, labels
+    filters = question.filters.replace(load=[float(focus)])
+    return explore(catalog, replace(question, filters=filters)), focus, labels
+
+
 def _view(catalog: Catalog, form: Form) -> View:
     question = ExploreQuestion.of(form.values)
-    explored = explore(catalog, question)
+    explored, focus, loads = _focused(catalog, form, is_for_screen=not form.print_size)
     plot, figure = explored.plot, with_caption(explored.draw(form.print_size), explored.caption())
     view = View({}, {"explore": figure}, plot.scope.workload.is_simulated)
-    links = cached(catalog, "presets", lambda: preset_links(catalog))
-    preset = next((p for p, link in links if p.path and _is_shown(link, form.link)), None)
-    answer, remarks = explored.headline()
-    caveats = [preset.caveat] if preset and preset.caveat else []
-    view.parts["headline"] = headline(answer, [*remarks, *caveats])
-    view.parts["presets"] = layout.preset_menu(links, preset)
+    view.parts["headline"] = headline(*explored.headline())
+    preset = shown_preset(catalog, "explore", form)
+    view.parts["presets"] = layout.preset_menu(stored_presets(catalog), preset)
     cost = form.readings["cost"].showing(plot.scope.goal.cost)
     # Named as the cost, a stand-in of which more is better would be minimised.
     view.readings = [cost.unpinned() if plot.scope.is_most_best else cost]
+    if loads:
+        view.readings.append(form.readings["focus"].showing(focus))
+        view.parts["loads"] = layout.load_choices(loads, focus, form.parameters)
     if isinstance(plot, Plot):
         drag = form.readings["drag"]
         meta: dict[str, Any] = figure["layout"]["meta"] | {"script": "explore"}
+        meta["is_excerpt"] = focus not in (_ALL, form["focus"])
         if drag.value == "rotate":
             meta["camera"] = {"turn": question.turn, "tilt": question.tilt}
         dragmode = _DRAG_MODES[drag.value]
@@ -120,11 +157,6 @@ def _view(catalog: Catalog, form: Form) -> View:
     else:
         view.parts["method"] = method_card(plot)
     return view
-
-
-def _is_shown(preset: Parameters | None, link: Link) -> bool:
-    passing = (*layout.SELECTION, "zoom", "drag", "turn", "tilt")
-    return preset == {name: texts for name, texts in link.given.items() if name not in passing}
 
 
 def _show_selection(catalog: Catalog, form: Form, plot: Plot, view: View) -> None:
@@ -153,7 +185,7 @@ def _show_selection(catalog: Catalog, form: Form, plot: Plot, view: View) -> Non
 
 
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
-    return [explore(catalog, ExploreQuestion.of(form.values)).rows()]
+    return [_focused(catalog, form, is_for_screen=False)[0].rows()]
 
 
 PAGE = Page(
@@ -166,5 +198,5 @@ PAGE = Page(
     _read,
     _view,
     _table,
-    other_parameters=(*layout.SELECTION, "drag"),
+    other_parameters=(*layout.SELECTION, "drag", "focus"),
 )

@@ -131,10 +131,16 @@ def _view(catalog: Catalog, form: Form) -> View:
         {name: columns[name] for name in names},
         [(key.column, key.is_descending) for key in form["sort"]],
         {test.column: test.text for test in form["filter"]},
+        {
+            name: text.removeprefix(f"{name}:")
+            for name in names
+            for text in form.link["filter"]
+            if text.startswith(f"{name}:")
+        },
         form.parameters,
         form.carried,
     )
-    view.parts["headline"] = layout.answer(counts, len(catalog))
+    view.parts["headline"] = layout.answer(counts, len(catalog), form.parameters)
     view.parts["pager"] = layout.pager(page.value, pages, rows, counts["runs"], form.parameters)
     view.parts["reasons"] = layout.reasons_card(reasons, form.parameters)
     if form["run"] and len(found := catalog.in_order([form["run"]])):

@@ -49,7 +49,7 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     yield from _read_goal(catalog, workload, link)
     yield link.one("trials", _OPTIONS["trials"].value, DEFAULT_TRIALS)
     yield link.one("seed", _OPTIONS["seed"].value, 0)
-    yield link.choose("prior", {"model": "α/β", "quadratic": "Quadratic"}, "model")
+    yield link.choose("prior", {"model": "The model", "quadratic": "A parabola"}, "model")
     yield from map(link.switch, ("penalty", "noisy"))
     yield link.choose("rows", {"trials": "Trials", "settings": "Settings"}, "trials")
 
@@ -67,10 +67,10 @@ def _read_sweep(workload: Workload, link: Link, where: Filters) -> Iterator[Read
     """Read one load and one system, by default those with most settings, and filters on knobs."""
     sizes = sweep_sizes(workload, where)
     if not len(sizes):
-        advice = " Clear a filter." if where else ""
+        advice = "Clear a filter" if where else "Choose another workload, or import a sweep"
         raise UserError(
             f"No system of {workload.title} has two or more settings at one load, "
-            f"so there is nothing to search.{advice}"
+            f"so there is nothing to search. {advice}."
         )
     sweeps = sizes.sort_values(ascending=False, kind="stable").reset_index()
     sweeps = sweeps.sort_values("system", key=lambda s: ~s.isin(link["system"]), kind="stable")

@@ -1,6 +1,6 @@
 """The Explore page's controls, its toolbar and its menu of presets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,17 +27,17 @@ _MOVING = (
     Control("tilt", "Tilt (°)", "field", narrow=True),
     Control("versus", "Divide by", optional=True),
     Control("lines", "Lines through"),
-    Control("colour", "Colour", narrow=True, keeps_zoom=True, resets=("best",)),
-    Control("size", "Size", narrow=True, keeps_zoom=True),
-    Control("facet", "Facet", narrow=True),
-    Control("log", "Log scale", "multi", "None", narrow=True),
+    Control("colour", "Colour by", keeps_zoom=True, resets=("best",)),
+    Control("size", "Size by", keeps_zoom=True),
+    Control("facet", "A panel for each"),
     *(
-        replace(control, resets=(*control.resets, "versus")) if control.resets else control
+        replace(control, resets=(*control.resets, "versus", "focus")) if control.resets else control
         for control in FILTERS
     ),
     AS_KNOB,
     *GOAL,
     Control("per", "A dot for each of the", "radio", section="View", keeps_zoom=True),
+    Control("log", "Log scale", "multi", "None"),
     Control("best", "The best cell is the", "radio", keeps_zoom=True),
     Control("hide_violators", "Hide points over the SLA", "switch"),
     HIDE_SUSPECT,
@@ -51,17 +51,33 @@ CONTROLS = tuple(
 
 
 def body() -> list[Any]:
-    toolbar = html.Div([slot("presets"), slot("drags")], className="toolbar")
+    toolbar = html.Div([slot("presets"), slot("loads"), slot("drags")], className="toolbar")
     return [graph("explore", toolbar, "fill explore"), slot("method"), slot("drawer")]
 
 
-def drag_choices(drags: list[str], chosen: str, parameters: Parameters) -> list[Any]:
-    def link(name: str) -> html.A:
-        state: dict[str, Any] = {"aria-current": str(name == chosen).lower()}
-        return html.A(DRAGS[name], href=href("explore", parameters, drag=name), **state)
+def _row_of_choices(links: Mapping[str, str], chosen: str, class_name: str) -> html.Span:
+    """Takes each choice's address, by its label."""
 
-    choices = html.Span(list(map(link, drags)), className="drags")
-    return [note("Drag to"), choices, note("Click a point for its runs.")]
+    def link(label: str) -> html.A:
+        state: dict[str, Any] = {"aria-current": str(label == chosen).lower()}
+        return html.A(label, href=links[label], **state)
+
+    return html.Span(list(map(link, links)), className=f"choices {class_name}")
+
+
+def load_choices(labels: Mapping[str, str], chosen: str, parameters: Parameters) -> list[Any]:
+    """Takes the label of each value of `focus`."""
+    cleared = dict.fromkeys([*SELECTION, "zoom"], ())
+    links = {labels[text]: href("explore", parameters, focus=text, **cleared) for text in labels}
+    return [note("Load"), _row_of_choices(links, labels[chosen], "focus")]
+
+
+def drag_choices(drags: list[str], chosen: str, parameters: Parameters) -> list[Any]:
+    links = {DRAGS[name]: href("explore", parameters, drag=name) for name in drags}
+    return [
+        note("Click a point for its runs, or drag to"),
+        _row_of_choices(links, DRAGS[chosen], "drags"),
+    ]
 
 
 def preset_menu(links: Sequence[tuple[Preset, Parameters | None]], shown: Preset | None) -> Any:

@@ -111,7 +111,7 @@ def _held(scenario: Scenario, along: str) -> str:
     """Say where the bars hold the knob that they do not vary."""
     if along == "itr_us":
         return f"At {scenario.at['dvfs_ghz']:g} GHz"
-    return "Polling" if scenario.sweep.is_polling else f"At ITR {scenario.at['itr_us']:g} µs"
+    return "Polling" if scenario.sweep.is_polling else f"At ITR {scenario.at['itr_us']:,.12g} µs"
 
 
 def _bars(levels: pd.Series, parts: Floats, unit: str, panel: int) -> list[Trace]:

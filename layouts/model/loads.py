@@ -93,7 +93,7 @@ def loads_figure(scenario: LoadScenario) -> Figure:
         legend_entry("Marks", "a guess", line={"color": INK, "dash": "dot"}),
         legend_entry("Marks", "90% interval", line={"color": FADED, "width": 10}),
     ]
-    delay = "polling" if np.isnan(scenario.itr_us) else f"ITR {scenario.itr_us:g} µs"
+    delay = "polling" if np.isnan(scenario.itr_us) else f"ITR {scenario.itr_us:,.12g} µs"
     drawn = side_by_side(
         f"{scenario.family.whole.title} · {delay}",
         traces,

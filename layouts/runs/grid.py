@@ -7,28 +7,28 @@ from typing import Any
 import dash_ag_grid
 
 from jouletrace.layouts.links import Parameters, href
-from jouletrace.models.column_filters import NUMBER_HELP, TEXT_HELP
-from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF
+from jouletrace.models.column_filters import NUMBER_HELP, TEXT_HELP, is_shown_whole
+from jouletrace.models.knobs import KNOB_NAMES, MODE_OF
 from jouletrace.models.labels import NOT_MEASURED, number
 from jouletrace.models.metrics import metric
 from jouletrace.models.runs import EXCLUSION, Run, is_missing
 
-# Heading and width in pixels. Any other column is a metric, or the user's own.
+# Heading and least width in pixels. Any other column is a metric, or the user's own.
 _LOOKS = {
-    "status": ("Status", 90),
+    "status": ("Status", 76),
     "run_id": ("Run", 70),
-    "has_trace": ("Trace", 76),
-    "campaign": ("Campaign", 120),
-    "workload": ("Workload", 116),
-    "load": ("Load", 76),
-    "system": ("System", 96),
-    "itr_us": ("ITR (µs)", 66),
-    "dvfs_ghz": ("DVFS (GHz)", 68),
+    "has_trace": ("Trace", 52),
+    "campaign": ("Campaign", 84),
+    "workload": ("Workload", 84),
+    "load": ("Load", 56),
+    "system": ("System", 70),
+    "itr_us": ("ITR (µs)", 54),
+    "dvfs_ghz": ("DVFS (GHz)", 58),
     "power_cap_w": ("Cap (W)", 52),
     "repeat": ("Repeat", 68),
-    "time_s": ("Time (s)", 74),
-    "p99_us": ("p99 (µs)", 62),
-    "energy_j": ("Energy (J)", 74),
+    "time_s": ("Time (s)", 56),
+    "p99_us": ("p99 (µs)", 54),
+    "energy_j": ("Energy (J)", 68),
     "notes": ("Reasons", 480),
     "source": ("Source", 250),
     "origin": ("Origin", 84),
@@ -37,7 +37,7 @@ _LOOKS = {
 }
 _PINNED = ("status", "run_id", "has_trace")
 _SETTING = ("campaign", "workload", "load", "system", *KNOB_NAMES)
-_RESULTS = ("time_s", "p99_us", "energy_j", "repeat")
+_RESULTS = ("energy_j", "p99_us", "time_s", "repeat")
 _PROVENANCE = ("notes", "source")
 USUAL_COLUMNS = (*_PINNED, *_SETTING, *_RESULTS, *_PROVENANCE)
 
@@ -88,9 +88,7 @@ def cell_text(run: Run, name: str, digits: int = 4) -> str:
         return "" if name == "notes" else NOT_MEASURED if is_missing(mode) else str(mode)
     if isinstance(value, str):
         return value
-    # A setting is typed into filters, so it is never rounded or padded.
-    is_setting = name in _SETTING or name.startswith(KNOB_PREFIX)
-    return f"{value:,.12g}" if is_setting else number(value, digits)
+    return f"{value:,.12g}" if is_shown_whole(name) else number(value, digits)
 
 
 def grid_facts(
@@ -98,10 +96,14 @@ def grid_facts(
     is_numeric: Mapping[str, bool],
     sort: Sequence[tuple[str, bool]],
     typed: Mapping[str, str],
+    refused: Mapping[str, str],
     parameters: Parameters,
     carried: Parameters,
 ) -> dict[str, Any]:
-    """`is_numeric` has the columns in order; `sort` has names, and whether each descends."""
+    """`is_numeric` has the columns in order; `sort` has names, and whether each descends.
+
+    A `refused` filter stays in its box, where it can be corrected or cleared.
+    """
     places = {name: at for at, (name, _) in enumerate(sort)}
 
     def column(name: str) -> dict[str, Any]:
@@ -114,7 +116,8 @@ def grid_facts(
             "help": f"Filter {name} by {NUMBER_HELP if is_numeric[name] else TEXT_HELP}",
             "sort": ("desc" if sort[places[name]][1] else "asc") if name in places else None,
             "sort_place": places.get(name),
-            "filter": typed.get(name, ""),
+            "filter": typed.get(name, refused.get(name, "")),
+            "is_refused": name in refused and name not in typed,
         }
 
     def row(run: Run) -> dict[str, Any]:

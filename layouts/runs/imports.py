@@ -7,7 +7,7 @@ from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import card, caution, drawer, link_button, note, table
+from jouletrace.layouts.components import caution, disclosure, drawer, link_button, note, table
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.layouts.runs.drawer import closed
 from jouletrace.models.labels import count
@@ -60,7 +60,9 @@ def imports_card(
     headings = ["Report", "Paths", *_COUNTS.values(), "Not understood"]
     rows = table(headings, [row(*item) for item in reports.items()], range(2, len(headings)))
     title = f"{count(total, 'import')} into this store"
-    return card(title, rows, html.Div(steps, className="actions"), class_name="imports")
+    if unread := sum(map(_not_understood, reports.values())):
+        title += f": {unread:,} {'lines or files' if unread > 1 else 'line or file'} not understood"
+    return disclosure(title, rows, html.Div(steps, className="actions"), class_name="imports")
 
 
 def report_drawer(report: Report, parameters: Parameters) -> html.Aside:

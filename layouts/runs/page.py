@@ -7,8 +7,17 @@ from typing import Any
 
 from dash import html
 
-from jouletrace.layouts.components import action, card, headline, note, page_steps, slot, table
-from jouletrace.layouts.controls import FILTERS, Control
+from jouletrace.layouts.components import (
+    action,
+    disclosure,
+    headline,
+    link_button,
+    note,
+    page_steps,
+    slot,
+    table,
+)
+from jouletrace.layouts.controls import FILTERS, ON, Control
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.layouts.runs.grid import grid
 from jouletrace.models.labels import count
@@ -54,30 +63,45 @@ def _commands() -> html.Div:
     )
 
 
-def answer(counts: Mapping[str, int], stored: int) -> list[Any]:
+def answer(counts: Mapping[str, int], stored: int, parameters: Parameters) -> list[Any]:
     if not counts["runs"]:
-        advice = "Clear a filter, or reset this page."
-        return headline(["None of the store's ", count(stored, "run"), " matches."], [advice])
+        found = headline(["None of the store's ", count(stored, "run"), " passes these filters."])
+        return [*found, html.Div(link_button("Show all runs", href("runs")), className="actions")]
     of_all = f" of {stored:,}" if counts["runs"] < stored else ""
     pieces = ["", count(counts["runs"], "run"), f"{of_all}: {counts['ok']:,} ok"]
     counts = {**counts, "failed": counts["failed"] - counts["excluded"]}
-    for status in ("suspect", "failed", *(["excluded"] if counts["excluded"] else [])):
-        words = f"{counts[status]:,} {status}"
-        pieces[-1] += ", " if counts[status] else f", {words}"
-        pieces += [words, ""] if counts[status] else []
+    for status in ("suspect", "failed", "excluded"):
+        if counts[status]:
+            pieces[-1] += ", "
+            pieces += [f"{counts[status]:,} {status}", ""]
+    pieces[-1] += "."
+    remarks = [f"{counts['simulated']:,} simulated"] if counts["simulated"] else []
+    if counts["suspect"]:
+        remarks.append("Suspect runs count, and plots mark them")
+    if counts["failed"] or counts["excluded"]:
+        remarks.append("Failed and excluded runs are in no answer")
     traced = {0: "None has", 1: "One has"}.get(counts["traced"], f"{counts['traced']:,} have")
-    pieces[-1] += f". {traced} a trace."
-    remarks = [
-        "Failed and excluded runs are in no mean, front or fit",
-        "Suspect runs count, and plots mark them",
+    return [*headline(pieces, [*remarks, f"{traced} a trace"]), _shortcuts(counts, parameters)]
+
+
+def _shortcuts(counts: Mapping[str, int], parameters: Parameters) -> Any:
+    """Offer each kind of run that is among these, and is not all of them."""
+    kinds = {
+        "Only good runs": (counts["ok"], {"status": "ok"}),
+        "Why suspect?": (counts["suspect"], {"status": "suspect"}),
+        "Why failed?": (counts["failed"] + counts["excluded"], {"status": "failed"}),
+        "Runs with a trace": (counts["traced"], {"has_trace": ON}),
+    }
+    links = [
+        link_button(label, href("runs", parameters, **only, page=(), run=()))
+        for label, (runs, only) in kinds.items()
+        if 0 < runs < counts["runs"]
     ]
-    if counts["simulated"]:
-        remarks.insert(0, f"{counts['simulated']:,} simulated")
-    return headline(pieces, remarks)
+    return html.Div(links, className="actions") if links else None
 
 
 def pager(page: int, pages: int, rows: int, runs: int, parameters: Parameters) -> list[Any]:
-    hint = "Tick runs to correct them. Click a heading to sort. Filter with 100..200 or !text."
+    hint = "Click a heading to sort. Filter by a word, a number or a range, such as 100..200."
     where = f"{(page - 1) * rows + 1:,}–{min(page * rows, runs):,} of {runs:,}" if runs else ""
     steps = page_steps(
         page, pages, lambda n: href("runs", parameters, page=str(n) if n > 1 else ())
@@ -102,4 +126,5 @@ def reasons_card(reasons: Sequence[Mapping[str, Any]], parameters: Parameters) -
         return [status_mark(found["status"]), f"{found['runs']:,}", html.A(words, href=address)]
 
     rows = table(["Status", "Runs", "Reason"], map(row, reasons), (1,))
-    return card("Reasons among these runs", rows, class_name="reasons") if reasons else None
+    title = "Why runs are marked, and what their import changed"
+    return disclosure(title, rows, class_name="reasons") if reasons else None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from jouletrace.layouts.components import card, caution, graph, headline, note, slot, table
+from jouletrace.layouts.components import caution, disclosure, graph, headline, note, slot, table
 from jouletrace.layouts.controls import AS_KNOB, CAMPAIGN, GOAL, KNOB_FILTERS, WORKLOAD, Control
 from jouletrace.layouts.links import Parameters, href
 from jouletrace.models.arrays import Floats
@@ -37,19 +37,22 @@ CONTROLS = (
     ),
     Control("trials", "Trials", "field", section="Search", narrow=True),
     Control("seed", "Seed", "field", narrow=True),
-    Control("prior", "Prior", "radio"),
-    Control("penalty", "Use the paper's SLA penalty", "switch"),
+    Control("prior", "Prior: what to expect at first", "radio"),
+    Control("penalty", "Count an SLA miss as extra cost", "switch"),
     Control("noisy", "A trial returns one repeat", "switch"),
     Control("rows", "The CSV holds", "radio", keeps_zoom=True),
 )
 
 
 def body() -> list[Any]:
-    blind = note("The tuner sees only the numbered settings. A + marks a cell with later trials.")
-    figures = [graph("trials", ["Trials", blind]), graph("progress", "Gap to the true best")]
+    blind = note(
+        "A replay on stored runs: the tuner saw only the numbered settings, in that order. "
+        "A + marks a cell that it tried again, and a blank cell was never measured."
+    )
+    figures = [graph("progress", "Gap to the true best"), graph("knobs", "Each knob")]
     return [
-        html.Div(figures, className="columns tune"),
-        graph("knobs", "Each knob, trial by trial"),
+        graph("trials", ["Where the tuner looked", blind], "tune"),
+        disclosure("How fast it closed in, beside random search", *figures, class_name="closing"),
         slot("seeds", stage="late"),
         slot("steps"),
     ]
@@ -57,14 +60,15 @@ def body() -> list[Any]:
 
 def answer(replay: Replay, remarks: list[str]) -> list[Any]:
     first, second = answers.answer(replay)
-    return headline(["", first, " " + second], remarks)
+    title, *rest = headline(["", first], remarks)
+    return [title, html.P(second, className="beside"), *rest]
 
 
 def _excess(value: float) -> str:
     return NOT_MEASURED if is_missing(value) else answers.excess_words(value)
 
 
-def steps_card(replay: Replay) -> html.Section:
+def steps_card(replay: Replay) -> html.Details:
     landscape, goal = replay.landscape, replay.landscape.goal
     shown = goal.metrics
     trials = zip(replay.steps, replay.trials.to_dict("records"), replay.excess_pct(), strict=True)
@@ -80,17 +84,21 @@ def steps_card(replay: Replay) -> html.Section:
         for at, (step, trial, excess_pct) in enumerate(trials, 1)
     ]
     headings = ["Trial", "Setting", *(metric(name).title for name in shown)]
-    headings += ["", "Choice so far", "Its excess"]
+    headings += ["Cannot win", "Choice so far", "Above the best"]
     numeric = [*range(2, 2 + len(shown)), len(headings) - 1]
     method = (
-        "Excess is how far a setting's mean cost lies above that of the best setting. "
+        "The last column is how far the choice's mean cost lies above that of the best setting. "
         "Random search is the exact mean over all orders of trying, counting "
         f"{NOTHING_FOUND_PCT:g}% while it has found no setting that can win."
     )
-    return card("Trial by trial", table(headings, rows, numeric), note(method))
+    return disclosure(
+        "Every trial, and what the tuner would then have chosen",
+        table(headings, rows, numeric),
+        note(method),
+    )
 
 
-def seeds_card(landscape: Landscape, scores_pct: Floats, parameters: Parameters) -> html.Section:
+def seeds_card(landscape: Landscape, scores_pct: Floats, parameters: Parameters) -> html.Details:
     """Tabulate other seeds. `scores_pct` has a row for each from 0, and a column per trial."""
     seeds, last = scores_pct.shape
     random_pct = landscape.random_excess_pct(last)
@@ -108,7 +116,9 @@ def seeds_card(landscape: Landscape, scores_pct: Floats, parameters: Parameters)
                 _excess(random_pct[trials - 1]),
             ]
         )
-    headings = ["After", "Mean excess", "Worst seed", "Found the best", "Random search"]
-    return card(
-        f"Was it luck? The same search with {seeds} seeds", table(headings, rows, range(1, 5))
+    headings = ["After", "Above the best, on average", "With the worst seed", "Found the best"]
+    found = np.count_nonzero(scores_pct[:, -1] == 0)
+    return disclosure(
+        f"Was it luck? {found} of {seeds} seeds found the best within {count(last, 'trial')}",
+        table([*headings, "Random search"], rows, range(1, 5)),
     )

@@ -61,7 +61,9 @@ def progress_figure(replay: Replay) -> Figure:
         traces,
         430,
         xaxis=_trial_axis(trials),
-        yaxis=axis(f"Excess {metric(replay.landscape.goal.cost).noun} (%)", rangemode="tozero"),
+        yaxis=axis(
+            f"{metric(replay.landscape.goal.cost).label} above the best (%)", rangemode="tozero"
+        ),
         hovermode="x unified",
     )
     return with_legend_above(drawn, y=1.01)

@@ -31,9 +31,9 @@ from jouletrace.models.tuner.space import Rows
 _CELLS: Trace = {"type": "heatmap", "xgap": 1, "ygap": 1, "hoverongaps": False}
 _SHADES = [[0, "#08457e"], [0.35, "#3d8fc4"], [0.7, "#a9d0e6"], [1, "#eaf3f9"]]
 _TICKS_PCT = (0, 1, 3, 10, 30, 100, 300, 1000)
-_TRIAL = {"size": 17, "color": "#fff", "line": {"color": INK, "width": 1}}
-_CHOICE = {"symbol": "circle-open", "size": 23, "color": PALETTE[1], "line": {"width": 3}}
-_BEST = {"symbol": "square-open", "size": 29, "color": PALETTE[4], "line": {"width": 2.5}}
+_TRIAL = {"size": 21, "color": "#fff", "line": {"color": INK, "width": 1}}
+_CHOICE = {"symbol": "circle-open", "size": 27, "color": PALETTE[1], "line": {"width": 3}}
+_BEST = {"symbol": "square-open", "size": 33, "color": PALETTE[4], "line": {"width": 2.5}}
 
 
 def _mapped(landscape: Landscape) -> list[int]:
@@ -89,7 +89,10 @@ def _cells(landscape: Landscape, places: Rows) -> tuple[list[Trace], list[str]]:
     words[cells] = [_words(landscape, position) for position in shown]
     shared = _CELLS | {"hoverinfo": "text", "hovertext": words.tolist()}
     bar = {
-        "title": {"text": text(f"Excess {metric(landscape.goal.cost).noun} (%)"), "side": "right"},
+        "title": {
+            "text": text(f"{metric(landscape.goal.cost).label} above the best (%)"),
+            "side": "right",
+        },
         "tickvals": np.log1p(_TICKS_PCT).tolist(),
         "ticktext": list(map(str, _TICKS_PCT)),
         "thickness": 10,

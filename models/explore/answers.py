@@ -24,6 +24,8 @@ class Answer:
     # Every second piece is to be stressed.
     pieces: list[str]
     cautions: Sequence[str] = ()
+    # The figures behind a claim, for the line under it.
+    evidence: Sequence[str] = ()
 
 
 def level_words(plot: Plot, name: str, value: str | float) -> str:

@@ -25,10 +25,13 @@ class Preset:
     takes_other_loads: bool = True
 
 
+# What the figures draw, and some campaigns did not record.
+COUNTERS = ("instructions", "interrupts")
 _LOW_RATES = (200e3, 400e3, 600e3)
 _RUNS = {"per": "run"}
 # The paper's detailed figures compare the two tuned systems, over all power caps.
 _DETAIL = {"plot": "knob", "system": "linux_tuned ebbrt_tuned", "power_cap_w": "55 75 95 135"}
+_DETAIL |= {"focus": "all"}
 _CLOSED = _DETAIL | {
     "x": "itr_us",
     "metric": "instructions energy_j time_s interrupts",
@@ -85,7 +88,8 @@ PRESETS = (
 def parameters(preset: Preset, contents: pd.DataFrame) -> Parameters | None:
     """The preset's link, cut to what a store has; None if it has nothing for it.
 
-    `contents` counts `runs` by campaign, workload, system, load and power cap.
+    `contents` counts `runs`, and those with each counter, by campaign, workload, system, load and
+    power cap. The campaign is the one with most runs that have every counter.
     """
     if preset.workload not in set(contents.workload):
         return None
@@ -95,7 +99,8 @@ def parameters(preset: Preset, contents: pd.DataFrame) -> Parameters | None:
         own = own[has_loads]
     if not len(own):
         return None
-    campaign = own.groupby("campaign").runs.sum().idxmax()
+    sizes = own.assign(complete=own[list(COUNTERS)].min(axis=1)).groupby("campaign")
+    campaign = sizes[["complete", "runs"]].sum().nlargest(1, ["complete", "runs"]).index[0]
     own = own[own.campaign == campaign]
     found = {"campaign": [campaign], "workload": [preset.workload]}
     found["load"] = [plain(load) for load in preset.loads]

@@ -52,10 +52,20 @@ def narrow(
         remarks.append(f"{is_suspect(runs).sum():,} suspect and hidden")
         runs = runs[~is_suspect(runs)]
     if not len(runs):
-        raise UserError("No usable run passes these filters. Clear one, or see the Runs page.")
+        raise UserError(_why_no_run(workload, filters))
     if targets := scaled_counts(runs):
         remarks.append(f"scaled to {' or '.join(count(t, 'request') for t in targets)}")
     return Scope(workload, goal, filters, hide_suspect, hide_violators, runs, tuple(remarks))
+
+
+def _why_no_run(workload: Workload, filters: Filters) -> str:
+    if len(matching(workload.runs, filters)):
+        return "Every run here is suspect, and suspect runs are hidden. Show them again."
+    if len(matching(workload.failed, filters)):
+        return "Every run that passes these filters failed. The Runs page says why."
+    names = [noun(name) for name in filters.without("campaign", "workload").active()]
+    together = " together" if names[1:] else ""
+    return f"No run has the chosen {listed(names)}{together}. Clear a filter."
 
 
 def settings(scope: Scope, shown: Collection[str]) -> pd.DataFrame:

@@ -70,16 +70,19 @@ def _trend(
     verb = "rises with" if rising > falling else "falls with"
     if max(rising, falling) < _MOST:
         if min(rising, falling) >= _SOME:
-            verb = "moves both ways with"
+            verb = "sometimes rises and sometimes falls with"
         else:
             verb = f"mostly {verb}" if max(rising, falling) > 0.5 else "has no steady trend with"
-    detail = f" at fixed {held}" if held and is_chosen(x) else ""
-    detail += f": the rank correlation is {_signed(found.median())}"
+    fixed = f" at fixed {held}" if held and is_chosen(x) else ""
+    detail = f"The rank correlation is {_signed(found.median())}"
     if len(found) > 1:
         by = "" if is_chosen(x) else f" by {held}"
         detail += f" (median of {len(found):,} groups{by}, "
         detail += f"from {_signed(found.min())} to {_signed(found.max())})"
-    return Answer(["", f"{field(y).label} {verb} {noun(x)}", f"{detail}."])
+    opening, subject = "", field(y).label
+    if points.load.nunique() == 1 and plot.scope.workload.runs.load.nunique() > 1:
+        opening, subject = f"At {plot.scope.workload.load_label(points.load.max())}, ", noun(y)
+    return Answer([opening, f"{subject} {verb} {noun(x)}", f"{fixed}."], evidence=[detail])
 
 
 def _lowest_level(

@@ -241,7 +241,7 @@ def shortfall(data: Observations) -> str | None:
         return f"No setting has a positive {lacked}. Measure the sweep again."
     frequencies = len(np.unique(data.dvfs_ghz))
     wanted = [
-        f"{ghz:g} GHz" if data.is_polling else f"ITR {itr_us:g} µs at {ghz:g} GHz"
+        f"{ghz:g} GHz" if data.is_polling else f"ITR {itr_us:,.12g} µs at {ghz:g} GHz"
         for itr_us, ghz in next_settings(data)
     ]
     size = (

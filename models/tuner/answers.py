@@ -4,7 +4,7 @@ import numpy as np
 
 from jouletrace.models.goals import Goal, Ranking
 from jouletrace.models.knobs import knob
-from jouletrace.models.labels import count, listed
+from jouletrace.models.labels import count, listed, number
 from jouletrace.models.metrics import metric
 from jouletrace.models.repeats import scaled_counts
 from jouletrace.models.runs import Run, is_missing
@@ -13,7 +13,7 @@ from jouletrace.models.tuner.replay import Replay
 
 
 def excess_words(value: float) -> str:
-    return f"{value:.1g}%" if 0 < value < 0.1 else f"{value:,.1f}%"
+    return f"{number(value, 1)}%" if 0 < value < 0.1 else f"{value:,.1f}%"
 
 
 def verdict(goal: Goal, point: Run) -> str:

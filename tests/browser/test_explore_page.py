@@ -86,9 +86,10 @@ def test_presets_open_from_the_menu_and_are_named_while_unchanged(real):
     real.click("energy against DVFS")
     assert real.text(".presets summary") == "Preset: Figure 6a"
     assert real.text().startswith("The slowest ITR lowers energy by 34")
+    assert real.page.get_attribute(".bar nav a[data-path=model]", "href").count("power_cap") == 0
     assert real.choose("x", "Interrupt delay (µs)").text(".presets summary") == "Presets"
     real.page.click(".presets summary")
-    assert real.click("1000K and 1500K").traces("fronts")
+    assert "Figure 7" in real.click("1000K and 1500K").text()
 
 
 def test_parallel_coordinates_answer_the_pointer_and_variance_follows(demo, selected):

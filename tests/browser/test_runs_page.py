@@ -47,8 +47,12 @@ def test_sorting_and_filtering_cover_the_whole_store_and_live_in_the_link(real, 
 
 
 def test_from_a_reason_to_its_run_and_from_a_trace_to_the_timeline(real):
-    real.open("/runs").click("achieved 294,118")
+    real.open("/runs").page.click(".reasons summary")
+    real.click("achieved 294,118")
     assert column(real, "status") == ["suspect"]
+    cells = real.page.locator(".ag-row .ag-cell:not([col-id=notes], [col-id=source])")
+    cut = "all => all.filter(c => c.scrollWidth > c.clientWidth).map(c => c.textContent)"
+    assert cells.evaluate_all(cut) == []
     real.page.click(".ag-cell[col-id=run_id] a")
     assert "mcd_combined.csv:" in real.settle().text(".drawer")
     real.click("Reset this page").choose("has_trace", "Only runs with a trace")
@@ -65,7 +69,14 @@ def test_an_empty_store_says_how_to_fill_it_and_then_shows_the_import(new_tab, t
         assert "jouletrace import PATH" in tab.text()
         assert not tab.page.locator("#runs-grid").is_visible()
         run_command("import", tmp_path / "own.csv", "--store", tmp_path / "store")
-        assert column(tab.open("/runs"), "system") == [name]
+        tab.page.locator(".headline", has_text="1 run").wait_for()
+        assert column(tab, "system") == [name]
+        type_filter(tab, "energy_j", "lots")
+        box = tab.page.locator("#runs-grid input[aria-invalid=true]")
+        assert box.input_value() == "lots" and "Ignored" in tab.text(".notices")
+        type_filter(tab, "energy_j", "")
+        assert column(tab, "system") == [name] and not tab.text(".notices") and not box.count()
+        tab.page.click(".imports summary")
         assert "Line 3: energy_j is 'lots'" in tab.click("UTC").text(".drawer")
 
 
@@ -87,4 +98,5 @@ def test_ticked_runs_give_a_command_that_a_shell_runs(jouletrace, new_tab, tmp_p
         assert words[-2:] == ids
         assert not jouletrace(*words[1:3], "--store", tmp_path / "s", *words[3:]).exit_code
         assert column(tab.open("/runs?sort=itr_us"), "status") == ["excluded", "excluded", "ok"]
+        tab.page.click(".reasons summary")
         assert "excluded: WHY" in tab.text(".reasons") and "2 excluded" in tab.text()

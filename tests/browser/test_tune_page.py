@@ -9,6 +9,7 @@ def test_the_page_its_csv_and_the_command_agree(real, study_store):
     saved = real.csv_rows()
     for name in ("itr_us", "dvfs_ghz", "energy_j"):
         assert [float(row[name]) for row in saved] == [row[name] for row in printed]
+    real.page.click(".closing summary")
     tuner, random = real.traces("progress")
     assert tuner["y"] == [row["excess_pct"] for row in printed]
     assert random["y"] == [row["random_excess_pct"] for row in printed]
@@ -18,7 +19,7 @@ def test_the_page_its_csv_and_the_command_agree(real, study_store):
     caps = real.plot("knobs").evaluate("plot => plot.layout.yaxis3.ticktext")
     (capped,) = (trace for trace in real.traces("knobs") if trace.get("yaxis") == "y3")
     assert [float(caps[y]) for y in capped["y"]] == [row["power_cap_w"] for row in printed]
-    assert "10 seeds" in real.text("main")
+    assert "of 10 seeds" in real.text("main")
 
     settings = real.choose("rows", "Settings").csv_rows()
     within = [float(row["energy_j"]) for row in settings if row["can_win"] == "true"]
@@ -28,6 +29,6 @@ def test_the_page_its_csv_and_the_command_agree(real, study_store):
 
 def test_an_sla_that_nothing_meets_shows_the_nearest_miss(demo):
     demo.open("/tune?workload=memcached&sla_us=1&trials=3")
-    assert demo.text().startswith("No setting of this sweep meets p99 ≤ 1 µs. The nearest miss")
+    assert demo.text().startswith("No setting of this sweep meets p99 ≤ 1 µs.\n\nThe nearest miss")
     assert "Simulated data" in demo.text(".notices")
     assert not demo.plot("progress").is_visible()

@@ -1,5 +1,6 @@
 """The address that a page writes means the view on screen, now and after the store has grown."""
 
+import re
 from urllib.parse import parse_qs
 
 import pandas as pd
@@ -14,6 +15,7 @@ from tests.needs import run_command
 VIEWS = [
     *(f"/{page.path}?where=load=50000" for page in PAGES),
     "/?workload=netpipe&load=8192",
+    "/explore",
     "/tune?workload=netpipe&trials=3",
     "/tune?workload=netpipe&objective=latency&trials=3",
     *(f"/explore?load=50000&plot={plot}" for plot in ("heatmap", "knob", "parallel", "variance")),
@@ -77,7 +79,10 @@ def test_a_parameter_that_a_change_left_behind_goes_quietly(client):
     assert "Ignored point=gone" in opened.notices and "Ignored itr_us=3" in opened.notices
     changed = asked_as_a_browser(client, f"{stale}&colour=red", before="?point=gone&itr_us=3")
     assert changed.notices.count("Ignored") == 1 and "Ignored colour=red" in changed.notices
-    assert changed.shown["lapsed"].endswith(" 3.") and "gone" not in changed.shown["lapsed"]
+    assert (
+        " 3, so that was cleared" in changed.shown["lapsed"]
+        and "gone" not in changed.shown["lapsed"]
+    )
     assert not {"point", "itr_us"} & parameters(changed.shown["chosen"]).keys()
     assert not {"point", "itr_us", "colour"} & parameters(opened.shown["whole"]).keys()
 
@@ -114,3 +119,13 @@ def test_a_second_value_of_a_parameter_that_takes_one_fails_a_strict_export(
     output = tmp_path / "out.csv"
     done = jouletrace("export", link, "-o", output, "--strict", "--store", tmp_path / "store")
     assert done.exit_code and "takes one value" in done.stderr and not output.exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_page_writes_an_exponent_or_a_bare_load(client, page):
+    link = f"/{page.path}?workload=memcached&where=load=50000&sla_us=1e6"
+    link += {"pareto": "&loop=closed", "model": "&at_itr_us=1e6"}.get(page.name, "")
+    shown = asked_as_a_browser(client, link)
+    assert shown.answer and not re.search(r"\de\+\d", shown.words)
+    # Query names its filters by their columns, as its SQL does.
+    assert "load 50000" not in shown.words or page.name == "query"

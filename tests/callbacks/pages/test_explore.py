@@ -13,6 +13,7 @@ from jouletrace.api.explore import ExploreQuestion, explore, preset_links
 from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.pages.explore import PAGE
 from jouletrace.callbacks.render import print_figure
+from jouletrace.layouts.stacking import stacked
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
@@ -126,7 +127,7 @@ def test_points_with_no_place_on_an_axis_are_counted(sweep):
 def test_the_sentence_follows_the_data(sweep):
     assert said(sweep, "x=dvfs_ghz").startswith("Energy rises with CPU frequency at fixed system")
     assert said(sweep, "x=itr_us&dvfs_ghz=1&system=a").startswith(
-        "Energy falls with interrupt delay: the rank correlation is −1.00."
+        "Energy falls with interrupt delay. · The rank correlation is −1.00 · "
     )
 
 
@@ -138,9 +139,9 @@ def test_a_claim_about_a_knob_holds_the_others_fixed(tmp_path):
     energy_j = 500 * runs.dvfs_ghz - itr_us - 5 * (runs.knob_sleep == "C6")
     assert itr_us.corr(energy_j, "spearman") > 0.6
     catalog = stored(tmp_path, runs.assign(itr_us=itr_us, energy_j=energy_j, time_s=10))
-    falls = "Energy falls with interrupt delay at fixed CPU frequency and sleep: "
+    falls = "Energy falls with interrupt delay at fixed CPU frequency and sleep. · "
     for search in ("x=itr_us", "x=energy_j&y=itr_us"):
-        assert said(catalog, search).startswith(f"{falls}the rank correlation is −1.00")
+        assert said(catalog, search).startswith(f"{falls}The rank correlation is −1.00")
     assert said(catalog, "x=knob_sleep").startswith("Energy is lowest for sleep C6 in 3 of 3")
     assert said(catalog, "x=itr_us&y=dvfs_ghz").startswith("CPU frequency against interrupt delay.")
     one_each = "x=itr_us&itr_us=30&itr_us=50&itr_us=70"
@@ -472,14 +473,65 @@ def test_every_preset_opens_on_the_study_with_nothing_ignored(paper):
         assert rendered(page_at(path), paper, search).figures
 
 
+def test_a_preset_keeps_its_name_and_caveat_on_fronts_until_its_runs_change(paper):
+    search = preset_searches(paper)["Figure 8", "memcached-silo"][1] + "&cost=energy_j&sla_us=500"
+    view = rendered(page_at(""), paper, search)
+    assert "Figure 8" in str(view.parts["headline"][-1]) and "no 300K load" in str(view.parts)
+    assert "Figure 8" not in str(rendered(page_at(""), paper, f"{search}&load=50000").parts)
+
+
+def test_a_preset_takes_the_campaign_that_has_its_counters(tmp_path):
+    runs = grid(itr_us=(10, 50, 100), dvfs_ghz=(1, 2))
+    runs = runs.assign(workload="nodejs", time_s=runs.itr_us, energy_j=100)
+    stored(tmp_path, runs.assign(campaign="larger"))
+    counted = runs.head(4).assign(campaign="counted", instructions=1e9, interrupts=1e4)
+    counted.to_csv(tmp_path / "b.csv", index=False)
+    jouletrace.open(tmp_path / "store").import_(tmp_path / "b.csv")
+    searches = preset_searches(Catalog(Store(tmp_path / "store")))
+    assert "campaign=counted" in searches["Figure 4", "nodejs"][1]
+
+
+def test_the_screen_shows_one_load_and_an_export_follows_the_focus_that_a_link_names(tmp_path):
+    runs = grid(load=(1000, 2000), itr_us=(10, 50, 100), dvfs_ghz=(1, 2))
+    catalog = stored(tmp_path, runs.assign(time_s=10, p99_us=90, energy_j=runs.load + runs.itr_us))
+
+    def loads(search):
+        """How many panels are on screen, and the loads in the CSV."""
+        layout = rendered(PAGE, catalog, search).figures["explore"]["layout"]
+        return sum(key.startswith("xaxis") for key in layout), {
+            *exported(PAGE, catalog, search).load
+        }
+
+    for plot in ("scatter", "heatmap", "knob", "parallel"):
+        assert loads(f"plot={plot}") == (1, {1000, 2000})
+        assert loads(f"plot={plot}&focus=2000") == (1, {2000})
+    for search in ("focus=all", "load=1000&load=2000", "select=2:0,0:9,9"):
+        assert loads(search) == (2, {1000, 2000})
+    assert loads("plot=load&metric=energy_j&focus=2000") == (1, {1000, 2000})
+    assert said(catalog, "load=2000&x=itr_us").startswith("At 2K requests/s, energy rises")
+
+
+def test_on_a_phone_the_legend_leaves_a_lone_panel_the_whole_width(sweep):
+    figure = rendered(PAGE, sweep, "x=itr_us").figures["explore"]
+    assert stacked(figure)["layout"]["legend"]["orientation"] == "h"
+    assert figure["layout"]["legend"].get("orientation") != "h"
+
+
+def test_an_empty_view_names_its_cause(sweep):
+    with pytest.raises(
+        UserError, match="chosen system, interrupt delay and CPU frequency together"
+    ):
+        explored(sweep, "system=a&itr_us=100&dvfs_ghz=2")
+
+
 def test_presets_need_their_workload(sweep):
     assert preset_searches(sweep) == {}
 
 
 def test_figure_2_says_what_the_delay_does_at_one_frequency(paper):
     assert said(paper, preset_searches(paper)["Figure 2", "memcached"][1]).startswith(
-        "Energy falls with interrupt delay at fixed system, CPU frequency and power cap: "
-        "the rank correlation is −1.00"
+        "At 200K requests/s, energy falls with interrupt delay at fixed system, CPU frequency and "
+        "power cap. · The rank correlation is −1.00"
     )
 
 

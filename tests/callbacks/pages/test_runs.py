@@ -46,6 +46,10 @@ def words(catalog, search, slot, stage="first"):
         ("filter=p99_us:none", "auto"),
         ("filter=p99_us:!<500", "auto slow"),
         ("filter=itr_us:adaptive", "auto"),
+        ("filter=itr_us:Adaptive", "auto"),
+        ("filter=energy_j:2K", "slow"),
+        ("filter=p99_us:≥0.5 ms", "slow"),
+        ("load=1K&filter=p99_us:None", "auto"),
         ("filter=system:lin&filter=energy_j:>100", "short"),
         ("filter=system:%25", "dead"),
         ("filter=a:b:>5", "auto"),
@@ -56,6 +60,22 @@ def words(catalog, search, slot, stage="first"):
 )
 def test_filters(catalog, search, expected):
     assert sorted(listed(catalog, f"{search}&filter=run_id:!f")) == expected.split()
+
+
+def test_a_number_typed_as_the_grid_shows_it_finds_its_run(tmp_path):
+    energies_j = [4.46153, 4.4626, 0.099996, 0.09994, 1791.4, 1791.6, 123456.7]
+    rows = [f"r{at},{at},{joules}" for at, joules in enumerate(energies_j)]
+    (tmp_path / "a.csv").write_text("\n".join(["run_id,itr_us,energy_j", *rows, ""]))
+    run_command("import", tmp_path / "a.csv", "--store", tmp_path / "store")
+    catalog = Catalog(Store(tmp_path / "store"))
+    grid = rendered(PAGE, catalog, "").facts
+    at = [column["name"] for column in grid["columns"]].index("energy_j")
+    for row in grid["rows"]:
+        assert listed(catalog, f"filter=energy_j:{row['cells'][at]}") == [row["id"]]
+    assert listed(catalog, "filter=energy_j:4.46153") == ["r0"]
+    assert (
+        listed(catalog, "filter=energy_j:4.46") == listed(catalog, "filter=energy_j:=4.462") == []
+    )
 
 
 def test_what_needs_attention_comes_first_and_unmeasured_values_last(catalog):
