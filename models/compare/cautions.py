@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.compare.comparison import Comparison
-from jouletrace.models.compare.pairing import SINGLE, Difference, Pairing, levels_of
+from jouletrace.models.compare.pairing import SINGLE, Difference, Pairing
 from jouletrace.models.knobs import KNOB_PREFIX, is_knob, knob
-from jouletrace.models.labels import count, listed
+from jouletrace.models.labels import count, listed, plain
 from jouletrace.models.quality import LOAD_TOLERANCE
 from jouletrace.models.repeats import is_suspect, scaled_counts
 from jouletrace.models.unlike import FOLDER, find_unlike, is_telling
@@ -66,14 +66,12 @@ def _cautions(pairing: Pairing, names: tuple[str, str]) -> Iterator[str]:
 
 def _other_differences(pairing: Pairing) -> list[Difference]:
     """Find columns that are no part of a setting, yet look set and differ between the sides."""
-    kept = [name for name in pairing.paired[0] if is_telling(name)]
-    both = pd.concat([side[kept] for side in pairing.paired], ignore_index=True)
+    sides = [runs[[name for name in runs if is_telling(name)]] for runs in pairing.paired]
+    both = pd.concat(sides, ignore_index=True)
     both["setting"] = np.concatenate([pairing.pair_numbers(0), pairing.pair_numbers(1)])
     both[FOLDER], found = None, []
     for name in dict.fromkeys([*(each.column for each in find_unlike(both)), *_SCOPE]):
-        a, b = (
-            levels_of(side[side[name].notna()], name).unique().tolist() for side in pairing.paired
-        )
+        a, b = (list(map(plain, runs[name].dropna().unique())) for runs in pairing.paired)
         is_compared = name == pairing.by.removeprefix(KNOB_PREFIX)
         is_telling_origin = name != "origin" or "simulated" in (*a, *b)
         if a and b and set(a).isdisjoint(b) and is_telling_origin and not is_compared:

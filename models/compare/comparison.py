@@ -13,6 +13,7 @@ from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.compare.picked import Field, Pick, picked_change
 from jouletrace.models.compare.plane import Plane
 from jouletrace.models.goals import Ranking
+from jouletrace.models.pareto.points import as_arrays
 from jouletrace.models.repeats import has_simulated
 from jouletrace.models.runs import Run, setting_fields
 
@@ -68,7 +69,7 @@ def best_against_best(pairing: Pairing) -> list[Bests]:
         own_a, own_b = a.iloc[places_a[key]], b.iloc[places_b[key]]
         title = workload.load_label(own_a.load.iloc[0]) if "load" in keys else ""
         title = f"{title} in {key[0]}".removeprefix(" in ") if has_campaigns else title
-        first, second = Ranking(own_a, goal), Ranking(own_b, goal)
+        first, second = (Ranking(as_arrays(own, list(own)), goal) for own in (own_a, own_b))
         winners = first.best, second.best
         picks = Pick.of(field, winners[0], own_a), Pick.of(field, winners[1], own_b)
         cost = picked_change(*picks) if all(point["can_win"] for point in winners) else None

@@ -16,7 +16,7 @@ from jouletrace.models.compare.intervals import (
     repeat_variances,
     t_quantile,
 )
-from jouletrace.models.compare.pairing import Pairing, levels_of
+from jouletrace.models.compare.pairing import Pairing, coded_levels
 from jouletrace.models.knobs import is_knob, knob
 from jouletrace.models.labels import plain
 
@@ -90,20 +90,20 @@ class Plane:
         settings, workload = self.examples[0], self.pairing.workload
         for name in self.pairing.varying:
             label = knob(name).short_label if is_knob(name) else name
-            column, texts = settings[name], levels_of(settings, name)
-            is_number = column.notna() & (column.dtype.kind in "fiu")
-            numbers = np.unique(column[is_number])
+            codes, texts = coded_levels(settings, name)
+            column = np.full(len(codes), np.nan)
+            if settings[name].dtype.kind in "fiu":
+                column = settings[name].to_numpy(float)
+            numbers = np.unique(column[~np.isnan(column)])
             for value in numbers[:: -(-len(numbers) // _MOST_CUTS) or 1].tolist():
                 words = f"{plain(value)} {knob(name).unit}".rstrip()
-                words = (
-                    workload.load_label(value).removeprefix("load ") if name == "load" else words
-                )
-                at_most, at_least = (column <= value).to_numpy(), (column >= value).to_numpy()
-                yield f"{label} {'is' if value == numbers[0] else '≤'} {words}", at_most
-                yield f"{label} {'is' if value == numbers[-1] else '≥'} {words}", at_least
-            for text in texts[~is_number].unique()[:_MOST_CUTS]:
-                yield f"{label} is {text}", (texts == text).to_numpy()
-                yield f"{label} is not {text}", (texts != text).to_numpy()
+                if name == "load":
+                    words = workload.load_label(value).removeprefix("load ")
+                yield f"{label} {'is' if value == numbers[0] else '≤'} {words}", column <= value
+                yield f"{label} {'is' if value == numbers[-1] else '≥'} {words}", column >= value
+            for code in np.unique(codes[np.isnan(column)])[:_MOST_CUTS]:
+                yield f"{label} is {texts[code]}", codes == code
+                yield f"{label} is not {texts[code]}", codes != code
 
 
 def _best_cut(
