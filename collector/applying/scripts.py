@@ -98,35 +98,26 @@ def _systemd(steps: Sequence[Step], application: Application, heading: str) -> I
 
 
 def _tuned(steps: Sequence[Step], application: Application, heading: str) -> Iterator[str]:
-    """tuned takes one value for a key, so only the last write to each stays."""
-    sections: dict[str, dict[str, str | int]] = {"variables": {}, "sysfs": {}, "sysctl": {}}
-    nics: dict[str, dict[str, int]] = {}
-    for step in steps:
-        if isinstance(step, CoalescingWrite):
-            nics.setdefault(step.interface, {}).update(step.fields)
-        elif step.path.startswith(SYSCTL_FOLDER):
-            sections["sysctl"][step.path.removeprefix(f"{SYSCTL_FOLDER}/").replace("/", ".")] = (
-                step.value
-            )
-        else:
-            sections["sysfs"].pop(step.path, None)
-            sections["sysfs"][step.path] = step.value
-    for number, (name, fields) in enumerate(nics.items()):
-        for way, command in enumerate(
-            _flags_first(application.host, CoalescingWrite(name, fields))
-        ):
-            sections["variables"][f"first_{number}_{way}"] = (
-                f"${{f:exec:{command.replace(' ', ':')}}}"
-            )
-        sections[f"nic_{number}"] = {
-            "type": "net",
-            "devices": name,
-            "coalesce": ethtool.words(fields),
-        }
+    """tuned takes one value for a key, so only the last write to each stays.
+
+    Its own coalesce option is no use: version 2.20 skips it when ethtool prints a field that it
+    does not know, as ethtool 6.1 always does. So variables run ethtool as the profile loads.
+    """
+    sections: dict[str, dict[str, str | int]] = {"sysfs": {}, "sysctl": {}}
+    for step in (step for step in steps if isinstance(step, FileWrite)):
+        section, key = "sysfs", step.path
+        if key.startswith(SYSCTL_FOLDER):
+            section, key = "sysctl", key.removeprefix(f"{SYSCTL_FOLDER}/").replace("/", ".")
+        sections[section].pop(key, None)
+        sections[section][key] = step.value
     yield heading
     yield "# Save it as jouletrace/tuned.conf in /etc/tuned/profiles, or else in /etc/tuned,"
     yield "# and run: tuned-adm profile jouletrace"
     yield from ("[main]", "summary=Network and processor setting chosen with jouletrace")
+    if nic_steps := [step for step in steps if isinstance(step, CoalescingWrite)]:
+        yield from ("", "[variables]")
+    for number, (command, _) in enumerate(_commands(nic_steps, application), 1):
+        yield from (f"# {command}", f"ethtool_{number}=${{f:exec:{command.replace(' ', ':')}}}")
     for section, values in sections.items():
         if values:
             yield from ("", f"[{section}]", *(f"{key}={value}" for key, value in values.items()))

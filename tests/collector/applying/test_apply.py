@@ -158,7 +158,7 @@ def test_a_script_turns_adaptive_off_first_and_keeps_a_title_in_its_comment(
     assert [line for line in lines if "reboot" in line] == [lines[1]] and "\\" not in lines[1]
     profile = configparser.ConfigParser(delimiters="=", interpolation=None)
     profile.read_string(apply("--emit", "tuned").stdout)
-    assert profile["nic_0"]["coalesce"] == last.removeprefix("ethtool -C test0 ")
+    assert profile["variables"]["ethtool_3"] == f"${{f:exec:{last.replace(' ', ':')}}}"
     assert profile["sysfs"][f"{POLICY}*/scaling_min_freq"] == "1800000"
     assert profile["sysctl"]["net.core.busy_read"] == "50"
 
