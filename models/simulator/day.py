@@ -64,8 +64,13 @@ class DayRecipe(Table):
 class DayPlan:
     base: Recipe
     day: DayRecipe
-    system: Strategy
+    strategy: Strategy
     repeat: int
+
+    @property
+    def system(self) -> str:
+        names = {"stock": self.day.stock, "static": self.day.plan.system}
+        return names.get(self.strategy, self.strategy)
 
     @property
     def workload(self) -> str:
@@ -92,15 +97,17 @@ def simulate_day(plan: DayPlan) -> SimulatedRun:
     times_h = np.arange(hours * day.epochs_per_hour) / day.epochs_per_hour
     loads_rps = np.interp(times_h, range(hours), day.hourly_loads_rps, period=hours)
     epoch_ns = round(day.hour_ms * 1e6 / day.epochs_per_hour)
-    moves = _moves(day, loads_rps, epoch_ns) if plan.system == "schedule" else []
-    first = plan.under(day.plan.static if plan.system == "static" else None)
+    moves = _moves(day, loads_rps, epoch_ns) if plan.strategy == "schedule" else []
+    first = plan.under(day.plan.static if plan.strategy == "static" else None)
     changes = [(t_ns, plan.under(step)) for t_ns, _, step, _ in moves]
     outcome = open_loop(first, workload, loads_rps.tolist(), epoch_ns, changes)
     run, histories = simulated_run(first, outcome)
-    about: Run = {"system": plan.system, "load": round(loads_rps.mean()), "repeat": plan.repeat}
+    mean_rps = float(f"{loads_rps.mean():.3g}")
+    about: Run = {"system": plan.system, "load": mean_rps, "repeat": plan.repeat}
     markers = [_frequency_changes(cpu, history) for cpu, history in enumerate(histories)]
-    if plan.system == "schedule":
-        about["policy_decisions"] = len(moves)
+    if plan.strategy == "schedule":
+        # It has no one setting.
+        about |= {"itr_mode": None, "dvfs_mode": None, "policy_decisions": len(moves)}
         markers += [
             _marker([t_ns], np.nan, SCHEDULE_KINDS[m], [load]) for t_ns, m, _, load in moves
         ]

@@ -86,6 +86,8 @@ def test_with_no_store_it_serves_the_demo_on_loopback_and_stops_cleanly(podman, 
         tab = new_tab(address).open("/")
         assert "Simulated data" in tab.text(".notices")
         assert tab.click("Timeline").traces("tracks")
+        # An open page would go on asking a server that has stopped.
+        tab.page.close()
         with pytest.raises(HTTPError, match="400"):
             fetch(Request(address, headers={"Host": "lab.example"}))
         assert run_program(podman, "exec", CONTAINER, "id", "-u").strip() == "10001"
