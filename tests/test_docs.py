@@ -11,6 +11,7 @@ from jouletrace.cli.main import app
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import DEFAULTS, SETTINGS
 from jouletrace.models.metrics import CATALOGUE
+from rigs.pictures import PICTURES
 
 DOCUMENTS = [
     ROOT / "README.md",
@@ -86,6 +87,27 @@ def test_every_command_is_documented(name):
 def test_links_lead_to_files(path):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", DOCUMENTS, ids=lambda path: path.name)
+def test_links_lead_to_headings(path):
+    def anchors(file):
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-") for words in headings}
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", path.read_text())
+    assert [(f, a) for f, a in links if a not in anchors(path.parent / f if f else path)] == []
+
+
+def test_every_page_has_a_picture_that_the_script_takes():
+    shown = set(re.findall(r"pictures/(\w+)\.png", "".join(p.read_text() for p in DOCUMENTS)))
+    assert shown == set(PICTURES)
+    assert {f"/{page.path}" for page in PAGES} <= {link.split("?")[0] for link in PICTURES.values()}
+
+
+def test_the_readme_lists_every_page():
+    index = DOCUMENTS[0].read_text().partition("## Manual")[2]
+    assert [path.name for path in DOCUMENTS[2:] if f"(docs/{path.name})" not in index] == []
 
 
 def test_the_manual_lists_the_catalogue():

@@ -96,6 +96,7 @@ def proofs(proofreader, client, link):
         "/explore?workload=memcached&plot=variance",
         "/explore?workload=memcached&z=itr_us&colour=p99_us&load=50000",
         "/query?sql=SELECT+workload,system,count(*)+AS+runs+FROM+runs+GROUP+BY+ALL",
+        "/compare?run=73aebc90bb73ffbd",
         GRID_4_BY_4,
     ],
 )
