@@ -58,6 +58,7 @@ class Replays:
     def rows(self) -> pd.DataFrame:
         rows = stacked([each.rows() for each in self.found])
         caption = sla_caption((each.workload.title, each.goal) for each in self.landscapes)
+        caption.append("The excess is that of the best setting so far, over the true best")
         return for_paper(rows, ["workload", "load", "system", *self.brief(rows)], caption)
 
     def brief(self, rows: pd.DataFrame) -> list[str]:
