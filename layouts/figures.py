@@ -159,7 +159,7 @@ def guide_line(panel: int, along: str, value: float) -> dict[str, Any]:
 
 def add_limit(layout: dict[str, Any], panel: int, value: float, words: str, is_log: bool) -> None:
     """Draw a labelled line across a panel, at a value of its y axis."""
-    line = {"line": {"color": INK, "width": 1, "dash": "dash"}}
+    line = {"line": {"color": INK, "width": 1, "dash": "dash"}, "layer": "above"}
     layout.setdefault("shapes", []).append(guide_line(panel, "y", value) | line)
     place = {"x": 1, "xanchor": "right", "y": math.log10(value) if is_log else value}
     label = place | {"yref": f"y{suffix(panel)}", "font": {"size": 11}}

@@ -29,7 +29,7 @@ from jouletrace.layouts.controls import (
     Control,
 )
 from jouletrace.layouts.links import Parameters, href
-from jouletrace.models.labels import NOT_MEASURED, number, plain, rate_words
+from jouletrace.models.labels import NOT_MEASURED, listed, number, plain, rate_words
 from jouletrace.models.metrics import metric
 from jouletrace.models.plan import STRATEGIES, answers
 from jouletrace.models.plan.curves import hours_words
@@ -93,14 +93,18 @@ def strategies(plan: Plan, colours: Mapping[str, str]) -> list[Any]:
 
     def card(strategy: str) -> html.Section:
         kwh, *more = answers.yearly_words(plan, strategy) or [NOT_MEASURED]
-        total: list[Any] = [html.Strong(kwh), "" if kwh == NOT_MEASURED else " a year "]
+        total: list[Any] = [
+            html.Strong(kwh),
+            "" if kwh == NOT_MEASURED else f" {answers.period_words(plan)} ",
+        ]
         if strategy != "baseline" and (change := answers.saving_pct(plan, strategy)) is not None:
             total.append(tag(answers.change_words(change), "good" if change < 0 else "warning"))
         return html.Section(
             [
                 html.H2(swatch(STRATEGIES[strategy], colours[strategy])),
                 html.P(total, className="total"),
-                note(" · ".join([answers.strategy_words(plan, strategy), *more])),
+                *([note(_sentence(listed(more)))] if more else []),
+                note(answers.strategy_words(plan, strategy)),
             ],
             className="card",
         )

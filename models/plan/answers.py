@@ -300,9 +300,16 @@ def yearly_words(plan: Plan, strategy: str) -> list[str]:
     return [words for words, value in figures.items() if not is_missing(value)]
 
 
+def period_words(plan: Plan) -> str:
+    """Say what time the totals cover."""
+    if plan.is_counted.all():
+        return "a year"
+    return f"a year, for {hours_words(plan.parts['schedule'].hours[plan.is_counted].sum())} a day"
+
+
 def total_lines(plan: Plan) -> list[str]:
-    lines = []
+    lines, period = [], period_words(plan)
     for strategy in plan.parts:
-        yearly = f": {', '.join(words)} a year" if (words := yearly_words(plan, strategy)) else ""
+        yearly = f": {', '.join(words)} {period}" if (words := yearly_words(plan, strategy)) else ""
         lines.append(f"{STRATEGIES[strategy]} ({strategy_words(plan, strategy)}){yearly}")
     return lines

@@ -167,6 +167,7 @@ def test_idle_hours_are_not_made_up(plan, measured_only):
         f"Over 18 h a day, a schedule for os_tuned uses {least_kwh({200_000: 18}):.1f}"
         in result.answer
     )
+    assert "kWh a year, for 18 h a day" in said(result)
     assert "idle for 6 h a day" in said(result) and "at no load: idle power" in said(result)
 
 

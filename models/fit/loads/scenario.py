@@ -90,7 +90,7 @@ class LoadScenario:
         if last.is_guess:
             top = f"{rate_words(self.fit.loads[-1])} requests/s"
             return [f" should {verb} up to ", top, ", the highest measured load."]
-        return [f" should {verb} up to ", f"{rate_words(last.load, 2)} requests/s", "."]
+        return [f" should {verb} up to ", f"{rate_words(last.load, 3)} requests/s", "."]
 
     def answer(self) -> list[str]:
         """Give the sentence in pieces, of which every second is stressed."""
