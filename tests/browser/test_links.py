@@ -74,7 +74,7 @@ def test_back_and_forward_walk_the_views(demo):
     states = [state(demo)]
     for step in (lambda: demo.choose("per", "Runs"), lambda: demo.choose("workload", "nodejs")):
         states.append(state(step()))
-    assert "load" not in demo.parameters
+    assert "load" not in demo.parameters and demo.parameters["loop"] == ["closed"]
     assert [state(demo.back()), state(demo.back())] == states[1::-1]
     demo.page.go_forward()
     assert state(demo.settle()) == states[1]
