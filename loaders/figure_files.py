@@ -45,8 +45,16 @@ def _draw(figure: dict[str, Any], options: dict[str, Any]) -> bytes:
         def get_cli(self) -> Sequence[str]:
             return [*super().get_cli(), *_OFFLINE_FLAGS]
 
+    class MarginlessPage(kaleido.PageGenerator):
+        """kaleido's margins would shrink a PDF's figure, and cut the foot off a low one."""
+
+        def generate_index(self) -> str:
+            style = "<style>@page { margin: 0 } img { display: block }</style>"
+            return str(super().generate_index()).replace("</head>", f"{style}</head>")
+
     async def draw() -> bytes:
-        async with kaleido.Kaleido(mathjax=False, browser_cls=OfflineChromium) as browser:
+        page = MarginlessPage(mathjax=False)
+        async with kaleido.Kaleido(page_generator=page, browser_cls=OfflineChromium) as browser:
             return bytes(await browser.calc_fig(figure, opts=options))
 
     try:

@@ -1,6 +1,7 @@
 """A two-column paper, compiled with exported figures and tables."""
 
 import csv
+import re
 import shutil
 
 import pytest
@@ -52,3 +53,18 @@ def test_exports_compile_and_stay_in_their_columns(jouletrace, demo_store, tmp_p
     for words in ("Baseline: Stock Linux", "Linux, tuned", "(b)", "Simulated data", ODD_NAMES[0]):
         assert words in text
     assert "| d--e" in text
+
+
+def test_a_low_pdf_fills_its_page_and_keeps_its_foot(jouletrace, demo_store, tmp_path):
+    need(shutil.which("pdftotext"), "pdftotext: apt install poppler-utils")
+    need_chromium()
+    path = tmp_path / "low.pdf"
+    assert (
+        jouletrace("export", "/?workload=memcached", "-o", path, "--store", demo_store).exit_code
+        == 0
+    )
+    boxes = run_program("pdftotext", "-bbox", path, "-")
+    height_pt = float(re.search(r'<page .* height="(.*?)"', boxes)[1])
+    words = re.findall(r'xMin="(.*?)".* yMax="(.*?)">(.*?)<', boxes)
+    assert min(float(left) for left, _, _ in words) < 4
+    assert 0 < height_pt - max(float(foot) for _, foot, word in words if word == "over") < 8
