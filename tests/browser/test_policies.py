@@ -33,5 +33,8 @@ def test_a_policy_leads_from_the_fronts_to_its_decisions(demo):
         for at, trace in enumerate(demo.traces("tracks"))
         if (trace["meta"] or {}).get("mark") == "NMAP: top speed"
     )
-    demo.page.mouse.move(*demo.pixel("tracks", at, marks["x"][0], marks["y"][0]), steps=2)
+    mark = "tracks", at, marks["x"][0], marks["y"][0]
+    # Its track may lie below the window's edge.
+    demo.page.evaluate("y => scrollBy(0, y - innerHeight / 2)", demo.pixel(*mark)[1])
+    demo.page.mouse.move(*demo.pixel(*mark), steps=2)
     assert "NMAP: top speed\ncore 0" in demo.text("#readout")
