@@ -1,5 +1,9 @@
-"""Time and memory at ten times a job's usual size; and how soon `--help` answers."""
+"""Time and memory at ten times a job's usual size, and of importing a million runs.
 
+Set JOULETRACE_BENCH_PEER to release 0.1.0's `jouletrace` program to time its import as well.
+"""
+
+import os
 import statistics
 import subprocess
 import sys
@@ -10,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import median_ms, report
+from benchmarks.measure import report
 from benchmarks.stores import trace_store
 from rigs.servers import COMMAND
 
@@ -23,9 +27,9 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
 """
 
 
-def _cost(arguments: list[object]) -> list[float]:
+def _cost(arguments: list[object], program: object = COMMAND) -> list[float]:
     """CPU seconds and peak MB."""
-    command = [sys.executable, "-c", _MEASURE, COMMAND, *map(str, arguments)]
+    command = [sys.executable, "-c", _MEASURE, str(program), *map(str, arguments)]
     return [float(word) for word in subprocess.check_output(command).split()]
 
 
@@ -66,12 +70,21 @@ def _jobs(folder: Path) -> dict[str, tuple[int, Callable[[int], list[object]]]]:
     }
 
 
-def main() -> None:
-    def started(*command: str) -> float:
-        return median_ms(lambda: subprocess.run(command, check=True, capture_output=True))
+def _million_rows(folder: Path) -> None:
+    def imported(program: object) -> list[float]:
+        table = _table(folder, 1_000_000)
+        return _cost(["import", table, "--store", tempfile.mkdtemp(dir=folder)], program)
 
-    report("jouletrace --help", started(COMMAND, "--help"), "ms", at_most=300)
-    report("Peer: Python starting", started(sys.executable, "-c", ""), "ms")
+    cpu_s, peak_mb = imported(COMMAND)
+    report("Import of a table of 1,000,000 runs, CPU time", cpu_s, "s")
+    report("  peak memory", peak_mb, "MB", at_most=1000)
+    if peer := os.environ.get("JOULETRACE_BENCH_PEER"):
+        peer_s, peer_mb = imported(peer)
+        report("  against the peer's time", cpu_s / peer_s, "×", at_most=0.25)
+        report("  the peer's peak memory", peer_mb, "MB")
+
+
+def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         for job, (usual, arguments) in _jobs(Path(name)).items():
             small, large = (
@@ -86,3 +99,4 @@ def main() -> None:
             for unit, before, after in zip(("s of CPU", "MB"), small, large, strict=True):
                 what = f"{job}, {usual:,} × 10: {before:.3g} to {after:.3g} {unit}"
                 report(what, after / before, "×", at_most=10)
+        _million_rows(Path(name))

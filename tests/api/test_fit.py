@@ -155,7 +155,8 @@ def test_a_measured_setting_that_the_model_takes_for_an_outlier_still_wins(store
     result, front = store.fit(best=True), store.pareto()
     assert [recommended(result)[name] for name in ("source", *SETTING)] == ["measured", 20, 2.4]
     assert front.answer.partition(": ")[2] in result.answer
-    assert result.remarks[0] == front.remarks[0] and "less than the noise" in result.remarks[0]
+    tie = "ties with 1.2 GHz and 5 more, within the noise"
+    assert result.remarks[0].endswith(tie) and front.remarks[0].endswith(tie)
 
 
 def test_the_model_is_not_believed_near_a_setting_whose_mean_broke_the_sla(store_of):

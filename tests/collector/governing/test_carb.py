@@ -55,7 +55,7 @@ def test_restore_gives_each_thread_its_own_cpus_back(process, tmp_path, jouletra
 def test_another_process_with_the_same_id_is_left_alone(process, tmp_path):
     entry = Entry.of(knob := Affinity(server(tmp_path), process.pid))
     knob.apply(1, {})
-    replace(entry, found=entry.found | {"birth": "1"}).restore()
+    replace(entry, found=entry.found | {"birth": "1"}).restore(knob.host)
     assert os.sched_getaffinity(process.pid) == {CPUS[0]}
 
 

@@ -47,14 +47,15 @@ def test_dies_add_up_and_a_failed_reading_is_no_zero(tmp_path):
 def test_an_absent_counter_is_told_from_a_forbidden_one(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="no RAPL package zone"):
         Powercap(Host(tmp_path))
-    counter, read_text = add_zone(tmp_path, "0", "package-0", 1), Path.read_text
+    counter = add_zone(tmp_path, "0", "package-0", 1)
 
-    def refuse(path, **options):
-        if path == counter:
+    def refuse(path, *mode, **options):
+        if Path(path) == counter:
             raise PermissionError(errno.EACCES, "Permission denied")
-        return read_text(path, **options)
+        return open(path, *mode, **options)
 
-    monkeypatch.setattr(Path, "read_text", refuse)
+    # The tests may run as root, whom no file's mode stops.
+    monkeypatch.setattr("jouletrace.collector.host.open", refuse, raising=False)
     with pytest.raises(UserError, match="energy_uj: Permission denied"):
         Powercap(Host(tmp_path))
 
