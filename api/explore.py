@@ -123,9 +123,19 @@ def explore(catalog: Catalog, question: ExploreQuestion) -> Explored:
         menu.name: None if menu.value == NONE and menu.name != "versus" else menu.value
         for menu in Menus(workload, goal, question.parameters())
     }
-    asked, hues = replace(question, **settled), colours(catalog)
+    asked = replace(question, **settled)
     scope = narrow(workload, goal, asked.filters, asked.hide_suspect, asked.hide_violators)
     scope = replace(scope, is_most_best=not asked.cost and metric(goal.cost).better == "higher")
+    explored = _plotted(catalog, scope, asked)
+    if isinstance(explored.plot, Plot):
+        panels = len(explored.plot.panels)
+        what = f"This view has {panels} panels. Choose fewer loads or metrics, or another facet"
+        catalog.settings.limit("max_panels").check(panels, what)
+    return explored
+
+
+def _plotted(catalog: Catalog, scope: Scope, asked: ExploreQuestion) -> Explored:
+    hues = colours(catalog)
     if asked.plot == "scatter":
         dots = _scatter(scope, asked)
         return Explored(dots, scatter_answer, partial(scatter_figure, dots, hues))

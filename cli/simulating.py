@@ -47,7 +47,8 @@ def simulate(
         sys.stdout.write(simulating.built_in_path(recipe).read_text("utf-8"))
         return
     path = simulating.built_in_path(recipe) if recipe in simulating.BUILT_IN else Path(recipe)
-    whole, opened = simulating.read_simulation(path, campaign), open_store(context)
+    opened = open_store(context)
+    whole = simulating.read_simulation(path, campaign, opened.settings)
     asked = whole.narrowed("workload", workload or ()).narrowed("system", system or ())
     outdated = simulating.outdated_runs(opened, whole)
     if outdated and not replace:

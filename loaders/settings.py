@@ -43,6 +43,7 @@ class Settings:
     max_columns: int = _entry(1000, "The most columns of a table.")
     max_url_chars: int = _entry(8000, "The longest query of a URL.")
     max_buckets: int = _entry(100_000, "The most buckets that a timeline is cut into.")
+    max_panels: int = _entry(40, "The most panels of a plot on the Explore page.")
     max_compared_runs: int = _entry(4, "The most runs on one timeline.")
     max_grid_cells: int = _entry(250_000, "The most cells of a heat map, or trials of a sweep.")
     max_query_s: int = _entry(300, "The longest that one DuckDB query may take.")
@@ -51,6 +52,9 @@ class Settings:
     max_query_answer_mb: int = _entry(32, "The largest answer on the Query page.")
     max_queries_at_once: int = _entry(2, "The most queries that the Query page runs at one time.")
     max_checked_mb: int = _entry(4096, "The most trace data that sql checks before it answers.")
+    max_simulated_requests: int = _entry(
+        5_000_000, "The most requests of a policy's simulated run."
+    )
     max_retry_s: int = _entry(20, "The longest to wait for S3 or a Dask cluster to answer.")
     ring_mb: int = _entry(64, "The kernel's buffer for a recording's events.")
     host_root: str = _entry("", "A tree that stands in for /sys and /proc. Runs are simulated.")

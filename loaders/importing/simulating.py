@@ -14,6 +14,7 @@ from jouletrace.loaders.importing.parallel import run_tasks
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.progress import Progress, unreported
 from jouletrace.loaders.resources import DATA
+from jouletrace.loaders.settings import DEFAULTS, Settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.writer import TraceWriter
@@ -60,7 +61,9 @@ def built_in_path(name: str) -> Path:
     return DATA / f"{name}.toml"
 
 
-def read_simulation(path: Path, campaign: str | None = None) -> Simulation:
+def read_simulation(
+    path: Path, campaign: str | None = None, settings: Settings = DEFAULTS
+) -> Simulation:
     file = TomlFile(path)
     plans: Sequence[Plan]
     if file.has("stacks") or file.has("adaptive_itr"):
@@ -74,7 +77,8 @@ def read_simulation(path: Path, campaign: str | None = None) -> Simulation:
         plans = plan_days(base, day)
     else:
         recipe = file.parse(PolicyRecipe)
-        if faults := [file.fault(*fault) for fault in recipe.faults()]:
+        limit = settings.limit("max_simulated_requests")
+        if faults := [file.fault(*fault) for fault in recipe.faults(limit)]:
             raise UserError("\n".join(faults))
         plans = plan_policy_runs(recipe)
     campaign = campaign or f"simulated-{printable(path.stem)}"

@@ -16,7 +16,6 @@ from jouletrace.models.repeats import is_suspect
 from jouletrace.models.runs import setting_fields
 from jouletrace.models.workloads import Workload
 
-MOST_PANELS = 40
 _ABOUT = ("run_id", "repeats", "sla_violations", "within_sla", "status", "origin", "can_win")
 
 
@@ -37,13 +36,6 @@ class Plot:
     panels: list[Panel]
     # The columns of the points that the picture shows, beside their settings.
     shown: list[str]
-
-    def __post_init__(self) -> None:
-        if len(self.panels) > MOST_PANELS:
-            raise UserError(
-                f"This view has {len(self.panels)} panels, and the most is {MOST_PANELS}. "
-                "Choose fewer loads or metrics, or another facet."
-            )
 
     @property
     def points(self) -> pd.DataFrame:

@@ -75,7 +75,7 @@ def test_simulated_runs_stay_out_of_a_real_campaign(simulate, tmp_path):
         ("policies", "min_cores = 2", "min_cores = 7", "the machine has only 6 cores"),
         ("policies", '= "bursty"', '= "burst"', "expected one of bursty, steady, varying"),
         ("policies", "[2.0, 2.6]", "[2.0, 4.0]", "the machine has 1.2–3.2 GHz, not 4.0"),
-        ("policies", "[12_000]", "[90_000_000]", "and the most is 5,000,000"),
+        ("policies", "[12_000]", "[90_000_000]", "lifts the limit of 5,000,000"),
         ("policies", "[12_000]", "[1]", "the window would hold no request"),
         ("policies", "cores = 6", "cores = = 6", "not valid TOML"),
         ("demo", "window_ms = 40", "windows_ms = 40", "unknown key. Did you mean window_ms?"),
@@ -90,6 +90,13 @@ def test_a_fault_names_its_file_line_and_cause(simulate, tmp_path, name, old, ne
         f"mine.toml:{line}: " in each and cause in each for each in outcome.stderr.split("\n")
     )
     assert not (tmp_path / "store").exists()
+
+
+def test_the_limit_on_requests_is_a_setting(simulate, monkeypatch):
+    monkeypatch.setenv("JOULETRACE_MAX_SIMULATED_REQUESTS", "100")
+    outcome = simulate("policies")
+    assert outcome.exit_code == 1
+    assert "--max-simulated-requests" in outcome.stderr and "limit of 100." in outcome.stderr
 
 
 def test_unknown_names_are_refused(simulate, tmp_path):

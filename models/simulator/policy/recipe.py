@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from jouletrace.models.errors import Limit
 from jouletrace.models.simulator.recipe import (
     Amount,
     Count,
@@ -30,9 +31,6 @@ SystemName = Literal[
 Milliseconds = Annotated[float, Field(ge=0.01, le=60_000)]
 # Where in the file a fault lies, and what it is.
 Fault = tuple[tuple[str, ...], str]
-
-# A run is held in memory whole, at a few hundred bytes for each request or wake-up.
-MOST_STEPS = 5_000_000
 
 
 class Frequency(Table):
@@ -126,7 +124,7 @@ class PolicyRecipe(Table):
     requests: Requests
     workloads: Annotated[dict[str, Workload], Field(min_length=1)]
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, limit: Limit) -> Iterator[Fault]:
         """What is wrong between tables. Unlike a validator's error, each names its own key."""
         used = {system for workload in self.workloads.values() for system in workload.systems}
         threads = self.metronome.threads if "metronome" in used else int("busy_poll" in used)
@@ -140,13 +138,13 @@ class PolicyRecipe(Table):
             profiled = self.workloads.get(self.nmap.profile_workload)
             if not profiled:
                 yield ("nmap", "profile_workload"), f"expected one of {', '.join(self.workloads)}."
-            elif cause := _too_many(profiled, self.nmap.profile_load_rps, "requests"):
+            elif cause := _too_many(profiled, self.nmap.profile_load_rps, "requests", limit):
                 yield ("nmap", "profile_load_rps"), cause
         for name, workload in self.workloads.items():
-            for key, cause in self._workload_faults(workload):
+            for key, cause in self._workload_faults(workload, limit):
                 yield ("workloads", name, key), cause
 
-    def _workload_faults(self, workload: Workload) -> Iterator[tuple[str, str]]:
+    def _workload_faults(self, workload: Workload, limit: Limit) -> Iterator[tuple[str, str]]:
         if not any(phase.rate for phase in workload.shape):
             yield "shape", "every phase has a rate of 0."
         if "linux_tuned" in workload.systems and not (workload.itr_us and workload.dvfs_ghz):
@@ -155,19 +153,20 @@ class PolicyRecipe(Table):
         for ghz in workload.dvfs_ghz:
             if not low_ghz <= ghz <= high_ghz:
                 yield "dvfs_ghz", f"the machine has {low_ghz}–{high_ghz} GHz, not {ghz}."
-        if cause := _too_many(workload, max(workload.loads_rps), "requests"):
+        if cause := _too_many(workload, max(workload.loads_rps), "requests", limit):
             yield "loads_rps", cause
         if min(workload.loads_rps) * workload.window_ms < 1000:
             yield "loads_rps", "the window would hold no request."
         wakes_per_s = self.bypass.queues * 1e6 / self.metronome.vacation_us
         if "metronome" in workload.systems and (
-            cause := _too_many(workload, wakes_per_s, "wake-ups of Metronome")
+            cause := _too_many(workload, wakes_per_s, "wake-ups of Metronome", limit)
         ):
             yield "window_ms", cause
 
 
-def _too_many(workload: Workload, per_s: float, what: str) -> str | None:
+def _too_many(workload: Workload, per_s: float, what: str, limit: Limit) -> str | None:
+    """A run is held in memory whole, at a few hundred bytes for each request or wake-up."""
     steps = per_s * (workload.warmup_ms + workload.window_ms) / 1e3
-    if steps <= MOST_STEPS:
+    if steps <= limit.most:
         return None
-    return f"a run would have {steps:,.0f} {what}, and the most is {MOST_STEPS:,}."
+    return limit.refusal(f"a run would have {steps:,.0f} {what}") + "."

@@ -14,6 +14,7 @@ from jouletrace.callbacks.pages import page_at
 from jouletrace.callbacks.pages.explore import PAGE
 from jouletrace.callbacks.render import print_figure
 from jouletrace.layouts.stacking import stacked
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
@@ -558,3 +559,13 @@ def test_figure_9_shows_the_library_os_ahead_in_instructions_per_cycle(paper):
     rows = table(plot_of(paper, preset_searches(paper)["Figure 9", "memcached-silo"][1]))
     ipc = rows[rows.y_metric == "ipc"].groupby(["system", "load"]).y
     assert (ipc.min().ebbrt_tuned > ipc.max().linux_tuned).tolist() == [True] * 3
+
+
+def test_the_limit_on_panels_is_a_setting(knobs):
+    def panels(most):
+        catalog = Catalog(Store(knobs.store.root, Settings(max_panels=most)))
+        return explore(catalog, ExploreQuestion(facet="knob_threads")).plot.panels
+
+    assert len(panels(7)) == 7
+    with pytest.raises(UserError, match=r"has 7 panels.*--max-panels.*limit of 6"):
+        panels(6)
