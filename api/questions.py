@@ -237,7 +237,7 @@ class TuneQuestion(GoalQuestion):
     )
     # These two have no default here, since a sweep file may give them.
     trials: int | None = option(
-        f"How many to run. Default: {tuning.DEFAULT_TRIALS}.", parsing.whole(1, tuning.MOST_TRIALS)
+        f"How many to run. Default: {tuning.DEFAULT_TRIALS}.", parsing.whole(1, 10**9)
     )
     seed: int | None = option(
         "The same seed gives the same trials.", parsing.whole(0, tuning.MOST_SEED)

@@ -78,7 +78,8 @@ class Replays:
 
 
 def replays(catalog: Catalog, question: TuneQuestion) -> Replays:
-    question = checked(catalog, question)
+    question, trials = checked(catalog, question), question.search.trials
+    catalog.settings.limit("max_tuner_trials").check(trials, f"{trials:,} trials are too many")
     found: list[Landscape] = []
     gaps, reasons = [], []
     for workload in workloads(catalog, question):

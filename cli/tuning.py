@@ -126,6 +126,10 @@ def _tune_machine(context: typer.Context, path: Path, question: TuneQuestion, fo
     store, filters, given = open_store(context), question.filters, context.params
     file = SweepFile(path, *map(str, filters["campaign"]), settings=store.settings)
     tuning = _with_flags(file.spec.tune, question, context)
+    limit = store.settings.limit("max_tuner_trials")
+    if not question.trials and tuning.trials > limit.most:
+        raise file.error(("tune", "trials"), limit.refusal(f"{tuning.trials:,} are too many"))
+    limit.check(tuning.trials, f"{tuning.trials:,} trials are too many")
     seed = file.spec.seed if question.seed is None else question.seed
     request = Request(tuning, seed, question.penalty, question.prior)
     rounds = _flag(context, "rounds", parsing.whole(1, 10**6))

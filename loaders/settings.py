@@ -55,6 +55,7 @@ class Settings:
     max_simulated_requests: int = _entry(
         5_000_000, "The most requests of a policy's simulated run."
     )
+    max_tuner_trials: int = _entry(100, "The most trials of one search by the tuner.")
     max_retry_s: int = _entry(20, "The longest to wait for S3 or a Dask cluster to answer.")
     ring_mb: int = _entry(64, "The kernel's buffer for a recording's events.")
     host_root: str = _entry("", "A tree that stands in for /sys and /proc. Runs are simulated.")

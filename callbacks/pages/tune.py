@@ -47,11 +47,19 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     yield where
     yield from _read_sweep(workload, link, RunsQuestion.of({"where": where.value}).filters)
     yield from _read_goal(catalog, workload, link)
-    yield link.one("trials", _OPTIONS["trials"].value, DEFAULT_TRIALS)
+    yield link.one("trials", lambda text: _trials(catalog, text), DEFAULT_TRIALS)
     yield link.one("seed", _OPTIONS["seed"].value, 0)
     yield link.choose("prior", {"model": "The model", "quadratic": "A parabola"}, "model")
     yield from map(link.switch, ("penalty", "noisy"))
     yield link.choose("rows", {"trials": "Trials", "settings": "Settings"}, "trials")
+
+
+def _trials(catalog: Catalog, text: str) -> int:
+    limit = catalog.settings.limit("max_tuner_trials")
+    trials: int = _OPTIONS["trials"].value(text)
+    if trials > limit.most:
+        raise ValueError(limit.refusal("too many"))
+    return trials
 
 
 def _variant_filters(workload: Workload, variant: str) -> list[str]:

@@ -24,7 +24,7 @@ from jouletrace.models.bounds import Bound
 from jouletrace.models.knobs import KNOB_PREFIX, KNOBS, SWEPT_KNOBS
 from jouletrace.models.outside_meters import columns_of
 from jouletrace.models.repeats import Loop
-from jouletrace.models.tuner.options import DEFAULT_TRIALS, MOST_SEED, MOST_TRIALS, Objective
+from jouletrace.models.tuner.options import DEFAULT_TRIALS, MOST_SEED, Objective
 
 # The keys of a system that set the machine: each knob's column, without its prefix.
 KNOB_NAMES = tuple(entry.name.removeprefix(KNOB_PREFIX) for entry in (*KNOBS, *SWEPT_KNOBS))
@@ -207,7 +207,7 @@ class Tuning(Table):
     sla: Annotated[tuple[Bound, ...], PlainValidator(_bounds)] = ()
     loop: Loop | None = None
     sla_us: float | None = Field(default=None, gt=0, allow_inf_nan=True)
-    trials: int = Field(default=DEFAULT_TRIALS, ge=1, le=MOST_TRIALS)
+    trials: int = Field(default=DEFAULT_TRIALS, ge=1)
     every_s: Seconds | None = None
     load_shift_pct: float = Field(default=25, gt=0, allow_inf_nan=True)
     check_s: Seconds = 10

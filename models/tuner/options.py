@@ -18,7 +18,6 @@ PriorName = Literal["model", "quadratic"]
 PRIORS: tuple[PriorName, ...] = get_args(PriorName)
 
 DEFAULT_TRIALS = 12
-MOST_TRIALS = 100
 MOST_SEED = 2**32 - 1
 
 

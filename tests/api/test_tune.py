@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import jouletrace
 from jouletrace.callbacks.pages.tune import PAGE
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -61,3 +62,10 @@ def test_released_parameters_show_in_the_menus_that_replace_them(catalog):
     assert form_of(PAGE, catalog, "objective=edp&cost=power_w").notices == [
         "Ignored objective=edp: the link names a cost too."
     ]
+
+
+def test_a_setting_bounds_the_trials(catalog):
+    form = form_of(PAGE, catalog, "trials=101")
+    assert form["trials"] == 12 and "--max-tuner-trials" in form.notices[0]
+    lifted = jouletrace.open(catalog.store.root, max_tuner_trials=101)
+    assert len(lifted.tune(trials=101, where={"threads": 2}, itr_us=100).rows) == 4

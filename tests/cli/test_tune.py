@@ -101,6 +101,7 @@ def test_filters_narrow_the_search(tune):
     ("arguments", "message"),
     [
         (("--trials", "0"), "--trials '0': expected a whole number from 1"),
+        (("--trials", "101"), "101 trials are too many; --max-tuner-trials"),
         (("--seed", "-1"), "--seed '-1'"),
         (("--sla-us", "soon"), "--sla-us 'soon'"),
         (("--objective", "cost"), "expected one of energy, edp, latency"),

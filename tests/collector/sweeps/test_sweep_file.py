@@ -94,6 +94,15 @@ def test_a_fault_is_named_with_its_line_before_anything_runs(lab, old, new, line
     assert not lab.calls
 
 
+def test_too_many_trials_for_the_tuner(lab):
+    (lab.folder / "lab.toml").write_text(f"{GOOD}[tune]\ntrials = 101\n")
+    line = GOOD.count("\n") + 2
+    assert f"lab.toml:{line}: " in (words := lab.run("tune").stderr)
+    assert "101 are too many; --max-tuner-trials" in words
+    assert "102 trials are too many; --max-tuner-trials" in lab.run("tune", "--trials", 102).stderr
+    assert not lab.calls
+
+
 def test_a_missing_file(lab):
     assert "lab.toml: No such file" in lab.run("sweep").stderr
 
