@@ -4,13 +4,14 @@ import sys
 
 from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.server import run_server
+from jouletrace.callbacks.turns import seat_requests
 from jouletrace.loaders.settings import read_settings
 from jouletrace.models.errors import UserError
 
 try:
     settings = read_settings()
     app = create_app(settings)
-    server = app.server
+    seat_requests(server := app.server)
     if __name__ == "__main__":
         run_server(settings, server)
 except UserError as error:

@@ -9,6 +9,7 @@ from gunicorn.http.errors import LimitRequestLine
 from jouletrace.callbacks.access import Access
 from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.prefix import path_prefix
+from jouletrace.callbacks.turns import seat_requests
 from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.database import disconnect
@@ -53,8 +54,8 @@ def run_server(settings: Settings, server: Flask | None = None) -> None:
     options = {
         "bind": address,
         "workers": settings.workers,
-        # Threads keep a long export or fit from holding up a zoom.
-        "threads": 4,
+        # Most only wait, for a seat or for a result that another is computing.
+        "threads": 64,
         "preload_app": True,
         "graceful_timeout": 5,
         "limit_request_line": _longest_request_line(settings),
@@ -62,6 +63,7 @@ def run_server(settings: Settings, server: Flask | None = None) -> None:
         "control_socket_disable": True,
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),
     }
-    server = server or create_app(settings).server
+    if not server:
+        seat_requests(server := create_app(settings).server)
     disconnect()
     _Gunicorn(server, options).run()

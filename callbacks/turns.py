@@ -1,12 +1,58 @@
-"""Bound how many slow jobs a server's workers run at once, so that threads stay free for pages."""
+"""Bound how much a server does at once: each worker's requests, and all the workers' slow jobs."""
 
 import fcntl
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from flask import Flask
+from werkzeug.wsgi import ClosingIterator
 
 from jouletrace.models.errors import Limit, UserError
+
+# Several, so that a long export or fit does not hold up a zoom. Few, since each takes memory.
+_SEATS = 4
+_COMPUTING_PATHS = ("/_dash-update-component", "/export/", "/figure/", "/menu/")
+
+_this_thread = threading.local()
+
+
+def seat_requests(server: Flask) -> None:
+    """Let a few requests compute at a time. Scripts, versions and the health check never queue."""
+    app, seats = server.wsgi_app, threading.Semaphore(_SEATS)
+
+    def leave() -> None:
+        _this_thread.seats = None
+        seats.release()
+
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not any(part in environ["PATH_INFO"] for part in _COMPUTING_PATHS):
+            return app(environ, start_response)
+        seats.acquire()
+        _this_thread.seats = seats
+        try:
+            # An export goes on computing while it is sent.
+            return ClosingIterator(app(environ, start_response), leave)
+        except BaseException:
+            leave()
+            raise
+
+    server.wsgi_app = answer  # type: ignore[method-assign]
+
+
+@contextmanager
+def standing_aside() -> Iterator[None]:
+    """Give up this request's seat, if it has one, while it waits for another's result."""
+    seats: threading.Semaphore | None = getattr(_this_thread, "seats", None)
+    if seats:
+        seats.release()
+    try:
+        yield
+    finally:
+        if seats:
+            seats.acquire()
 
 
 class Turns:
@@ -22,7 +68,7 @@ class Turns:
 
     @contextmanager
     def taken(self, refusal: str) -> Iterator[None]:
-        """Refuse at once if none is free: a request that waited would hold a thread too."""
+        """Refuse at once if none is free: a request that waited would hold a seat too."""
         turn = self._take()
         if turn is None:
             raise UserError(self._limit.refusal(refusal) + ".")

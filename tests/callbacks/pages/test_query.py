@@ -156,7 +156,7 @@ def test_one_setting_turns_it_off(catalog, monkeypatch):
 
 
 def test_slow_queries_leave_real_workers_free_for_other_pages(catalog):
-    """As many are sent as the server has threads. One runs, and the others are refused."""
+    """As many are sent as the server has seats. One runs, and the others are refused."""
     port, limits = free_port(), ("--max-queries-at-once", 1, "--max-page-query-s", 4)
     command = [COMMAND, *limits, "serve", "--store", catalog.store.root, "--port", port]
 
@@ -167,8 +167,8 @@ def test_slow_queries_leave_real_workers_free_for_other_pages(catalog):
             return refusal.read().decode()
 
     with running([*command, "--workers", 2], port) as address, ThreadPoolExecutor(8) as pool:
-        slow = f"/export/query.csv?{search('SELECT sleep_ms(600000)')}"
-        sent = [pool.submit(answer, slow) for _ in range(8)]
+        slow = [search(f"SELECT sleep_ms(60000{digit})") for digit in range(8)]
+        sent = [pool.submit(answer, f"/export/query.csv?{each}") for each in slow]
         answers = as_completed(sent)
         assert all("--max-queries-at-once" in next(answers).result() for _ in range(7))
         assert "itr10" in answer("/export/runs.csv")
