@@ -12,6 +12,7 @@ from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.store import Store
 from rigs.browser import HEADLESS_SHELL, QUIET_FLAGS, Tab
+from rigs.journey import journey
 from rigs.printed import Proofreader
 from rigs.servers import fetch, serving
 
@@ -39,6 +40,7 @@ PICTURES = {
     "export": f"/figure/pareto/fronts/page?{_MEMCACHED}&{_SYSTEMS}&{_NAMES}"
     "&panel_labels=true&shared_axes=true&fronts_only=true",
 }
+NAMES = [*PICTURES, "journey"]
 
 
 def _save(png, name):
@@ -55,7 +57,9 @@ def take(names):
         tab = Tab(browser, address, width=1280, height=800)
         tab.page.set_default_timeout(180_000)
         for name in names:
-            if (link := PICTURES[name]).startswith("/figure/"):
+            if name == "journey":
+                png, words = journey(tab), tab.text("main")
+            elif (link := PICTURES[name]).startswith("/figure/"):
                 printed = Proofreader(browser)
                 words = printed.read(json.load(fetch(address + link))["figure"])["texts"]
                 png = printed.screenshot()
@@ -68,4 +72,4 @@ def take(names):
 
 
 if __name__ == "__main__":
-    take(sys.argv[1:] or PICTURES)
+    take(sys.argv[1:] or NAMES)
