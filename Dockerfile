@@ -6,7 +6,8 @@ FROM ${BASE} AS build
 RUN python -m venv /opt/jouletrace
 COPY . /source
 # As constraints, the lock file fixes the versions and brings in no development tools.
-RUN /opt/jouletrace/bin/pip install --no-cache-dir --constraint /source/requirements.lock /source
+RUN /opt/jouletrace/bin/pip install --no-cache-dir --constraint /source/requirements.lock \
+    "/source[cluster]"
 # Built here, the demo needs no writable disk and no wait.
 RUN /opt/jouletrace/bin/python -c "from jouletrace.loaders.importing.demo import Store, build_demo; \
 build_demo(Store('/opt/jouletrace/share/jouletrace/demo'))"

@@ -1,5 +1,6 @@
-# docker compose up                                   the simulated demo
-# JOULETRACE_STORE=/srv/store docker compose up       your own store
+# docker compose up                                      the simulated demo
+# JOULETRACE_STORE=/srv/store docker compose up          your own store
+# JOULETRACE_S3_STORE=s3://lab/store docker compose up   a store in S3
 # docs/deploy.md has the other variables. They may also go in a .env file beside this one.
 services:
   jouletrace:
@@ -10,6 +11,8 @@ services:
     environment:
       # The server refuses to start if this is not loopback and the data is not protected.
       JOULETRACE_PUBLISHED_ON: "${JOULETRACE_PUBLISHED_ON:-127.0.0.1}"
+      # On the host, JOULETRACE_STORE names the folder that is mounted at /store.
+      JOULETRACE_STORE: "${JOULETRACE_S3_STORE:-/store}"
       # These pass through from the shell or from .env, if they are set.
       JOULETRACE_PASSWORD:
       JOULETRACE_PUBLIC:
@@ -18,6 +21,12 @@ services:
       JOULETRACE_WORKERS:
       JOULETRACE_NO_QUERY:
       JOULETRACE_MEMORY_LIMIT_MB:
+      AWS_ENDPOINT_URL:
+      AWS_DEFAULT_REGION:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+      AWS_SESSION_TOKEN:
+      AWS_EC2_METADATA_DISABLED:
     volumes:
       - "${JOULETRACE_STORE:-no-store}:/store:ro"
     user: "${JOULETRACE_USER:-10001:10001}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from rigs.servers import free_port
 
 _DASK = str(Path(sys.executable).with_name("dask"))
-_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
 class DaskCluster:
@@ -46,7 +46,7 @@ class DaskCluster:
     def _start(self, name, words, within=(), environment=None):
         with (self._folder / f"{name}.log").open("w") as log:
             return subprocess.Popen(
-                [*within, _DASK, *words, *_LOOPBACK],
+                [*within, _DASK, *words, *LOOPBACK],
                 cwd=self._folder,
                 env=os.environ | {"TMPDIR": str(self._folder)} | (environment or {}),
                 stdout=log,

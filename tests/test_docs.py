@@ -11,7 +11,7 @@ from jouletrace.cli.main import app
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.settings import DEFAULTS, SETTINGS
 from jouletrace.models.metrics import CATALOGUE
-from rigs.pictures import PICTURES
+from rigs.pictures import NAMES, PICTURES
 
 DOCUMENTS = [
     ROOT / "README.md",
@@ -50,9 +50,10 @@ def test_every_setting_has_a_flag():
 
 
 def test_compose_passes_only_real_settings():
+    only_for_compose = {"JOULETRACE_USER", "JOULETRACE_S3_STORE"}
     for name in ("compose.yaml", "Dockerfile"):
         named = set(re.findall(r"JOULETRACE_\w+", (ROOT / name).read_text()))
-        assert named - {entry.variable for entry in SETTINGS.values()} <= {"JOULETRACE_USER"}
+        assert named - {entry.variable for entry in SETTINGS.values()} <= only_for_compose
 
 
 def test_every_route_is_documented():
@@ -101,7 +102,7 @@ def test_links_lead_to_headings(path):
 
 def test_every_page_has_a_picture_that_the_script_takes():
     shown = set(re.findall(r"pictures/(\w+)\.png", "".join(p.read_text() for p in DOCUMENTS)))
-    assert shown == set(PICTURES)
+    assert shown == set(NAMES)
     assert {f"/{page.path}" for page in PAGES} <= {link.split("?")[0] for link in PICTURES.values()}
 
 

@@ -67,7 +67,11 @@ def base_archive(cache):
 def wheels(cache):
     """What the build would download, so that it can run with no network."""
     project, lock = tomllib.loads((ROOT / "pyproject.toml").read_text()), ROOT / "requirements.lock"
-    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+    wanted = [
+        *project["project"]["dependencies"],
+        *project["project"]["optional-dependencies"]["cluster"],
+        *project["build-system"]["requires"],
+    ]
     folder = cache / sha256(repr(wanted).encode() + lock.read_bytes()).hexdigest()[:16]
     if not (folder / "pip.conf").exists():
         flags = ["--python-version", "3.11", "--only-binary", ":all:", "-c", lock, "-d", folder]

@@ -14,9 +14,15 @@ from urllib.request import Request
 import pytest
 
 from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.store.store import Store
+from rigs.dask_cluster import LOOPBACK
+from rigs.s3_server import BUCKET, aws_settings, use_s3
 from rigs.servers import fetch, free_port
+from rigs.views import app_client
 from tests.needs import need, run_command, run_program
+from tests.system.conftest import RUNS, contents
 from tests.system.podman import build, docker_api, wrapper
+from tests.system.tour import visit_every_page
 
 pytestmark = pytest.mark.system
 
@@ -25,8 +31,10 @@ IMAGE, CONTAINER = "localhost/jouletrace", "jouletrace-test"
 OVERRIDE = f"""services:
   jouletrace:
     container_name: {CONTAINER}
-    network_mode: slirp4netns
+    network_mode: slirp4netns:allow_host_loopback=true
 """
+# Where that network shows the machine's loopback.
+LOOPBACK_FROM_INSIDE = "10.0.2.2"
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +91,8 @@ def test_with_no_store_it_serves_the_demo_on_loopback_and_stops_cleanly(podman, 
     with up() as address:
         (published,) = inspect(podman)["HostConfig"]["PortBindings"]["8050/tcp"]
         assert published["HostIp"] == "127.0.0.1"
-        tab = new_tab(address).open("/")
+        tab = visit_every_page(new_tab(address))
         assert "Simulated data" in tab.text(".notices")
-        assert tab.click("Timeline").traces("tracks")
         # An open page would go on asking a server that has stopped.
         tab.page.close()
         with pytest.raises(HTTPError, match="400"):
@@ -125,3 +132,34 @@ def test_it_will_not_start_unprotected_unless_published_on_loopback(podman, flag
     command = [podman, "run", "--rm", "--network", "none", *flags, IMAGE]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, "Set a password" in done.stderr) == (1, True)
+
+
+def test_it_serves_a_store_in_s3(up, seaweed, local):
+    url = seaweed.upload(local.root, "image/served")
+    keys = aws_settings(seaweed.port)
+    keys["AWS_ENDPOINT_URL"] = f"http://{LOOPBACK_FROM_INSIDE}:{seaweed.port}"
+    with up(JOULETRACE_S3_STORE=url, **keys) as address:
+        for route in ("/export/runs.csv", "/export/timeline.csv", "/export/query.csv"):
+            assert fetch(address + route).read() == app_client(store=local.root).get(route).data
+
+
+def test_its_own_dask_cluster_imports_from_s3_to_s3(podman, seaweed, logs, local, monkeypatch):
+    from distributed import Client
+
+    source, url = seaweed.upload(logs, "image/sweep"), f"s3://{BUCKET}/image/imported"
+    keys = [f"--env={name}={text}" for name, text in aws_settings(seaweed.port).items()]
+    # On the machine's own network, every part can stay on loopback.
+    run = [podman, "run", "--rm", "--network=host", "--read-only", "--cap-drop=ALL", *keys]
+    dask, port = [*run, "--detach", "--entrypoint=dask", IMAGE], free_port()
+    scheduler, started = f"tcp://127.0.0.1:{port}", []
+    try:
+        started.append(run_program(*dask, "scheduler", "--port", port, *LOOPBACK).strip())
+        started.append(run_program(*dask, "worker", scheduler, "--nthreads=1", *LOOPBACK).strip())
+        with Client(scheduler, timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=120)
+            run_program(*run, IMAGE, "import", source, "--store", url, "--scheduler", scheduler)
+            (done,) = client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+    finally:
+        run_program(podman, "rm", "--force", "--time=0", "--ignore", *started)
+    use_s3(monkeypatch, seaweed.port)
+    assert done >= RUNS and contents(Store(url)) == contents(local)

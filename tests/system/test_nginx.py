@@ -7,10 +7,10 @@ from urllib.error import HTTPError
 
 import pytest
 
-from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.resources import ROOT
 from rigs.servers import fetch, free_port, running, serving
 from tests.needs import need
+from tests.system.tour import visit_every_page
 
 pytestmark = pytest.mark.system
 
@@ -49,12 +49,7 @@ def test_every_page_and_export_works_under_a_prefix(
             fetch(address + "/energy/export/runs.csv")
         # Anything asked for outside the prefix gets a 404, which the tab counts as a fault.
         tab = new_tab(address, http_credentials={"username": "me", "password": "watts"})
-        tab.open("/energy?workload=netpipe")
-        for page in reversed(PAGES):
-            tab.page.click(f".bar nav a[data-path='{page.path}']")
-            assert tab.settle().page.url.startswith(f"{address}/energy/{page.path}?")
-            tab.page.locator(".figure:visible .trace, .ag-row").first.wait_for(state="attached")
-            assert {row["origin"] for row in tab.csv_rows()} == {"simulated"}
+        visit_every_page(tab, "/energy")
         assert b"Simulated data" in tab.download("[data-format=svg]")
         tab.page.locator("td a").first.click()
         answer = tab.settle().click("Open the timeline").text()

@@ -21,7 +21,7 @@ from rigs.servers import free_port
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import trace_folders
 from tests.needs import need
-from tests.system.cluster.conftest import RUNS, contents
+from tests.system.conftest import RUNS, contents
 
 pytestmark = pytest.mark.system
 

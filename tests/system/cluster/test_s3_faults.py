@@ -17,7 +17,7 @@ from rigs.logs import write_logs
 from rigs.s3_server import BUCKET, KEY_ID, SECRET, Seaweed, relay_to, use_s3
 from rigs.servers import COMMAND, fetch, serving
 from tests.loaders.store.traces import add_runs, python, run_ids, summary_run, trace_folders
-from tests.system.cluster.conftest import RUNS, contents
+from tests.system.conftest import RUNS, contents
 
 pytestmark = pytest.mark.system
 

@@ -6,7 +6,6 @@ import shutil
 import psutil
 import pytest
 
-from jouletrace.callbacks.pages import PAGES
 from jouletrace.loaders.locations import files_in, locate
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
@@ -17,7 +16,8 @@ from rigs.views import app_client
 from tests.loaders.formats.samples import OWN_TABLE
 from tests.loaders.store.traces import run_ids
 from tests.needs import run_command
-from tests.system.cluster.conftest import RUNS, contents
+from tests.system.conftest import RUNS, contents
+from tests.system.tour import EXPORTS, visit_every_page
 
 pytestmark = pytest.mark.system
 JSON = ("--format", "json")
@@ -119,16 +119,12 @@ def test_models_and_exports_answer_as_on_a_folder(jouletrace, simulated, relay, 
     assert not [path for _, path, _ in relay.requests if "/runs/" in path]
 
 
-def test_every_page_is_served_by_forked_workers(simulated, relay, new_tab):
-    url, folder = simulated
-    local = app_client(store=folder)
-    with serving(url, workers=2) as address:
-        tab = new_tab(address)
-        for page in PAGES:
-            route = f"/export/{page.name}.csv"
+def test_every_page_is_served_by_forked_workers(seaweed, demo_store, relay, new_tab):
+    local = app_client(store=demo_store)
+    with serving(seaweed.upload(demo_store, "demo"), workers=2) as address:
+        for route in EXPORTS:
             assert fetch(address + route).read() == local.get(route).data
-            tab.open(f"/{page.path}")
-            assert tab.text() and not tab.page.locator(".empty:visible").count()
+        visit_every_page(new_tab(address))
 
 
 def test_upkeep_finds_damage_and_frees_only_what_was_dropped(jouletrace, logs, url):
