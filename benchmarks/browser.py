@@ -1,6 +1,12 @@
-"""Zoom to paint in Chromium, on a run of 50M events served by gunicorn."""
+"""Zoom to paint, and the answer to a key, in Chromium, on a run of 50M events served by gunicorn.
 
+Set JOULETRACE_BENCH_PEER to release 0.1.0's `jouletrace` program to time its zooms as well.
+"""
+
+import os
 import statistics
+import time
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -10,15 +16,16 @@ from benchmarks.measure import p95, report
 from benchmarks.stores import trace_store
 from jouletrace.models.parsing import ns_to_seconds
 from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
-from rigs.servers import serving
+from rigs.servers import COMMAND, serving
 
 _SHARES = (0.9, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _ROUNDS = 5
+_KEY_REPEAT_S = 1 / 30
+_HELD_STEPS = 60
 
 # From the change of address until the frame after the new window is drawn.
 _ZOOM = """async ([plot, from_s, to_s]) => {
   performance.clearResourceTimings();
-  const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
   const start = performance.now();
   await new Promise(done => {
     plot.on('plotly_afterplot', function drawn() {
@@ -28,38 +35,87 @@ _ZOOM = """async ([plot, from_s, to_s]) => {
     });
     jouletrace.change({from_s, to_s});
   });
-  await frame();
-  return performance.now() - start;
-}"""
-# The peer: plotly.js alone, drawing the figure that is already there.
-_REDRAW = """async plot => {
-  const start = performance.now();
-  await Plotly.redraw(plot);
   await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
-  return performance.now() - start;
+  return [performance.now() - start, document.querySelector('.totals').textContent];
 }"""
 _BYTES = "performance.getEntriesByType('resource').reduce((sum, r) => sum + r.transferSize, 0)"
+# An event's time stamp is from before it waited for the page. The page's own listeners run first.
+_TIME_INPUT = """plot => {
+  window.answers = [];
+  for (const name of ['keydown', 'wheel']) addEventListener(name, ({timeStamp}) => {
+    const hasMoved = plot.hasAttribute('data-stretched');
+    requestAnimationFrame(() => setTimeout(
+      () => answers.push([performance.now() - timeStamp, hasMoved])));
+  });
+}"""
 
 
-def _zoom(tab: Any, from_ns: int, to_ns: int) -> tuple[float, float, float]:
+def _zoom(tab: Any, from_ns: int, to_ns: int) -> tuple[float, float]:
+    """Give the time to paint in ms, and the kB that were sent."""
     plot = tab.plot("tracks").element_handle()
-    paint_ms = tab.page.evaluate(_ZOOM, [plot, ns_to_seconds(from_ns), ns_to_seconds(to_ns)])
-    sent_kb = tab.settle().page.evaluate(_BYTES) / 1e3
-    return paint_ms, sent_kb, tab.page.evaluate(_REDRAW, plot)
+    paint_ms, totals = tab.page.evaluate(_ZOOM, [plot, *map(ns_to_seconds, (from_ns, to_ns))])
+    assert totals == tab.settle().page.text_content(".totals"), "The totals came after the plot."
+    return paint_ms, tab.page.evaluate(_BYTES) / 1e3
+
+
+def _report_zooms(tabs: list[Any]) -> None:
+    """The tabs take turns at each window, so that the machine's other load hits all alike."""
+    random, turns = np.random.default_rng(0), []
+    end_ns = tabs[0].page.evaluate("jouletrace.shown.facts.end_ns")
+    for share in _SHARES * _ROUNDS:
+        from_ns = int(random.uniform(0, 1 - share) * end_ns)
+        turns.append([_zoom(tab, from_ns, from_ns + int(share * end_ns)) for tab in tabs])
+    own_ms, *peers_ms = np.array(turns)[:, :, 0].T.tolist()
+    median_ms = statistics.median(own_ms)
+    report("Zoom to paint, median", median_ms, "ms", at_most=400)
+    report("Zoom to paint, p95", p95(own_ms), "ms")
+    peer_ms = statistics.median(peers_ms[0]) if peers_ms else None
+    report("Peer: release 0.1.0, median", peer_ms, "ms")
+    report("Zoom to paint, against the peer", peer_ms and median_ms / peer_ms, "×", at_most=0.5)
+    sent_kb = max(own[1] for own, *_ in turns)
+    report("Most sent for a zoom, tables and histograms included", sent_kb, "kB", at_most=500)
+
+
+def _answers_ms(tab: Any, count: int) -> list[float]:
+    answers = tab.settle().page.evaluate("answers.splice(0)")
+    assert [has_moved for _, has_moved in answers] == [True] * count
+    return [wait_ms for wait_ms, _ in answers]
+
+
+def _report_input(tab: Any) -> None:
+    tab.open("/timeline?run=50m&from_s=1&to_s=1.1").page.mouse.move(700, 400)
+    tab.plot("tracks").evaluate(_TIME_INPUT)
+    keys = "wdsa" * 3
+    for key in keys:
+        tab.page.keyboard.press(key)
+        tab.settle()
+    report("A key to the moved plot, p95", p95(_answers_ms(tab, len(keys))), "ms", at_most=50)
+    turns_px = (-120, 120) * 6
+    for turn_px in turns_px:
+        tab.page.mouse.wheel(0, turn_px)
+        tab.settle()
+    waits_ms = _answers_ms(tab, len(turns_px))
+    report("The wheel to the moved plot, p95", p95(waits_ms), "ms", at_most=50)
+
+    # Playwright waits for each key to be handled, which a keyboard does not. So each bears the time
+    # at which it was due, and any delay counts against the page.
+    session, start_s = tab.context.new_cdp_session(tab.page), time.time()
+    for step in range(_HELD_STEPS):
+        due_s = start_s + step * _KEY_REPEAT_S
+        time.sleep(max(0, due_s - time.time()))
+        session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": "d", "timestamp": due_s})
+    waits_ms = _answers_ms(tab, _HELD_STEPS)
+    report("A key held for 2 s, each step, median", statistics.median(waits_ms), "ms", at_most=50)
+    report("A key held for 2 s, each step, p95", p95(waits_ms), "ms")
 
 
 def main() -> None:
-    random = np.random.default_rng(0)
-    with serving(trace_store("50m").root, workers=2) as address, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
-        tab = Tab(browser, address).open("/timeline?run=50m")
-        end_ns = tab.page.evaluate("jouletrace.shown.facts.end_ns")
-        zooms = []
-        for share in _SHARES * _ROUNDS:
-            from_ns = int(random.uniform(0, 1 - share) * end_ns)
-            zooms.append(_zoom(tab, from_ns, from_ns + int(share * end_ns)))
-    paints_ms, sent_kb, redraws_ms = map(list, zip(*zooms, strict=True))
-    report("Zoom to paint, median", statistics.median(paints_ms), "ms", at_most=400)
-    report("Zoom to paint, p95", p95(paints_ms), "ms")
-    report("Peer: plotly.js redrawing the same figure, median", statistics.median(redraws_ms), "ms")
-    report("Most sent for a zoom, tables and histograms included", max(sent_kb), "kB", at_most=500)
+    commands = filter(None, [COMMAND, os.environ.get("JOULETRACE_BENCH_PEER")])
+    store = trace_store("50m").root
+    with ExitStack() as stack:
+        addresses = [stack.enter_context(serving(store, 2, command)) for command in commands]
+        chromium = stack.enter_context(sync_playwright()).chromium
+        browser = chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
+        tabs = [Tab(browser, address).open("/timeline?run=50m") for address in addresses]
+        _report_zooms(tabs)
+        _report_input(tabs[0])

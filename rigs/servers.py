@@ -45,9 +45,9 @@ def running(command, port, health="/healthz", **options):
         assert "Traceback" not in logged, logged
 
 
-def serving(store, workers=4):
+def serving(store, workers=4, command=COMMAND):
     port = free_port()
-    return running([COMMAND, "serve", "--store", store, "--port", port, "--workers", workers], port)
+    return running([command, "serve", "--store", store, "--port", port, "--workers", workers], port)
 
 
 def gunicorn_command(python, port):
