@@ -69,6 +69,8 @@ def tracks_figure(
             "fixedrange": True,
             "automargin": False,
             "visible": bool(row.traces),
+            # None can leave the figure, and plotly would measure each of them to find that out.
+            "ticklabeloverflow": "allow",
         }
         layout[f"yaxis{suffix(at)}"] = axis(domain=domain, anchor="x", **options | row.y_axis)
         title = figures.panel_title(at, row.title)
