@@ -17,6 +17,7 @@ from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
 
 _OPEN_PATH = "/healthz"
+_LAST_PORT = 65_535
 _NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
 _HOST_HEADER = re.compile(rf"(?:\[([0-9a-f:.]+)\]|({_NAME})\.?)(?::\d+)?")
 _ADVICE = (
@@ -143,6 +144,15 @@ class Access:
         if not given or given.type != "basic":
             return False
         return hmac.compare_digest(_digest(given.password or ""), digest)
+
+
+def checked_address(settings: Settings) -> str:
+    """HOST:PORT, if the settings allow serving there."""
+    host, port = settings.host.strip("[]"), settings.port
+    if port > _LAST_PORT:
+        raise UserError(f"--port (JOULETRACE_PORT) must be at most {_LAST_PORT}, not {port}.")
+    Access.from_settings(settings).check_address(host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _with_headers(response: Response) -> Response:

@@ -24,7 +24,8 @@ _LARGEST_REQUEST_BYTES = 1_000_000
 _RENDERER = "var renderer = new DashRenderer({callback_resolved: jouletrace.callbackResolved});"
 
 
-def create_app(settings: Settings) -> Dash:
+def create_app(settings: Settings, demo_run_count: int = 0) -> Dash:
+    """`demo_run_count` is how many runs the store will hold, if a demo is being built in it."""
     access, prefix = Access.from_settings(settings), path_prefix(settings)
     app = Dash(
         __name__,
@@ -42,6 +43,7 @@ def create_app(settings: Settings) -> Dash:
     tabs = [page for page in PAGES if page.name != "query" or not settings.no_query]
     app.layout = shell.root([(page.path, page.label, page.question) for page in tabs])
     app.server.config["QUERY_TURNS"] = Turns(settings.limit("max_queries_at_once"))
+    app.server.config["DEMO_RUN_COUNT"] = demo_run_count
     app.server.config["STORE"] = store = Store(store_path(settings), settings)
     # Asked before the fork, so that a worker that has served nothing yet knows it too.
     app.server.config["HAS_SEEN_STORE"] = False

@@ -46,6 +46,17 @@ def current_catalog() -> Catalog:
     return catalog
 
 
+def missing_runs(catalog: Catalog) -> list[str]:
+    """Say which runs an answer lacks: those found damaged so far, and the demo's still to come."""
+    if len(catalog) >= (whole := current_app.config["DEMO_RUN_COUNT"]):
+        return catalog.damage
+    unfinished = (
+        f"The demo has simulated {len(catalog):,} of its {whole:,} runs, and this answer is about "
+        "those. The other loads and workloads will appear by themselves."
+    )
+    return [*catalog.damage, unfinished]
+
+
 def read_form(page: Page, catalog: Catalog, link: Link) -> Form:
     """Read a link as a page does. This never fails: a problem waits in the form for `render`."""
     plain_link = link.replace(zoom=())

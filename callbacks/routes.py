@@ -16,6 +16,7 @@ from jouletrace.callbacks.pages.timeline_choices import search_runs
 from jouletrace.callbacks.render import (
     current_catalog,
     current_store,
+    missing_runs,
 )
 from jouletrace.callbacks.responses import moved_to, plain_text
 from jouletrace.layouts.printing import PRINT_DPI, PX_PER_INCH, WIDTHS_IN
@@ -79,7 +80,7 @@ def _table(name: str, form: str) -> Response:
     # Taking the first piece now turns a failure into an error, not a truncated file.
     body = chain([next(pieces, "")], pieces)
     headers = {"Content-Disposition": f'attachment; filename="jouletrace-{name}.{form}"'}
-    if notices := [*asked.notices, *asked.catalog.damage]:
+    if notices := [*asked.notices, *missing_runs(asked.catalog)]:
         headers["X-Jouletrace-Notice"] = quote(" ".join(notices)[:600], safe=" =:,;")
     return Response(stream_with_context(body), mimetype=_TABLE_TYPES[form], headers=headers)
 
@@ -95,7 +96,7 @@ def figure_for_print(name: str, figure: str, size: str) -> Response:
     if size not in WIDTHS_IN:
         abort(404)
     answer = {"figure": asked.figure(figure, size), "px_per_inch": PX_PER_INCH, "dpi": PRINT_DPI}
-    answer["notices"] = asked.notices
+    answer["notices"] = [*asked.notices, *missing_runs(asked.catalog)]
     return Response(to_json_plotly(answer), mimetype="application/json")
 
 

@@ -6,16 +6,13 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.http.errors import LimitRequestLine
 
-from jouletrace.callbacks.access import Access
+from jouletrace.callbacks.access import checked_address
 from jouletrace.callbacks.application import create_app
 from jouletrace.callbacks.prefix import path_prefix
 from jouletrace.callbacks.turns import seat_requests
 from jouletrace.loaders.locations import store_path
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.database import disconnect
-from jouletrace.models.errors import UserError
-
-_LAST_PORT = 65_535
 
 
 class _Gunicorn(BaseApplication):
@@ -31,15 +28,6 @@ class _Gunicorn(BaseApplication):
         return self._server
 
 
-def checked_address(settings: Settings) -> str:
-    """HOST:PORT, if the settings allow serving there."""
-    host, port = settings.host.strip("[]"), settings.port
-    if port > _LAST_PORT:
-        raise UserError(f"--port (JOULETRACE_PORT) must be at most {_LAST_PORT}, not {port}.")
-    Access.from_settings(settings).check_address(host)
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def _longest_request_line(settings: Settings) -> int:
     """gunicorn takes 8190 at most, or 0 for any. Its own refusal would not name our setting."""
     length = settings.limit("max_url_chars")
@@ -47,7 +35,7 @@ def _longest_request_line(settings: Settings) -> int:
     return 8190 if length.most <= 8000 else 0
 
 
-def run_server(settings: Settings, server: Flask | None = None) -> None:
+def run_server(settings: Settings, server: Flask | None = None, demo_run_count: int = 0) -> None:
     address = checked_address(settings)
     url = f"http://{address}{path_prefix(settings)}/"
     ready = f"Serving {store_path(settings)} at {url} (Ctrl-C stops)"
@@ -64,6 +52,6 @@ def run_server(settings: Settings, server: Flask | None = None) -> None:
         "when_ready": lambda _: print(ready, file=sys.stderr, flush=True),
     }
     if not server:
-        seat_requests(server := create_app(settings).server)
+        seat_requests(server := create_app(settings, demo_run_count).server)
     disconnect()
     _Gunicorn(server, options).run()

@@ -12,7 +12,13 @@ from jouletrace.callbacks.addresses import addresses, settled_readings, with_ref
 from jouletrace.callbacks.forms import Form, Ignored, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import page_at
-from jouletrace.callbacks.render import current_catalog, current_store, read_form, render
+from jouletrace.callbacks.render import (
+    current_catalog,
+    current_store,
+    missing_runs,
+    read_form,
+    render,
+)
 from jouletrace.callbacks.sweeps import sweep_strips
 from jouletrace.layouts import shell
 from jouletrace.layouts.components import Stage, empty_state, link_button
@@ -89,10 +95,9 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
     page = page_at(request["path"]) if request else None
     if not request or not page:
         raise PreventUpdate
-    answer, damage = _Answer(page), []
+    answer, catalog = _Answer(page), None
     try:
         catalog = current_catalog()
-        damage = catalog.damage
         answer.version, answer.run_count = page.version(catalog), len(catalog)
         if stage == "first":
             answer.sweeps = sweep_strips(catalog)
@@ -103,7 +108,7 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
             if (undone := with_refusals_undone(answer.form, before, fields)) != link:
                 answer.form = read_form(page, catalog, undone)
         view = render(page, catalog, answer.form, stage)
-        return replace(answer, view=replace(view, notices=[*view.notices, *damage]))
+        return replace(answer, view=replace(view, notices=[*view.notices, *missing_runs(catalog)]))
     except StorageError as error:
         # With no version, the page asks again as soon as the store gives one.
         answer.version = None
@@ -116,7 +121,8 @@ def _render(request: dict[str, str] | None, stage: Stage) -> _Answer:
         problem = empty_state("This view could not be built", advice)
     # A later failure goes in its stage's first slot, and leaves the view above it standing.
     where = "headline" if stage == "first" else next(iter(_names(0, "slot")), "")
-    return replace(answer, view=View({where: problem}, facts={"failed": True}, notices=damage))
+    notices = [] if catalog is None else missing_runs(catalog)
+    return replace(answer, view=View({where: problem}, facts={"failed": True}, notices=notices))
 
 
 def _ways_out(page: Page, form: Form | None) -> list[Any]:

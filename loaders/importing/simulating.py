@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -33,7 +34,7 @@ from jouletrace.models.trace.series import COUNTERS, ENERGY, EVENTS
 
 BUILT_IN = ("demo", "policies", "day")
 # Starting a worker costs about as much as simulating this many short runs.
-_RUNS_PER_WORKER = 100
+_RUNS_PER_WORKER = 50
 
 Plan = RunPlan | PolicyPlan | DayPlan
 
@@ -102,28 +103,40 @@ def outdated_runs(store: Store, simulation: Simulation) -> list[str]:
     return [run["run_id"] for run in runs if run["run_id"] not in simulation.plans]
 
 
+def lacking(store: Store, simulation: Simulation) -> Simulation:
+    """Only the runs that the store does not have."""
+    present = {run["run_id"] for run in Catalog(store).records(simulation.plans, ["run_id"])}
+    plans = {run_id: plan for run_id, plan in simulation.plans.items() if run_id not in present}
+    return replace(simulation, plans=plans)
+
+
 def store_simulations(
     store: Store,
     simulations: Sequence[Simulation],
     progress: Progress = unreported,
     jobs: int | None = None,
+    batch_of: Callable[[Plan], Hashable] = id,
 ) -> Report:
-    """Simulate whichever of the runs the store lacks."""
-    report, tasks = Report([each.campaign for each in simulations]), []
+    """Simulate whichever of the runs the store lacks. Those of one batch appear together."""
+    report = Report([each.campaign for each in simulations])
+    batches: defaultdict[Hashable, list[Callable[[], Run]]] = defaultdict(list)
     for each in simulations:
-        present = {run["run_id"] for run in Catalog(store).records(each.plans, ["run_id"])}
-        report.already_present += len(present)
+        plans = lacking(store, each).plans
+        report.already_present += len(each.plans) - len(plans)
         about = {"campaign": each.campaign, "origin": "simulated", "source": each.source}
-        tasks += [
-            partial(_store_simulated, store, plan, about | {"run_id": run_id})
-            for run_id, plan in each.plans.items()
-            if run_id not in present
-        ]
+        for run_id, plan in plans.items():
+            task = partial(_store_simulated, store, plan, about | {"run_id": run_id})
+            batches[each.campaign, batch_of(plan)].append(task)
+    keys = [key for key, batch in batches.items() for _ in batch]
+    tasks = [task for batch in batches.values() for task in batch]
+    finished: defaultdict[Hashable, dict[int, Run]] = defaultdict(dict)
     committer = Committer(store, report, verb="simulate")
     jobs = jobs or min(os.cpu_count() or 1, 4, len(tasks) // _RUNS_PER_WORKER)
     try:
-        for done, (_, run) in enumerate(run_tasks(tasks, jobs), 1):
-            committer.add([run])
+        for done, (at, run) in enumerate(run_tasks(tasks, jobs), 1):
+            finished[key := keys[at]][at] = run
+            if len(finished[key]) == len(batches[key]):
+                committer.add([each for _, each in sorted(finished.pop(key).items())])
             progress(done, len(tasks))
     finally:
         committer.flush()

@@ -142,12 +142,9 @@ def test_the_address_that_serve_takes(jouletrace, binds, flags, address):
 
 def test_the_demo_stands_in_only_for_an_absent_store(jouletrace, binds, demo_store, monkeypatch):
     opened = []
-
-    def with_demo(settings, folder):
-        opened.append(folder)
-        return settings
-
-    monkeypatch.setattr("jouletrace.cli.serving._with_demo", with_demo)
+    monkeypatch.setattr(
+        "jouletrace.cli.serving._serve_demo", lambda _, folder: opened.append(folder)
+    )
     jouletrace("serve", "--store", demo_store, "--demo-if-absent")
     assert opened == []
     outcome = jouletrace("serve", "--store", demo_store / "absent", "--demo-if-absent")
