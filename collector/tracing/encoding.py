@@ -36,13 +36,15 @@ def _last_record_ns(spool: Spool) -> int:
     return max((int(c["t_ns"].max()) for s in streams for c in spool.chunks(s)), default=0)
 
 
-def _energy_fault(rows: Iterable[Columns], end_ns: int | None) -> str | None:
+def _energy_fault(rows: Iterable[Columns], packages: int, end_ns: int | None) -> str | None:
     """Say why the packages' counters cannot be trusted. `end_ns` is None if the run was cut off."""
     checks: defaultdict[int, CounterCheck] = defaultdict(lambda: CounterCheck(MOST_PACKAGE_W))
     for part in filter(length, rows):
         for package in np.unique(part["package"]).tolist():
             own = select(part, part["package"] == package)
             checks[package].add(own["interval_ns"] / NS_PER_S, own["energy_j"])
+    if 0 < len(checks) < packages:
+        return f"only {len(checks)} of the {packages} packages had a counter that could be read"
     for package, check in sorted(checks.items()):
         if fault := check.fault():
             return f"package {package}'s counter {fault}"
@@ -76,7 +78,8 @@ def encode(store: Store, spool: Spool, window: tuple[int, int] | None = None) ->
         unit_j = start["energy_unit_j"]
         return map(kept, folding.energy_rows(spool.chunks("energy"), origin_ns, unit_j))
 
-    energy_fault = _energy_fault(energy_rows(), window_ns if end else None)
+    packages = len(set(machine["package_of_cpu"].values()))
+    energy_fault = _energy_fault(energy_rows(), packages, window_ns if end else None)
     with TraceWriter(store) as writer:
         for rows in folding.event_rows(spool.chunks("events"), origin_ns, convention):
             writer.add(EVENTS, kept(rows))

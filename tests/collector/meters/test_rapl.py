@@ -17,6 +17,8 @@ from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
 from rigs.machines import AMD_RANGE_UJ, INTEL_RANGE_UJ, add_zone, write_files
 
+TOPOLOGY = "sys/devices/system/cpu/cpu{}/topology/physical_package_id"
+
 
 @pytest.mark.parametrize("range_uj", [INTEL_RANGE_UJ, AMD_RANGE_UJ])
 def test_three_wraps_sum_exactly_and_only_packages_count(tmp_path, range_uj):
@@ -62,8 +64,7 @@ def test_an_absent_counter_is_told_from_a_forbidden_one(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("mask", "leaders"), [("0,2", {0: 0, 1: 2}), ("0-3", None), ("0", None)])
 def test_perf_is_used_only_with_one_event_per_package(tmp_path, mask, leaders):
-    topology = "sys/devices/system/cpu/cpu{}/topology/physical_package_id"
-    write_files(tmp_path, {topology.format(cpu): cpu // 2 for cpu in range(4)})
+    write_files(tmp_path, {TOPOLOGY.format(cpu): cpu // 2 for cpu in range(4)})
     events = {
         "events/energy-pkg": "event=0x02",
         "events/energy-pkg.scale": "2.3283064365386962890625e-10",
@@ -98,7 +99,8 @@ def recorded(tmp_path, readings_uj, range_uj=INTEL_RANGE_UJ, window=None):
         head = record.itemsize - HEADER_BYTES, 0, step * 10**8
         rows = [(*head, uj, package, 0) for package, uj in powercap.totals_uj().items()]
         spool.append("energy", memoryview(np.array(rows, record).tobytes()))
-    machine = describe(Host(tmp_path), Interface.find("lo"), [0])
+    write_files(tmp_path, {TOPOLOGY.format(cpu): cpu for cpu in (0, 1)})
+    machine = describe(Host(tmp_path), Interface.find("lo"), [0, 1])
     facts = {"about": {}, "machine": machine, "notes": [], "started": "", "origin_ns": 0}
     spool.describe("start", facts | {"energy_unit_j": 1e-6})
     lost = {"events": 0, "markers": 0}
@@ -139,6 +141,13 @@ def test_a_package_that_misbehaves_gives_a_note_and_no_number(
         assert "no energy: package 1's counter" in run["notes"] and fault in run["notes"]
     else:
         assert (run["energy_j"], run["status"]) == (pytest.approx(100 + 60), "ok")
+
+
+@pytest.mark.parametrize(("readable", "window"), [(1, None), (4, (450_000_000, 1_950_000_000))])
+def test_a_package_with_no_reading_in_the_run_does_not_halve_the_energy(tmp_path, readable, window):
+    run = recorded(tmp_path, [*RISING[:readable], *[""] * (21 - readable)], window=window)
+    assert (run.get("energy_j"), run["status"]) == (None, "suspect")
+    assert "no energy: only 1 of the 2 packages" in run["notes"]
 
 
 def test_the_steady_part_has_its_own_energy_and_no_fault_from_before_it(tmp_path):
