@@ -58,6 +58,7 @@ def confirm(bench: Bench, store: Store, winner: TrialSpec, tuning: Tuning, say: 
 
 
 def _judged(trials: Trials, order: list[int]) -> tuple[Verdict, str]:
+    trials.judge()
     assert trials.judged, "no run failed"
     workload, goal = trials.judged
     runs = workload.runs.set_index("run_id").loc[trials.run_ids]

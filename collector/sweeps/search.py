@@ -102,6 +102,9 @@ class Trials:
     def add(self, setting: Setting, run: Run) -> None:
         self.settings.append(setting)
         self.run_ids.append(run["run_id"])
+
+    def judge(self) -> None:
+        """Read the runs back from the store, and settle their loop and their goal."""
         catalog, tuning = Catalog(self._store), self._tuning
         self.stored = catalog.in_order(self.run_ids)
         if (self.stored.status == "failed").all():
@@ -182,6 +185,7 @@ def search(
                 progress.begin_trials()
             run = bench.measure(trial, {})
             trials.add(setting, run)
+            trials.judge()
             progress.add(run)
             if trials.judged and aim != (aim := _aim_words(trials.judged[1])):
                 say(aim)
