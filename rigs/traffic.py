@@ -1,11 +1,15 @@
 """Bounded traffic for tests, run as a script inside a namespace that the test made."""
 
+import math
 import select
 import socket
 import sys
 import time
 
 PORT = 9000
+_LINGER_S = 0.2
+# From linux/udp.h.
+_UDP_SEGMENT = 103
 
 
 def send(address, packets, gap_s="0"):
@@ -39,42 +43,44 @@ def probe(address, port, limit_s):
 
 
 def paced(address, port, *phases):
-    """Ask memcached at each RATE:SECONDS in turn, never waiting for a reply to send.
+    """Ask memcached over UDP at each RATE:SECONDS in turn, never waiting for a reply to send.
 
-    Prints each request's phase and its latency in µs, at the end. A phase of rate 0 is a pause.
+    TCP would merge the requests that wait behind a delay, and packets would then be no measure of
+    load. At the end it prints each request's phase and its latency in µs, or inf for no reply.
     """
-    due_s, numbers, start_s = [], [], 0.0
+    due_s, numbers, end_s = [], [], 0.0
     for number, phase in enumerate(phases):
         rate_rps, time_s = map(float, phase.split(":"))
-        due_s += [start_s + n / rate_rps for n in range(round(rate_rps * time_s))]
+        due_s += [end_s + n / rate_rps for n in range(round(rate_rps * time_s))]
         numbers += [number] * (len(due_s) - len(numbers))
-        start_s += time_s
-    sent_s, answered_s, received = [], [], 0
-    with socket.create_connection((address, int(port)), 60) as connection:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        end_s += time_s
+    latencies_us, waiting, sent = [math.inf] * len(due_s), {}, 0
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.connect((address, int(port)))
         origin_s = time.monotonic()
-        while (
-            len(answered_s) < len(due_s) and (now_s := time.monotonic() - origin_s) < start_s + 60
-        ):
-            wait_s = due_s[len(sent_s)] - now_s if len(sent_s) < len(due_s) else 1
-            if select.select([connection], [], [], max(wait_s, 0))[0]:
-                received += len(connection.recv(1 << 16))
-                answered_s += [time.monotonic()] * (received // len(b"END\r\n") - len(answered_s))
-            elif len(sent_s) < len(due_s):
-                sent_s.append(time.monotonic())
-                connection.sendall(b"get key\r\n")
-        time.sleep(max(0, origin_s + start_s - time.monotonic()))
-    for number, sent, answered in zip(numbers, sent_s, answered_s, strict=True):
-        print(number, f"{(answered - sent) * 1e6:.1f}")
+        while (now_s := time.monotonic() - origin_s) < end_s + _LINGER_S or sent < len(due_s):
+            wait_s = (due_s[sent] if sent < len(due_s) else end_s + _LINGER_S) - now_s
+            if select.select([client], [], [], max(wait_s, 0))[0]:
+                request, sent_s = waiting.pop(client.recv(100)[:2])
+                latencies_us[request] = (time.monotonic() - sent_s) * 1e6
+            elif sent < len(due_s):
+                tag = (sent % 2**16).to_bytes(2, "big")
+                waiting[tag] = sent, time.monotonic()
+                # After the tag, memcached's header says that this is datagram 0 of 1.
+                client.send(tag + b"\0\0\0\1\0\0get key\r\n")
+                sent += 1
+    for number, latency_us in zip(numbers, latencies_us, strict=True):
+        print(number, f"{latency_us:.1f}")
 
 
-def burst(address):
-    """As fast as they will go, between two silences."""
+def batches(address, count):
+    """Send 64 datagrams at a time, each with as many hops to live as IP allows."""
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
-        time.sleep(0.3)
-        for _ in range(3000):
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, 255)
+        sender.setsockopt(socket.IPPROTO_UDP, _UDP_SEGMENT, 1)
+        for _ in range(int(count)):
             sender.sendto(bytes(64), (address, PORT))
-        time.sleep(0.3)
+            time.sleep(0.1)
 
 
 def serve(size_bytes):

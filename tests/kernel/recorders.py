@@ -10,10 +10,22 @@ from rigs.servers import COMMAND
 
 TRAFFIC = sys.executable, traffic.__file__
 COUNTED = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
+# Three polls' worth: the first takes 64, and the later ones 128.
+BURST_PACKETS = 192
 
 
 def counters(end):
     return {name: int(end.read(f"statistics/{name}")) for name in COUNTED}
+
+
+def delay(link, delay_ms):
+    link.server.write("gro_flush_timeout", delay_ms * 10**6)
+    link.server.write("napi_defer_hard_irqs", 1)
+
+
+def bursts(link, count, gap_s):
+    command = *TRAFFIC, "bursts", link.server.address, count, BURST_PACKETS, gap_s
+    return link.client.command(*command)
 
 
 def record_command(end, store, *arguments):

@@ -23,14 +23,12 @@ from jouletrace.loaders.store.store import Store
 from jouletrace.loaders.traces.reader import open_trace
 from rigs.machines import POLICY, contents, put
 from rigs.servers import COMMAND
-from tests.kernel.recorders import TRAFFIC
+from tests.kernel.recorders import TRAFFIC, bursts, delay
 from tests.needs import need
 from tests.outputs import csv_rows
 
 CPUS = sorted(os.sched_getaffinity(0))
 LOW_KHZ, TOP_KHZ = "1200000", "2901000"
-# Three polls' worth: the first takes 64, and the later ones 128.
-BURST_PACKETS = 192
 
 
 @pytest.fixture
@@ -39,16 +37,6 @@ def host(host):
     # The stand-in's energy counter never moves.
     shutil.rmtree(host.path("/sys/class/powercap"))
     return host
-
-
-def delay(link, delay_ms):
-    link.server.write("gro_flush_timeout", delay_ms * 10**6)
-    link.server.write("napi_defer_hard_irqs", 1)
-
-
-def bursts(link, count, gap_s):
-    command = *TRAFFIC, "bursts", link.server.address, count, BURST_PACKETS, gap_s
-    return link.client.command(*command)
 
 
 @contextmanager
@@ -70,7 +58,8 @@ def governing(link, policy, *flags):
 @contextmanager
 def memcached(link, folder):
     need(shutil.which("memcached") and len(CPUS) > 1, "two CPUs, and: apt install memcached")
-    command = link.server.command("memcached", "-u", "root", "-l", link.server.address, "-t", 2)
+    flags = "-u", "root", "-l", link.server.address, "-U", 11211, "-t", 2
+    command = link.server.command("memcached", *flags)
     with started(command, folder) as process:
         assert wait_until(lambda: run(*link.server.command("ss", "-Hltn")), 60)
         yield process.child.pid
@@ -174,7 +163,7 @@ def test_a_plan_follows_memcacheds_load_and_its_decisions_are_stored(link, host,
     (plan := tmp_path / "plan.toml").write_text(PLAN)
     feed, before = tmp_path / "latencies", contents(host)
     flags = "--epoch-ms", 100, "--hold-s", 0.3, "--latency-file", feed, "--record", "day"
-    load = link.client.command(*TRAFFIC, "paced", link.server.address, 11211, "1000:120")
+    load = link.client.command(*TRAFFIC, "paced", link.server.address, 11211, "1000:60")
     link.server.write("gro_flush_timeout", 7000)
     with memcached(link, tmp_path), governing(link, "plan", plan, *flags) as agent:
         assert reaches(900)

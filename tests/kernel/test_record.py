@@ -6,12 +6,15 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import pytest
 
 from jouletrace.collector.host import Host
+from jouletrace.collector.knobs.knob import wait_until
 from jouletrace.collector.recording import Recorder
 from jouletrace.collector.testbed.link import run, veth_link
 from jouletrace.collector.tracing.perf import PerfEvent
+from jouletrace.collector.tracing.records import STREAMS
 from jouletrace.loaders.store.store import Store
 from rigs.machines import add_zone, write_files
 from rigs.netns import inside
@@ -65,12 +68,14 @@ def test_tcp_with_offloads_and_no_napi_of_its_own(link, tmp_path, record_here):
     command = link.server.command(*TRAFFIC, "serve", 5_000_000)
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE) as server,
-        recording(link.server, tmp_path) as recorder,
+        inside(link.server.namespace),
+        Recorder(Store(tmp_path), "server0", Host()) as recorder,
     ):
         server.stdout.readline()
+        recorder.start()
         fetch = *TRAFFIC, "fetch", link.server.address
         (at_client,) = record_here(link.client, "--", *fetch).rows
-        at_server = stop(recorder, signal.SIGINT)
+        at_server = recorder.finish()
     for found, end in ((at_client, link.client), (at_server, link.server)):
         assert {name: found[name] for name in COUNTED} == counters(end)
     assert at_client["rx_bytes"] > 5_000_000 and at_client["polls"]
@@ -129,15 +134,14 @@ def test_a_killed_recording_is_recovered_and_a_live_one_left_alone(link, tmp_pat
     def recover():
         return jouletrace("record", "--recover", "--store", tmp_path, "--format", "json").rows
 
+    def spooled_packets():
+        (path,) = tmp_path.glob("spool/*/events.bin")
+        return np.fromfile(path, STREAMS["events"])["rx_packets"].sum()
+
     with recording(link.server, tmp_path) as recorder:
         run(*send(link, 400))
-        (spooled,) = tmp_path.glob("spool/*/events.bin")
         assert recover() == []
-        for _ in range(600):
-            size_bytes = spooled.stat().st_size
-            time.sleep(0.3)
-            if size_bytes and size_bytes == spooled.stat().st_size:
-                break
+        assert wait_until(lambda: spooled_packets() == 400, 60)
         recorder.kill()
     (found,) = recover()
     assert (found["rx_packets"], found["status"], found["lost_events"]) == (400, "suspect", None)

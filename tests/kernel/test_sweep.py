@@ -37,7 +37,9 @@ def test_restore_mends_a_killed_sweep_from_inside_its_namespace(link, host, tmp_
     path = sweep_file(tmp_path, command, "[systems.tuned]\nitr_us = 300\ndvfs_ghz = 1.8")
     with subprocess.Popen(link.server.command(COMMAND, "sweep", path)) as sweep:
         wait_until(lambda: (tmp_path / "began").exists() or sweep.poll() is not None, 120)
+        working = processes()
         sweep.send_signal(signal.SIGKILL)
+    assert len(working) == 2, "the sweep and its workload"
     assert delay() == ["300000", "100"]
     assert wait_until(lambda: not processes(), 30), "the workload outlived the sweep"
     assert "not in this network namespace" in jouletrace("restore").stderr

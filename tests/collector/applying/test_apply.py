@@ -82,7 +82,8 @@ def test_a_run_is_applied_with_every_value_printed_then_checked_and_undone(apply
 def test_a_later_setting_reopens_sleep_states_and_a_governor_gets_no_cap(apply, host, jouletrace):
     before, c6 = contents(host), f"{CPU_FOLDER}/cpu1/cpuidle/state3/disable"
     stock = {"knob_sleep_limit_us": 133.0, "dvfs_mode": "governor", "dvfs_ghz": None}
-    assert "scaling_max_freq" not in apply("--emit", "sh", **stock).stdout
+    script = apply("--emit", "sh", **stock).stdout
+    assert "scaling_governor" in script and "scaling_max_freq" not in script
     assert (apply().exit_code, host.read(c6)) == (0, "1")
     assert "dvfs_ghz, sleep_limit_us." in apply("--check", **stock).stderr
     assert (apply(**stock).exit_code, host.read(c6)) == (0, "0")

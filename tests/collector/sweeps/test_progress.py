@@ -50,7 +50,7 @@ def test_each_trial_shows_with_the_best_so_far_under_the_files_goal(lab, monkeyp
     monkeypatch.setattr(Progress, "add", add_and_look)
     lab.write("itr_us = [50, 100, 400]\n[tune]\nsla_us = 200", "repeats = 1\nbaseline = false")
     assert lab.run("sweep").exit_code == 0
-    for done, (text, _) in enumerate(seen, 1):
+    for done, (text, _) in zip((1, 2, 3), seen, strict=True):
         assert f"{done} of 3 trials done, under a minute left" in text
     for words in ("is running", "Best so far", " 100 µs", "200 µs", "imulated", "sla_us=200"):
         assert words in seen[-1][0]
