@@ -6,6 +6,7 @@ import os
 import re
 
 from jouletrace.collector.host import CPU_FOLDER, Host, HostError
+from jouletrace.collector.knobs import knobs_of, read_setting
 
 INTEL_RANGE_UJ = 262_143_328_850
 AMD_RANGE_UJ = 65_532_610_987
@@ -53,6 +54,11 @@ def contents(host):
     paths = (path for top in ("/sys", "/proc/sys") for path in host.path(top).rglob("*"))
     files = (path for path in paths if path.is_file())
     return {str(path): path.read_text() for path in files if path.name != "scaling_setspeed"}
+
+
+def current_setting(host):
+    """The knob fields that a run on a `server` would have now."""
+    return read_setting(knobs_of(host, "test0"))
 
 
 def _policy(cpu, driver):

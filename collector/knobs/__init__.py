@@ -14,7 +14,7 @@ from jouletrace.collector.knobs.sleep import IdleGovernor, SleepLimit
 from jouletrace.collector.knobs.turbo import Turbo
 from jouletrace.collector.knobs.uncore import Uncore
 from jouletrace.models.errors import UserError
-from jouletrace.models.knobs import KNOB_FIELDS, KNOB_NAMES
+from jouletrace.models.knobs import KNOB_NAMES
 from jouletrace.models.runs import Run
 
 _ALWAYS_GIVEN = (*KNOB_NAMES, SleepLimit.name)
@@ -70,9 +70,3 @@ def read_setting(knobs: Mapping[str, Knob], swept: Collection[str] = ()) -> Run:
     """
     read = (fields_of(knob) for name, knob in knobs.items() if name in (*KNOB_NAMES, *swept))
     return {name: value for fields in read for name, value in fields.items()}
-
-
-def current_setting(host: Host, interface: str) -> Run:
-    """Give those of a run's knob fields that can be read now. Changes nothing."""
-    fields = read_setting(knobs_of(host, interface))
-    return {name: fields[name] for name in KNOB_FIELDS if name in fields}

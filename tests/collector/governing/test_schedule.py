@@ -4,11 +4,11 @@ import pytest
 
 from jouletrace.collector.governing.schedule import Scheduler, Steps
 from jouletrace.collector.governing.spec import ScheduleSpec
-from jouletrace.collector.knobs import current_setting, port
+from jouletrace.collector.knobs import port
 from jouletrace.collector.knobs.control import take_control
 from jouletrace.models.errors import UserError
 from jouletrace.models.plan.saved import PlanFile
-from rigs.machines import NET, Kernel, contents, put, server
+from rigs.machines import NET, Kernel, contents, current_setting, put, server
 from rigs.nics import add_nic
 
 STOCK = {"itr_mode": "adaptive", "dvfs_mode": "governor"}
@@ -42,14 +42,14 @@ def test_each_step_reaches_the_knobs_and_a_reset_is_noticed(host, monkeypatch):
         return True
 
     monkeypatch.setattr(port, "wait_until", wait_for_link)
-    before = contents(host), current_setting(host, "test0")
+    before = contents(host), current_setting(host)
     with take_control(host, steps.knobs, said.append) as control:
 
         def after(packets):
             clock["ns"] += 10**9
             clock["packets"] += packets
             scheduler.end_epoch(clock["ns"])
-            setting = current_setting(host, "test0")
+            setting = current_setting(host)
             return setting.get("itr_us", setting["itr_mode"]), setting.get("dvfs_ghz")
 
         scheduler = Scheduler(
@@ -65,7 +65,7 @@ def test_each_step_reaches_the_knobs_and_a_reset_is_noticed(host, monkeypatch):
         ("plan_outside", 2050),
     ]
     host.path(f"{NET}/carrier_changes").unlink()
-    assert (contents(host), current_setting(host, "test0")) == before
+    assert (contents(host), current_setting(host)) == before
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,11 @@ from pathlib import Path
 import pytest
 
 from jouletrace.collector.host import Host
-from jouletrace.collector.knobs import (
-    current_setting,
-    ethtool,
-    knobs_of,
-    port,
-    read_setting,
-    to_hold,
-)
+from jouletrace.collector.knobs import ethtool, knobs_of, port, read_setting, to_hold
 from jouletrace.collector.knobs.control import take_control
 from jouletrace.collector.knobs.delay import Delay
 from jouletrace.collector.knobs.knob import CoalescingWrite, FileWrite, KnobError
-from rigs.machines import NET, Kernel, contents, put, server
+from rigs.machines import NET, Kernel, contents, current_setting, put, server
 from rigs.nics import add_nic, stack
 from tests.needs import need
 
@@ -264,12 +257,14 @@ def test_the_fields_are_those_of_the_kernels_header():
 
 
 def test_the_current_setting_leaves_out_what_is_unknown(host, tmp_path):
-    assert current_setting(host, "test0") == {
+    assert current_setting(host) == {
         "itr_mode": "fixed",
         "itr_us": 0,
+        "itr_method": "software",
         "dvfs_mode": "governor",
+        "governor": "ondemand",
         "power_cap_w": 135,
     }
     put(host, {f"{NET}/gro_flush_timeout": "garbled"})
-    assert "itr_mode" not in current_setting(host, "test0")
-    assert current_setting(Host(tmp_path / "empty"), "test0") == {}
+    assert "itr_mode" not in current_setting(host)
+    assert current_setting(Host(tmp_path / "empty")) == {}

@@ -6,10 +6,9 @@ import re
 
 import pytest
 
-from jouletrace.collector.knobs import current_setting
 from jouletrace.collector.sweeps.spec import Tuning
 from jouletrace.collector.sweeps.tuning import wait_for_reason
-from rigs.machines import contents
+from rigs.machines import contents, current_setting
 
 GRID = 'itr_us = [0, 50, 100, 200, 400, "default"]\ndvfs_ghz = [1.2, 1.8, 2.4, 2.9]'
 
@@ -47,7 +46,7 @@ def test_without_energy_it_goes_by_busy_time_and_apply_lasts_until_restore(lab):
     outcome = lab.run("tune", "--trials", 3, "--apply")
     assert "no energy was measured, so CPU busy time stands in" in outcome.stderr
     assert lab.stored().energy_j.isna().all()
-    now = current_setting(lab.host, "test0")
+    now = current_setting(lab.host)
     assert (now["itr_us"], now["dvfs_ghz"]) == best_of(outcome.rows) == (200, 1.8)
     lab.jouletrace("restore")
     assert contents(lab.host) == before
@@ -94,7 +93,7 @@ def test_a_winner_is_applied_only_if_it_beats_stock_again(lab, twist, is_applied
     assert outcome.exit_code == status and said in outcome.stderr
     assert (contents(lab.host) != before) == is_applied
     if is_applied:
-        assert current_setting(lab.host, "test0")["itr_us"] == 200
+        assert current_setting(lab.host)["itr_us"] == 200
         repeats = lab.stored().groupby(["system", "itr_us"]).repeat.agg(sorted)
         assert repeats["linux_default", 0] == [0, 1, 2]
         assert repeats["linux_tuned", 200] == [0, 1, 2, 3]
@@ -147,7 +146,7 @@ def test_a_watch_tunes_again_when_the_load_shifts(lab, monkeypatch):
     rates, in_force = iter([1000, 1100, 5000, 5000, 5000]), []
 
     def rate(interface, window_s):
-        in_force.append(current_setting(lab.host, interface)["itr_us"])
+        in_force.append(current_setting(lab.host)["itr_us"])
         return next(rates)
 
     monkeypatch.setattr("jouletrace.collector.sweeps.tuning.packet_rate", rate)
@@ -158,7 +157,7 @@ def test_a_watch_tunes_again_when_the_load_shifts(lab, monkeypatch):
     assert list(bests.values()) == [200, 100]
     assert "from 1,000 to 5,000 packets/s" in outcome.stderr
     assert in_force == [0, 200, 200, 200, 200]
-    assert current_setting(lab.host, "test0")["itr_us"] == 100
+    assert current_setting(lab.host)["itr_us"] == 100
     assert lab.stored().campaign.nunique() == 2
 
 
