@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,29 +47,62 @@ class Machine:
     packages: str
 
 
-def merge_by_time(streams: dict[int, Iterator[Columns]]) -> Iterator[dict[int, Columns]]:
+class _Batch(NamedTuple):
+    """Some rows of one core. Few rows have counters, so those are carried apart."""
+
+    events: Columns
+    # The rows that read a counter, or whose index goes back.
+    readings: Columns
+
+    @property
+    def last_tick(self) -> int:
+        return int(self.events["timestamp"][-1])
+
+    def cut_after(self, tick: int) -> tuple["_Batch", "_Batch"]:
+        ends = [(rows, np.searchsorted(rows["timestamp"], tick, "right")) for rows in self]
+        return (
+            _Batch(*(select(rows, slice(end)) for rows, end in ends)),
+            _Batch(*(select(rows, slice(end, None)) for rows, end in ends)),
+        )
+
+
+def _thinned(batches: Iterator[Columns], logs_halts: bool) -> Iterator[_Batch]:
+    last_index, halts = -1, 0
+    for rows in batches:
+        index = rows["index"]
+        rows["goes_back"] = np.append(index[0] < last_index, index[1:] < index[:-1])
+        last_index = int(index[-1])
+        if logs_halts and "c1" not in rows:
+            rows["c7_entries"] = halts + np.cumsum(rows["c7"])
+            halts = int(rows["c7_entries"][-1])
+        is_read = (rows["instructions"] | rows["cycles"] | rows["ref_cycles"] | rows["joules"]) != 0
+        events = {name: rows.pop(name) for name in AMOUNTS} | {"timestamp": rows["timestamp"]}
+        yield _Batch(events, select(rows, np.flatnonzero(is_read | rows["goes_back"])))
+
+
+def _merge_by_time(streams: dict[int, Iterator[_Batch]]) -> Iterator[dict[int, list[_Batch]]]:
     """Yield rows by core, in steps that never overlap in time."""
     streams = dict(streams)
-    held: dict[int, list[Columns]] = {core: [] for core in streams}
+    held: dict[int, list[_Batch]] = {core: [] for core in streams}
     while streams or any(held.values()):
         for core in list(streams):
             # Reading ahead lets every core advance in each step, not just the slowest.
-            while len(held[core]) < 3 and core in streams:
+            while len(held[core]) < 2 and core in streams:
                 if batch := next(streams[core], None):
                     held[core].append(batch)
                 else:
                     del streams[core]
-        horizon = min((held[core][-1]["timestamp"][-1] for core in streams), default=np.inf)
+        horizon = min((held[core][-1].last_tick for core in streams), default=2**63)
         step = {}
         for core, batches in held.items():
             ready = []
-            while batches and batches[0]["timestamp"][-1] <= horizon:
+            while batches and batches[0].last_tick <= horizon:
                 ready.append(batches.pop(0))
-            if batches and (end := np.searchsorted(batches[0]["timestamp"], horizon, "right")):
-                ready.append(select(batches[0], slice(end)))
-                batches[0] = select(batches[0], slice(end, None))
+            if batches and batches[0].events["timestamp"][0] <= horizon:
+                early, batches[0] = batches[0].cut_after(horizon)
+                ready.append(early)
             if ready:
-                step[core] = concatenate(ready)
+                step[core] = ready
         yield step
 
 
@@ -77,15 +111,13 @@ class _Restarts:
 
     def __init__(self) -> None:
         self.lines: list[int] = []
-        self._last_index = -1
         self._last_totals = dict.fromkeys(_RISING, 0)
         # 1 between a restart and the first sample of the counters after it.
         self._is_unsampled = 0
 
     def split(self, rows: Columns) -> Iterator[tuple[Columns, int, bool]]:
         """Yield the parts, each with the restarts so far and whether it begins with one."""
-        is_restart = np.diff(rows["index"], prepend=self._last_index) < 0
-        self._last_index = int(rows["index"][-1])
+        is_restart = rows["goes_back"].copy()
         if len(sampled := np.flatnonzero(rows["cycles"])):
             fell = np.ones(len(sampled), dtype=bool)
             for name, last in self._last_totals.items():
@@ -112,11 +144,6 @@ class _Converter:
         self._writer = writer
         self._tsc_khz = machine.tsc_khz
         self._is_polling = logs.fields.get("itr_mode") == "poll"
-        # EbbRT logs its halts since the previous row as c7; Linux's 14 columns hold residencies.
-        self._logs_halts = logs.fields["system"].startswith("ebbrt") or all(
-            trace.path.name.lower().startswith("ebbrt") for trace in logs.traces.values()
-        )
-        self._halts = dict.fromkeys(logs.traces, 0)
         self.counters = {core: CounterMeter(core) for core in logs.traces}
         self.restarts = {core: _Restarts() for core in logs.traces}
         self.energy = [EnergyMeter(n, machine.rapl_unit_j) for n in range(len(packages))]
@@ -126,30 +153,36 @@ class _Converter:
         self.cores: set[int] = set()
         self.rows = self.sampled_rows = 0
 
-    def add(self, step: dict[int, Columns]) -> None:
+    def add(self, step: dict[int, list[_Batch]]) -> None:
         if self.origin_tick is None:
-            self.origin_tick = min(int(rows["timestamp"][0]) for rows in step.values())
-        events, counters = [], []
+            self.origin_tick = min(int(own[0].events["timestamp"][0]) for own in step.values())
+        events = []
+        for core, own in step.items():
+            for rows in (batch.events for batch in own):
+                t_ns = ticks_to_ns(rows["timestamp"] - self.origin_tick, self._tsc_khz)
+                event = {"t_ns": t_ns, "cpu": np.full(len(t_ns), core, dtype=np.int16)}
+                if self._is_polling:
+                    event["polls"] = np.ones(len(t_ns), dtype=np.int64)
+                events.append(event | {name: rows[name] for name in AMOUNTS})
+                self.rows += len(t_ns)
+        self._writer.add(EVENTS, *events)
+        self.cores.update(step)
+        counters = []
         readings: list[list[Columns]] = [[] for _ in self.energy]
-        for core, rows in step.items():
-            t_ns = ticks_to_ns(rows["timestamp"] - self.origin_tick, self._tsc_khz)
-            event = {"t_ns": t_ns, "cpu": np.full(len(t_ns), core, dtype=np.int16)}
-            if self._is_polling:
-                event["polls"] = np.ones(len(t_ns), dtype=np.int64)
-            events.append(event | {name: rows[name] for name in AMOUNTS})
-            for part, restarts, is_restart in self.restarts[core].split(rows | {"t_ns": t_ns}):
+        for core, own in step.items():
+            if not (rows := concatenate([batch.readings for batch in own])):
+                continue
+            rows["t_ns"] = ticks_to_ns(rows["timestamp"] - self.origin_tick, self._tsc_khz)
+            for part, restarts, is_restart in self.restarts[core].split(rows):
                 if is_restart:
                     self.counters[core].restart()
-                counters.append(self._counter_intervals(core, part, part["t_ns"]))
+                counters.append(self._counter_intervals(core, part))
                 sampled = np.flatnonzero(part["joules"])
                 self.sampled_rows += len(sampled)
                 if len(sampled):
                     reading = {"t_ns": part["t_ns"][sampled], "ticks": part["joules"][sampled]}
                     reading["restarts"] = np.full(len(sampled), restarts)
                     readings[self._package_of[core]].append(reading)
-            self.cores.add(core)
-            self.rows += len(t_ns)
-        self._writer.add(EVENTS, concatenate(events))
         self._writer.add(COUNTERS, concatenate(counters))
         for meter, parts in zip(self.energy, readings, strict=True):
             if merged := concatenate(parts):
@@ -173,14 +206,13 @@ class _Converter:
                 self._writer.add(ENERGY, meter.finish())
             self._writer.add(ENERGY, meter.add(t_ns, ticks))
 
-    def _counter_intervals(self, core: int, rows: Columns, t_ns: np.ndarray) -> Columns:
+    def _counter_intervals(self, core: int, rows: Columns) -> Columns:
         sampled = np.flatnonzero(rows["instructions"] | rows["cycles"] | rows["ref_cycles"])
-        totals = {"t_ns": t_ns} | {name: rows[name] for name in CPU_COUNTERS}
+        totals = {
+            name: rows[name] for name in ("t_ns", *CPU_COUNTERS, "c7_entries") if name in rows
+        }
         if "c1" in rows:
             totals |= {f"{state}_entries": rows[state] for state in SLEEP_STATES if state in rows}
-        elif self._logs_halts:
-            totals["c7_entries"] = self._halts[core] + np.cumsum(rows["c7"])
-            self._halts[core] = int(totals["c7_entries"][-1])
         return self.counters[core].add(select(totals, sampled)) if len(sampled) else {}
 
 
@@ -269,12 +301,19 @@ def write_trace(
         core: CoreLog(t.path, t.dialect, problems, store.settings)
         for core, t in sorted(logs.traces.items())
     }
-    chunk_bytes = min(4 << 20, max(64 << 10, _TEXT_IN_FLIGHT_BYTES // len(cores)))
-    streams = {core: _within(log.batches(chunk_bytes), window) for core, log in cores.items()}
+    chunk_bytes = min(1 << 20, max(64 << 10, _TEXT_IN_FLIGHT_BYTES // len(cores)))
+    # EbbRT logs its halts since the previous row as c7; Linux's 14 columns hold residencies.
+    logs_halts = logs.fields["system"].startswith("ebbrt") or all(
+        trace.path.name.lower().startswith("ebbrt") for trace in logs.traces.values()
+    )
+    streams = {
+        core: _thinned(_within(log.batches(chunk_bytes), window), logs_halts)
+        for core, log in cores.items()
+    }
     with TraceWriter(store) as writer:
         converter = _Converter(logs, writer, machine, packages)
         converter.origin_tick = window[0] if window else None
-        for step in filter(None, merge_by_time(streams)):
+        for step in filter(None, _merge_by_time(streams)):
             converter.add(step)
         converter.finish()
         run = writer.finish(int(ticks_to_ns(window[1] - window[0], tsc_khz)) if window else None)

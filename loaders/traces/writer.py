@@ -1,6 +1,7 @@
 """Stream a trace into the store, in bounded memory."""
 
 import json
+from itertools import pairwise
 from types import TracebackType
 from typing import Any, Self
 
@@ -72,12 +73,13 @@ class TraceWriter:
             finally:
                 self._new.discard()
 
-    def add(self, series: Series, rows: Columns) -> None:
-        if length(rows):
+    def add(self, series: Series, *parts: Columns) -> None:
+        """Take one batch. If each of its parts holds one lane, its rows need no sorting."""
+        for rows in filter(length, parts):
             self._pending[series].append(files.with_stored_types(rows))
             self._pending_rows[series] += length(rows)
-            if self._pending_rows[series] > self._block_rows[series]:
-                self._write_blocks(series, final=False)
+        if self._pending_rows[series] > self._block_rows[series]:
+            self._write_blocks(series, final=False)
 
     def add_markers(self, rows: Columns) -> None:
         self._markers.add(rows)
@@ -125,21 +127,22 @@ class TraceWriter:
 
     def _write_blocks(self, series: Series, final: bool) -> None:
         """Cut what is pending into blocks by time; rows of one instant stay together."""
-        rows = concatenate(self._pending[series])
-        if not rows:
+        if not self._pending[series]:
             return
-        size = self._block_rows[series]
-        cuts_ns = np.unique(np.sort(rows["t_ns"])[size::size])
-        block_of = np.searchsorted(cuts_ns, rows["t_ns"], side="right")
-        order = np.argsort(block_of.astype(np.min_scalar_type(len(cuts_ns))), kind="stable")
-        blocks = np.split(order, np.cumsum(np.bincount(block_of))[:-1])
-        left_over = order[:0] if final else blocks.pop()
-        for members in blocks:
-            if len(members):
-                by_lane = members[np.argsort(rows[series.lane][members], kind="stable")]
-                self._write_block(series, select(rows, by_lane))
-        self._pending[series] = [select(rows, left_over)]
-        self._pending_rows[series] = len(left_over)
+        parts, size = _by_lane(self._pending[series], series.lane), self._block_rows[series]
+        times_ns = np.concatenate([part["t_ns"] for part in parts])
+        times_ns.sort()
+        cuts_ns = np.unique(times_ns[size::size])
+        blocks: list[list[Columns]] = [[] for _ in range(len(cuts_ns) + 1)]
+        for part in parts:
+            bounds = [0, *np.searchsorted(part["t_ns"], cuts_ns).tolist(), length(part)]
+            for block, (start, end) in zip(blocks, pairwise(bounds), strict=True):
+                if start < end:
+                    block.append(select(part, slice(start, end)))
+        self._pending[series] = [] if final else blocks.pop()
+        self._pending_rows[series] = sum(map(length, self._pending[series]))
+        for block in filter(None, blocks):
+            self._write_block(series, concatenate(block))
 
     def _write_block(self, series: Series, rows: Columns) -> None:
         t_ns = rows["t_ns"]
@@ -179,7 +182,8 @@ class TraceWriter:
             arrays["kind"] = pa.DictionaryArray.from_arrays(is_poll, list(files.EVENT_KINDS))
             stored = [name for name in files.EVENTS_SCHEMA.names if name in arrays]
             table = pa.table({name: arrays[name] for name in stored})
-            dictionary = [name for name in stored if name != "t_ns"]
+            # A dictionary would pack the amounts a tenth smaller, but take twice as long to write.
+            dictionary = ["cpu", "kind", "queue"]
         else:
             schema = files.SAMPLES_SCHEMA
             columns = [arrays.get(f.name, pa.nulls(length(rows), f.type)) for f in schema]
@@ -215,6 +219,16 @@ class TraceWriter:
         ) as writer:
             writer.write_table(index)
             writer.add_key_value_metadata({files.INDEX_METADATA_KEY: json.dumps(description)})
+
+
+def _by_lane(parts: list[Columns], lane: str) -> list[Columns]:
+    """Give parts of one lane each, sorted by lane, that all have the same columns."""
+    if all(part.keys() == parts[0].keys() and not np.ptp(part[lane]) for part in parts):
+        return sorted(parts, key=lambda part: int(part[lane][0]))
+    rows = concatenate(parts)
+    rows = select(rows, np.argsort(rows[lane], kind="stable"))
+    bounds = [*run_starts(rows[lane]).tolist(), length(rows)]
+    return [select(rows, slice(start, end)) for start, end in pairwise(bounds)]
 
 
 def _has_values(name: str, values: Array) -> bool:

@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as csv
 
+from jouletrace.loaders.formats.logs.digits import digit_columns
 from jouletrace.loaders.formats.problems import FormatError, Problems, quoted
 from jouletrace.loaders.formats.text import line_chunks
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.settings import DEFAULTS, Settings
-from jouletrace.models.arrays import Columns
+from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.metrics import CPU_COUNTERS
 from jouletrace.models.runs import digest
 from jouletrace.models.trace.series import concatenate, length, select
@@ -177,11 +179,8 @@ class CoreLog:
             if not length(rows):
                 continue
             # The newest row waits: only its successor can show that its timestamp is a spike.
-            if held:
-                pair = concatenate([held, select(rows, slice(1))])
-                yield from self._accept(pair)
-            yield from self._accept(rows)
-            held = select(rows, slice(-1, None))
+            yield from self._accept(concatenate([held, rows]))
+            held = select(rows, np.array([-1]))
         if held:
             end = held | {"timestamp": np.array([_INT64_MAX])}
             yield from self._accept(concatenate([held, end]))
@@ -197,21 +196,28 @@ class CoreLog:
             self.cut_off = True
 
     def _parse(self, chunk: bytes) -> Columns:
-        """Arrow reads clean text. Halving finds the lines that it refuses, at little cost."""
+        """Halving finds the lines that are not plain rows, at little cost."""
+        columns = digit_columns(chunk, len(self._dialect.columns)) or self._other_numbers(chunk)
+        if not columns:
+            middle = chunk.find(b"\n", len(chunk) // 2, -1) + 1
+            if len(chunk) < _SMALL_CHUNK_BYTES or not middle:
+                return self._parse_line_by_line(chunk)
+            return concatenate([self._parse(chunk[:middle]), self._parse(chunk[middle:])])
+        rows = dict(zip(self._dialect.columns, columns, strict=True))
+        rows["line"] = np.arange(self._next_line, self._next_line + length(rows))
+        self._next_line += length(rows)
+        self._started = True
+        return rows
+
+    def _other_numbers(self, chunk: bytes) -> list[Array] | None:
+        """Arrow is slower, but also reads signs, and numbers of 19 digits."""
         try:
             table = csv.read_csv(
                 pa.py_buffer(chunk), self._read_options, self._parse_options, self._convert_options
             )
         except pa.ArrowInvalid:
-            middle = chunk.find(b"\n", len(chunk) // 2, -1) + 1
-            if len(chunk) < _SMALL_CHUNK_BYTES or not middle:
-                return self._parse_line_by_line(chunk)
-            return concatenate([self._parse(chunk[:middle]), self._parse(chunk[middle:])])
-        rows = {name: table[name].to_numpy() for name in self._dialect.columns}
-        rows["line"] = np.arange(self._next_line, self._next_line + len(table))
-        self._next_line += len(table)
-        self._started = True
-        return rows
+            return None
+        return [column.to_numpy() for column in table.columns]
 
     def _parse_line_by_line(self, chunk: bytes) -> Columns:
         width, good = len(self._dialect.columns), []
@@ -243,8 +249,8 @@ class CoreLog:
         if not len(following):
             return
         ticks = rows["timestamp"]
-        combined = np.bitwise_or.reduce([rows[name] for name in AMOUNTS])
-        bad = (combined < 0) | (combined >= _MAX_AMOUNT) | (rows["joules"] < 0)
+        combined = reduce(np.bitwise_or, (rows[name] for name in AMOUNTS))
+        bad = (combined.view(np.uint64) >= _MAX_AMOUNT) | (rows["joules"] < 0)
         for line in rows["line"][bad].tolist():
             self._reject(line, "holds a negative or impossibly large amount")
         if ticks[0] < max(self._last_tick, 1) or (following < ticks).any():
@@ -274,7 +280,9 @@ class CoreLog:
         if previous is None:
             # Other logs may have been cut on purpose, but a dump starts late only by overflowing.
             previous = -1 if self._dialect.is_kernel_log else int(index[0]) - 1
-        self._skipped_indices += int(np.maximum(np.diff(index, prepend=previous) - 1, 0).sum())
+        steps = index[1:] - index[:-1]
+        self._skipped_indices += int((steps[steps > 1] - 1).sum())
+        self._skipped_indices += max(int(index[0]) - previous - 1, 0)
         self._last_index, self._last_tick = int(index[-1]), int(rows["timestamp"][-1])
 
     def _reject(self, line: int, cause: str) -> None:
