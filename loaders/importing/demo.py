@@ -28,7 +28,6 @@ from jouletrace.loaders.settings import read_settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.errors import UserError
-from jouletrace.models.simulator.day import DayPlan
 
 
 @cache
@@ -37,7 +36,7 @@ def _simulations() -> list[Simulation]:
 
 
 def _sweep_of(plan: Plan) -> tuple[str, float | None]:
-    return plan.workload, None if isinstance(plan, DayPlan) else plan.load
+    return plan.workload, plan.load
 
 
 def build_demo(store: Store) -> None:

@@ -74,12 +74,26 @@ class DayPlan:
 
     @property
     def workload(self) -> str:
-        return self.day.plan.workload
+        """A name of its own keeps a day out of comparisons between runs at a steady load."""
+        return f"{self.day.plan.workload}-day"
+
+    @property
+    def load(self) -> float:
+        return float(f"{self.loads_rps.mean():.3g}")
+
+    @property
+    def loads_rps(self) -> Floats:
+        """The load of each epoch."""
+        day, hours = self.day, len(self.day.hourly_loads_rps)
+        times_h = np.arange(hours * day.epochs_per_hour) / day.epochs_per_hour
+        return np.asarray(np.interp(times_h, range(hours), day.hourly_loads_rps, period=hours))
 
     def under(self, step: Step | None) -> RunPlan:
         """Give the machine with a step's setting, or as stock. Each strategy gets one traffic."""
-        seed = seed_of(self.base.seed, "day", self.repeat)
-        stock = RunPlan(self.base, self.workload, self.day.stock, None, None, None, 0, seed)
+        seed, workload = seed_of(self.base.seed, "day", self.repeat), self.day.plan.workload
+        stock = RunPlan(
+            self.base, self.day.plan.workload, self.day.stock, None, None, None, 0, seed
+        )
         if step is None:
             return stock
         itr_us, dvfs_ghz = (float(step.setting[name]) for name in ("itr_us", "dvfs_ghz"))
@@ -91,19 +105,16 @@ def plan_days(base: Recipe, day: DayRecipe) -> list[DayPlan]:
 
 
 def simulate_day(plan: DayPlan) -> SimulatedRun:
-    day, workload = plan.day, plan.base.workloads[plan.workload]
+    day, loads_rps = plan.day, plan.loads_rps
+    workload = plan.base.workloads[day.plan.workload]
     assert isinstance(workload, OpenLoop)
-    hours = len(day.hourly_loads_rps)
-    times_h = np.arange(hours * day.epochs_per_hour) / day.epochs_per_hour
-    loads_rps = np.interp(times_h, range(hours), day.hourly_loads_rps, period=hours)
     epoch_ns = round(day.hour_ms * 1e6 / day.epochs_per_hour)
     moves = _moves(day, loads_rps, epoch_ns) if plan.strategy == "schedule" else []
     first = plan.under(day.plan.static if plan.strategy == "static" else None)
     changes = [(t_ns, plan.under(step)) for t_ns, _, step, _ in moves]
     outcome = open_loop(first, workload, loads_rps.tolist(), epoch_ns, changes)
     run, histories = simulated_run(first, outcome)
-    mean_rps = float(f"{loads_rps.mean():.3g}")
-    about: Run = {"system": plan.system, "load": mean_rps, "repeat": plan.repeat}
+    about: Run = {name: getattr(plan, name) for name in ("workload", "system", "load", "repeat")}
     markers = [_frequency_changes(cpu, history) for cpu, history in enumerate(histories)]
     if plan.strategy == "schedule":
         # It has no one setting.

@@ -93,6 +93,7 @@ def test_the_demos_day_follows_the_demos_own_plan_and_saves_within_its_sla(demo_
         assert ours.up_to_load == theirs.up_to_load
         assert ours.setting.items() <= theirs.setting.items()
     runs = store.runs(campaign="simulated-day")
+    assert set(store.runs(workload="memcached").campaign) == {"simulated-demo"}
     means = runs.groupby("system")[["energy_j", "p99_us", "requests"]].mean()
     assert means.energy_j["schedule"] < 0.95 * min(means.energy_j[["linux_tuned", "linux_default"]])
     assert means.p99_us.max() <= 350 and np.ptp(means.requests) < 20
