@@ -102,7 +102,7 @@ def compare(catalog: Catalog, question: CompareQuestion) -> Compared:
     else:
         pairings, strays = sides.pairings(catalog, question, by)
         names = sides.value_names(question, by, pairings[0])
-    if any(a.run_id.isin(b.run_id).any() for a, b in (each.runs for each in pairings)):
+    if any(a.index.isin(b.index).any() for a, b in (each.runs for each in pairings)):
         what = "repeats of one setting" if by == SINGLE else "the same runs"
         raise UserError(f"{question.a!r} and {question.b!r} name {what}. Name two that differ.")
     question = _with_metrics(catalog, question, pairings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pandas as pd
 
@@ -79,8 +80,17 @@ class Fronts:
         return list(dict.fromkeys([*names, "repeats", "cost_vs_baseline_pct", "status", "origin"]))
 
 
-def fronts(catalog: Catalog, question: ParetoQuestion, every_goal: bool = False) -> Fronts:
-    """With `every_goal`, also rank each system's settings by performance, and by the product."""
+# A page asks twice: for its plot, and then for its tables.
+_remembered = lru_cache(maxsize=2)(compute)
+
+
+def fronts(
+    catalog: Catalog, question: ParetoQuestion, every_goal: bool = False, for_rows: bool = False
+) -> Fronts:
+    """With `every_goal`, also rank each system's settings by performance, and by the product.
+
+    Only `for_rows` do the points hold every metric.
+    """
     question, found, gaps = checked(catalog, question), [], []
     _check_baseline(catalog, question)
     for workload in workloads(catalog, question, question.loop):
@@ -89,9 +99,8 @@ def fronts(catalog: Catalog, question: ParetoQuestion, every_goal: bool = False)
         except UserError as error:
             gaps.append(str(error))
             continue
-        pareto = compute(
-            workload, goal, question.filters, question.per, question.hide_suspect, question.baseline
-        )
+        chosen = question.filters, question.per, question.hide_suspect, question.baseline
+        pareto = _remembered(workload, goal, *chosen, every_metric=for_rows)
         if len(pareto.points):
             found.append((pareto, panels(pareto, every_goal)))
         else:
@@ -128,7 +137,7 @@ def drawing(
 def pareto_result(
     catalog: Catalog, question: ParetoQuestion, view: FrontsView, every_point: bool
 ) -> Result:
-    answered = fronts(catalog, question)
+    answered = fronts(catalog, question, for_rows=True)
     answered.require_any()
     rows = answered.rows(every_point)
     first, others = shown_first(catalog, [pareto.workload for pareto, _ in answered.found])

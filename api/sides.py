@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from jouletrace.api.questions import CompareQuestion
-from jouletrace.api.workloads import load_workload
+from jouletrace.api.workloads import load_workload, reads_marks
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.compare import cautions
 from jouletrace.models.compare.comparison import Strays
@@ -70,7 +70,9 @@ def _census(catalog: Catalog, question: CompareQuestion, by: str) -> pd.DataFram
     scope = question.filters.only("campaign", "workload")
     if by in ("campaign", "workload"):
         scope = scope.replace(**{by: [question.a, question.b]})
-    return catalog.judged(sql, parameters, scope, knobs_of(question)).to_pandas()
+    is_marked = question.hide_suspect or reads_marks([by, *question.filters.active()])
+    found = catalog.judged(sql, parameters, scope if is_marked else None, knobs_of(question))
+    return found.to_pandas(use_threads=False)
 
 
 def pairings(catalog: Catalog, question: CompareQuestion, by: str) -> tuple[list[Pairing], Strays]:

@@ -1,6 +1,6 @@
 """From a question to the runs that it is about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -103,13 +103,13 @@ def _load(
     loop: Loop | None,
     sums: tuple[str, ...],
 ) -> tuple[Workload, list[str]]:
-    runs = catalog.runs(Filters(campaign=[campaign], workload=[name]), knobs=knobs)
+    runs = catalog.frame("WHERE campaign = ? AND workload = ?", [campaign, name], scope=None)
     if not len(runs):
         raise UserError(
             " ".join([f"The store has no run of {campaign} / {name}.", *catalog.damage])
         )
     inline = {expression: checked_sum(expression, catalog.columns()) for expression in sums}
-    return Workload.of(runs, loop, knobs, catalog.sums | inline), catalog.damage
+    return Workload.of(runs, loop, knobs, catalog.sums | inline, is_marked=False), catalog.damage
 
 
 def load_workload(
@@ -127,6 +127,11 @@ def load_workload(
     return workload
 
 
+def reads_marks(columns: Iterable[str]) -> bool:
+    """Tell whether some of these columns says which runs may be cut short."""
+    return not {"status", "notes"}.isdisjoint(columns)
+
+
 def workloads(
     catalog: Catalog, question: GoalQuestion, loop: Loop | None = None
 ) -> Iterator[Workload]:
@@ -140,7 +145,8 @@ def workloads(
     else:
         condition, parameters = question.filters.sql(catalog.columns())
         sql = f"SELECT DISTINCT campaign, workload FROM runs WHERE {condition} ORDER BY ALL"
-        found = catalog.judged(sql, parameters, names, question.knob).to_pylist()
+        scope = names if reads_marks(question.filters.active()) else None
+        found = catalog.judged(sql, parameters, scope, question.knob).to_pylist()
     metrics = [question.cost, *(bound.metric for bound in question.sla)]
     for row in found:
         yield load_workload(catalog, row["campaign"], row["workload"], question.knob, loop, metrics)

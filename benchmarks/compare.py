@@ -1,22 +1,17 @@
-"""How often `compare` is wrong, how near `explain` comes to the truth, and how fast both are."""
+"""How often `compare` is wrong, and how near `explain` comes to the truth."""
 
-import statistics
-import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import jouletrace
-from benchmarks.measure import report, timed
+from benchmarks.compare_speed import study_store
+from benchmarks.measure import report
 from benchmarks.stores import cached
 from benchmarks.study import study_folder
-from jouletrace.api import workloads
-from jouletrace.api.library import Store
 from jouletrace.loaders.importing.demo import build_demo
 from jouletrace.loaders.store import store as stores
 from jouletrace.models.arrays import Floats
@@ -126,68 +121,13 @@ def _causes() -> None:
     report("  the largest part is the true largest", 100 * np.mean(agreed), "%")
 
 
-def _cpu_ms(ask: Callable[[], object]) -> float:
-    """With the workloads read afresh each time."""
-    times = []
-    for _ in range(4):
-        workloads._load.cache_clear()
-        times.append(timed(ask).cpu_ms)
-    return statistics.median(times[1:])
-
-
-def _speed(study: Store) -> None:
-    for name in ("memcached", "netpipe"):
-        ask = partial(study.compare, "linux_tuned", "ebbrt_tuned", by="system", workload=name)
-        report(f"compare on the study's {name}, CPU time", _cpu_ms(ask), "ms", at_most=1000)
-        run_id = study.runs(workload=name, system="linux_tuned").run_id[0]
-        ask = partial(study.explain, run_id)
-        report(f"explain on the study's {name}, CPU time", _cpu_ms(ask), "ms", at_most=1000)
-    report("Peer: pareto on netpipe", _cpu_ms(partial(study.pareto, workload="netpipe")), "ms")
-    ask = partial(study.compare, "linux_tuned", "ebbrt_tuned", by="system")
-    report("compare on all four workloads at once", _cpu_ms(ask), "ms", at_most=1000)
-
-
-def _one_workload(runs: int) -> pd.DataFrame:
-    """Two campaigns of one sweep, with two repeats a setting."""
-    random, rows = np.random.default_rng(0), np.arange(runs)
-    itr_us, dvfs_ghz = 1 + rows // 40, 1.2 + rows // 4 % 10 / 5
-    cycles = 5e10 * (1 + 10 / (itr_us + 10))
-    energy_j = (600 + cycles * 0.5e-9 * dvfs_ghz**2) * random.normal(1, 0.01, runs)
-    return pd.DataFrame(
-        {"campaign": np.where(rows % 2, "new", "old"), "repeat": rows // 2 % 2}
-        | {"workload": "kv", "system": "os", "load": 1e5, "time_s": 20, "p99_us": 50 + itr_us / 9}
-        | {"itr_us": itr_us, "dvfs_ghz": dvfs_ghz.round(1), "cycles": cycles, "energy_j": energy_j}
-    )
-
-
-def _growth() -> None:
-    times = []
-    for runs in (5_000, 50_000):
-        with tempfile.TemporaryDirectory() as folder:
-            _one_workload(runs).to_csv(table := Path(folder, "runs.csv"), index=False)
-            store = jouletrace.open(Path(folder, "store"))
-            store.import_(table)
-            first, last = store.runs(campaign="old").run_id.iloc[[0, -1]]
-            compare = partial(store.compare, "old", "new", by="campaign")
-            times.append([_cpu_ms(compare), _cpu_ms(partial(store.explain, last, against=first))])
-    for name, before, after in zip(("compare", "explain"), *times, strict=True):
-        report(
-            f"{name}, from 5,000 runs of one workload to 50,000", after / before, "×", at_most=10
-        )
-
-
 def main() -> None:
     if (study_folder() / "paper").is_dir():
-        with tempfile.TemporaryDirectory() as folder:
-            study = jouletrace.open(Path(folder))
-            study.import_(study_folder() / "paper")
-            sweeps = list(_sweeps(study.runs()))
-            for is_single in (True, False):
-                for pairs in _PAIRS:
-                    _verdicts(sweeps, pairs, is_single)
-            _luck(sweeps)
-            _speed(study)
+        sweeps = list(_sweeps(study_store().runs()))
+        for is_single in (True, False):
+            for pairs in _PAIRS:
+                _verdicts(sweeps, pairs, is_single)
+        _luck(sweeps)
     else:
-        report("Verdicts and speed on the study: set JOULETRACE_STUDY_DATA", None)
-    _growth()
+        report("Verdicts on the study: set JOULETRACE_STUDY_DATA", None)
     _causes()

@@ -44,7 +44,7 @@ def pareto(
     from jouletrace.cli.output import print_rows, remark
 
     question, catalog = question_of(context, ParetoQuestion), open_catalog(context)
-    answered = fronts(catalog, question)
+    answered = fronts(catalog, question, for_rows=True)
     for line in answered.report():
         remark(line)
     rows = answered.rows(every_point)

@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jouletrace.models.arrays import Columns
 from jouletrace.models.filters import NOT_SET, ColumnTypes, Filters, column_named, identifier
 from jouletrace.models.knobs import FIXED, MODE_OF, knobs_among, with_modes
 from jouletrace.models.metrics import DERIVED, Metric, terms_of
-from jouletrace.models.runs import BOOKKEEPING, own_name
+from jouletrace.models.runs import BOOKKEEPING, is_missing, own_name
 
 # Users' own metrics: for each name, a sum of columns such as energy_j+dram_energy_j.
 Sums = Mapping[str, str]
@@ -34,23 +35,18 @@ def _cursor() -> duckdb.DuckDBPyConnection:
         return _by_process[os.getpid()].cursor()
 
 
-def query(
-    sql: str, runs: pd.DataFrame, columns: Iterable[str], parameters: Sequence[Any] = ()
-) -> pd.DataFrame:
-    """Run SQL over `runs`: these columns of the frame, with NaN as null, and `row_`, a position."""
-    arrays = {name: pa.array(runs[name], from_pandas=True) for name in dict.fromkeys(columns)}
-    table = pa.table(arrays | {"row_": np.arange(len(runs))})
+def query(sql: str, runs: Mapping[str, pd.Series], parameters: Sequence[Any] = ()) -> Columns:
+    """Run SQL over `runs`: these columns, with NaN as null, and `row_`, a position."""
+    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in runs.items()})
     with _cursor() as database:
-        database.register("runs", table)
-        return (
-            database.sql(sql, params=list(parameters) or None)
-            .to_arrow_table()
-            .to_pandas(use_threads=False)
-        )
+        database.register("runs", table.append_column("row_", pa.array(np.arange(len(table)))))
+        found = database.sql(sql, params=list(parameters) or None).to_arrow_table()
+    return {name: found[name].to_numpy() for name in found.column_names}
 
 
 def column_types(runs: pd.DataFrame) -> ColumnTypes:
-    return {name: dtype.kind in "fiu" for name, dtype in runs.dtypes.items()}
+    kinds = (dtype.kind in "fiu" for dtype in runs.dtypes.tolist())
+    return dict(zip(runs.columns.tolist(), kinds, strict=True))
 
 
 def measured_columns(runs: pd.DataFrame) -> list[str]:
@@ -69,16 +65,21 @@ def matching(runs: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     types = column_types(runs)
     condition, parameters = filters.sql(types)
     named = with_modes(filter(None, (column_named(name, types) for name in filters.active())))
-    rows = query(f"SELECT row_ FROM runs WHERE {condition}", runs, named, parameters).row_
+    columns = {name: runs[name] for name in named or runs.columns[:1]}
+    rows = query(f"SELECT row_ FROM runs WHERE {condition}", columns, parameters)["row_"]
     return runs if len(rows) == len(runs) else runs.iloc[rows]
 
 
 def menu_values(runs: pd.DataFrame, name: str) -> list[str | float]:
     """List the values of one column that a filter could choose, a knob's modes last."""
-    values: list[str | float] = sorted(runs[name].dropna().unique().tolist())
+    values = _distinct(runs[name])
     if name in MODE_OF:
-        values += sorted(set(runs[MODE_OF[name]].dropna().unique()) - {FIXED})
+        values += [mode for mode in _distinct(runs[MODE_OF[name]]) if mode != FIXED]
     return values
+
+
+def _distinct(values: pd.Series) -> list[str | float]:
+    return sorted(value for value in values.unique().tolist() if not is_missing(value))
 
 
 def level_values(points: pd.DataFrame, name: str) -> tuple[pd.Series, list[str | float]]:
@@ -123,7 +124,8 @@ def derived_sql(source: str, columns: Sequence[str], sums: Sums) -> str:
         name: " + ".join(_as_number(term, known) for term in terms_of(expression))
         for name, expression in sums.items()
     }
-    return with_added(f"({with_added(source, derived)})", summed)
+    with_ratios = with_added(source, derived)
+    return with_added(f"({with_ratios})", summed) if summed else with_ratios
 
 
 def with_derived(runs: pd.DataFrame, sums: Sums | None = None) -> pd.DataFrame:
@@ -132,5 +134,6 @@ def with_derived(runs: pd.DataFrame, sums: Sums | None = None) -> pd.DataFrame:
     names = [*(entry.name for entry in DERIVED), *(sums or ())]
     source = derived_sql("runs", numbers, sums or {})
     sql = f"SELECT {', '.join(map(identifier, names))} FROM ({source})"
-    derived = query(sql, runs, numbers).astype(float).set_axis(runs.index)
+    found = query(sql, {name: runs[name] for name in numbers})
+    derived = pd.DataFrame(found, runs.index, dtype=float)
     return pd.concat([runs.drop(columns=names, errors="ignore"), derived], axis=1)

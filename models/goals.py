@@ -20,7 +20,7 @@ from jouletrace.models.labels import knob_label, listed, quantity, setting_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.quality import LOAD_TOLERANCE
 from jouletrace.models.repeats import per_setting
-from jouletrace.models.runs import Run
+from jouletrace.models.runs import Run, setting_fields
 
 # Metrics by name: numbers for one run or setting, or columns for many.
 Results: TypeAlias = Mapping[str, Any] | pd.DataFrame
@@ -140,7 +140,13 @@ class Goal:
             more[f"{name}_runs"] = f"count({identifier(name)})" if runs[name].notna().any() else "0"
         broken = [bound.broken_sql for bound in self.bounds if runs[bound.metric].notna().any()]
         more["sla_violations"] = f"count(*) FILTER ({' OR '.join(broken) or 'false'})"
-        return self.judged(per_setting(runs, "mean", more))
+        return self.judged(per_setting(runs, more))
+
+    def narrowed(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Keep the columns that name and judge a setting: they fold in a fraction of the time."""
+        about = ["setting", "run_id", "status", "origin", "has_trace", "cut_short"]
+        judged = [*self.metrics, "achieved_rps", "energy_j", "time_s", "edp_js"]
+        return runs[list(dict.fromkeys([*setting_fields(runs.columns), *about, *judged]))]
 
     def miss_words(self, point: Run) -> str:
         """Say why a setting cannot win, to follow its name."""

@@ -55,6 +55,7 @@ _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d:\d\d|\d{8}[T_-]\d{4}"
     r"|(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d\d)"
 )
+_ABOUT_REPEATS = ("repeat", "source", "origin", "has_trace")
 _VALUES_NAMED = 4
 # Of the settings that have repeats, this share holds every value of a column that was swept.
 _CROSSED_SHARE = 0.8
@@ -93,8 +94,7 @@ def _is_own(column: str) -> bool:
 
 def is_telling(column: str) -> bool:
     """Tell whether `find_unlike` needs a column."""
-    needed = (*KEY_FIELDS, "repeat", "source", "origin", "has_trace")
-    return column in needed or is_knob(column) or _is_own(column)
+    return column in (*KEY_FIELDS, *_ABOUT_REPEATS) or is_knob(column) or _is_own(column)
 
 
 def folders_of(runs: pd.DataFrame) -> pd.Series:
@@ -106,12 +106,13 @@ def folders_of(runs: pd.DataFrame) -> pd.Series:
 
 def find_unlike(runs: pd.DataFrame) -> list[Unlike]:
     """List the columns that look like settings, yet vary among runs with one `setting` number."""
-    needed = [name for name in runs if name == "setting" or is_telling(name)]
+    own = list(filter(_is_own, runs.columns.tolist()))
+    needed = list(dict.fromkeys([*own, "setting", *_ABOUT_REPEATS]))
     repeated = runs[needed][runs.setting.duplicated(keep=False)]
     if not len(repeated):
         return []
     # A column that `--knob` has made part of the setting no longer varies within one.
-    columns = {name: repeated[name] for name in runs if _is_own(name)}
+    columns = {name: repeated[name] for name in own}
     if "cores" in columns:
         columns["cores"] = columns["cores"].mask(repeated.has_trace.astype(bool))
     if FOLDER not in columns:

@@ -23,7 +23,9 @@ from jouletrace.models.repeats import (
     has_simulated,
     loop_of,
     scaled_to_one_count,
+    setting_numbers,
     usable,
+    with_cut_short_marked,
 )
 from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS, own_name, setting_fields
 from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
@@ -62,8 +64,15 @@ class Workload:
         loop: Loop | None = None,
         knobs: Sequence[str] = (),
         sums: frames.Sums | None = None,
+        is_marked: bool = True,
     ) -> "Workload":
-        """Take a workload's runs from the catalog. `knobs` are columns to treat as knobs."""
+        """Take a workload's runs from the catalog. `knobs` are columns to treat as knobs.
+
+        `is_marked` says whether the catalog has marked the runs that may be cut short.
+        """
+        numbers = setting_numbers(runs, [name for name in knobs if name in runs])
+        if not is_marked:
+            runs = with_cut_short_marked(runs, numbers)
         if FOLDER in knobs and FOLDER not in runs:
             runs = runs.assign(**{FOLDER: folders_of(runs)})
         added = [name for name in knobs if name in runs and name not in setting_fields(runs)]
@@ -72,8 +81,9 @@ class Workload:
         if added:
             runs = runs.assign(**{_as_knob(name, runs): runs[name] for name in added})
             runs = runs.drop(columns=moved)
-        runs = runs.rename(columns={name: own_name(name) for name in BOOKKEEPING})
-        numbers = runs.groupby(setting_fields(runs.columns), dropna=False, sort=True).ngroup()
+            numbers = setting_numbers(runs)
+        if taken := [name for name in BOOKKEEPING if name in runs]:
+            runs = runs.rename(columns={name: own_name(name) for name in taken})
         is_cut_short = runs.notes.str.contains(CUT_SHORT_NOTE, regex=False, na=False)
         runs = runs.assign(setting=numbers, cut_short=is_cut_short)
         sound = prepared = usable(runs)
@@ -128,13 +138,9 @@ class Workload:
         """For each load at which an open loop's runs differ in length, how they differ."""
         if self.loop != "open":
             return {}
-        spans = self.runs.time_s.groupby(self.runs.load, dropna=False).agg(["min", "max"])
         return {
-            None if pd.isna(load) else load: (
-                f"runs last from {number(shortest_s, 3)} to {number(longest_s, 3)} s"
-            )
-            for load, shortest_s, longest_s in spans.itertuples()
-            if longest_s > (1 + TOLERANCE) * shortest_s
+            load: f"runs last from {number(shortest_s, 3)} to {number(longest_s, 3)} s"
+            for load, (shortest_s, longest_s) in _uneven(self.runs.time_s, self.runs.load).items()
         }
 
     @cached_property
@@ -154,8 +160,7 @@ class Workload:
         if "achieved_rps" not in self.metrics or (self.is_rate and runs.load.notna().all()):
             return False
         served = (runs.achieved_rps * runs.time_s.fillna(1)).where(runs.requests.isna())
-        spans = served.groupby(runs.load, dropna=False).agg(["min", "max"])
-        return bool((spans["max"] > (1 + TOLERANCE) * spans["min"]).any())
+        return bool(_uneven(served, runs.load))
 
     @cached_property
     def has_uneven_counts(self) -> bool:
@@ -169,9 +174,9 @@ class Workload:
     def _measurement_cautions(self) -> list[str]:
         """Doubts about the runs that hold whatever the goal."""
         runs, found = self.runs, []
-        rates = runs.achieved_rps[runs.load.isna()].groupby(runs.setting).agg(["min", "max"])
-        if len(mixed := rates[rates["max"] > _UNLIKE_RATES * rates["min"]]):
-            least, most = map(number, mixed.iloc[0])
+        rates = runs.achieved_rps.where(runs.load.isna())
+        if mixed := _uneven(rates, runs.setting, _UNLIKE_RATES):
+            least, most = map(number, next(iter(mixed.values())))
             advice = " and have no load; import them with --names or a load column"
             if "sweep_key" in runs and runs.sweep_key.notna().all():
                 advice = ", so other work may have disturbed them"
@@ -276,6 +281,20 @@ class Workload:
             # When speed is the cost, it trades against whatever is bounded, else energy.
             names = [*bounded, self.default_cost[0]]
         return next((n for n in (*names, *bounded) if n in self.metrics and n != cost), None)
+
+
+def _uneven(
+    values: pd.Series, groups: pd.Series, factor: float = 1 + TOLERANCE
+) -> dict[float | None, tuple[float, float]]:
+    """Give the least and the most of each group in which they are over this factor apart."""
+    if not values.max() > factor * values.min():
+        return {}
+    spans = values.groupby(groups, dropna=False).agg(["min", "max"])
+    return {
+        None if pd.isna(group) else group: (least, most)
+        for group, least, most in spans.itertuples()
+        if most > factor * least
+    }
 
 
 def _as_knob(name: str, runs: pd.DataFrame) -> str:

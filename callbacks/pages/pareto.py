@@ -129,7 +129,7 @@ def _chosen_runs(pareto: Pareto, run_id: str | None) -> pd.DataFrame:
 
 
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
-    return [fronts(catalog, ParetoQuestion.of(form.values)).rows()]
+    return [fronts(catalog, ParetoQuestion.of(form.values), for_rows=True).rows()]
 
 
 PAGE = Page(

@@ -42,8 +42,7 @@ def label_offsets(
         others = [*rings, *(box for other, box in placed.items() if other != at)]
         outside = sizes_px[at].prod() * len(panels) - _shared_area(boxes, frame)
         costs = sum(_shared_area(boxes, other) for other in others) + 2 * outside
-        is_under = (dots_px > boxes[0, :, -1, None]) & (dots_px < boxes[1, :, -1, None])
-        costs += _COST_OF_DOT * is_under.all(axis=-1).sum(axis=-1) + _COST_OF_GAP_PX * gaps_px
+        costs += _COST_OF_DOT * _dots_under(boxes[:, :, -1], dots_px) + _COST_OF_GAP_PX * gaps_px
         best = int(costs.round(3).argmin())
         placed[at], offsets_px[at] = boxes[:, best], tried_px[best]
     return offsets_px
@@ -52,6 +51,13 @@ def label_offsets(
 def _box(centres_px: Floats, size_px: Floats) -> Floats:
     """Give the lower left corners, then the upper right ones."""
     return np.array([centres_px - size_px / 2, centres_px + size_px / 2])
+
+
+def _dots_under(boxes: Floats, dots_px: Floats) -> Floats:
+    """Count the dots in each box of one panel."""
+    (left, bottom), (right, top) = (corners.T[:, :, None] for corners in boxes)
+    xs, ys = dots_px.T
+    return np.asarray(((xs > left) & (xs < right) & (ys > bottom) & (ys < top)).sum(axis=1))
 
 
 def _shared_area(boxes: Floats, other: Floats) -> Floats:

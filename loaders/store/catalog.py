@@ -76,7 +76,7 @@ class Catalog:
         self,
         clauses: str,
         parameters: Sequence[Any] = (),
-        scope: Filters = _EVERY_RUN,
+        scope: Filters | None = _EVERY_RUN,
         knobs: Sequence[str] = (),
     ) -> pd.DataFrame:
         leading = [name for name in self.columns() if name not in _TRAILING_FIELDS]
@@ -88,16 +88,19 @@ class Catalog:
         self,
         sql: str,
         parameters: Sequence[Any] = (),
-        scope: Filters = _EVERY_RUN,
+        scope: Filters | None = _EVERY_RUN,
         knobs: Sequence[str] = (),
     ) -> pa.Table:
         """Run SQL in which `runs` is what users see: derived metrics too, and every suspect marked.
 
         Whether a run was cut short depends on its repeats, so it cannot be stored. It is worked
-        out only for the campaigns and workloads of `scope`.
+        out only for the campaigns and workloads of `scope`, and with None, for none.
         """
-        workloads, source = scope.only("campaign", "workload"), "stored"
-        if run_ids := _cut_short_ids(self, len(self._segments), workloads, tuple(knobs)):
+        source, run_ids = "stored", []
+        if scope is not None:
+            workloads = scope.only("campaign", "workload")
+            run_ids = _cut_short_ids(self, len(self._segments), workloads, tuple(knobs))
+        if run_ids:
             source = f"""(
                 SELECT * EXCLUDE (short_) REPLACE (
                     if(short_, 'suspect', status) AS status,

@@ -15,7 +15,7 @@ from jouletrace.models.compare.plane import Plane
 from jouletrace.models.goals import Ranking
 from jouletrace.models.pareto.points import as_arrays
 from jouletrace.models.repeats import has_simulated
-from jouletrace.models.runs import Run, setting_fields
+from jouletrace.models.runs import Run
 
 
 class Strays(NamedTuple):
@@ -51,11 +51,7 @@ def best_against_best(pairing: Pairing) -> list[Bests]:
     goal, workload = pairing.goal, pairing.workload
     if pairing.by == SINGLE or not all(runs[goal.cost].count() for runs in pairing.runs):
         return []
-    # Folding only what ranks a setting takes a fraction of the time.
-    about = ["setting", "run_id", "status", "origin", "has_trace", "cut_short"]
-    judged = [*goal.metrics, "achieved_rps", "energy_j", "time_s", "edp_js"]
-    needed = list(dict.fromkeys([*setting_fields(workload.runs), *about, *judged]))
-    both = pd.concat([runs[needed] for runs in pairing.runs], ignore_index=True)
+    both = pd.concat(map(goal.narrowed, pairing.runs), ignore_index=True)
     settings = goal.settings(both[both[goal.cost].notna()])
     is_a = settings.setting.isin(pairing.runs[0].setting)
     a, b = settings[is_a], settings[~is_a]

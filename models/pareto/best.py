@@ -9,9 +9,8 @@ import pandas as pd
 
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.goals import Ranking
-from jouletrace.models.knobs import with_modes
 from jouletrace.models.metrics import change_pct
-from jouletrace.models.pareto.points import Pareto, as_arrays, best_factors, point_ids
+from jouletrace.models.pareto.points import Pareto, best_factors
 from jouletrace.models.runs import Run, is_missing
 
 # A page has room to name this many systems beside the baseline. Its tables hold the rest.
@@ -84,15 +83,6 @@ class Panel:
         )
 
 
-def _columns(pareto: Pareto, points: pd.DataFrame) -> Columns:
-    """Take what ranks a point and what names it."""
-    names = ["system", *with_modes(pareto.workload.knobs), *pareto.goal.ranked_by]
-    names += ["within_sla", "sla_untested", "achieved_rps", "load"]
-    if pareto.per == "run":
-        names.append("run_id")
-    return as_arrays(points, names) | {"point_id": point_ids(points).to_numpy()}
-
-
 def _at_load(loads: Array, load: float) -> Array:
     return np.flatnonzero(np.isnan(loads) if math.isnan(load) else loads == load)
 
@@ -101,7 +91,7 @@ def panels(pareto: Pareto, every_goal: bool = False) -> list[Panel]:
     """Rank each load. A system's best is its least cost, and with `every_goal` all of BEST."""
     goal = pareto.goal
     factors = {"least_energy": (goal.cost,)} | (best_factors(goal) if every_goal else {})
-    columns, baseline = (_columns(pareto, p) for p in (pareto.points, pareto.baseline.points))
+    columns, baseline = pareto.ranked_columns
     result = []
     for load in np.unique(columns["load"]).tolist():
         members, own = _at_load(columns["load"], load), _at_load(baseline["load"], load)
@@ -120,7 +110,8 @@ def panels(pareto: Pareto, every_goal: bool = False) -> list[Panel]:
             Panel(
                 None if math.isnan(load) else load,
                 pareto.workload.load_label(load) or pareto.workload.name,
-                pareto.points.iloc[members],
+                # The points are sorted by load.
+                pareto.points.iloc[members[0] : members[-1] + 1],
                 best,
                 everyone.best,
                 everyone.ties,

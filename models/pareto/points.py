@@ -1,7 +1,8 @@
 """The points of a Pareto plot: which meet the SLA, which form the front, which are best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from jouletrace.models.arrays import Columns, Mask
 from jouletrace.models.filters import Filters, column_named
 from jouletrace.models.frames import matching, varying_knobs
 from jouletrace.models.goals import Goal, Ranking
-from jouletrace.models.knobs import is_knob
+from jouletrace.models.knobs import is_knob, with_modes
 from jouletrace.models.labels import setting_label
 from jouletrace.models.metrics import metric
 from jouletrace.models.repeats import is_suspect
@@ -57,6 +58,19 @@ class Pareto:
         """The knobs that differ between the points. Sentences name only these."""
         return varying_knobs(self.points)
 
+    @cached_property
+    def ranked_columns(self) -> tuple[Columns, Columns]:
+        """What ranks a point and what names it: for the points, then for the baseline's."""
+        names = ["system", *with_modes(self.workload.knobs), *self.goal.ranked_by]
+        names += ["within_sla", "sla_untested", "achieved_rps", "load"]
+        if self.per == "run":
+            names.append("run_id")
+        shown, baseline = (
+            as_arrays(points, names) | {"point_id": point_ids(points).to_numpy()}
+            for points in (self.points, self.baseline.points)
+        )
+        return shown, baseline
+
     @property
     def x(self) -> str:
         """The performance; or where none was measured, whatever tells the points apart."""
@@ -82,17 +96,20 @@ def compute(
     per: Per = "setting",
     hide_suspect: bool = False,
     baseline: str | None = None,
+    every_metric: bool = False,
 ) -> Pareto:
+    """Find the fronts. Without `every_metric`, points hold only what names and judges them."""
     filters = filters.without("campaign", "workload")
     runs = chosen = matching(workload.runs, filters)
     candidates = workload.runs
     if hide_suspect:
         runs, candidates = runs[~is_suspect(runs)], candidates[~is_suspect(candidates)]
-    points = _points(runs, goal, per)
+    points_of = partial(_points, goal=goal, per=per, every_metric=every_metric)
+    points = points_of(runs)
     identity = "setting" if per == "setting" else "run_id"
     is_placed = runs[identity].isin(points[identity])
     reference = Baseline(baseline or default_baseline(candidates), points)
-    reference = _baseline(reference, candidates, goal, filters, per)
+    reference = _baseline(reference, candidates, filters, points_of)
     failed, hidden = len(matching(workload.failed, filters)), len(chosen) - len(runs)
     counts = failed, hidden, int((~is_placed).sum())
     placed = runs if is_placed.all() else runs[is_placed]
@@ -100,7 +117,10 @@ def compute(
 
 
 def _baseline(
-    shown: Baseline, candidates: pd.DataFrame, goal: Goal, filters: Filters, per: Per
+    shown: Baseline,
+    candidates: pd.DataFrame,
+    filters: Filters,
+    points_of: Callable[[pd.DataFrame], pd.DataFrame],
 ) -> Baseline:
     """Find the baseline's points, which are the same whichever systems are shown."""
     points = shown.points[shown.points.system == shown.system]
@@ -117,20 +137,22 @@ def _baseline(
         runs = pd.concat([kept, spared])
         if len(spared):
             unfiltered.append(columns[name])
-    return Baseline(shown.system, _points(runs, goal, per), tuple(unfiltered))
+    return Baseline(shown.system, points_of(runs), tuple(unfiltered))
 
 
 def default_baseline(runs: pd.DataFrame) -> str | None:
     """The system that leaves the knobs to the OS, if there is one."""
-    named = sorted(name for name in runs.system.unique() if "default" in name.lower())
+    systems = runs.system.unique().tolist()
+    named = sorted(name for name in systems if "default" in name.lower())
     if named:
         return str(named[0])
     automatic = runs.system[(runs.itr_mode == "adaptive") & (runs.dvfs_mode == "governor")]
-    governors = [name for name in ("performance", "ondemand") if (runs.system == name).any()]
+    governors = [name for name in ("performance", "ondemand") if name in systems]
     return next(iter([*sorted(automatic.unique()), *governors]), None)
 
 
-def _points(runs: pd.DataFrame, goal: Goal, per: Per) -> pd.DataFrame:
+def _points(runs: pd.DataFrame, goal: Goal, per: Per, every_metric: bool) -> pd.DataFrame:
+    runs = runs if every_metric else goal.narrowed(runs)
     points = goal.settings(runs)
     if per == "run":
         about = [*(f"{name}_sd" for name in goal.axes), "sla_violations", "repeats"]
@@ -138,18 +160,22 @@ def _points(runs: pd.DataFrame, goal: Goal, per: Per) -> pd.DataFrame:
         points = goal.judged(own.join(points.set_index("setting")[about], on="setting"))
     # Sorted so that rows come in the same order whatever the import order.
     order = ["load", "system", *goal.axes, "setting", *(["run_id"] if per == "run" else [])]
-    points = points[points[goal.cost].notna()].sort_values(order, ignore_index=True)
-    flags = {name: np.zeros(len(points), dtype=bool) for name in ("on_front", *BEST)}
+    points = points.dropna(subset=goal.cost).sort_values(order, ignore_index=True)
+    kinds = best_factors(goal) if every_metric else {"least_energy": (goal.cost,)}
+    flagged = ("on_front", *(BEST if every_metric else kinds))
+    flags = {name: np.zeros(len(points), dtype=bool) for name in flagged}
     columns = as_arrays(points, [*goal.metrics, "can_win", "served_load", "setting"])
     costs = columns[goal.cost]
     xs = columns[goal.performance] if goal.performance else np.zeros(len(points))
     if goal.performance and metric(goal.performance).better == "higher":
         xs = -xs
-    for members in points.groupby(["load", "system"], dropna=False).indices.values():
+    loads, systems = (pd.factorize(points[name])[0] for name in ("load", "system"))
+    starts = np.flatnonzero(np.diff(loads) | np.diff(systems)) + 1
+    for members in np.split(np.arange(len(points)), starts):
         members = members[columns["can_win"][members]]
         if len(members):
             flags["on_front"][members] = on_front(xs[members], costs[members])
-            for name, factors in best_factors(goal).items():
+            for name, factors in kinds.items():
                 flags[name][Ranking(columns, goal, members, factors).positions[0]] = True
     # A winner stays even if it has no place across the plot, or the next best would pass for it.
     flags["on_front"] |= flags["least_energy"]

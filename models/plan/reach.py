@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
+from jouletrace.models.arrays import Mask
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
 from jouletrace.models.labels import listed
@@ -19,6 +23,15 @@ class Reach:
     words: str
 
 
+def _is_higher(runs: pd.DataFrame, point: Run) -> Mask:
+    """Mark the runs of the point's setting at higher loads."""
+    found = runs.load.to_numpy() > point["load"]
+    for name in ("system", *KNOB_FIELDS, *own_knobs(runs.columns)):
+        values, value = runs[name].array, point.get(name)
+        found &= np.asarray(values.isna() if is_missing(value) else values == value, dtype=bool)
+    return np.asarray(found)
+
+
 def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
     """None unless the point can win, and its workload was measured at several request rates."""
     if not (workload.is_rate and point["can_win"]) or is_missing(point["load"]):
@@ -28,14 +41,9 @@ def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
     runs, failed = workload.runs, workload.failed
     if EXCLUSION in failed:
         failed = failed[failed[EXCLUSION].isna()]
-    runs, failed = (own[own.load > point["load"]] for own in (runs, failed))
-    for name in ("system", *KNOB_FIELDS, *own_knobs(runs.columns)):
-        value = point.get(name)
-        runs, failed = (
-            own[own[name].isna() if is_missing(value) else own[name] == value]
-            for own in (runs, failed)
-        )
-    means = runs[list({*goal.metrics, "achieved_rps"})].groupby(runs.load).mean()
+    runs = runs[list({*goal.metrics, "achieved_rps", "load"})][_is_higher(runs, point)]
+    means = runs.groupby("load").mean()
+    failed_loads = failed.load[_is_higher(failed, point)] if len(failed) else ()
     held, verb = float(point["load"]), "holds the SLA" if goal.bounds else "keeps up"
 
     def fault(load: float) -> str | None:
@@ -45,7 +53,7 @@ def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
         results = {"load": load, **means.loc[load]}
         return None if goal.can_win(results) else f"at {at} it {goal.miss_words(results)}"
 
-    loads = sorted({*means.index, *failed.load})
+    loads = sorted({*means.index, *failed_loads})
     for load in loads:
         if fault(load):
             # The first miss may be narrow, and the highest load shows how bad it gets.
