@@ -4,7 +4,7 @@ import fcntl
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
@@ -14,7 +14,7 @@ from jouletrace.models.errors import Limit, UserError
 
 # Several, so that a long export or fit does not hold up a zoom. Few, since each takes memory.
 _SEATS = 4
-_COMPUTING_PATHS = ("/_dash-update-component", "/export/", "/figure/", "/menu/")
+_COMPUTING_PATHS = ("/_dash-update-component", "/figure/", "/menu/")
 
 _this_thread = threading.local()
 
@@ -23,21 +23,26 @@ def seat_requests(server: Flask) -> None:
     """Let a few requests compute at a time. Scripts, versions and the health check never queue."""
     app, seats = server.wsgi_app, threading.Semaphore(_SEATS)
 
-    def leave() -> None:
-        _this_thread.seats = None
-        seats.release()
+    @contextmanager
+    def seated() -> Iterator[None]:
+        with seats:
+            _this_thread.seats = seats
+            try:
+                yield
+            finally:
+                _this_thread.seats = None
+
+    def export(environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        """An export goes on computing while it is sent."""
+        with seated(), closing(ClosingIterator(app(environ, start_response))) as body:
+            yield from body
 
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if not any(part in environ["PATH_INFO"] for part in _COMPUTING_PATHS):
+        path = environ["PATH_INFO"]
+        if "/export/" in path:
+            return export(environ, start_response)
+        with seated() if any(part in path for part in _COMPUTING_PATHS) else nullcontext():
             return app(environ, start_response)
-        seats.acquire()
-        _this_thread.seats = seats
-        try:
-            # An export goes on computing while it is sent.
-            return ClosingIterator(app(environ, start_response), leave)
-        except BaseException:
-            leave()
-            raise
 
     server.wsgi_app = answer  # type: ignore[method-assign]
 

@@ -91,9 +91,7 @@ class DayPlan:
     def under(self, step: Step | None) -> RunPlan:
         """Give the machine with a step's setting, or as stock. Each strategy gets one traffic."""
         seed, workload = seed_of(self.base.seed, "day", self.repeat), self.day.plan.workload
-        stock = RunPlan(
-            self.base, self.day.plan.workload, self.day.stock, None, None, None, 0, seed
-        )
+        stock = RunPlan(self.base, workload, self.day.stock, None, None, None, 0, seed)
         if step is None:
             return stock
         itr_us, dvfs_ghz = (float(step.setting[name]) for name in ("itr_us", "dvfs_ghz"))

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jouletrace.callbacks.cache import shared
+from jouletrace.callbacks.turns import seat_requests
 from jouletrace.loaders.resources import ROOT
 from jouletrace.loaders.store.store import Store
 from rigs.servers import fetch, free_port, running
@@ -108,3 +109,10 @@ def test_a_failure_is_not_kept_and_the_results_in_use_outlast_the_rest(tmp_path)
             assert shared(key, lambda: "first") == "first"
             assert shared("in use", lambda: "again") is None
         assert shared(0, lambda: "again") == "again"
+
+
+def test_a_seat_is_freed_though_its_answer_is_never_closed(tmp_path):
+    client = app_client(store=str(tmp_path))
+    seat_requests(client.application)
+    answers = [client.get("/figure/pareto/fronts/page") for _ in range(9)]
+    assert [each.status_code for each in answers] == [400] * 9
