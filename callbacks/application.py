@@ -42,7 +42,8 @@ def create_app(settings: Settings, demo_run_count: int = 0) -> Dash:
     app.index_string = app.index_string.replace("<html>", '<html lang="en">')
     tabs = [page for page in PAGES if page.name != "query" or not settings.no_query]
     app.layout = shell.root([(page.path, page.label, page.question) for page in tabs])
-    app.server.config["QUERY_TURNS"] = Turns(settings.limit("max_queries_at_once"))
+    turns = Turns(settings.limit("max_queries_at_once"), settings.max_page_query_s)
+    app.server.config["QUERY_TURNS"] = turns
     app.server.config["DEMO_RUN_COUNT"] = demo_run_count
     app.server.config["STORE"] = store = Store(store_path(settings), settings)
     # Asked before the fork, so that a worker that has served nothing yet knows it too.

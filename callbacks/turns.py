@@ -3,6 +3,7 @@
 import fcntl
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -14,6 +15,7 @@ from jouletrace.models.errors import Limit, UserError
 
 # Several, so that a long export or fit does not hold up a zoom. Few, since each takes memory.
 _SEATS = 4
+_RETRY_TURN_S = 0.1
 _COMPUTING_PATHS = ("/_dash-update-component", "/figure/", "/menu/")
 
 _this_thread = threading.local()
@@ -49,7 +51,7 @@ def seat_requests(server: Flask) -> None:
 
 @contextmanager
 def standing_aside() -> Iterator[None]:
-    """Give up this request's seat, if it has one, while it waits for another's result."""
+    """Give up this request's seat, if it has one, while it waits for another request."""
     seats: threading.Semaphore | None = getattr(_this_thread, "seats", None)
     if seats:
         seats.release()
@@ -65,7 +67,8 @@ class Turns:
     so the kernel frees the turn of a worker that dies.
     """
 
-    def __init__(self, limit: Limit) -> None:
+    def __init__(self, limit: Limit, most_wait_s: float) -> None:
+        self._most_wait_s = most_wait_s
         self._limit, self._file = limit, tempfile.TemporaryFile()  # noqa: SIM115
         # The kernel's locks are a whole process's, and do not keep its threads apart.
         self._lock = threading.Lock()
@@ -73,8 +76,10 @@ class Turns:
 
     @contextmanager
     def taken(self, refusal: str) -> Iterator[None]:
-        """Refuse at once if none is free: a request that waited would hold a seat too."""
-        turn = self._take()
+        """Wait for a turn, and refuse if none comes free in time."""
+        if (turn := self._take()) is None:
+            with standing_aside():
+                turn = self._wait()
         if turn is None:
             raise UserError(self._limit.refusal(refusal) + ".")
         try:
@@ -83,6 +88,12 @@ class Turns:
             with self._lock:
                 fcntl.lockf(self._file, fcntl.LOCK_UN, 1, turn)
                 self._held.remove(turn)
+
+    def _wait(self) -> int | None:
+        until_s = time.monotonic() + self._most_wait_s
+        while (turn := self._take()) is None and time.monotonic() < until_s:
+            time.sleep(_RETRY_TURN_S)
+        return turn
 
     def _take(self) -> int | None:
         with self._lock:

@@ -3,12 +3,14 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 from jouletrace.callbacks.cache import shared
-from jouletrace.callbacks.turns import seat_requests
+from jouletrace.callbacks.turns import Turns, seat_requests
 from jouletrace.loaders.resources import ROOT
+from jouletrace.loaders.settings import read_settings
 from jouletrace.loaders.store.store import Store
 from rigs.servers import fetch, free_port, running
 from rigs.views import app_client
@@ -116,3 +118,13 @@ def test_a_seat_is_freed_though_its_answer_is_never_closed(tmp_path):
     seat_requests(client.application)
     answers = [client.get("/figure/pareto/fronts/page") for _ in range(9)]
     assert [each.status_code for each in answers] == [400] * 9
+
+
+def test_a_query_waits_for_its_turn(monkeypatch):
+    turns = Turns(read_settings(max_queries_at_once=1).limit("max_queries_at_once"), 600)
+    with ExitStack() as first:
+        first.enter_context(turns.taken("busy"))
+        waits = []
+        monkeypatch.setattr(time, "sleep", lambda _: waits.append(first.close()))
+        with turns.taken("busy"):
+            assert len(waits) == 1

@@ -1,7 +1,9 @@
 """The Query page: its examples, its plot, its CSV, and how it shares a server."""
 
+import re
 import urllib.error
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import numpy as np
@@ -156,7 +158,7 @@ def test_one_setting_turns_it_off(catalog, monkeypatch):
 
 
 def test_slow_queries_leave_real_workers_free_for_other_pages(catalog):
-    """As many are sent as the server has seats. One runs, and the others are refused."""
+    """As many are sent as the server has seats. One runs, and the others wait in vain."""
     port, limits = free_port(), ("--max-queries-at-once", 1, "--max-page-query-s", 4)
     command = [COMMAND, *limits, "serve", "--store", catalog.store.root, "--port", port]
 
@@ -169,9 +171,9 @@ def test_slow_queries_leave_real_workers_free_for_other_pages(catalog):
     with running([*command, "--workers", 2], port) as address, ThreadPoolExecutor(8) as pool:
         slow = [search(f"SELECT sleep_ms(60000{digit})") for digit in range(8)]
         sent = [pool.submit(answer, f"/export/query.csv?{each}") for each in slow]
-        answers = as_completed(sent)
-        assert all("--max-queries-at-once" in next(answers).result() for _ in range(7))
         assert "itr10" in answer("/export/runs.csv")
-        assert "--max-page-query-s" in next(answers).result()
+        flags = Counter(re.search(r"--max-[\w-]+", each.result())[0] for each in sent)
+        # One that came late may get the turn when the first has been stopped.
+        assert flags["--max-queries-at-once"] == 8 - flags["--max-page-query-s"] in (6, 7)
         counted = answer(f"/export/query.csv?{search('SELECT count(*) AS n FROM events')}")
         assert counted.split() == ["n", "900"]
