@@ -7,9 +7,9 @@ import numpy as np
 
 from jouletrace.models.arrays import Floats, Mask
 from jouletrace.models.blas import use_one_thread
-from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values
+from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage
 from jouletrace.models.fit.observations import Observations
-from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
+from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, minimise
 
 # An open loop's core cannot be busier than always, so busy time flattens on the way there.
 _SATURATED = 0.9
@@ -75,11 +75,16 @@ def fit_busy_time(data: Observations, weights: Floats) -> BusyTime | None:
     # The floor keeps a replicate solvable when it draws no setting near some knot.
     counts = weights[:, keep] + 1e-6
     robust_weights = np.ones_like(counts)
+    size, middle = design.shape[1], [(len(target) - 1) // 2, len(target) // 2]
+    products = (design[:, :, None] * design[:, None]).reshape(len(target), -1)
     for _ in range(_REWEIGHTINGS):
-        weighted = design.T * (counts * robust_weights)[:, None]
-        solution = np.linalg.solve(weighted @ design, (weighted @ target)[..., None])[..., 0]
+        weighted = counts * robust_weights
+        normal = (weighted @ products).reshape(-1, size, size)
+        solution = np.linalg.solve(normal, ((weighted * target) @ design)[..., None])[..., 0]
         residuals = target - solution @ design.T
-        noise = np.maximum(1.5 * np.median(np.abs(residuals), axis=1, keepdims=True), 1e-3)
+        # Sorting is faster than np.median on many short rows.
+        median = np.sort(np.abs(residuals))[:, middle].mean(axis=1, keepdims=True)
+        noise = np.maximum(1.5 * median, 1e-3)
         robust_weights = 1 / np.sqrt(1 + (residuals / noise) ** 2)
     return BusyTime(solution[:, 0] - 1, knots_us, np.asarray(solution[:, 1:]))
 
@@ -99,20 +104,15 @@ class Solution:
 
 
 def _residuals(
-    stage: Stage, free: list[Parameter], known: Mapping[str, Floats], data: Observations
+    stage: Stage,
+    free: list[Parameter],
+    known: Mapping[str, Floats | float],
+    data: Observations,
+    settings: Rows | None = None,
 ) -> Residuals:
-    """Make the function that the solver minimises. `known` holds a value per problem."""
     keep = np.isfinite(stage.target)
-    itr_us, speed, target = data.itr_us[keep], data.speed[keep], np.log(stage.target[keep])
-
-    def residuals(points: Floats, rows: Rows) -> Floats:
-        values = {name: value[rows, None, None] for name, value in known.items()}
-        values |= {p.name: p.value(points[..., index, None]) for index, p in enumerate(free)}
-        # A trial step may put both powers at zero. It then costs infinitely much, and is not taken.
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(stage.formula(Values(**values), itr_us, speed)) - target)
-
-    return residuals
+    knobs = data.itr_us[keep], data.speed[keep]
+    return Residuals(stage.formula, free, known, knobs, stage.target[keep], settings)
 
 
 def _guesses(free: list[Parameter]) -> Floats:
@@ -134,17 +134,16 @@ class _StageFit:
 
 def _fit_stage(stage: Stage, values: Mapping[str, float], data: Observations) -> _StageFit:
     free = [parameter for parameter in stage.parameters if parameter.name not in values]
-    known = {name: np.full(_STARTS, value) for name, value in values.items()}
-    residuals, settings = _residuals(stage, free, known, data), np.isfinite(stage.target).sum()
+    residuals, settings = _residuals(stage, free, values, data), np.isfinite(stage.target).sum()
     weights, prior = np.ones((_STARTS, settings)), np.tile(_guesses(free), (_STARTS, 1))
     offsets = (np.random.default_rng(SEED).random(prior.shape) - 0.5) * _START_SPREAD
     offsets[0] = 0
     search = Problems(residuals, weights, prior, _USUAL_NOISE)
     points, costs = minimise(search, np.clip(prior + offsets, 0, 1), 25, least_gain=0.01)
     best = points[[costs.argmin()]]
-    noise = max(float(np.median(np.abs(residuals(best[:, None], _FIRST)))), _LEAST_NOISE)
+    noise = max(float(np.median(np.abs(residuals.at(best[:, None], _FIRST)))), _LEAST_NOISE)
     best, _ = minimise(Problems(residuals, weights, prior, noise), best, 80)
-    misses = np.minimum(np.abs(residuals(best[:, None], _FIRST)), _OUTLIER)
+    misses = np.minimum(np.abs(residuals.at(best[:, None], _FIRST)), _OUTLIER)
     criterion = settings * np.log(misses.mean() + _LEAST_NOISE) + len(free) * np.log(settings) / 2
     found = {p.name: float(p.value(best[0, index])) for index, p in enumerate(free)}
     return _StageFit({**values, **found}, noise, float(criterion))
@@ -171,12 +170,11 @@ def left_to_the_prior(form: Form, data: Observations, solution: Solution) -> dic
     Replicates can stall on such a curved ridge, and then look closer together than they are.
     """
     errors: dict[str, float] = {}
-    known = {name: np.array([value]) for name, value in solution.values.items()}
     given = {*form.fixed, "alpha"} if solution.alpha_from_busy_time else set(form.fixed)
     for stage, noise in zip(form.stages, solution.noises, strict=True):
         free = [parameter for parameter in stage.parameters if parameter.name not in given]
         point = np.array([[p.position(solution.values[p.name]) for p in free]])
-        slopes = linearise(_residuals(stage, free, known, data), point, _FIRST)[1][0]
+        slopes = _residuals(stage, free, solution.values, data).linearised(point, _FIRST)[1][0]
         precision = slopes @ slopes.T * (PRIOR_WIDTH / noise) ** 2 + np.eye(len(free))
         shares = np.diag(np.linalg.inv(precision))
         errors |= {
@@ -204,8 +202,11 @@ def resample(
         free = [parameter for parameter in stage.parameters if parameter.name not in known]
         # With one prior for all, a parameter that only the prior holds would look exact.
         prior = _guesses(free) + random.normal(0, PRIOR_WIDTH, (replicates, len(free)))
-        residuals = _residuals(stage, free, known, data)
-        problems = Problems(residuals, weights[:, np.isfinite(stage.target)], prior, noise)
+        # A replicate draws only about two thirds of the settings, and need not evaluate the rest.
+        counts = weights[:, np.isfinite(stage.target)]
+        drawn = np.argsort(counts == 0, axis=1, stable=True)[:, : (counts > 0).sum(axis=1).max()]
+        residuals = _residuals(stage, free, known, data, drawn)
+        problems = Problems(residuals, np.take_along_axis(counts, drawn, axis=1), prior, noise)
         start = [parameter.position(solution.values[parameter.name]) for parameter in free]
         # Replicates that stop early stay near the start, and make every interval too narrow.
         points, _ = minimise(problems, np.tile(start, (replicates, 1)), 60, least_gain=0.003)

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from jouletrace.models.arrays import Floats, Mask
+from jouletrace.models.arrays import Mask
 from jouletrace.models.fit import forms
 from jouletrace.models.fit.forms import ALPHA, Form, Parameter, Stage, Values, blend, work_us
 from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.terms import Numbers
 
 # How abruptly a closed loop changes regime. The measured changes are steps; these keep a slope
 # for the solver to follow.
@@ -37,26 +38,26 @@ def _with_plainer(
     return [plainer] if plainer.fixed.keys() == form.fixed.keys() else [plainer, form]
 
 
-def _step(x: Floats, middle: Floats, steepness: Floats | float) -> Floats:
+def _step(x: Numbers, middle: Numbers, steepness: Numbers) -> Numbers:
     raised = (x / middle) ** steepness
-    return np.asarray(raised / (1 + raised))
+    return raised / (1 + raised)
 
 
 def _base_time(data: Observations) -> Parameter:
     return forms.duration(data, "t0", "t_{0}", "Wire, client and all else that is fixed", 0.3)
 
 
-def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _latency_us(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     batching = 1 - v.c * itr_us / (itr_us + v.tau)
     slack = 1 - v.rho * batching / speed ** (1 + v.alpha)
     # 1/(1 − ρ) while there is slack. A run ends, so an overloaded queue is long but finite.
     stretch = 2 / (slack + np.sqrt(slack**2 + v.epsilon**2))
-    return np.asarray(v.t0 + blend(v.phi * itr_us, work_us(v, speed) * stretch, v.n))
+    return v.t0 + blend(v.phi * itr_us, work_us(v, speed) * stretch, v.n)
 
 
-def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _open_power_w(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     awake = 1 - v.h * itr_us / (itr_us + v.tau_p)
-    return np.asarray(v.P_static + v.B * speed ** (1 + v.beta - v.alpha) * awake)
+    return v.P_static + v.B * speed ** (1 + v.beta - v.alpha) * awake
 
 
 def _open_loop(data: Observations) -> list[Form]:
@@ -109,18 +110,18 @@ def _open_loop(data: Observations) -> list[Form]:
     return _with_plainer(form, data, off, [power_equation])
 
 
-def _round_trip_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _round_trip_us(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     # A core too slow to finish before the next request takes no interrupt, and so no delay.
     sleeps = _step(speed, v.delta_busy, _STAY_BUSY_STEEPNESS)
     wait_us = v.phi * itr_us + v.t_wake * _step(itr_us, v.tau, _WAKE_STEEPNESS)
     return blend(v.t0 + work_us(v, speed) + sleeps * wait_us, sleeps * v.k * itr_us, v.n)
 
 
-def _closed_energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _closed_energy_j(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     time_us = _round_trip_us(v, itr_us, speed)
     awake_us = v.q * time_us + (1 - v.q) * work_us(v, speed)
     dynamic_w = v.B * speed ** (2 + v.beta) * (1 - v.h * _step(itr_us, v.tau_p, v.m))
-    return np.asarray((v.P_static * time_us + dynamic_w * awake_us) / 1e6)
+    return (v.P_static * time_us + dynamic_w * awake_us) / 1e6
 
 
 def _closed_loop(data: Observations) -> list[Form]:
@@ -206,13 +207,13 @@ def _throttled(form: Form, data: Observations) -> Form | None:
         return None
     over = data.collapsed
 
-    def latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    def latency_us(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
         share = expit((speed - v.delta_cap - v.r * itr_us / (itr_us + v.tau_c)) / v.w)
-        return np.asarray(_latency_us(v, itr_us, speed) ** (1 - share) * v.t_cap**share)
+        return _latency_us(v, itr_us, speed) ** (1 - share) * v.t_cap**share
 
-    def power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    def power_w(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
         free_w = form.energy_j(v, itr_us, speed)
-        return np.asarray(free_w * v.P_cap / forms.blend(free_w, v.P_cap, _CAP_ORDER))
+        return free_w * v.P_cap / forms.blend(free_w, v.P_cap, _CAP_ORDER)
 
     time, energy = form.stages
     ceiling = forms.power(data, "P_cap", "P_{cap}", "The most power that the cap allows", 3)

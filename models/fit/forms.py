@@ -3,19 +3,26 @@
 A form is a model's formulas and parameters, before any value has been fitted.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
 from jouletrace.models.arrays import Floats
 from jouletrace.models.fit.observations import Observations
+from jouletrace.models.fit.terms import Numbers, is_number, with_slopes
 
-# Parameters by name. Each is a number, or an array with one per replicate and trial step.
+# Parameters by name, as `Numbers`.
 Values = SimpleNamespace
 # Takes the parameters, the delay in µs, and Δ.
-Formula = Callable[[Values, Floats, Floats], Floats]
+Formula = Callable[[Values, Numbers, Numbers], Numbers]
+
+_LEAST_LOG = -600
+# Just above order 1, a norm is flat in a part that is exactly 0, and a fit could never raise it.
+_LEAST_SHARE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -32,12 +39,18 @@ class Parameter:
     knee: float | None = None
     scale: float = 1.0
 
+    @property
+    def curve(self) -> tuple[float, float, float, float]:
+        """The coefficients of `value`."""
+        least, span = self.scale * self.low, self.high - self.low
+        if self.knee is None:
+            return least, self.scale * span, 0, 0
+        return least, 0, self.scale * self.knee, math.log1p(span / self.knee)
+
     def value(self, position: Floats) -> Floats:
         """Give the value at a position in the range, which runs from 0 to 1."""
-        span = self.high - self.low
-        if self.knee is None:
-            return self.scale * (self.low + span * position)
-        return self.scale * (self.low + self.knee * np.expm1(position * np.log1p(span / self.knee)))
+        least, slope, knee, rate = self.curve
+        return least + slope * position + knee * np.expm1(rate * position)
 
     def position(self, value: float) -> float:
         above, span = value / self.scale - self.low, self.high - self.low
@@ -117,14 +130,30 @@ def powers(data: Observations) -> tuple[Parameter, ...]:
     )
 
 
-def blend(first: Floats, second: Floats, order: Floats | float) -> Floats:
+def blend(first: Numbers, second: Numbers, order: Numbers) -> Numbers:
     """Take the p-norm of two values: their sum at order 1, and their maximum in the limit."""
+    if is_number(order, 1):
+        return first + second
     larger = np.maximum(first, second)
-    return np.asarray(larger * (1 + (np.minimum(first, second) / larger) ** order) ** (1 / order))
+    # exp and log are together faster than a power, as long as nothing underflows.
+    ratio = np.maximum(np.minimum(first, second) / larger, np.exp(_LEAST_LOG / order))
+    norm = larger * np.exp(np.log(1 + np.exp(order * np.log(ratio))) / order)
+
+    def log_share(part: Numbers) -> Numbers:
+        return np.log(part / norm + _LEAST_SHARE)
+
+    def slope(part: Numbers) -> Numbers:
+        return np.exp((order - 1) * log_share(part))
+
+    def in_order() -> Numbers:
+        return sum(slope(part) * part * log_share(part) for part in (first, second)) / order
+
+    slopes = ((part, partial(slope, part)) for part in (first, second))
+    return with_slopes(norm, *slopes, (order, in_order))
 
 
-def work_us(v: Values, speed: Floats) -> Floats:
-    return np.asarray(v.Z / speed ** (1 + v.alpha))
+def work_us(v: Values, speed: Numbers) -> Numbers:
+    return v.Z / speed ** (1 + v.alpha)
 
 
 OPEN_POWER_EQUATION = "power = $P_static + $B·Δ^{2 + $beta} / Δ^{1 + $alpha}"
@@ -134,15 +163,15 @@ POLLING_POWER_EQUATION = "power = $P_static + $B·Δ^{2 + $beta}"
 
 
 def polling_energy(data: Observations, time_us: Formula) -> Formula:
-    def energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    def energy_j(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
         power_w = v.P_static + v.B * speed ** (2 + v.beta)
-        return np.asarray(power_w * (1 if data.loop == "open" else time_us(v, itr_us, speed) / 1e6))
+        return power_w * (1 if data.loop == "open" else time_us(v, itr_us, speed) / 1e6)
 
     return energy_j
 
 
-def _latency_us(v: Values, itr_us: Floats, speed: Floats) -> Floats:
-    return np.asarray(v.phi * itr_us + work_us(v, speed))
+def _latency_us(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
+    return v.phi * itr_us + work_us(v, speed)
 
 
 def _latency(data: Observations, least_phi: float = 0) -> tuple[Stage, tuple[str, ...]]:
@@ -152,14 +181,14 @@ def _latency(data: Observations, least_phi: float = 0) -> tuple[Stage, tuple[str
     return Stage(parameters, _latency_us, data.time_us), equations
 
 
-def _open_power_w(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _open_power_w(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     # The paper's E times λ. B stands for its B·λ·Z, which holds for any number of cores.
-    return np.asarray(v.P_static + v.B * speed ** (1 + v.beta - v.alpha))
+    return v.P_static + v.B * speed ** (1 + v.beta - v.alpha)
 
 
-def _closed_energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+def _closed_energy_j(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
     static_uj = v.P_static * _latency_us(v, itr_us, speed)
-    return np.asarray((static_uj + v.B * speed ** (2 + v.beta) * work_us(v, speed)) / 1e6)
+    return (static_uj + v.B * speed ** (2 + v.beta) * work_us(v, speed)) / 1e6
 
 
 def power_only(data: Observations, stage: Stage, equation: str, fixed: Mapping[str, float]) -> Form:
@@ -208,15 +237,16 @@ def interrupt(data: Observations) -> Form:
     count = _interrupt_count(data) if is_counted else None
     each_j = data.energy_j / (data.interrupts if count else requests)
 
-    def detect_s(v: Values, itr_us: Floats) -> Floats:
+    def detect_s(v: Values, itr_us: Numbers) -> Numbers:
         if not has_delay:
-            return np.ones_like(itr_us)
-        return np.asarray(v.phi * np.where(itr_us > 0, itr_us, np.nan) / 1e6)
+            return 1 + 0 * itr_us
+        # NaN at no delay.
+        return v.phi * (itr_us * np.heaviside(itr_us, np.nan) / 1e6)
 
-    def joules(v: Values, itr_us: Floats, speed: Floats) -> Floats:
-        return np.asarray(v.gamma * detect_s(v, itr_us) * speed**v.beta)
+    def joules(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
+        return v.gamma * detect_s(v, itr_us) * speed**v.beta
 
-    def energy_j(v: Values, itr_us: Floats, speed: Floats) -> Floats:
+    def energy_j(v: Values, itr_us: Numbers, speed: Numbers) -> Numbers:
         return joules(v, itr_us, speed) * (count.formula(v, itr_us, speed) if count else requests)
 
     each_j = np.where((data.itr_us > 0) | (not has_delay), each_j, np.nan)

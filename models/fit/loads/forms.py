@@ -7,6 +7,7 @@ import numpy as np
 
 from jouletrace.models.arrays import Floats
 from jouletrace.models.fit.forms import ALPHA, BETA, Parameter, Values, blend, work_us
+from jouletrace.models.fit.terms import Numbers
 
 # How abruptly a server that has reached its capacity stops keeping up.
 _SHEDDING_ORDER = 12
@@ -33,7 +34,7 @@ class Points:
 @dataclass(frozen=True)
 class LoadForm:
     parameters: tuple[Parameter, ...]
-    formula: Callable[[Values, Points], Floats]
+    formula: Callable[[Values, Points], Numbers]
     # The share of the change between two measured loads by which the curve may bend unforeseen.
     bend: float
     # How much larger errors are for each factor of e by which the load has raised the value.
@@ -51,19 +52,19 @@ def _batching(points: Points, suffix: str = "") -> tuple[Parameter, Parameter]:
     )
 
 
-def _work(points: Points, alpha: Floats, c: Floats, tau: Floats) -> Floats:
+def _work(points: Points, alpha: Numbers, c: Numbers, tau: Numbers) -> Numbers:
     """Give the cores' work, which is 1 at the highest load and frequency with no delay."""
     batching = 1 - c * points.itr_us / (points.itr_us + tau)
-    return np.asarray(points.load * batching / points.speed ** (1 + alpha))
+    return points.load * batching / points.speed ** (1 + alpha)
 
 
-def _latency(v: Values, points: Points) -> Floats:
+def _latency(v: Values, points: Points) -> Numbers:
     rho = v.rho * _work(points, v.alpha, v.c, v.tau)
     stretch = 2 / (1 - rho + np.sqrt((1 - rho) ** 2 + v.epsilon**2))
     wait = v.phi * points.itr_us * (1 + v.g * rho**2)
     # A core that is seldom idle seldom has to wake.
     fixed = v.t0 * (1 - v.w * np.minimum(rho, 1))
-    return np.asarray(fixed + blend(wait, work_us(v, points.speed) * stretch, v.n))
+    return fixed + blend(wait, work_us(v, points.speed) * stretch, v.n)
 
 
 def latency_form(points: Points, latencies: Floats, unit: str) -> LoadForm:
@@ -98,9 +99,9 @@ def latency_form(points: Points, latencies: Floats, unit: str) -> LoadForm:
     return LoadForm(parameters, _latency, bend=0.1, growth=3)
 
 
-def _power(v: Values, points: Points) -> Floats:
+def _power(v: Values, points: Points) -> Numbers:
     awake = _work(points, v.alpha_p, v.c_p, v.tau_p) ** v.k
-    return np.asarray(v.P_static + points.speed ** (2 + v.beta) * (v.P_idle + v.B * awake))
+    return v.P_static + points.speed ** (2 + v.beta) * (v.P_idle + v.B * awake)
 
 
 def power_form(points: Points, powers: Floats, unit: str) -> LoadForm:
@@ -140,9 +141,9 @@ def power_form(points: Points, powers: Floats, unit: str) -> LoadForm:
     return LoadForm(parameters, _power, bend=0.03)
 
 
-def _served(v: Values, points: Points) -> Floats:
+def _served(v: Values, points: Points) -> Numbers:
     work = _work(points, v.alpha_c, v.c_c, v.tau_c) / v.capacity
-    return np.asarray(1 / blend(np.ones_like(work), work, _SHEDDING_ORDER))
+    return 1 / blend(1, work, _SHEDDING_ORDER)
 
 
 def served_form(points: Points) -> LoadForm:

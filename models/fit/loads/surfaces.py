@@ -15,7 +15,8 @@ from jouletrace.models.fit.fitting import Band
 from jouletrace.models.fit.forms import Values
 from jouletrace.models.fit.loads.forms import LoadForm, Points
 from jouletrace.models.fit.residuals import COVERAGE, invert
-from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, Rows, linearise, minimise
+from jouletrace.models.fit.solver import PRIOR_WIDTH, Problems, Residuals, minimise
+from jouletrace.models.fit.terms import Numbers
 
 _USUAL_NOISE = 0.02
 _LEAST_NOISE = 0.002
@@ -38,20 +39,19 @@ _WIDEST_LOG = 20
 _POINTS_AT_ONCE = 2000
 
 
-def _residuals(form: LoadForm, points: Points, logs: Floats) -> Residuals:
-    def residuals(trials: Floats, rows: Rows) -> Floats:
-        values = {p.name: p.value(trials[..., at, None]) for at, p in enumerate(form.parameters)}
-        with np.errstate(all="ignore"):
-            return np.asarray(np.log(form.formula(Values(**values), points)) - logs)
+def _residuals(form: LoadForm, points: Points, measured: Floats) -> Residuals:
+    def formula(values: Values, *knobs: Numbers) -> Numbers:
+        return form.formula(values, Points(*knobs))
 
-    return residuals
+    knobs = points.itr_us, points.speed, points.load
+    return Residuals(formula, form.parameters, {}, knobs, measured)
 
 
-def _solve(form: LoadForm, points: Points, logs: Floats) -> dict[str, float]:
-    free, residuals = form.parameters, _residuals(form, points, logs)
+def _solve(form: LoadForm, points: Points, measured: Floats) -> dict[str, float]:
+    free, residuals = form.parameters, _residuals(form, points, measured)
     # One start is enough: the load ties the parameters down, and the correction takes up the rest.
     prior = np.array([[p.position(p.guess * p.scale) for p in free]])
-    problems = Problems(residuals, np.ones((1, len(logs))), prior, _USUAL_NOISE)
+    problems = Problems(residuals, np.ones((1, len(points))), prior, _USUAL_NOISE)
     best, _ = minimise(problems, prior, 40, least_gain=0.05)
     return {p.name: float(p.value(best[0, at])) for at, p in enumerate(free)}
 
@@ -121,8 +121,8 @@ class Surface:
         """Give the parameters, with intervals that allow for residuals being correlated."""
         form, values = self.trend.form, self.trend.values
         position = np.array([[p.position(values[p.name]) for p in form.parameters]])
-        residuals = _residuals(form, self.points, np.zeros(len(self.points)))
-        slopes = linearise(residuals, position, np.arange(1))[1][0]
+        residuals = _residuals(form, self.points, np.ones(len(self.points)))
+        slopes = residuals.linearised(position, np.arange(1))[1][0]
         slopes = slopes / self.trend.error_scale(self.points)
         precision = slopes @ self.inverse @ slopes.T + np.eye(len(slopes)) / PRIOR_WIDTH**2
         errors = np.sqrt(np.diag(np.linalg.inv(precision)))
@@ -175,7 +175,7 @@ def fit_surface(form: LoadForm, points: Points, measured: Floats) -> Surface:
     """Fit the formula, and then in turns the process's amplitudes and the outliers' weights."""
     use_one_thread()
     logs = np.log(measured)
-    trend = Trend(form, _solve(form, points, logs))
+    trend = Trend(form, _solve(form, points, measured))
     scale = trend.error_scale(points)
     residuals = (logs - trend.logs(points)) / scale
     places = _places(points, points)
