@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from jouletrace.api.questions import FitQuestion
@@ -17,20 +18,21 @@ from jouletrace.loaders.progress import Say
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
-from jouletrace.models.fit import DEFAULT_MODEL, MODELS
+from jouletrace.models.fit import DEFAULT_MODEL
 from jouletrace.models.fit.best import Best
-from jouletrace.models.fit.estimates import Estimate, Exponents, parameter_rows
+from jouletrace.models.fit.estimates import Estimate, Exponents, estimate_parameters, parameter_rows
+from jouletrace.models.fit.estimation import Solution, solve
 from jouletrace.models.fit.fitting import (
     FORMS,
     Fit,
     Score,
     cautions,
     cross_validate,
-    fit_model,
     fit_models,
+    fit_of,
     possible_models,
 )
-from jouletrace.models.fit.loads.fitting import LoadFit
+from jouletrace.models.fit.loads.fitting import LoadFit, fit_loads
 from jouletrace.models.fit.observations import Observations, observe, shortfall
 from jouletrace.models.fit.predictions import predict
 from jouletrace.models.fit.scenario import Scenario
@@ -57,40 +59,49 @@ MOST_COMPARED = 30
 
 @dataclass(frozen=True)
 class SharedFits:
-    """The slow results of sweeps, kept so that moving a slider or a bound fits nothing again."""
+    """Slow results, kept under the numbers that were fitted.
+
+    Moving a slider or a bound then fits nothing again, and nor does importing other runs.
+    """
 
     remember: Remember = lambda key, compute: compute()
 
-    def _once(
-        self, sweep: Sweep, what: object, compute: Callable[[Observations], Value]
-    ) -> Value | None:
-        data = observe(sweep)
-        if shortfall(data):
-            return None
-        key = "fit", what, data.loop, data.outputs, sweep.runs.run_id.tolist()
-        found: Value = self.remember(key, lambda: compute(data))
+    def _once(self, data: Observations, what: object, compute: Callable[[], Value]) -> Value:
+        numbers = [v.tobytes() if isinstance(v, np.ndarray) else v for v in vars(data).values()]
+        found: Value = self.remember(("fit", what, numbers), compute)
         return found
+
+    def _solution(self, data: Observations, model: str) -> Solution:
+        form = FORMS[model]
+        return self._once(data, ("solution", form.__name__), lambda: solve(form(data), data))
 
     def fit(self, sweep: Sweep, model: str) -> Fit | None:
         """Fit one model. None if the sweep is too small, or lacks what the model needs."""
-        return self._once(sweep, model, lambda data: fit_models(data, [model]).get(model))
+        if not _can_fit(data := observe(sweep), model):
+            return None
+        return self._once(data, model, lambda: fit_of(data, model, self._solution(data, model)))
 
     def estimates(self, sweep: Sweep, model: str) -> list[Estimate]:
-        def estimate(data: Observations) -> list[Estimate]:
-            return fit_model(data, plainest).estimates() if possible_models(data, [model]) else []
-
-        plainest = _plainest(model)
-        return self._once(sweep, ("estimates", plainest), estimate) or []
+        if not _can_fit(data := observe(sweep), model):
+            return []
+        return self._once(
+            data,
+            ("estimates", FORMS[model].__name__),
+            lambda: estimate_parameters(FORMS[model](data), data, self._solution(data, model)),
+        )
 
     def scores(self, sweep: Sweep) -> dict[str, Score]:
-        return self._once(sweep, "scores", cross_validate) or {}
+        """Cross-validate every model on a sweep that is large enough to fit."""
+        data = observe(sweep)
+        return self._once(data, "scores", lambda: cross_validate(data))
 
     def across_loads(
-        self, what: object, runs: pd.DataFrame, compute: Callable[[], LoadFit | None]
+        self, measured: pd.DataFrame, latencies: Sequence[str], power: str | None
     ) -> LoadFit | None:
-        """Fit some runs across their loads. `what` names the metrics that are fitted."""
-        [found] = self.remember(("loads", what, runs.run_id.tolist()), lambda: [compute()])
-        return cast(LoadFit | None, found)
+        """Do as `fit_loads` does."""
+        key = "loads", latencies, power, list(measured), measured.to_numpy(dtype=float).tobytes()
+        found: LoadFit | None = self.remember(key, lambda: fit_loads(measured, latencies, power))
+        return found
 
     def compared(self, sweep: Sweep, peers: Sequence[Sweep], model: str) -> list[Exponents]:
         """Estimate α and β for a sweep's peers. Of too many, those most like it are taken."""
@@ -99,9 +110,8 @@ class SharedFits:
         return [Exponents.of(peer, estimates) for peer, estimates in fitted if estimates]
 
 
-def _plainest(model: str) -> str:
-    """Name the first model that has the same parameters as this one."""
-    return next(name for name in MODELS if FORMS[name] is FORMS[model])
+def _can_fit(data: Observations, model: str) -> bool:
+    return not shortfall(data) and model in possible_models(data)
 
 
 def why_not_fitted(sweep: Sweep) -> str:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from jouletrace.api.fit import Fits, SharedFits, chosen_sweeps, model_link, settings_to_predict
+from jouletrace.api.fit import Fits, chosen_sweeps, model_link, settings_to_predict
 from jouletrace.api.questions import FitQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link, stacked
 from jouletrace.api.workloads import checked, shown_first
@@ -22,12 +22,6 @@ from jouletrace.models.fit.loads.fitting import LoadFit, left_out_loads
 from jouletrace.models.fit.loads.scenario import LoadScenario
 from jouletrace.models.fit.sweeps import Sweep, at_highest_limits
 from jouletrace.models.labels import count, plain
-
-
-def fit_family(family: Family, shared: SharedFits) -> LoadFit | None:
-    return shared.across_loads(
-        (family.latencies, family.energy_metric), family.whole.runs, family.fit
-    )
 
 
 def labelled_family(family: Family, fit: LoadFit, rows: pd.DataFrame) -> pd.DataFrame:

@@ -3,12 +3,10 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from jouletrace.api.fit import SharedFits
 from jouletrace.api.hardware import hardware_of
 from jouletrace.api.questions import PlanQuestion
 from jouletrace.api.results import SIMULATED, Result, dashboard_link
@@ -19,6 +17,7 @@ from jouletrace.loaders.formats.load_curves import CurveOptions, read_load_curve
 from jouletrace.loaders.formats.plan_files import write_plan
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.models.errors import UserError
+from jouletrace.models.fit.loads.fitting import Fitter, fit_loads
 from jouletrace.models.frames import varying_knobs
 from jouletrace.models.labels import listed, plain
 from jouletrace.models.plan import answers
@@ -39,7 +38,7 @@ def curve_of(catalog: Catalog, question: PlanQuestion) -> LoadCurve:
 
 
 def plan_for(
-    catalog: Catalog, question: PlanQuestion, curve: LoadCurve, shared: SharedFits | None = None
+    catalog: Catalog, question: PlanQuestion, curve: LoadCurve, fitter: Fitter = fit_loads
 ) -> tuple[Plan, list[str]]:
     """Plan the workload that a page would open on, with a remark if others match too."""
     question = checked(catalog, question)
@@ -49,7 +48,6 @@ def plan_for(
         raise UserError(" ".join(reasons) or "No run passes these filters.")
     workload = found[shown_first(catalog, found)[0]]
     goal = question.goal(workload)
-    fitter = partial((shared or SharedFits()).across_loads, ("plan", goal.metrics))
     request = Request(
         curve,
         question.filters,

@@ -14,17 +14,17 @@ import pandas as pd
 import jouletrace
 from benchmarks.measure import report, timed
 from benchmarks.study import study_folder
+from jouletrace.api.fit import SharedFits
 from jouletrace.api.questions import FitQuestion
 from jouletrace.api.workloads import workloads
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from jouletrace.models.filters import Filters
 from jouletrace.models.fit.loads.families import Family, families
-from jouletrace.models.fit.loads.fitting import LoadFit, left_out_loads
+from jouletrace.models.fit.loads.fitting import Fitter, left_out_loads
 from jouletrace.models.fit.sweeps import find_sweeps
 from jouletrace.models.frames import matching
 from jouletrace.models.plan.curves import LoadCurve, shaped
-from jouletrace.models.plan.outlook import Fitter
 from jouletrace.models.plan.plans import Fleet, Request, make_plan
 from jouletrace.models.plan.strategies import NO_SETTING
 from jouletrace.models.workloads import Workload
@@ -85,13 +85,12 @@ def _cases(workload: Workload, filters: Filters) -> Iterator[tuple[Workload, pd.
 
 def _remembering() -> Fitter:
     """Fit each family once, for all the SLAs."""
-    fits: dict[tuple[str, ...], LoadFit | None] = {}
+    fits: dict[str, object] = {}
 
-    def fitter(runs: pd.DataFrame, compute: Callable[[], LoadFit | None]) -> LoadFit | None:
-        key = tuple(runs.run_id)
-        return fits[key] if key in fits else fits.setdefault(key, compute())
+    def remember(key: object, compute: Callable[[], object]) -> object:
+        return fits[name] if (name := repr(key)) in fits else fits.setdefault(name, compute())
 
-    return fitter
+    return SharedFits(remember).across_loads
 
 
 def _plans(title: str, found: list[Workload], filters: Filters) -> None:

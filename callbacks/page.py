@@ -52,6 +52,8 @@ class Page:
     is_cached: bool = True
     # Fills the last slots and graphs, which would hold the details back for many seconds.
     slow_details: Callable[[Catalog, Form], View] | None = None
+    # Fills the slots that check an answer, which nothing else should wait for.
+    checks: Callable[[Catalog, Form], View] | None = None
     # Cheaply tells apart the states of what the page shows beside the catalog, such as a journal.
     watch: Callable[[Catalog], object] = lambda _: None
 
@@ -62,7 +64,12 @@ class Page:
 
     @property
     def stages(self) -> dict[Stage, Callable[[Catalog, Form], View] | None]:
-        return {"first": self.view, "late": self.details, "last": self.slow_details}
+        return {
+            "first": self.view,
+            "late": self.details,
+            "last": self.slow_details,
+            "checks": self.checks,
+        }
 
     @property
     def parameters(self) -> list[str]:

@@ -60,8 +60,11 @@ def wire(app: Dash) -> None:
         after_view,
         prevent_initial_call=True,
     )(_show_details)
-    app.callback(*_view_outputs("last"), after_details, prevent_initial_call=True)(
-        _show_slow_details
+    app.callback(
+        *_view_outputs("last"), Output("checks", "data"), after_details, prevent_initial_call=True
+    )(_show_slow_details)
+    app.callback(*_view_outputs("checks"), Input("checks", "data"), prevent_initial_call=True)(
+        _show_checks
     )
 
 
@@ -218,4 +221,9 @@ def _show_details(request: dict[str, str]) -> list[Any]:
 
 
 def _show_slow_details(request: dict[str, str]) -> list[Any]:
-    return _details(request, "last")
+    page = page_at(request["path"])
+    return [*_details(request, "last"), request if page and page.checks else no_update]
+
+
+def _show_checks(request: dict[str, str]) -> list[Any]:
+    return _details(request, "checks")

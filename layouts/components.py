@@ -8,7 +8,7 @@ from dash import dcc, html
 from jouletrace.layouts.static import as_one_component
 
 # Which of a page's requests fills a slot or graph. Each follows the one before.
-Stage = Literal["first", "late", "last"]
+Stage = Literal["first", "late", "last", "checks"]
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 _NO_FIGURE = {"data": [], "layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}

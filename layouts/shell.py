@@ -57,6 +57,7 @@ def page_shell(
         dcc.Store(id="shown"),
         dcc.Store(id="details"),
         dcc.Store(id="slow_details"),
+        dcc.Store(id="checks"),
     ]
 
 

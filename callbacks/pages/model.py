@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
 from jouletrace.api.fit import MOST_COMPARED, SharedFits, labelled, why_not_fitted
-from jouletrace.api.fit_loads import fit_family, labelled_family
+from jouletrace.api.fit_loads import labelled_family
 from jouletrace.api.questions import FitQuestion
 from jouletrace.api.workloads import colours, workloads
 from jouletrace.callbacks import selection
-from jouletrace.callbacks.cache import cached
+from jouletrace.callbacks.cache import shared
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
 from jouletrace.callbacks.pages import model_one_knob
@@ -42,6 +42,7 @@ from jouletrace.models.labels import own_knob_labels, plain
 from jouletrace.models.runs import MOST_GHZ
 from jouletrace.models.workloads import Workload
 
+SHARED_FITS = SharedFits(shared)
 _LIMITS = [entry.name for entry in HELD if entry.is_limit]
 # The parameters that choose one sweep, each within the choice before it.
 _CHOOSERS = ("load", "system", "variant", *(entry.name for entry in HELD))
@@ -53,16 +54,12 @@ _SUPPOSED = {
 }
 
 
-def shared_fits(catalog: Catalog) -> SharedFits:
-    return SharedFits(partial(cached, catalog))
-
-
 def _sweeps(catalog: Catalog, question: FitQuestion) -> list[Sweep]:
     (workload,) = workloads(catalog, question)
     return _sweeps_of(workload, question)
 
 
-# A view's form and its three stages all ask for the same ones.
+# A view's form and its four stages all ask for the same ones.
 @lru_cache(maxsize=2)
 def _sweeps_of(workload: Workload, question: FitQuestion) -> list[Sweep]:
     goal = question.goal(workload)
@@ -160,7 +157,7 @@ def _chosen(catalog: Catalog, form: Form, with_peers: bool = False) -> _Chosen:
     peers = [peer.narrowed(levels) for peer in peers]
     narrowed = (each.narrowed(levels) for each in _family(every, whole).sweeps)
     family = Family([each for each in narrowed if len(each.runs)])
-    if not (fit := shared_fits(catalog).fit(sweep, form["model"])):
+    if not (fit := SHARED_FITS.fit(sweep, form["model"])):
         return _Chosen(sweep, peers, None, family)
     supposed = {n.removeprefix("at_"): form[n] for n in _SUPPOSED if form[n] is not None}
     against = form["against"] if fit.data.varies_delay and form["against"] in SWEPT else "dvfs_ghz"
@@ -175,8 +172,8 @@ def _best_measured(sweep: Sweep) -> dict[str, float]:
     return {name: float(best[name]) for name in SWEPT}
 
 
-def _along_load(catalog: Catalog, form: Form, chosen: _Chosen) -> LoadScenario:
-    if not (fit := fit_family(chosen.family, shared_fits(catalog))):
+def _along_load(form: Form, chosen: _Chosen) -> LoadScenario:
+    if not (fit := chosen.family.fit(SHARED_FITS.across_loads)):
         raise UserError(f"{chosen.family.whole.title}: {chosen.family.shortfall}")
     asked = {name: form[f"at_{name}"] for name in SWEPT if form[f"at_{name}"] is not None}
     at = chosen.scenario.at if chosen.scenario else _best_measured(chosen.sweep) | asked
@@ -192,7 +189,7 @@ def _view(catalog: Catalog, form: Form) -> View:
     if form["against"] != "load" and not form["at_load"]:
         return view
     try:
-        along = _along_load(catalog, form, chosen)
+        along = _along_load(form, chosen)
     except UserError as error:
         view.notices.append(str(error))
         return view
@@ -242,12 +239,11 @@ def _details(catalog: Catalog, form: Form) -> View:
     """Show what is slow to compute, and the figures that would delay the first paint."""
     if model_one_knob.is_shown(form) or not (scenario := _chosen(catalog, form).scenario):
         return View()
-    sweep, model, shared = scenario.sweep, scenario.fit.model, shared_fits(catalog)
-    estimates = shared.estimates(sweep, model)
+    sweep, model = scenario.sweep, scenario.fit.model
+    estimates = SHARED_FITS.estimates(sweep, model)
     parts = {
         "meaning": layout.meaning(Exponents.of(sweep, estimates), model),
         "parameters": tables.parameters_card(estimates),
-        "scores": tables.scores_card(scenario.fit, shared.scores(sweep), form.parameters),
         "split" if scenario.parts else "no_split": layout.split_note(scenario),
     }
     drawn = {
@@ -260,26 +256,34 @@ def _details(catalog: Catalog, form: Form) -> View:
 
 
 def _comparison(catalog: Catalog, form: Form) -> View:
-    """Compare α and β across the workload. This comes last, since it bootstraps every sweep."""
+    """Compare α and β across the workload. This bootstraps every sweep."""
     if model_one_knob.is_shown(form):
         return View()
     chosen, model = _chosen(catalog, form, with_peers=True), form["model"]
     if not chosen.scenario:
         return View()
-    compared = shared_fits(catalog).compared(chosen.sweep, chosen.peers, model)
+    compared = SHARED_FITS.compared(chosen.sweep, chosen.peers, model)
     parts = {"comparison": layout.comparison(compared, len(chosen.peers), MOST_COMPARED, model)}
     drawn = details.exponents_figure(compared, chosen.sweep, model, colours(catalog))
     return View(parts, {"exponents": drawn}, any(each.sweep.is_simulated for each in compared))
 
 
+def _scores(catalog: Catalog, form: Form) -> View:
+    """Cross-validate. This comes last, since it fits every model five times over."""
+    if model_one_knob.is_shown(form) or not (scenario := _chosen(catalog, form).scenario):
+        return View()
+    card = tables.scores_card(scenario.fit, SHARED_FITS.scores(scenario.sweep), form.parameters)
+    return View({"scores": card}, is_simulated=scenario.sweep.is_simulated)
+
+
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
     if model_one_knob.is_shown(form):
         return model_one_knob.table(catalog, form)
-    wanted, model, shared = form["rows"], form["model"], shared_fits(catalog)
+    wanted, model = form["rows"], form["model"]
     chosen = _chosen(catalog, form, with_peers=wanted == "exponents")
     is_along = form["against"] == "load" and (wanted == "curves" or not chosen.scenario)
     if is_along or (wanted == "prediction" and form["at_load"]):
-        along = _along_load(catalog, form, chosen)
+        along = _along_load(form, chosen)
         rows = along.prediction if wanted == "prediction" else along.curves
         return [labelled_family(chosen.family, along.fit, rows)]
     if not (scenario := chosen.scenario):
@@ -287,12 +291,12 @@ def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
     if wanted == "exponents":
         frames = [
             each.sweep.labelled(model, parameter_rows([each.alpha, each.beta], {}))
-            for each in shared.compared(chosen.sweep, chosen.peers, model)
+            for each in SHARED_FITS.compared(chosen.sweep, chosen.peers, model)
         ]
         return [pd.concat(frames, ignore_index=True)]
     if wanted == "parameters":
-        score = asdict(shared.scores(chosen.sweep)[model])
-        rows = parameter_rows(shared.estimates(chosen.sweep, model), score)
+        score = asdict(SHARED_FITS.scores(chosen.sweep)[model])
+        rows = parameter_rows(SHARED_FITS.estimates(chosen.sweep, model), score)
     else:
         rows = scenario.rows(wanted)
     return [labelled(chosen.sweep, scenario.fit, rows)]
@@ -310,4 +314,5 @@ PAGE = Page(
     _table,
     details=_details,
     slow_details=_comparison,
+    checks=_scores,
 )

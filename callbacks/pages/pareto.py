@@ -13,7 +13,7 @@ from jouletrace.api.workloads import colours
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.forms import Form, Link, Reading, ignored
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.pages.model import shared_fits
+from jouletrace.callbacks.pages.model import SHARED_FITS
 from jouletrace.layouts.pareto import cards
 from jouletrace.layouts.pareto import page as layout
 from jouletrace.layouts.pareto.drawer import point_drawer
@@ -81,7 +81,7 @@ def _view(catalog: Catalog, form: Form) -> View:
     chosen = _chosen_runs(pareto, form["point"])
     if form["point"] and not len(chosen):
         view.notices.append(ignored("point", form["point"], "no such run is in this view"))
-    predicted = predicted_fronts(pareto, shared_fits(catalog)) if form["predicted"] else []
+    predicted = predicted_fronts(pareto, SHARED_FITS) if form["predicted"] else []
     if form["predicted"] and not any(len(front) for _, front in predicted):
         view.notices.append("No front is predicted for these sweeps. The Model page says why.")
     drawn = drawing(catalog, pareto, panels, asked, predicted)

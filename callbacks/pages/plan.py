@@ -11,7 +11,7 @@ from jouletrace.api.workloads import colours
 from jouletrace.callbacks import selection
 from jouletrace.callbacks.forms import Form, Link, Reading
 from jouletrace.callbacks.page import Page, View
-from jouletrace.callbacks.pages.model import shared_fits
+from jouletrace.callbacks.pages.model import SHARED_FITS
 from jouletrace.layouts.plan import page as layout
 from jouletrace.layouts.plan.figure import day_figure, strategy_colours
 from jouletrace.loaders.formats.load_curves import parse_load_curve
@@ -33,15 +33,19 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
     if why := why_no_plan(workload):
         raise UserError(f"{why} Choose another workload.")
     systems = [str(name) for name in selection.filter_options(workload, "system")]
-    yield (system := link.choose("system", systems, None))
-    yield (baseline := link.choose("baseline", systems, None))
+    baseline = link.choose("baseline", systems, None)
+    stock = baseline.value or default_baseline(workload.runs)
+    # A page that compares systems passes on the baseline too, and it is the other that is meant.
+    named = [name for name in link["system"] if name != stock] or link["system"]
+    yield (system := link.replace(system=named).choose("system", systems, None))
+    yield baseline
     # A plan spans the loads, so one that was chosen on another page is no filter here.
     filters = selection.read_filters(workload, link.replace(load=(), system=()))
     yield from (reading for reading in filters if reading.name not in ("load", "system"))
     yield from selection.read_goal(catalog, workload, link)
     yield (curve := link.one("curve", parse_load_curve, None))
     shape = link.choose("shape", {name: title for name, (title, _) in SHAPES.items()}, "daily")
-    peak = link.one("peak", request_rate, _highest_load(workload, system.value, baseline.value))
+    peak = link.one("peak", request_rate, _highest_load(workload, system.value, stock))
     yield from (reading.hidden() if curve.value else reading for reading in (shape, peak))
     for name in ("headroom_pct", "measured_only", "hide_suspect", "servers", *layout.PRICES):
         yield link.read(_OPTIONS[name])
@@ -50,14 +54,14 @@ def _read(catalog: Catalog, link: Link) -> Iterator[Reading[Any]]:
 def _highest_load(workload: Workload, system: str | None, baseline: str | None) -> float:
     """Give the highest load that was measured of both the system and the baseline."""
     highest = workload.runs.load.groupby(workload.runs.system).max()
-    named = highest.index.isin([system, baseline or default_baseline(workload.runs)])
+    named = highest.index.isin([system, baseline])
     both = highest[named & (highest > 0)]
     return float(both.min() if len(both) else highest.max())
 
 
 def _plan(catalog: Catalog, form: Form) -> Plan:
     curve = form["curve"] or shaped(form["shape"], form["peak"])
-    return plan_for(catalog, PlanQuestion.of(form.values), curve, shared_fits(catalog))[0]
+    return plan_for(catalog, PlanQuestion.of(form.values), curve, SHARED_FITS.across_loads)[0]
 
 
 def _view(catalog: Catalog, form: Form) -> View:

@@ -108,7 +108,7 @@ def body() -> list[Any]:
         ),
         more(
             "How well does the model fit?",
-            slot("scores", "awaited", stage="late"),
+            slot("scores", "awaited scores", stage="checks"),
             late("agreement", "Predicted against measured", note(in_sample)),
             late("residuals", "Residuals", note("Measured ÷ predicted − 1. Click a cell.")),
         ),

@@ -116,18 +116,18 @@ def possible_models(data: Observations, models: Iterable[str] = MODELS) -> list[
 
 def fit_models(data: Observations, models: Iterable[str] = MODELS) -> dict[str, Fit]:
     """Fit those of the models that are possible, to a sweep that has no `shortfall`."""
-    solutions: dict[object, Solution] = {}
-    fits = {}
-    for model in possible_models(data, models):
-        form = FORMS[model](data)
-        if FORMS[model] not in solutions:
-            solutions[FORMS[model]] = solve(form, data)
-        solution = solutions[FORMS[model]]
-        form = solution.chosen(form)
-        errors = partial(_errors, data, form, solution, model == "corrected")
-        time_errors = errors(form.time_us, data.time_us) if form.time_us else None
-        fits[model] = Fit(model, data, solution, time_errors, errors(form.energy_j, data.energy_j))
-    return fits
+    models = possible_models(data, models)
+    solutions = {form: solve(form(data), data) for form in {FORMS[model] for model in models}}
+    return {model: fit_of(data, model, solutions[FORMS[model]]) for model in models}
+
+
+def fit_of(data: Observations, model: str, solution: Solution) -> Fit:
+    """Learn the errors of a model whose parameters have been found."""
+    use_one_thread()
+    form = solution.chosen(FORMS[model](data))
+    errors = partial(_errors, data, form, solution, model == "corrected")
+    time_errors = errors(form.time_us, data.time_us) if form.time_us else None
+    return Fit(model, data, solution, time_errors, errors(form.energy_j, data.energy_j))
 
 
 def _errors(

@@ -1,6 +1,6 @@
 """What is known, or can be predicted, of each of one system's settings at any load."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, Floats, Mask
-from jouletrace.models.fit.loads.fitting import SERVED, LoadFit, fit_loads, folded
+from jouletrace.models.fit.loads.fitting import SERVED, Fitter, LoadFit, folded
 from jouletrace.models.fit.sweeps import SWEPT
 from jouletrace.models.frames import varying_knobs
 from jouletrace.models.goals import Goal, Ranking
@@ -33,9 +33,6 @@ _ABOUT = (
     *("setting", "run_id", "status", "cut_short", "origin", "has_trace"),
     *("time_s", "energy_j", "edp_js", "achieved_rps"),
 )
-
-# Takes a family's runs, and the function that fits them. It may remember the result.
-Fitter = Callable[[pd.DataFrame, Callable[[], LoadFit | None]], LoadFit | None]
 
 
 @dataclass(frozen=True)
@@ -219,14 +216,9 @@ class Outlook:
         of_settings, of_runs = np.split(numbers, [len(self.settings)])
         found = []
         for number in np.unique(of_runs):
-            runs = self._runs[of_runs == number]
-
-            def compute(runs: pd.DataFrame = runs) -> LoadFit | None:
-                # Settings are judged by their means, which one bad repeat can raise.
-                means = folded(runs, [*latencies, self._power], "mean")
-                return fit_loads(means, latencies, self._power)
-
-            if fit := fitter(runs, compute):
+            # Settings are judged by their means, which one bad repeat can raise.
+            means = folded(self._runs[of_runs == number], [*latencies, self._power], "mean")
+            if fit := fitter(means, latencies, self._power):
                 found.append((np.flatnonzero(of_settings == number), fit))
         return found
 

@@ -12,6 +12,7 @@ import pandas as pd
 from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters, column_named
 from jouletrace.models.fit.loads.families import per_second
+from jouletrace.models.fit.loads.fitting import Fitter
 from jouletrace.models.frames import matching
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import is_knob, with_modes
@@ -19,7 +20,7 @@ from jouletrace.models.labels import listed
 from jouletrace.models.metrics import metric
 from jouletrace.models.pareto.points import default_baseline
 from jouletrace.models.plan.curves import LoadCurve
-from jouletrace.models.plan.outlook import Fitter, Outlook
+from jouletrace.models.plan.outlook import Outlook
 from jouletrace.models.plan.saved import PlanFile, Setting, Step
 from jouletrace.models.plan.strategies import NO_SETTING, Choices
 from jouletrace.models.repeats import has_simulated, is_suspect

@@ -7,16 +7,9 @@ import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, Floats, Mask
+from jouletrace.models.fit.loads.fitting import Fitter
 from jouletrace.models.plan.curves import LoadCurve
-from jouletrace.models.plan.outlook import (
-    BORROWED,
-    GUESS,
-    MEASURED,
-    UNKNOWN,
-    Evidence,
-    Fitter,
-    Outlook,
-)
+from jouletrace.models.plan.outlook import BORROWED, GUESS, MEASURED, UNKNOWN, Evidence, Outlook
 
 # With more loads than this, a schedule changes setting only where that saves this share of the
 # day's cost. It would otherwise follow the noise, with a step for each load.

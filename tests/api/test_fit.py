@@ -285,7 +285,19 @@ def test_predicted_fronts_follow_the_goal_and_share_fits(store_of):
     assert wall.wall_power_w.min() == pytest.approx(
         100 + truth("open", 2, 1.8)["energy_j"] / 10, 0.01
     )
+    each_fit = len(kept)
     front(cost="wall_power_w", sla="p99.9_us<=500")
-    assert len(kept) == 1
-    assert front(sla_us=45)[0].p99_us.max() <= 45 and len(kept) == 2
+    assert len(kept) == each_fit
+    assert front(sla_us=45)[0].p99_us.max() <= 45 and len(kept) == 2 * each_fit
     assert front(cost="ref_cycles") == []
+
+
+def test_a_kept_fit_outlives_new_runs_unless_they_change_its_numbers():
+    kept, table = {}, sweep()
+    shared = SharedFits(
+        lambda key, compute: kept.get(repr(key)) or kept.setdefault(repr(key), compute())
+    )
+    first = shared.fit(generated.sweep_of(table), "timeline")
+    assert shared.fit(generated.sweep_of(table[::-1].reset_index(drop=True)), "timeline") is first
+    table.loc[table.index[-1], "energy_j"] *= 1 + 1e-12
+    assert shared.fit(generated.sweep_of(table), "timeline") is not first

@@ -55,7 +55,9 @@ def test_the_delay_alone_with_no_energy(store):
     ):
         view = rendered(page, catalog, f"{search}&at_itr_us={at}")
         assert words in str(view.parts["sliders"]) and list(view.figures) == ["curves"]
-    assert not any(rendered(page, catalog, search, stage).parts for stage in ("late", "last"))
+    assert not any(
+        rendered(page, catalog, search, stage).parts for stage in ("late", "last", "checks")
+    )
 
 
 def test_of_two_own_knobs_the_curve_goes_through_the_best_setting(store, jouletrace):

@@ -300,3 +300,14 @@ def test_a_winner_holds_only_up_to_the_first_load_that_it_fails(folder):
     assert slow.words.endswith(f"at 400K it has p99 {truth(100, 1.6, 400_000)[0]:,.0f} µs")
     assert (fast.holds_up_to, fast.breaks_at) == (400_000, None)
     assert top.words == "was not measured at a higher load"
+
+
+@pytest.mark.parametrize("systems", ["system={0}&system={1}", "system={1}&system={0}"])
+def test_a_link_that_names_the_baseline_too_plans_the_other_system(folder, systems):
+    catalog, (stock, tuned) = Catalog(Store(folder)), sorted(set(generated.runs().system))
+    rows = views.exported(PAGE, catalog, systems.format(stock, tuned) + "&measured_only=true")
+    assert rows.groupby("strategy").system.first().to_dict() == {
+        "baseline": stock,
+        "static": tuned,
+        "schedule": tuned,
+    }

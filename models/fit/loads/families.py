@@ -11,6 +11,7 @@ from jouletrace.models.fit.loads.fitting import (
     LEAST_LOADS,
     LEAST_POINTS,
     LEAST_SETTINGS,
+    Fitter,
     LoadFit,
     fit_loads,
     folded,
@@ -55,11 +56,11 @@ class Family:
         known = [n for n in self.whole.workload.latencies if self.whole.runs[n].notna().any()]
         return [name for name in self.whole.goal.metrics if name in known] or known[:1]
 
-    def fit(self) -> LoadFit | None:
+    def fit(self, fitter: Fitter = fit_loads) -> LoadFit | None:
         if not self.whole.workload.is_rate:
             return None
         runs, power = per_second(self.whole.runs, self.energy_metric)
-        return fit_loads(folded(runs, [*self.latencies, power], "median"), self.latencies, power)
+        return fitter(folded(runs, [*self.latencies, power], "median"), self.latencies, power)
 
     @property
     def shortfall(self) -> str:

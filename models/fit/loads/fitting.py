@@ -1,6 +1,6 @@
 """Fit one model to a system's sweeps at several loads, and predict from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -145,6 +145,10 @@ def _crossing(loads: Floats, excess: Floats) -> float:
         return float(loads[0])
     pair = slice(below[-1], below[-1] + 2)
     return float(np.interp(0, excess[pair], loads[pair]))
+
+
+# `fit_loads`, or a function that remembers its results.
+Fitter = Callable[[pd.DataFrame, Sequence[str], str | None], LoadFit | None]
 
 
 def fit_loads(

@@ -1,0 +1,83 @@
+"""The CPU time until the Model page has its intervals, its comparison of α and β, and its errors.
+
+Set JOULETRACE_BENCH_PEER to release 0.1.0's `jouletrace` program, and JOULETRACE_STUDY_DATA.
+"""
+
+import io
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.fit import coverage
+from benchmarks.measure import report
+from benchmarks.study import study_folder
+
+ROUNDS = 3
+FASTER = 4
+# The largest sweep of the slowest closed loop, which the targets are for, and of the open loops.
+SLOWEST = "workload=netpipe&load=65536&system=linux_tuned"
+_SWEEPS = (SLOWEST, "workload=memcached&load=200000&system=linux_tuned")
+_WARM_UP = "workload=memcached-silo"
+# The stages that each part of the page waits for. Release 0.1.0 gives the errors in the second.
+_WAITS = {
+    "intervals": ("first", "late"),
+    "comparison of α and β": ("first", "late", "last"),
+    "cross-validated errors": ("first", "late", "last", "checks"),
+}
+
+
+def _visit(program: Path, store: Path) -> dict[str, Any]:
+    """Open each sweep in a new process of the installation that this program belongs to."""
+    script = Path(__file__).with_name("model_requests.py")
+    command = [program.with_name("python"), "-P", script, _WARM_UP, *_SWEEPS]
+    environment = os.environ | {"JOULETRACE_STORE": str(store), "OPENBLAS_NUM_THREADS": "1"}
+    environment["PYTHONPATH"] = str(program.parents[2])
+    return dict(json.loads(subprocess.check_output(command, env=environment)))
+
+
+def _wait_s(visits: list[dict[str, Any]], sweep: str, stages: tuple[str, ...]) -> float:
+    spent = [visit[sweep]["cpu_s"] for visit in visits]
+    stages = stages if stages[-1] in spent[0] else _WAITS["intervals"]
+    return statistics.median(sum(cpu_s[stage] for stage in stages) for cpu_s in spent)
+
+
+def _report_change(own: str, peers: str) -> None:
+    keys = ["load", "system", "itr_mode", "parameter"]
+    new, old = (pd.read_csv(io.StringIO(text)).set_index(keys) for text in (own, peers))
+    change = np.abs((new[["value", "low", "high"]] - old[["value", "low", "high"]]).to_numpy())
+    # The page shows two decimals.
+    report(
+        f"  Largest change in {len(old)} exponents or their intervals", change.max(), at_most=0.005
+    )
+
+
+def main() -> None:
+    peer, tables = (
+        os.environ.get("JOULETRACE_BENCH_PEER"),
+        sorted(study_folder().glob("paper/*.csv")),
+    )
+    if not peer or not tables:
+        report("Set JOULETRACE_BENCH_PEER and JOULETRACE_STUDY_DATA", None, "×", at_least=FASTER)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        store, programs = Path(folder) / "store", (Path(sys.executable), Path(peer))
+        subprocess.run([peer, "import", *tables, "--store", store], check=True, capture_output=True)
+        rounds = [[_visit(program, store) for program in programs] for _ in range(ROUNDS)]
+    own, peers = map(list, zip(*rounds, strict=True))
+    for sweep in _SWEEPS:
+        print(f"\n/model?{sweep}")
+        for what, stages in _WAITS.items():
+            own_s, peer_s = _wait_s(own, sweep, stages), _wait_s(peers, sweep, stages)
+            target = FASTER if sweep == SLOWEST and "checks" not in stages else None
+            title = f"  Until the {what}: {own_s:.2f} s, 0.1.0 {peer_s:.2f} s"
+            report(title, peer_s / own_s, "× faster", at_least=target)
+        _report_change(own[0][sweep]["exponents"], peers[0][sweep]["exponents"])
+    coverage()
