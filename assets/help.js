@@ -2,8 +2,8 @@
 (function () {
   "use strict";
   const GAP_PX = 8;
-  // Figures are drawn by plotly, so their titles and legends are searched for terms when pointed at.
-  const IN_FIGURE = ".infolayer > [class^=g-], .infolayer .traces, .infolayer .annotation";
+  // The titles and legends of figures are searched for terms when pointed at.
+  const IN_FIGURE = ".infolayer > [class^=g-], .infolayer .traces, .infolayer .annotation, .titles > span, .keys > span";
   let explained = null;
 
   function meaningsOf(element) {

@@ -1,5 +1,4 @@
-// The values under the pointer on the timeline. Plotly's own hover picks the nearest point, which
-// on a step is as often the next bucket's value as this one's.
+// The values under the pointer on the timeline.
 (function () {
   "use strict";
   const jt = (window.jouletrace = window.jouletrace || {});
@@ -13,13 +12,11 @@
   // so time alone decides only where the pointer is near no dot.
   function eventRows(plot, facts, event) {
     const { left, top } = plot.getBoundingClientRect();
-    const xaxis = plot._fullLayout.xaxis;
     let nearest = null;
-    for (const trace of plot._fullData.filter(({ meta }) => meta?.events in facts.events)) {
-      const yaxis = plot._fullLayout["yaxis" + trace.yaxis.slice(1)];
+    for (const trace of plot.data.filter(({ meta }) => meta?.events in facts.events)) {
       trace.x.forEach((timeS, at) => {
-        const across = Math.abs(left + xaxis._offset + xaxis.d2p(timeS) - event.clientX);
-        const distance = Math.hypot(across, top + yaxis._offset + yaxis.d2p(trace.y[at]) - event.clientY);
+        const across = Math.abs(left + plot.x.toPx(timeS) - event.clientX);
+        const distance = Math.hypot(across, top + plot.rows[trace.yaxis].toPx(trace.y[at]) - event.clientY);
         const rank = distance <= REACH_PX ? distance : REACH_PX + across;
         if (across <= REACH_PX && rank < (nearest?.rank ?? Infinity)) nearest = { rank, trace, at };
       });
@@ -41,8 +38,8 @@
   }
 
   function heatRow(plot, trace, timeS, event) {
-    const axis = plot._fullLayout["yaxis" + trace.yaxis.slice(1)];
-    const row = Math.round(axis.p2d(event.clientY - plot.getBoundingClientRect().top - axis._offset));
+    const px = event.clientY - plot.getBoundingClientRect().top;
+    const row = trace.y.findIndex((edge) => plot.rows[trace.yaxis].toPx(edge) < px) - 1;
     const value = trace.z[row]?.[trace.x.findIndex((edge) => edge > timeS) - 1];
     return value === undefined ? [] : [[`Events on core ${trace.meta.cpus[row]}`, number(value)]];
   }
@@ -54,12 +51,12 @@
   }
 
   function curveRows(plot, facts, timeS, reachS, event) {
-    return plot._fullData.flatMap((trace, at) => {
+    return plot.data.flatMap((trace, at) => {
       if (trace.type === "heatmap") return heatRow(plot, trace, timeS, event);
       if (trace.meta?.mark) return markRows(trace, timeS, reachS);
       const [value] = trace.meta?.label ? stepsAt(trace, timeS) : [];
       if (value === undefined) return [];
-      const band = plot._fullData[at - 1];
+      const band = plot.data[at - 1];
       const [high, low] = band?.fill === "toself" ? stepsAt(band, timeS) : [];
       const spread = low < high ? ` (${number(low)} to ${number(high)})` : "";
       const name = trace.meta.label + (facts.is_comparison ? `, ${trace.meta.run}` : "");
@@ -68,14 +65,13 @@
   }
 
   function update(event) {
-    const plot = event.target.closest?.(".figure.tracks .js-plotly-plot:not([data-stretched])");
+    const plot = event.target.closest?.(".figure.tracks canvas");
     const facts = jt.shown?.facts;
-    const at = plot?._fullLayout && facts?.events ? jt.timeAt(plot, event) : null;
+    const at = plot?.rows && !plot.previewed && facts?.events ? jt.timeAt(plot, event) : null;
     box.hidden = !at?.isInside || Boolean(event.buttons);
     if (box.hidden) return;
     const timeS = at.ns / 1e9;
-    const { range, _length: widthPx } = plot._fullLayout.xaxis;
-    const pxS = (range[1] - range[0]) / widthPx;
+    const pxS = (plot.x.to - plot.x.from) / (plot.x.end - plot.x.start);
     const single = eventRows(plot, facts, event);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10(pxS))));
     const rows = single.length ? single : [["Time (s)", timeS.toFixed(digits)]];

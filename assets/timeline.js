@@ -5,8 +5,7 @@
   const NARROWEST_NS = 10;
   const LEAST_DRAG_PX = 4;
   const SAME_SCROLL_MS = 300;
-  const TRACKS = ".figure.tracks .js-plotly-plot";
-  const PLOTS = `${TRACKS}, .figure.overview .js-plotly-plot`;
+  const TRACKS = ".figure.tracks canvas";
   // The window last asked for, while its answer is on the way.
   let asked = null;
   let drag = null;
@@ -35,14 +34,10 @@
     preview();
   }
 
-  // Stretches what is already drawn to the window that was asked for. This follows each drawing too,
-  // since that may be the answer to an earlier step.
+  // Shows the window that was asked for with the values that are already here.
   function preview() {
     const plot = document.querySelector(TRACKS);
-    if (!plot?._fullLayout?.xaxis) return;
-    plot.removeListener("plotly_afterplot", preview);
-    plot.on("plotly_afterplot", preview);
-    jt.stretch(plot, isAwaited() ? asked.limits.map((ns) => ns / 1e9) : null);
+    if (plot?.layout) jt.preview(plot, isAwaited() ? asked.limits.map((ns) => ns / 1e9) : null);
   }
 
   function zoom(factor, share, gesture) {
@@ -58,31 +53,34 @@
 
   // Where the pointer is on a plot's time axis.
   jt.timeAt = function (plot, event) {
-    const axis = plot._fullLayout.xaxis;
-    const px = event.clientX - plot.getBoundingClientRect().left - axis._offset;
-    const share = clamp(px / axis._length, 0, 1);
-    const [from, to] = isOverview(plot) ? axis.range.map((s) => s * 1e9) : current();
-    return { share, ns: from + share * (to - from), isInside: px >= 0 && px <= axis._length };
+    const { start, end } = plot.x;
+    const px = event.clientX - plot.getBoundingClientRect().left;
+    const share = clamp((px - start) / (end - start), 0, 1);
+    const [from, to] = isOverview(plot) ? [0, facts().end_ns] : current();
+    return { share, ns: from + share * (to - from), isInside: px >= start && px <= end };
   };
 
-  // Shades a stretch of a plot. The stylesheet draws it, which is far quicker than plotly.
+  // Shades a stretch of a plot. The stylesheet draws it.
   function shade(plot, name, first, second) {
     const { l: left, r: right } = plot.layout.margin;
-    const style = plot.closest(".figure").style;
+    const { style } = plot.parentElement;
     const across = `(100% - ${left + right}px)`;
     style.setProperty(`--${name}-left`, `calc(${left}px + ${across} * ${Math.min(first, second)})`);
     style.setProperty(`--${name}-width`, `max(2px, ${across} * ${Math.abs(second - first)})`);
   }
 
   function markWindow() {
-    const plot = document.querySelector(".overview .js-plotly-plot");
-    if (!facts()) return;
-    if (!plot?.layout?.margin) return void setTimeout(markWindow, 200);
-    shade(plot, "window", ...current().map((ns) => ns / facts().end_ns));
+    const plot = document.querySelector(".overview canvas");
+    if (facts() && plot?.layout?.margin) shade(plot, "window", ...current().map((ns) => ns / facts().end_ns));
   }
-  document.addEventListener("jouletrace:shown", markWindow);
+  for (const name of ["jouletrace:figure", "jouletrace:shown"]) {
+    for (const follow of [markWindow, preview]) document.addEventListener(name, follow);
+  }
 
-  const plotOf = (event) => (facts() ? event.target.closest?.(PLOTS) : null);
+  function plotOf({ target }) {
+    const plot = target.closest?.(".painted .sheet")?.querySelector("canvas");
+    return facts() && plot?.rows ? plot : null;
+  }
 
   document.addEventListener("pointerdown", (event) => {
     const plot = plotOf(event);
@@ -158,10 +156,10 @@
   document.addEventListener("click", (event) => {
     const track = event.target.closest("[data-jump]")?.dataset.jump;
     const plot = document.querySelector(TRACKS);
-    if (!track || !plot?.layout || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (!track || !plot?.rows || event.ctrlKey || event.metaKey || event.shiftKey) return;
     const title = plot.layout.annotations.find(({ name }) => name === track);
-    const axis = title && plot._fullLayout[title.yref.replace(/y(\d*) domain/, "yaxis$1")];
-    const foot = axis ? plot.getBoundingClientRect().top + scrollY + axis._offset + axis._length : 0;
+    const row = title && plot.rows[title.yref.split(" ")[0]];
+    const foot = row ? plot.getBoundingClientRect().top + scrollY + row.start : 0;
     window.scrollTo(0, foot < innerHeight ? 0 : foot - innerHeight / 2);
   });
 })();

@@ -28,11 +28,10 @@ _ZOOM = """async ([plot, from_s, to_s]) => {
   performance.clearResourceTimings();
   const start = performance.now();
   await new Promise(done => {
-    plot.on('plotly_afterplot', function drawn() {
-      if (plot.layout.xaxis.range[0] !== +from_s) return;
-      plot.removeListener('plotly_afterplot', drawn);
-      done();
-    });
+    const drawn = () => plot.layout.xaxis.range[0] === +from_s && done();
+    // The peer draws with plotly.
+    if (plot.on) plot.on('plotly_afterplot', drawn);
+    else plot.addEventListener('jouletrace:figure', drawn);
     jouletrace.change({from_s, to_s});
   });
   await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
@@ -43,7 +42,7 @@ _BYTES = "performance.getEntriesByType('resource').reduce((sum, r) => sum + r.tr
 _TIME_INPUT = """plot => {
   window.answers = [];
   for (const name of ['keydown', 'wheel']) addEventListener(name, ({timeStamp}) => {
-    const hasMoved = plot.hasAttribute('data-stretched');
+    const hasMoved = Boolean(plot.previewed);
     requestAnimationFrame(() => setTimeout(
       () => answers.push([performance.now() - timeStamp, hasMoved])));
   });

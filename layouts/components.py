@@ -33,21 +33,29 @@ def graph(
     stage: Stage = "first",
     tools: bool = True,
     below: Any = None,
+    is_painted: bool = False,
 ) -> html.Div:
-    """A card filled from View.figures, and hidden while the view has no such figure."""
+    """A card filled from View.figures, and hidden while the view has no such figure.
+
+    One that `is_painted` is drawn by assets/painter.js, which knows only the timeline's figures.
+    """
     buttons = [
         action("Reset zoom", "unzoom", figure=name),
         action("PNG", "image", "Save at 600 dpi", figure=name, format="png"),
         action("SVG", "image", "Save as vectors", figure=name, format="svg"),
     ]
-    heading = html.Header([html.H3(as_one_component(title)), html.Div(buttons, className="tools")])
-    plot = dcc.Graph(
-        id={"graph": name, "stage": stage},
-        figure=_NO_FIGURE,
-        config=_GRAPH_CONFIG,
-        responsive=True,
-        style={"height": "var(--plot-height)"},
-    )
+    saving = as_one_component(html.Div(buttons, className="tools"))
+    heading = html.Header([html.H3(as_one_component(title)), saving])
+    plot_id = {"graph": name, "stage": stage}
+    plot: Any
+    if is_painted:
+        props = {"id": plot_id, "figure": {"data": [], "layout": {}}}
+        plot = {"namespace": "jouletrace", "type": "Painted", "props": props}
+    else:
+        style = {"height": "var(--plot-height)"}
+        plot = dcc.Graph(
+            id=plot_id, figure=_NO_FIGURE, config=_GRAPH_CONFIG, responsive=True, style=style
+        )
     attributes: dict[str, Any] = {"data-figure": name}
     return html.Div(
         [heading, plot, below] if tools else [plot],

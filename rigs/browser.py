@@ -18,10 +18,13 @@ SETTLED = """() => {
   if (document.querySelector('body.busy, [data-dash-is-loading=true], .dash-graph--pending'))
     return false;
   return [...document.querySelectorAll('.figure')].every(
-    card => !card.offsetParent || card.querySelector('.js-plotly-plot')?._fullData?.length);
+    card => !card.offsetParent || card.querySelector('.painted canvas')?.rows
+      || card.querySelector('.js-plotly-plot')?._fullData?.length);
 }"""
 _PIXEL = """([plot, trace, x, y]) => {
   const box = plot.getBoundingClientRect();
+  if (plot.rows)
+    return [box.left + plot.x.toPx(x), box.top + plot.rows[plot.data[trace].yaxis].toPx(y)];
   const [xs, ys] = ['x', 'y'].map(
     name => plot._fullLayout[name + 'axis' + plot._fullData[trace][name + 'axis'].slice(1)]);
   return [box.left + xs._offset + xs.d2p(x), box.top + ys._offset + ys.d2p(y)];
@@ -119,12 +122,12 @@ class Tab:
         return self.settle()
 
     def plot(self, name):
-        return self.page.locator(f".figure[data-figure={name}] .js-plotly-plot")
+        return self.page.locator(f".figure[data-figure={name}] :is(.js-plotly-plot, .sheet canvas)")
 
     def traces(self, name):
         """What is drawn, with arrays as lists."""
         return self.plot(name).evaluate(
-            """plot => plot._fullData.map(trace => ({
+            """plot => (plot._fullData ?? plot.data).map(trace => ({
               ...Object.fromEntries(['name', 'meta', 'mode', 'type', 'xaxis', 'yaxis']
                 .map(key => [key, trace[key] ?? null])),
               ...Object.fromEntries(['x', 'y', 'customdata'].map(key => [key,

@@ -37,7 +37,7 @@ def decision_keys(lane: Lane, found: list[Decisions]) -> list[str]:
 
 
 def decision_marks(lane: Lane, found: Decisions, row: int) -> Trace:
-    symbol, _, meaning = _LOOKS[found.kind]
+    symbol, character, meaning = _LOOKS[found.kind]
     meaning = "{} in this bucket" if found.are_counts else meaning
     where = "all cores" if found.cpu == NO_CPU else f"core {found.cpu}"
     trace = dots(found.t_ns, np.full(len(found.t_ns), row), lane.colour, 8)
@@ -47,4 +47,5 @@ def decision_marks(lane: Lane, found: Decisions, row: int) -> Trace:
         where if np.isnan(value) else f"{where}, {meaning.format(number(value, 3))}"
         for value in found.values.tolist()
     ]
-    return trace | {"meta": {"mark": kinds.DECISIONS[found.kind], "texts": texts, "run": lane.name}}
+    about = {"mark": kinds.DECISIONS[found.kind], "texts": texts, "run": lane.name}
+    return trace | {"meta": about | {"character": character}}

@@ -38,8 +38,8 @@ def body() -> list[Any]:
     ]
     jumps = [slot("longest", stage="late"), slot("largest", stage="late")]
     return [
-        graph("overview", class_name="overview", stage="late", tools=False),
-        graph("tracks", html.Div(tools, className="tools"), "tracks"),
+        graph("overview", class_name="overview", stage="late", tools=False, is_painted=True),
+        graph("tracks", html.Div(tools, className="tools"), "tracks", is_painted=True),
         slot("totals"),
         graph("latency", "Latency", stage="late"),
         slot("thresholds", stage="late"),

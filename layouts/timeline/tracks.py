@@ -1,4 +1,4 @@
-"""The stacked tracks, on one time axis."""
+"""The stacked tracks, on one time axis. On the page, assets/painter.js draws them."""
 
 import math
 from dataclasses import dataclass, field
@@ -69,8 +69,6 @@ def tracks_figure(
             "fixedrange": True,
             "automargin": False,
             "visible": bool(row.traces),
-            # None can leave the figure, and plotly would measure each of them to find that out.
-            "ticklabeloverflow": "allow",
         }
         layout[f"yaxis{suffix(at)}"] = axis(domain=domain, anchor="x", **options | row.y_axis)
         title = figures.panel_title(at, row.title)

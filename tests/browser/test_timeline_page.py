@@ -1,5 +1,8 @@
+from urllib.parse import parse_qs
+
 import pytest
 
+from jouletrace.models.trace.tracks import TRACKS
 from tests.needs import command_rows, run_command
 from tests.outputs import csv_rows
 
@@ -60,57 +63,135 @@ def test_twenty_zooms_and_a_reset_across_workers_give_the_first_view(real, trace
         real.page.wait_for_timeout(100)
     from_s, to_s = window(real.settle())
     assert to_s - from_s == pytest.approx(133.87 / 2**11, rel=0.01)
-    assert real.plot("tracks").evaluate("plot => plot._fullLayout.xaxis.range") == [from_s, to_s]
+    assert real.plot("tracks").evaluate("plot => plot.layout.xaxis.range") == [from_s, to_s]
     real.page.keyboard.press("0")
     assert (real.settle().traces("tracks"), real.text(".totals")) == first_view
 
 
-# Answers wait in `held` until `release` is called.
-_HOLD_ANSWERS = """() => {
+# Requests wait in `held` until they are let go. `sent` has what each was for, and its address.
+_HOLD_REQUESTS = """() => {
   const send = window.fetch;
-  window.held = [];
-  window.release = () => ((window.fetch = send), held.forEach((go) => go()));
-  window.fetch = (...request) => String(request[0]).includes("_dash-update")
-    ? new Promise((go) => held.push(go)).then(() => send(...request)) : send(...request);
+  Object.assign(window, {held: [], sent: []});
+  window.release = () => ((window.fetch = (url, options) => (note(options), send(url, options))),
+    held.splice(0).forEach((go) => go()));
+  const note = (options) => options?.body && sent.push(JSON.parse(options.body).inputs[0]);
+  window.fetch = (url, options) => note(options)
+    ? new Promise((go) => held.push(go)).then(() => send(url, options)) : send(url, options);
 }"""
+_IS_INKED = """(canvas, [x, y]) => {
+  const { left, top } = canvas.getBoundingClientRect();
+  const [red, , blue, alpha] = canvas.getContext('2d').getImageData(x - left, y - top, 1, 1).data;
+  return alpha > 200 && blue - red > 100;
+}"""
+
+
+def painted_range(tab):
+    return tuple(tab.plot("tracks").evaluate("({x}) => [x.from, x.to]"))
 
 
 def test_pointing_names_the_dot_and_keys_are_answered_before_the_server_is(real, traced):
     real.open(f"/timeline?run={traced['many_cores']}&from_s=72.2&to_s=72.4")
     received = real.traces("tracks")[2]
-    time_s = received["x"][at := received["y"].index(20_634)]
+    time_s = received["x"][received["y"].index(20_634)]
     x, y = real.pixel("tracks", 2, time_s, 20_634)
     real.page.mouse.move(x - 2, y)
     assert "20,634" in real.text("#readout")
+    moved = real.pixel("tracks", 2, 72.3 + 2 * (time_s - 72.3), 20_634)
 
-    real.page.evaluate(_HOLD_ANSWERS)
+    def inked():
+        return [real.plot("tracks").evaluate(_IS_INKED, place) for place in ([x, y], moved)]
+
+    assert inked() == [True, False]
+    real.page.evaluate(_HOLD_REQUESTS)
     real.page.keyboard.press("w")
-    # The dot is where the new window puts it, on the axis that is still drawn for the old one.
-    stretched_x, _ = real.pixel("tracks", 2, 72.3 + 2 * (time_s - 72.3), 20_634)
-    dot = real.plot("tracks").locator(".xy3 .point").nth(at)
-    box = dot.bounding_box()
-    assert box["x"] + box["width"] / 2 == pytest.approx(stretched_x, abs=1) != x
-    real.page.wait_for_function("held.length")
-    before = real.page.evaluate("held.length")
-    real.page.evaluate(
-        """async () => {
-          for (let step = 0; step < 20; step++) {
-            document.dispatchEvent(new KeyboardEvent("keydown", { key: "d", repeat: true }));
-            await new Promise((done) => setTimeout(done, 10));
-          }
-        }"""
-    )
-    assert real.page.evaluate("held.length") == before and not dot.is_visible()
+    assert inked() == [False, True] and " in 200 ms" in real.text()
     real.page.evaluate("release()")
-    assert window(real.settle()) == (72.75, 72.85) and " in 100 ms" in real.text()
-    assert not real.plot("tracks").locator("[style*=translate], [style*=matrix]").count()
+    assert " in 100 ms" in real.settle().text() and inked() == [False, True]
+
+
+def test_a_held_key_has_one_request_on_its_way_and_ends_on_its_last_window(real, traced):
+    page = real.open(f"/timeline?run={traced['many_cores']}&from_s=72.2&to_s=72.3").page
+
+    def hold_key():
+        for _ in range(10):
+            page.keyboard.down("d")
+        page.wait_for_function("held.length")
+        assert page.evaluate("held.length") == 1
+
+    page.evaluate(_HOLD_REQUESTS)
+    hold_key()
+    assert painted_range(real) == window(real) == (72.45, 72.55)
+    # The answer to the first step arrives. It must not take the plot back there.
+    page.evaluate("held.pop()()")
+    page.wait_for_function("jouletrace.shown.facts.from_ns === 72_225_000_000")
+    assert painted_range(real) == (72.45, 72.55)
+    hold_key()
+    page.keyboard.up("d")
+    page.evaluate("release()")
+    assert window(real.settle()) == painted_range(real) == (72.7, 72.8)
+    assert real.plot("tracks").evaluate("plot => plot.layout.xaxis.range") == [72.7, 72.8]
+    asked = [
+        (each["id"], parse_qs(each["value"]["search"])["from_s"][0])
+        for each in page.evaluate("sent")
+    ]
+    views = [("request", from_s) for from_s in ("72.225", "72.45", "72.7")]
+    assert asked == [*views, ("details", "72.7")]
+
+
+# Plotly draws the canvas's figure at the canvas's size. For each of the two pictures, this gives
+# the number of coloured pixels, and how many of them the other lacks within three pixels.
+_AGAINST_PLOTLY = """async canvas => {
+  const { width, height } = canvas;
+  const layout = structuredClone(canvas.layout);
+  if (layout.showlegend) Object.assign(layout, {showlegend: false}).margin.t = 0;
+  // The titles and their keys are not on the canvas.
+  layout.annotations = [];
+  const data = canvas.data.map(({z, ...trace}) => z.length ? {z, ...trace} : trace);
+  const drawn = new Image();
+  drawn.src = await Plotly.toImage({data, layout}, {width, height});
+  await drawn.decode();
+  const masks = [canvas, drawn].map(picture => {
+    const context = new OffscreenCanvas(width, height).getContext('2d');
+    Object.assign(context, {fillStyle: '#fff'}).fillRect(0, 0, width, height);
+    context.drawImage(picture, 0, 0);
+    const { data } = context.getImageData(0, 0, width, height);
+    return Uint8Array.from({length: width * height}, (_, at) => {
+      const channels = data.subarray(4 * at, 4 * at + 3);
+      const isInside = at % width > layout.margin.l && at / width < height - layout.margin.b;
+      return isInside * (Math.max(...channels) - Math.min(...channels));
+    });
+  });
+  const steps = [-3, -2, -1, 0, 1, 2, 3];
+  const near = steps.flatMap(down => steps.map(across => down * width + across));
+  return masks.map((mask, own) => {
+    const inked = [...mask.keys()].filter(at => mask[at] > 60);
+    const isAlone = at => near.every(step => !(masks[1 - own][at + step] > mask[at] / 3));
+    return [inked.length, inked.filter(isAlone).length];
+  });
+}"""
+
+
+def assert_painted_as_plotly_draws(tab, *figures):
+    for figure in figures:
+        for inked, alone in tab.plot(figure).evaluate(_AGAINST_PLOTLY):
+            assert inked > 500 and alone <= inked / 500, (figure, tab.page.url)
+
+
+def test_the_screen_shows_what_a_saved_figure_does(real, traced):
+    run = f"/timeline?run={traced['many_cores']}"
+    assert_painted_as_plotly_draws(real.open(run), "tracks", "overview")
+    assert_painted_as_plotly_draws(real.open(f"{run}&from_s=72.2&to_s=72.4&at_s=72.3"), "tracks")
+    compared = f"/timeline?run={traced['linux_default']}&run={traced['linux_tuned']}"
+    assert_painted_as_plotly_draws(
+        real.open(compared + "".join(f"&track={name}" for name in TRACKS)), "tracks"
+    )
 
 
 def test_the_window_survives_a_change_of_tracks_and_an_added_run(real, traced):
     real.open(f"/timeline?run={traced['many_cores']}&from_s=0.1&to_s=10")
     real.choose("track", "Sleep-state entries").choose("cpu", "2")
     assert window(real) == (0.1, 10)
-    assert "Sleep-state entries  not measured" in real.plot("tracks").text_content()
+    assert "Sleep-state entries  not measured" in real.page.text_content(".tracks .titles")
     assert {row["cpu"] for row in real.csv_rows()} == {"2"}
     real.choose(
         "run",

@@ -89,7 +89,7 @@ def test_the_timeline_follows_drags_keys_and_typing(window, address):
     def width_s():
         return float(window.parameters["to_s"][0]) - float(window.parameters["from_s"][0])
 
-    window.open(f"{address}/timeline").drag(".tracks .js-plotly-plot", (-100, -150), (100, -150))
+    window.open(f"{address}/timeline").drag(".tracks canvas", (-100, -150), (100, -150))
     dragged_s = width_s()
     assert window.press("w") and width_s() == pytest.approx(dragged_s / 2, rel=0.01)
     window.fill("[data-control=from_s] input", f"0.001{Keys.TAB}")
