@@ -14,14 +14,13 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.measure import p95, report
 from benchmarks.stores import trace_store
+from jouletrace.models.arrays import Array
 from jouletrace.models.parsing import ns_to_seconds
 from rigs.browser import CHROMIUM, QUIET_FLAGS, Tab
 from rigs.servers import COMMAND, serving
 
 _SHARES = (0.9, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _ROUNDS = 5
-_KEY_REPEAT_S = 1 / 30
-_HELD_STEPS = 60
 
 # From the change of address until the frame after the new window is drawn.
 _ZOOM = """async ([plot, from_s, to_s]) => {
@@ -81,6 +80,19 @@ def _answers_ms(tab: Any, count: int) -> list[float]:
     return [wait_ms for wait_ms, _ in answers]
 
 
+def _report_presses(tab: Any, what: str, gaps_s: Array) -> None:
+    """Playwright waits for each key to be handled, which a keyboard does not. So each key bears
+    the time at which it was due, and any delay counts against the page.
+    """
+    session = tab.context.new_cdp_session(tab.page)
+    for due_s in (time.time() + np.cumsum(gaps_s)).tolist():
+        time.sleep(max(0, due_s - time.time()))
+        session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": "d", "timestamp": due_s})
+    waits_ms = _answers_ms(tab, len(gaps_s))
+    report(f"{what}, median", statistics.median(waits_ms), "ms", at_most=50)
+    report(f"{what}, p95", p95(waits_ms), "ms")
+
+
 def _report_input(tab: Any) -> None:
     tab.open("/timeline?run=50m&from_s=1&to_s=1.1").page.mouse.move(700, 400)
     tab.plot("tracks").evaluate(_TIME_INPUT)
@@ -95,17 +107,10 @@ def _report_input(tab: Any) -> None:
         tab.settle()
     waits_ms = _answers_ms(tab, len(turns_px))
     report("The wheel to the moved plot, p95", p95(waits_ms), "ms", at_most=50)
-
-    # Playwright waits for each key to be handled, which a keyboard does not. So each bears the time
-    # at which it was due, and any delay counts against the page.
-    session, start_s = tab.context.new_cdp_session(tab.page), time.time()
-    for step in range(_HELD_STEPS):
-        due_s = start_s + step * _KEY_REPEAT_S
-        time.sleep(max(0, due_s - time.time()))
-        session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": "d", "timestamp": due_s})
-    waits_ms = _answers_ms(tab, _HELD_STEPS)
-    report("A key held for 2 s, each step, median", statistics.median(waits_ms), "ms", at_most=50)
-    report("A key held for 2 s, each step, p95", p95(waits_ms), "ms")
+    _report_presses(tab, "Each step of a key held for 2 s", np.full(60, 1 / 30))
+    # Some of these meet plotly as it draws the histograms of the window before.
+    gaps_s = np.random.default_rng(0).uniform(0.1, 0.6, 30)
+    _report_presses(tab, "A key tapped every 0.1 to 0.6 s", gaps_s)
 
 
 def main() -> None:

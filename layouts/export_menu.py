@@ -17,7 +17,7 @@ _SWITCHES = {
 
 def export_button() -> Any:
     attributes = {"className": "button", "popovertarget": "export-menu"}
-    return as_one_component(element("button", "Export…", **attributes))
+    return element("button", "Export…", **attributes)
 
 
 def export_menu() -> Any:

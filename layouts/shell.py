@@ -36,7 +36,14 @@ def root(pages: Sequence[tuple[str, str, str]]) -> html.Div:
     toast = html.Div(id="toast", role="status")
     overlays = [toast, html.Div(id="meaning", role="tooltip"), as_one_component(help_dialog())]
     return html.Div(
-        [bar, html.Div(id="page"), *overlays, export_menu(), dcc.Store(id="path")], id="root"
+        [
+            as_one_component(bar),
+            html.Div(id="page"),
+            *overlays,
+            export_menu(),
+            dcc.Store(id="path"),
+        ],
+        id="root",
     )
 
 

@@ -44,11 +44,11 @@ def _tree(node: Any, known: set[Term] | None) -> Any:
     if isinstance(node, str) and known is not None:
         return _explained(node, known)
     if isinstance(node, Component):
-        described = node.to_plotly_json()
-        props = described["props"]
-        if described["namespace"] != "dash_html_components" or "id" in props:
+        # `to_plotly_json` gives the same, but takes most of the time of a page's tables.
+        props = {k: v for k, v in vars(node).items() if not k.startswith(("_", "available_"))}
+        if not type(node).__module__.startswith("dash.html.") or "id" in props:
             raise _NeedsDashError
-        node = element(described["type"].lower(), props.pop("children", None), **props)
+        node = element(type(node).__name__.lower(), props.pop("children", None), **props)
     if not isinstance(node, dict) or "tag" not in node:
         return node
     is_literal = node["tag"] in _LITERAL_TAGS or node["attributes"].get("className") == "swatch"

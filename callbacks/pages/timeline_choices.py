@@ -79,7 +79,15 @@ def _listed(catalog: Catalog, filters: Filters, search: str = "") -> tuple[dict[
 
 
 def _read_filters(catalog: Catalog, link: Link) -> tuple[list[Reading[Any]], Filters]:
-    traced = _traced(catalog)
+    """A zoom leaves the filters as they were, and so need not read them again."""
+    return _filters_of(catalog, tuple((n, tuple(link[n])) for n in (*FILTER_NAMES, "where")))
+
+
+@lru_cache(maxsize=32)
+def _filters_of(
+    catalog: Catalog, given: tuple[tuple[str, tuple[str, ...]], ...]
+) -> tuple[list[Reading[Any]], Filters]:
+    traced, link = _traced(catalog), Link(dict(given))
     menus = [link.choose_many(name, values) for name, values in traced.menus.items()]
     # They only narrow the list of runs, and may have come along from a page with other runs.
     menus = [replace(menu, notices=()) for menu in (*menus, read_where(traced.runs, link))]

@@ -9,7 +9,6 @@ from jouletrace.layouts.timeline.steps import step_line
 from jouletrace.layouts.timeline.tracks import MARGIN, time_axis
 from jouletrace.models.arrays import Array
 from jouletrace.models.labels import number
-from jouletrace.models.trace.cells import across_lanes
 from jouletrace.models.trace.distributions import bin_edges
 from jouletrace.models.trace.window import Window
 
@@ -18,7 +17,7 @@ def overview_figure(colours: list[str], overviews: list[Window]) -> Figure:
     """Events over the whole of each run. The page's script marks the window on it."""
     traces = []
     for colour, whole in zip(colours, overviews, strict=True):
-        counts = whole.on_grid(across_lanes(whole.cells["events"], whole.width_ns), "rows", 0)
+        counts = whole.on_grid(whole.all_cores, "rows", 0)
         fill = {"fill": "tozeroy", "fillcolor": translucent(colour, 0.25)}
         traces.append(step_line(whole.edges_ns, counts, {"color": colour, "width": 0.8}) | fill)
     return figures.figure(

@@ -125,10 +125,9 @@ def _rows(lanes: list[Lane], track: Track) -> list[_Row]:
     having = [lane for lane in lanes if track.has_data(lane.window)]
     if not having:
         return [_Row(_title(track.label, "not measured"), height_px=2)]
-    if track.name == "cores":
-        return [_heat_row(lane, track, lane.name * (len(lanes) > 1)) for lane in lanes]
-    if track.name == "decisions":
-        return [_decision_row(lane, track, lane.name * (len(lanes) > 1)) for lane in having]
+    if track.name in ("cores", "decisions"):
+        own_row = _heat_row if track.name == "cores" else _decision_row
+        return [own_row(lane, track, lane.name if len(lanes) > 1 else "") for lane in having]
     row = _values_row(lanes, track)
     lacking = [text(lane.name) for lane in lanes if not track.has_data(lane.window)]
     remark = f"not measured for {', '.join(lacking)}" if lacking else ""

@@ -7,7 +7,7 @@ import numpy as np
 from jouletrace.models.arrays import Array, Columns
 from jouletrace.models.metrics import SLEEP_STATES
 from jouletrace.models.trace import policy_tracks
-from jouletrace.models.trace.cells import across_lanes, merge
+from jouletrace.models.trace.cells import merge
 from jouletrace.models.trace.series import ENERGY, NS_PER_S, concatenate, divide, run_starts, select
 from jouletrace.models.trace.sharing import Sharing
 from jouletrace.models.trace.window import Window, interrupts_in
@@ -30,12 +30,8 @@ class Curve:
     is_running_total: bool = False
 
 
-def _all_cores(window: Window) -> Columns:
-    return across_lanes(window.cells["events"], window.width_ns)
-
-
 def event_counts(window: Window) -> list[Curve]:
-    cells = _all_cores(window)
+    cells = window.all_cores
     counted = cells | {"interrupts": interrupts_in(cells)} if cells else {}
     curves = [Curve(window.on_grid(counted, "interrupts", 0))]
     if "polls" in window.measured:
@@ -44,11 +40,11 @@ def event_counts(window: Window) -> list[Curve]:
 
 
 def event_sums(name: str, window: Window) -> list[Curve]:
-    return [Curve(window.on_grid(_all_cores(window), name, 0))]
+    return [Curve(window.on_grid(window.all_cores, name, 0))]
 
 
 def event_means(name: str, scale: float, window: Window) -> list[Curve]:
-    cells = _all_cores(window)
+    cells = window.all_cores
     counts = window.on_grid(cells, "gaps" if name == "gap_ns" else "rows", 0)
     low, high = (window.on_grid(cells, f"{name}_{bound}") / scale for bound in ("min", "max"))
     return [Curve(divide(window.on_grid(cells, name), counts) / scale, low, high)]
@@ -157,7 +153,7 @@ def running_energy(window: Window) -> list[Curve]:
 
 
 def napi_modes(window: Window) -> list[Curve]:
-    cells = _all_cores(window)
+    cells = window.all_cores
     return [
         Curve(window.on_grid(cells, "first_poll_packets", 0), name="interrupt mode"),
         Curve(window.on_grid(cells, "later_poll_packets", 0), name="polling mode"),

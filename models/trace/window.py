@@ -1,11 +1,13 @@
 """One time window of one trace: its buckets and its exact totals."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from jouletrace.models.arrays import Array, Columns
+from jouletrace.models.trace.cells import across_lanes
 from jouletrace.models.trace.marks import Markers
 from jouletrace.models.trace.series import COUNTERS, EVENTS, NS_PER_S, TRAFFIC, divide, length
 
@@ -46,6 +48,11 @@ class Window:
     @property
     def edges_ns(self) -> Array:
         return np.concatenate([[self.from_ns], self.grid_ns[1:], [self.to_ns]])
+
+    @cached_property
+    def all_cores(self) -> Columns:
+        """The cells of events, with one for each bucket."""
+        return across_lanes(self.cells["events"], self.width_ns)
 
     def bucket_of(self, cells: Columns) -> Array:
         return cells["t_ns"] // self.width_ns - self.from_ns // self.width_ns
