@@ -155,16 +155,16 @@ _AGAINST_PLOTLY = """async canvas => {
     Object.assign(context, {fillStyle: '#fff'}).fillRect(0, 0, width, height);
     context.drawImage(picture, 0, 0);
     const { data } = context.getImageData(0, 0, width, height);
-    return Uint8Array.from({length: width * height}, (_, at) => {
-      const channels = data.subarray(4 * at, 4 * at + 3);
-      const isInside = at % width > layout.margin.l && at / width < height - layout.margin.b;
-      return isInside * (Math.max(...channels) - Math.min(...channels));
+    return new Uint8Array(width * height).map((_, at) => {
+      const red = data[4 * at], green = data[4 * at + 1], blue = data[4 * at + 2];
+      return Math.max(red, green, blue) - Math.min(red, green, blue);
     });
   });
   const steps = [-3, -2, -1, 0, 1, 2, 3];
   const near = steps.flatMap(down => steps.map(across => down * width + across));
   return masks.map((mask, own) => {
-    const inked = [...mask.keys()].filter(at => mask[at] > 60);
+    const inked = [];
+    mask.forEach((colourfulness, at) => colourfulness > 60 && inked.push(at));
     const isAlone = at => near.every(step => !(masks[1 - own][at + step] > mask[at] / 3));
     return [inked.length, inked.filter(isAlone).length];
   });
