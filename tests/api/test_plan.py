@@ -116,6 +116,7 @@ def test_between_loads_measurements_are_borrowed_and_the_model_does_better(plan)
 def test_every_step_of_a_long_curve_truly_holds_its_headroom(plan):
     day = dict.fromkeys(range(100_000, 340_000, 10_000), 1)
     rows = part(plan(day, headroom_pct=20, sla_us=300), "schedule")
+    assert list(rows.index) == list(day)
     assert all(truth(r.itr_us, r.dvfs_ghz, r.Index * 1.2)[0] <= 300 for r in rows.itertuples())
     best = sum(least_kwh({load: 1}, 300, 1.2) for load in day)
     borrowed = part(plan(day, headroom_pct=20, sla_us=300, measured_only=True), "schedule")

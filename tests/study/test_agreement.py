@@ -51,8 +51,11 @@ def test_explore_marks_the_settings_that_win_on_fronts(catalog, workload, goal):
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_explore_names_each_sweeps_best_with_the_cautions_of_fronts(catalog, workload):
     asked = {"campaign": "paper", "workload": workload}
-    for system in on_fronts(catalog, asked)[0].points.system.unique():
+    systems = on_fronts(catalog, asked)[0].points.system.unique()
+    assert len(systems)
+    for system in systems:
         pareto, panels = on_fronts(catalog, asked | {"system": system})
+        assert panels
         for panel in panels:
             sweep = asked | {"system": system, "load": panel.load, "plot": "parallel"}
             pieces, remarks = explore(catalog, ExploreQuestion.parse(sweep)).headline()
@@ -73,6 +76,7 @@ def test_explore_names_each_sweeps_best_with_the_cautions_of_fronts(catalog, wor
 def test_tune_is_after_each_sweeps_best_with_the_cautions_of_fronts(catalog, workload, goal):
     asked = {"campaign": "paper", "workload": workload, **goal}
     found = replays(catalog, TuneQuestion.parse(asked)).landscapes
+    assert found
     for system in {landscape.system for landscape in found}:
         panels = {panel.load: panel for panel in on_fronts(catalog, asked | {"system": system})[1]}
         for landscape in (each for each in found if each.system == system):

@@ -194,7 +194,7 @@ def test_a_baseline_that_misses_the_sla_is_marked_wherever_it_shows(catalog):
     view, said = page(catalog, "sla_us=100"), "baseline misses the SLA"
     found = cards(view)
     assert said in words(view.parts["headline"][0]) and "Misses the SLA" in found.pop("os_default")
-    assert all(said in card for card in found.values())
+    assert found and all(said in card for card in found.values())
     assert any(label.endswith("misses the SLA") for label in labels(view.figures["fronts"]))
     assert words(view.parts["loads"]).count(said) == 2
     rows = map(words, find(page(catalog, "sla_us=100", "late").parts["best"], "Tr"))

@@ -128,7 +128,9 @@ def test_an_answer_is_simulated_unless_shown_not_to_be(
 def test_a_mistake_leaves_the_examples_and_the_true_schema_at_hand(catalog, queries_in_process):
     view = rendered(PAGE, catalog, search("SELECT jules FROM samples"))
     assert view.facts["failed"] and "jules" in words(view) and view.parts["examples"]
-    for table, columns in scope(catalog, Filters()).tables.columns().items():
+    tables = scope(catalog, Filters()).tables.columns()
+    assert {"runs", "events", "samples"} <= tables.keys()
+    for table, columns in tables.items():
         described = exported(PAGE, catalog, search(f"DESCRIBE {table}"))
         assert list(zip(described.column_name, described.column_type, strict=True)) == [
             *columns.items()

@@ -70,6 +70,7 @@ def test_a_number_typed_as_the_grid_shows_it_finds_its_run(tmp_path):
     catalog = Catalog(Store(tmp_path / "store"))
     grid = rendered(PAGE, catalog, "").facts
     at = [column["name"] for column in grid["columns"]].index("energy_j")
+    assert len(grid["rows"]) == len(energies_j)
     for row in grid["rows"]:
         assert listed(catalog, f"filter=energy_j:{row['cells'][at]}") == [row["id"]]
     assert listed(catalog, "filter=energy_j:4.46153") == ["r0"]

@@ -21,7 +21,9 @@ def true_results(loop, settings):
 @pytest.mark.parametrize("loop", LOOPS)
 def test_untried_settings_are_predicted_in_a_runs_units(loop):
     data, expected = observed(loop), true_results(loop, UNTRIED)
-    for fit in fit_models(data, ["timeline", "extended", "corrected"]).values():
+    fits = fit_models(data, ["timeline", "extended", "corrected"])
+    assert len(fits) == 3
+    for fit in fits.values():
         rows = predict(fit, *np.transpose(UNTRIED))
         for name in (data.time_metric, "energy_j"):
             assert rows[name].tolist() == pytest.approx(expected[name].tolist(), rel=0.02)
@@ -144,4 +146,5 @@ def test_measuring_what_a_small_sweep_asks_for_makes_it_fit(delays_us, frequenci
     assert shortfall(data).count("GHz") == len(more)
     grown = observe(sweep_of(pd.concat([table, *more], ignore_index=True)))
     assert shortfall(grown) is None
-    assert all(np.isfinite(score.energy_error_pct) for score in cross_validate(grown).values())
+    scores = cross_validate(grown).values()
+    assert scores and all(np.isfinite(score.energy_error_pct) for score in scores)

@@ -78,6 +78,7 @@ def test_each_window_has_its_share_and_neighbours_add_up(catalog, times_ns, cpus
 @pytest.mark.parametrize(("from_ns", "to_ns"), [(0, END_NS), (END_NS // 2, END_NS // 2 + 300_000)])
 def test_each_bucket_has_its_share_beside_the_stored_samples(catalog, from_ns, to_ns):
     rows = open_timeline(catalog, ["fast"], from_ns, to_ns, buckets=40).bucket_table()
+    assert rows.start_s.nunique() > 1 and rows.shared_energy_j.sum() > 0
     for (start_s, end_s), own in rows.groupby(["start_s", "end_s"]):
         limits = round(start_s * S), round(end_s * S)
         assert own.shared_energy_j.sum(min_count=1) == same(share(ROWS.energy, "energy_j", *limits))
