@@ -73,19 +73,20 @@ def list_runs(catalog: Catalog, question: RunsQuestion) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=2)
-def _overview(catalog: Catalog) -> tuple[pd.DataFrame, list[str]]:
-    return catalog.overview(), catalog.damage
+def _overview(catalog: Catalog) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
+    counts = catalog.overview()
+    return counts[counts.runs > 0], system_colours(counts.system), catalog.damage
 
 
 def overview(catalog: Catalog) -> pd.DataFrame:
     """Count the usable runs of each campaign, workload and system that has any."""
-    counts, damage = _overview(catalog)
+    counts, _, damage = _overview(catalog)
     catalog.note_damage(damage)
-    return counts[counts.runs > 0]
+    return counts.copy(deep=False)
 
 
 def colours(catalog: Catalog) -> dict[str, str]:
-    return system_colours(_overview(catalog)[0].system)
+    return dict(_overview(catalog)[1])
 
 
 def default_workload(counts: pd.DataFrame) -> tuple[str, str]:
@@ -140,7 +141,7 @@ def workloads(
     if len(names["campaign"]) == len(names["workload"]) == 1:
         # As on every page. The overview is at hand, where a query would read the store again.
         counts, [campaign], [name] = overview(catalog), names["campaign"], names["workload"]
-        if ((counts.campaign == campaign) & (counts.workload == name)).any():
+        if (campaign, name) in zip(counts.campaign.tolist(), counts.workload.tolist(), strict=True):
             found = [{"campaign": campaign, "workload": name}]
     else:
         condition, parameters = question.filters.sql(catalog.columns())
@@ -155,12 +156,18 @@ def workloads(
 def shown_first(catalog: Catalog, found: Sequence[Workload]) -> tuple[int, list[str]]:
     """Say which of several workloads a page would open on, with a remark if there are several."""
     names = [(workload.campaign, workload.name) for workload in found]
+    first, remarks = first_among(catalog, names)
+    return names.index(first), remarks
+
+
+def first_among(
+    catalog: Catalog, names: Sequence[tuple[str, str]]
+) -> tuple[tuple[str, str], list[str]]:
+    """Do the same for workloads that are named by their campaign and their name."""
     counts = overview(catalog)
     counts = counts[[pair in names for pair in zip(counts.campaign, counts.workload, strict=True)]]
-    first = names.index(default_workload(counts))
+    first = default_workload(counts)
     if len(set(names)) == 1:
         return first, []
-    remark = (
-        f"this is {found[first].title}; the rows hold all {len(set(names))} workloads that match"
-    )
-    return first, [remark]
+    whole = f"the rows hold all {len(set(names))} workloads that match"
+    return first, [f"this is {' / '.join(first)}; {whole}"]

@@ -139,4 +139,4 @@ def nearest_traces(catalog: Catalog, chosen: pd.DataFrame) -> pd.DataFrame:
     """List the traced runs most like the first of these; none if any of these has a trace."""
     if not len(chosen) or chosen.has_trace.any():
         return chosen.iloc[:0]
-    return nearest(catalog.runs(where="has_trace"), chosen.iloc[0], _NEAREST_TRACES)
+    return nearest(catalog.frame("WHERE has_trace", scope=None), chosen.iloc[0], _NEAREST_TRACES)

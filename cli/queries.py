@@ -40,15 +40,14 @@ def pareto(
     form: FormatOption = Format.table,
 ) -> None:
     """Print each system's Pareto front, and say which setting is best."""
-    from jouletrace.api.pareto import fronts
+    from jouletrace.api.pareto import listing
     from jouletrace.cli.output import print_rows, remark
 
     question, catalog = question_of(context, ParetoQuestion), open_catalog(context)
-    answered = fronts(catalog, question, for_rows=True)
-    for line in answered.report():
+    listed = listing(catalog, question, every_point)
+    for line in listed.report:
         remark(line)
-    rows = answered.rows(every_point)
-    print_rows(rows, form, answered.brief(rows))
+    print_rows(listed.rows, form, listed.brief)
 
 
 @asks(TimelineQuestion)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from jouletrace.api.fit import predicted_fronts
-from jouletrace.api.pareto import drawing, fronts
+from jouletrace.api.pareto import drawing, fronts, listing
 from jouletrace.api.questions import FrontsView, ParetoQuestion
 from jouletrace.api.workloads import colours
 from jouletrace.callbacks import selection
@@ -21,6 +21,7 @@ from jouletrace.layouts.pareto.loads import focus_text, load_panels
 from jouletrace.layouts.pareto.marks import drawn_knobs
 from jouletrace.layouts.pareto.tables import best_tables, reach_card
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.models.errors import UserError
 from jouletrace.models.filters import column_named
 from jouletrace.models.pareto import answers
 from jouletrace.models.pareto.best import Panel
@@ -51,7 +52,8 @@ def _answered(catalog: Catalog, form: Form, every_goal: bool = False) -> tuple[P
     question = ParetoQuestion.of(form.values)
     answered = fronts(catalog, question, every_goal)
     if not answered.found:
-        answered.require_any(f"{_advice(catalog, question)}, or see the Runs page.")
+        advice = f"{_advice(catalog, question)}, or see the Runs page."
+        raise UserError(" ".join([*answered.gaps, advice]))
     return answered.found[0]
 
 
@@ -129,7 +131,7 @@ def _chosen_runs(pareto: Pareto, run_id: str | None) -> pd.DataFrame:
 
 
 def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
-    return [fronts(catalog, ParetoQuestion.of(form.values), for_rows=True).rows()]
+    return [listing(catalog, ParetoQuestion.of(form.values)).rows]
 
 
 PAGE = Page(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jouletrace.models.arrays import Mask
 from jouletrace.models.compare.intervals import Change, Means, Noise, change
 from jouletrace.models.compare.pairing import SINGLE, Pairing
 from jouletrace.models.compare.picked import Field, Pick, picked_change
@@ -38,11 +39,14 @@ class Bests:
     change: Change | None
 
 
-def _places(points: pd.DataFrame, keys: list[str]) -> dict[tuple[object, ...], list[int]]:
-    """List the points' positions by their values in these columns, in the order of those."""
+def _places(
+    points: pd.DataFrame, keys: list[str], among: Mask
+) -> dict[tuple[object, ...], list[int]]:
+    """List some points' positions by their values in these columns, in the order of those."""
     places: dict[tuple[object, ...], list[int]] = {}
-    for position, key in enumerate(points[keys].fillna(-math.inf).to_numpy().tolist()):
-        places.setdefault(tuple(key), []).append(position)
+    columns = [points[name].fillna(-math.inf).tolist() for name in keys]
+    for position in np.flatnonzero(among).tolist():
+        places.setdefault(tuple(column[position] for column in columns), []).append(position)
     return dict(sorted(places.items()))
 
 
@@ -53,19 +57,19 @@ def best_against_best(pairing: Pairing) -> list[Bests]:
         return []
     both = pd.concat(map(goal.narrowed, pairing.runs), ignore_index=True)
     settings = goal.settings(both[both[goal.cost].notna()])
-    is_a = settings.setting.isin(pairing.runs[0].setting)
-    a, b = settings[is_a], settings[~is_a]
+    is_a = settings.setting.isin(pairing.runs[0].setting).to_numpy()
     # Only settings for one job compete: at one load, and on one campaign's machine.
     keys: list[str] = [name for name in ("campaign", "load") if name in pairing.keys]
-    places_a, places_b = (_places(side, keys) for side in (a, b))
+    places_a, places_b = (_places(settings, keys, side) for side in (is_a, ~is_a))
     shared = [key for key in places_a if key in places_b]
     has_campaigns = len({key[0] for key in shared}) > 1 and keys[0] == "campaign" if keys else False
-    field, found = Field(workload.runs, goal.cost), []
+    field, columns, found = Field(workload.runs, goal.cost), as_arrays(settings, list(settings)), []
     for key in shared:
-        own_a, own_b = a.iloc[places_a[key]], b.iloc[places_b[key]]
+        members = np.array(places_a[key]), np.array(places_b[key])
+        own_a, own_b = (settings.iloc[own] for own in members)
         title = workload.load_label(own_a.load.iloc[0]) if "load" in keys else ""
         title = f"{title} in {key[0]}".removeprefix(" in ") if has_campaigns else title
-        first, second = (Ranking(as_arrays(own, list(own)), goal) for own in (own_a, own_b))
+        first, second = (Ranking(columns, goal, own) for own in members)
         winners = first.best, second.best
         picks = Pick.of(field, winners[0], own_a), Pick.of(field, winners[1], own_b)
         cost = picked_change(*picks) if all(point["can_win"] for point in winners) else None

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from jouletrace.models.arrays import Floats
+from jouletrace.models.arrays import Array, Floats
 from jouletrace.models.compare.intervals import Change, Means, Noise, change, pooled
 from jouletrace.models.pareto.points import Pareto, point_ids
 from jouletrace.models.runs import Run
@@ -34,15 +34,18 @@ class Field:
         return Means.of(values, numbers, int(numbers.max()) + 1)
 
     @cached_property
-    def _settings(self) -> pd.DataFrame:
-        return self.runs[["setting", "system", "load"]].drop_duplicates("setting")
+    def _settings(self) -> tuple[Array, Array, Floats]:
+        """Each setting's number, system and load, in the order of their first runs."""
+        numbers = self.runs.setting.to_numpy()
+        firsts = np.sort(np.unique(numbers, return_index=True)[1])
+        systems = np.asarray(self.runs.system.array.take(firsts))
+        return numbers[firsts], systems, self.runs.load.to_numpy()[firsts]
 
     def usual_noise(self, point: Run) -> Noise:
         """Pool the scatter of the point's system: at its load, if there is enough of it."""
-        settings = self._settings
-        numbers = settings.setting.to_numpy()
-        is_system = (settings.system == point["system"]).to_numpy()
-        near = self.means[numbers[is_system & (settings.load.to_numpy() == point["load"])]].noise()
+        numbers, systems, loads = self._settings
+        is_system = systems == point["system"]
+        near = self.means[numbers[is_system & (loads == point["load"])]].noise()
         return near if near.freedom >= _ENOUGH_FREEDOM else self.means[numbers[is_system]].noise()
 
 

@@ -90,8 +90,7 @@ class Plane:
         settings, workload = self.examples[0], self.pairing.workload
         for name in self.pairing.varying:
             label = knob(name).short_label if is_knob(name) else name
-            codes, texts = coded_levels(settings, name)
-            column = np.full(len(codes), np.nan)
+            column = np.full(len(settings), np.nan)
             if settings[name].dtype.kind in "fiu":
                 column = settings[name].to_numpy(float)
             numbers = np.unique(column[~np.isnan(column)])
@@ -101,6 +100,9 @@ class Plane:
                     words = workload.load_label(value).removeprefix("load ")
                 yield f"{label} {'is' if value == numbers[0] else '≤'} {words}", column <= value
                 yield f"{label} {'is' if value == numbers[-1] else '≥'} {words}", column >= value
+            if not np.isnan(column).any():
+                continue
+            codes, texts = coded_levels(settings, name)
             for code in np.unique(codes[np.isnan(column)])[:_MOST_CUTS]:
                 yield f"{label} is {texts[code]}", codes == code
                 yield f"{label} is not {texts[code]}", codes != code

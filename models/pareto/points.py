@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jouletrace.models.arrays import Columns, Mask
+from jouletrace.models.arrays import Array, Columns, Mask
 from jouletrace.models.filters import Filters, column_named
 from jouletrace.models.frames import matching, varying_knobs
 from jouletrace.models.goals import Goal, Ranking
@@ -159,8 +159,9 @@ def _points(runs: pd.DataFrame, goal: Goal, per: Per, every_metric: bool) -> pd.
         own = runs.drop(columns=about, errors="ignore")
         points = goal.judged(own.join(points.set_index("setting")[about], on="setting"))
     # Sorted so that rows come in the same order whatever the import order.
-    order = ["load", "system", *goal.axes, "setting", *(["run_id"] if per == "run" else [])]
-    points = points.dropna(subset=goal.cost).sort_values(order, ignore_index=True)
+    names = ["load", "system", *goal.axes, "setting", *(["run_id"] if per == "run" else [])]
+    order = np.lexsort([_sort_key(points[name]) for name in reversed(names)])
+    points = points.iloc[order[points[goal.cost].notna().to_numpy()[order]]].reset_index(drop=True)
     kinds = best_factors(goal) if every_metric else {"least_energy": (goal.cost,)}
     flagged = ("on_front", *(BEST if every_metric else kinds))
     flags = {name: np.zeros(len(points), dtype=bool) for name in flagged}
@@ -182,6 +183,11 @@ def _points(runs: pd.DataFrame, goal: Goal, per: Per, every_metric: bool) -> pd.
     is_placed = ~np.isnan(xs) | flags["least_energy"]
     points = points.assign(**flags)
     return points if is_placed.all() else points[is_placed].reset_index(drop=True)
+
+
+def _sort_key(values: pd.Series) -> Array:
+    is_numeric = values.dtype.kind in "fiu"
+    return np.asarray(values if is_numeric else pd.factorize(values, sort=True)[0])
 
 
 def best_factors(goal: Goal) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """Up to what load does a setting that wins at one load still hold the SLA?"""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,17 @@ def _is_higher(runs: pd.DataFrame, point: Run) -> Mask:
     return np.asarray(found)
 
 
+def _means_by_load(runs: pd.DataFrame, chosen: Mask, names: set[str]) -> dict[float, Run]:
+    loads = runs.load.to_numpy()[chosen]
+    means: dict[float, Run] = {load: {} for load in loads.tolist()}
+    for name in names:
+        values = runs[name].to_numpy(float)[chosen]
+        for load, results in means.items():
+            known = values[(loads == load) & ~np.isnan(values)]
+            results[name] = fmean(known) if len(known) else np.nan
+    return means
+
+
 def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
     """None unless the point can win, and its workload was measured at several request rates."""
     if not (workload.is_rate and point["can_win"]) or is_missing(point["load"]):
@@ -41,19 +53,18 @@ def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
     runs, failed = workload.runs, workload.failed
     if EXCLUSION in failed:
         failed = failed[failed[EXCLUSION].isna()]
-    runs = runs[list({*goal.metrics, "achieved_rps", "load"})][_is_higher(runs, point)]
-    means = runs.groupby("load").mean()
+    means = _means_by_load(runs, _is_higher(runs, point), {*goal.metrics, "achieved_rps"})
     failed_loads = failed.load[_is_higher(failed, point)] if len(failed) else ()
     held, verb = float(point["load"]), "holds the SLA" if goal.bounds else "keeps up"
 
     def fault(load: float) -> str | None:
         at = workload.load_label(load).removesuffix(" requests/s")
-        if load not in means.index:
+        if load not in means:
             return f"at {at} every run failed"
-        results = {"load": load, **means.loc[load]}
+        results = {"load": load, **means[load]}
         return None if goal.can_win(results) else f"at {at} it {goal.miss_words(results)}"
 
-    loads = sorted({*means.index, *failed_loads})
+    loads = sorted({*means, *failed_loads})
     for load in loads:
         if fault(load):
             # The first miss may be narrow, and the highest load shows how bad it gets.
