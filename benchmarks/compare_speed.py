@@ -26,7 +26,7 @@ def study_store() -> Store:
     return jouletrace.open(cached("study-paper", build))
 
 
-def _larger(study: Store) -> Store:
+def larger_store(study: Store) -> Store:
     """One more knob gives every workload ten times the settings, and so ten times the pairs."""
 
     def build(folder: Path) -> None:
@@ -50,7 +50,7 @@ def _questions(store: Store) -> dict[str, Callable[[], object]]:
     return found
 
 
-def _medians_ms(ask: Callable[[], object]) -> tuple[float, float]:
+def medians_ms(ask: Callable[[], object]) -> tuple[float, float]:
     """Give the wall time and the CPU time, with the workloads read afresh each time."""
     times = []
     for _ in range(4):
@@ -67,15 +67,15 @@ def main() -> None:
         report("Speed on the study: set JOULETRACE_STUDY_DATA", None)
         return
     study = study_store()
-    larger = _larger(study)
+    larger = larger_store(study)
     assert len(larger.runs()) == COPIES * len(study.runs())
     for (what, ask), ask_larger in zip(
         _questions(study).items(), _questions(larger).values(), strict=True
     ):
-        wall_ms, cpu_ms = _medians_ms(ask)
+        wall_ms, cpu_ms = medians_ms(ask)
         report(what, wall_ms, "ms", at_most=1000)
         report("  in CPU time", cpu_ms, "ms", at_most=1000)
-        growth = _medians_ms(ask_larger)[1] / cpu_ms
+        growth = medians_ms(ask_larger)[1] / cpu_ms
         report(f"  at {COPIES} times the size, in CPU time", growth, "×", at_most=COPIES)
-    peer_ms = _medians_ms(partial(study.pareto))[1]
+    peer_ms = medians_ms(partial(study.pareto))[1]
     report("Peer: pareto on all four workloads, CPU time", peer_ms, "ms")

@@ -1,18 +1,16 @@
 """The model across loads, and the plans made with it, at loads that are left out whole."""
 
 import os
-import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import jouletrace
-from benchmarks.measure import report, timed
+from benchmarks.measure import report
 from benchmarks.study import study_folder
 from jouletrace.api.fit import SharedFits
 from jouletrace.api.questions import FitQuestion
@@ -24,7 +22,7 @@ from jouletrace.models.fit.loads.families import Family, families
 from jouletrace.models.fit.loads.fitting import Fitter, left_out_loads
 from jouletrace.models.fit.sweeps import find_sweeps
 from jouletrace.models.frames import matching
-from jouletrace.models.plan.curves import LoadCurve, shaped
+from jouletrace.models.plan.curves import LoadCurve
 from jouletrace.models.plan.plans import Fleet, Request, make_plan
 from jouletrace.models.plan.strategies import NO_SETTING
 from jouletrace.models.workloads import Workload
@@ -128,17 +126,6 @@ def _plans(title: str, found: list[Workload], filters: Filters) -> None:
     )
 
 
-def _speed(store: Path) -> None:
-    curve = shaped("daily", 600_000)
-    path = store.with_name("day.csv")
-    pd.DataFrame({"load": curve.loads, "hours": curve.hours}).to_csv(path, index=False)
-    linux = partial(jouletrace.open(store).plan, workload="memcached", system="linux_tuned")
-    for title, measured_only in (("with the model", False), ("measured only", True)):
-        plan = partial(linux, load_curve=path, measured_only=measured_only)
-        cpu_ms = statistics.median(timed(plan).cpu_ms for _ in range(3))
-        report(f"plan of Linux memcached, {title}: CPU time", cpu_ms, "ms", at_most=1000)
-
-
 def main() -> None:
     if not (paper := study_folder() / "paper").is_dir():
         report("The study (set JOULETRACE_STUDY_DATA)", None)
@@ -157,4 +144,3 @@ def main() -> None:
             report("Flink (set JOULETRACE_OUTSIDE_DATA)", None)
         _plans("Plans at 135 W", found, uncapped)
         _plans("Plans over every cap", found, Filters())
-        _speed(store)

@@ -20,7 +20,7 @@ Values = SimpleNamespace
 # Takes the parameters, the delay in µs, and Δ.
 Formula = Callable[[Values, Numbers, Numbers], Numbers]
 
-_LEAST_LOG = -600
+_LEAST_LOG = -40
 # Just above order 1, a norm is flat in a part that is exactly 0, and a fit could never raise it.
 _LEAST_SHARE = 1e-7
 

@@ -23,6 +23,10 @@ LEAST_SETTINGS_OF_ONE_DELAY = 5
 _COLLAPSE_RATIO = 3
 _LEAST_COLLAPSED = 2
 _US_PER_UNIT = {"µs": 1, "ms": 1e3, "s": 1e6}
+_READ = (
+    *("itr_us", "dvfs_ghz", "load", "achieved_rps", "requests", "time_s", "energy_j"),
+    *("busy_fraction", "interrupts", "cores"),
+)
 _ARRAYS = ("itr_us", "dvfs_ghz", "time_us", "energy_j", "busy", "interrupts", "repeats")
 
 
@@ -104,10 +108,12 @@ class Observations:
     @property
     def collapsed(self) -> Mask:
         """The settings far slower than one at a lower frequency, beyond what a delay explains."""
+        if self.loop == "closed":
+            return np.zeros(len(self), dtype=bool)
         longer_us = self.itr_us[:, None] - self.itr_us
         is_lower = (self.dvfs_ghz[:, None] > self.dvfs_ghz) & (longer_us >= 0)
         is_worse = self.time_us[:, None] > _COLLAPSE_RATIO * (self.time_us + longer_us)
-        return np.asarray((is_lower & is_worse).any(axis=1) & (self.loop == "open"))
+        return np.asarray((is_lower & is_worse).any(axis=1))
 
     @property
     def is_throttled(self) -> bool:
@@ -148,7 +154,9 @@ def observe(sweep: Sweep) -> Observations:
     means = runs[["load"]].assign(
         achieved_rps=runs.achieved_rps.groupby(runs.setting).transform("mean")
     )
-    served = runs[goal.served_load(runs) & goal.served_load(means)]
+    # Runs have a hundred columns, and each would be copied at every step.
+    needed = dict.fromkeys([*_READ, *times, energy_metric(workload, goal) or "energy_j"])
+    served = runs[list(needed)][goal.served_load(runs) & goal.served_load(means)]
     tried = []
     for name in (*times, None):
         tried.append(_observe(sweep, served, name))

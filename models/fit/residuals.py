@@ -61,9 +61,9 @@ class _Pairs:
             for axis, length, is_rough in zip(self._axes, lengths, rough, strict=True):
                 distance, row_of, column_of = axis
                 correlation, slope = _matern(distance / length, is_rough)
-                covariance = covariance * correlation[:, column_of][row_of]
+                covariance = covariance * correlation.take(column_of, 1)[row_of]
                 if with_slopes:
-                    slopes.append(slope[:, column_of][row_of])
+                    slopes.append(slope.take(column_of, 1)[row_of])
             parts.append((covariance, slopes))
         return parts
 
@@ -73,9 +73,13 @@ class _Pairs:
 
 def invert(covariance: Floats) -> tuple[Floats, float]:
     """Give a covariance matrix's inverse, and half the log of its determinant."""
-    factor, _ = dpotrf(covariance, lower=True)
-    lower, _ = dpotri(factor, lower=True)
-    return lower + np.tril(lower, -1).T, float(np.log(np.diag(factor)).sum())
+    # The matrix is symmetric, and its transpose is already in LAPACK's order.
+    factor, _ = dpotrf(covariance.T, lower=True)
+    half_log_det = float(np.log(factor.diagonal()).sum())
+    lower, _ = dpotri(factor, lower=True, overwrite_c=True)
+    inverse = lower.T + lower
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse, half_log_det
 
 
 def _learn(places: Floats, values: Floats, noise_scale: Floats, start: Floats) -> Floats:
@@ -196,8 +200,11 @@ class ErrorModel:
         return float(np.interp(rank, np.arange(1, len(scores) + 1), scores) * shortfall)
 
     def _nearness(self, places: Floats) -> Floats:
-        squares = sum((places[:, None, axis] - self.places[:, axis]) ** 2 for axis in range(2))
-        return np.asarray(np.exp(-squares / _NEIGHBOURHOOD**2 / 2))
+        nearness = np.ones((len(places), len(self.places)))
+        for asked, own in zip(places.T, self.places.T, strict=True):
+            levels, level_of = np.unique(asked, return_inverse=True)
+            nearness *= np.exp(-(((levels[:, None] - own) / _NEIGHBOURHOOD) ** 2) / 2)[level_of]
+        return nearness
 
     def _usual_miss(self, nearness: Floats) -> Floats:
         misses = np.minimum(self.misses, _WORST_MISS * np.quantile(self.misses, 0.8))

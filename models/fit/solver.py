@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jouletrace.models.arrays import Floats
 from jouletrace.models.fit.forms import Parameter, Values
-from jouletrace.models.fit.terms import Numbers, Program, Recording, over_settings
+from jouletrace.models.fit.terms import Numbers, Program, Recording, over_settings, with_slopes
 
 Rows = NDArray[np.intp]
 
@@ -21,7 +21,7 @@ PRIOR_WIDTH = 0.35
 _DAMPINGS = np.array([0.03, 1.0, 30.0])
 _LEAST_DAMPING = 1e-8
 # Problems × settings that are stepped together. Their arrays then stay in the processor's cache.
-_CELLS_AT_ONCE = 12_000
+_CELLS_AT_ONCE = 32_000
 _WORST_COST = np.finfo(float).max
 
 
@@ -48,10 +48,12 @@ class Residuals:
         values |= {parameter.name: recording.parameter() for parameter in free}
         with np.errstate(all="ignore"):
             predicted = formula(Values(**values), *(recording.knob(k, settings) for k in knobs))
-            residuals = np.log(predicted) - recording.per_setting(np.log(target)[settings])
+            residuals = np.log(predicted / recording.per_setting(target[settings]))
+            with_slopes(residuals, (predicted, lambda: 1 / predicted))
             slopes = [over_settings(recording.slope(residuals, at)) for at in range(len(free))]
         self._alone = Program(recording.parameters, [residuals])
         self._with_slopes = Program(recording.parameters, [residuals, *slopes])
+        recording.close()
 
     def at(self, points: Floats, rows: Rows) -> Floats:
         """Take points (problems, trials, parameters) to residuals (problems, trials, settings)."""

@@ -27,7 +27,7 @@ _SLOPES: dict[np.ufunc, tuple[Callable[..., Numbers], ...]] = {
     np.multiply: (lambda y, a, b: b, lambda y, a, b: a),
     np.divide: (lambda y, a, b: 1 / b, lambda y, a, b: -y / b),
     np.power: (lambda y, a, b: b * a ** (b - 1), lambda y, a, b: y * np.log(a + _TINY)),
-    np.minimum: (lambda y, a, b: a < b, lambda y, a, b: a >= b),
+    np.minimum: (lambda y, a, b: np.sign(b - y), lambda y, a, b: 1 - np.sign(b - y)),
     np.square: (lambda y, a: 2 * a,),
     np.sqrt: (lambda y, a: 0.5 / y,),
     np.log: (lambda y, a: 1 / a,),
@@ -55,6 +55,11 @@ class Term(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, function: Any, method: Any, *arguments: Any, **_: Any) -> Numbers:
         return self.recording.apply(function, *arguments)
+
+    @property
+    def is_scratch(self) -> bool:
+        """Whether it is a full array of floats that is made anew at every step."""
+        return self.axis is _SETTINGS and bool(self.free) and self.function is not _positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +98,15 @@ class Recording:
     """The terms of one formula. An operation that is asked for twice is recorded once."""
 
     parameters: list[Term] = field(default_factory=list)
-    _made: dict[tuple[object, ...], Numbers] = field(default_factory=dict)
+    # With each result are its arguments, which keeps their ids from being used again.
+    _made: dict[object, tuple[Numbers, object]] = field(default_factory=dict)
+    _slopes: dict[tuple[int, int], Numbers] = field(default_factory=dict)
+
+    def close(self) -> None:
+        """Undo the terms' circular references, or their arrays would wait for the collector."""
+        for made, _ in self._made.values():
+            with_slopes(made)
+        self.parameters, self._made, self._slopes = [], {}, {}
 
     def parameter(self) -> Term:
         self.parameters.append(Term(self, None, free=frozenset([len(self.parameters)])))
@@ -144,10 +157,10 @@ class Recording:
             return 1.0
         if not term.slopes:
             raise NotImplementedError(f"_SLOPES has no entry for {term.function}")
-        if (key := (id(term), parameter)) not in self._made:
+        if (key := (id(term), parameter)) not in self._slopes:
             inner = [(self.slope(source, parameter), outer) for source, outer in term.slopes]
-            self._made[key] = sum(outer() * own for own, outer in inner if not is_number(own, 0))
-        return self._made[key]
+            self._slopes[key] = sum(outer() * own for own, outer in inner if not is_number(own, 0))
+        return self._slopes[key]
 
     def _known(self, value: Array, axis: _Axis | None) -> Numbers:
         is_uniform = value.dtype == float and (value == value.flat[0]).all()
@@ -161,7 +174,6 @@ class Recording:
             else:
                 values = (a.value if isinstance(a, Term) else a for a in arguments)
                 made = self._known(function(*values), axis)
-            # Holding the arguments keeps their ids from being used again.
             self._made[key] = made, arguments
         return self._made[key][0]
 
@@ -174,11 +186,11 @@ class Program:
         self._slots: list[Numbers] = [None] * len(parameters)
         self._slot_of = {id(term): at for at, term in enumerate(parameters)}
         self._per_problem: list[int] = []
+        self._scratch: set[int] = set()
         self._steps: list[tuple[Callable[..., Array], list[int], int, list[int]]] = []
         self._results = [self._place(result) for result in results]
-        # An array that is let go at once gives its memory to the next while it is still cached.
         last_use = {at: spent for _, arguments, _, spent in self._steps for at in arguments}
-        for at in last_use.keys() - self._results:
+        for at in sorted((last_use.keys() & self._scratch) - {*self._results}):
             last_use[at].append(at)
 
     def _place(self, term: Numbers) -> int:
@@ -188,6 +200,8 @@ class Program:
         if id(term) not in self._slot_of:
             arguments = [self._place(argument) for argument in term.arguments]
             at = self._slot_of[id(term)] = self._place(term.value)
+            if term.is_scratch:
+                self._scratch.add(at)
             if term.function:
                 self._steps.append((term.function, arguments, at, []))
             elif len(self._slots[at]) > 1:
@@ -201,7 +215,9 @@ class Program:
         for at in self._per_problem:
             slots[at] = slots[at][problems]
         for function, arguments, at, spent in self._steps:
-            slots[at] = function(*[slots[each] for each in arguments])
+            given = [slots[each] for each in arguments]
+            # An array that is done with takes the result, since it is still in the cache.
+            slots[at] = function(*given, out=slots[spent[0]]) if spent else function(*given)
             for each in spent:
                 slots[each] = None
         return [slots[at] for at in self._results]

@@ -77,7 +77,7 @@ def _correlations(first: Floats, second: Floats) -> Floats:
         columns, column_of = np.unique(second[axis], return_inverse=True)
         for part in np.flatnonzero(np.isfinite(lengths)):
             scaled = np.sqrt(3) * np.abs(rows[:, None] - columns) / lengths[part]
-            parts[part] *= ((1 + scaled) * np.exp(-scaled))[:, column_of][row_of]
+            parts[part] *= ((1 + scaled) * np.exp(-scaled)).take(column_of, 1)[row_of]
     return parts
 
 
@@ -165,10 +165,13 @@ class Surface:
         below, above = self._neighbours(points)
         own = self.points
         is_own = (points.itr_us[:, None] == own.itr_us) & (points.speed[:, None] == own.speed)
-        is_own &= (below[:, None] == own.load) | (above[:, None] == own.load)
+        asked, at = np.nonzero(is_own)
+        is_neighbour = (below[asked] == own.load[at]) | (above[asked] == own.load[at])
         gaps = np.where(above > below, above - below, np.inf)
-        nearness = 1 - np.abs(points.load[:, None] - own.load) / gaps[:, None]
-        return np.asarray((is_own * nearness * self.misses).max(axis=1))
+        nearness = 1 - np.abs(points.load[asked] - own.load[at]) / gaps[asked]
+        misses = np.zeros(len(points))
+        np.maximum.at(misses, asked, is_neighbour * nearness * self.misses[at])
+        return misses
 
 
 def fit_surface(form: LoadForm, points: Points, measured: Floats) -> Surface:
