@@ -42,19 +42,20 @@ class Selection:
     # Whether naming nothing means every run. Otherwise it is taken for a slip.
     allows_all: bool = False
 
-    def run_ids(self, catalog: Catalog, verb: str, participle: str) -> set[str]:
+    def run_ids(self, catalog: Catalog, verb: str, participle: str) -> list[str]:
         filters = checked(catalog, self.question).filters
         if not (self.named or filters or self.allows_all):
             every = ", or give --all" if verb == "change" else ""
             raise UserError(
                 f"Name the runs to {verb}, by id or with a filter such as --campaign{every}."
             )
-        matching = set(catalog.runs(filters).run_id)
-        if unknown := [name for name in self.named if name not in matching]:
+        matching = catalog.run_ids(filters, among=self.named)
+        found = set(matching if self.named else ())
+        if unknown := [name for name in self.named if name not in found]:
             raise UserError(f"No run {unknown[0]!r} matches; nothing was {participle}.")
         if not matching:
             raise UserError(f"No run matches; nothing was {participle}.")
-        return set(self.named or matching)
+        return matching
 
     def __str__(self) -> str:
         words = list(self.named[:_IDS_LOGGED])
@@ -199,7 +200,7 @@ def exclude(store: Store, chosen: Selection, reason: str | None) -> Outcome:
             quality.add_note(marked, _exclusion_note(reason), "failed")
         return {EXCLUSION: reason, "status": marked["status"], "notes": marked.get("notes")}
 
-    def select(catalog: Catalog) -> set[str]:
+    def select(catalog: Catalog) -> list[str]:
         return chosen.run_ids(catalog, "exclude", "changed")
 
     check_writable(store)

@@ -22,12 +22,12 @@ def runs(
     context: typer.Context, store: StoreOption = None, form: FormatOption = Format.table
 ) -> None:
     """List runs, failed ones included."""
-    from jouletrace.api.workloads import list_runs, run_columns
+    from jouletrace.api.runs import stream_runs
     from jouletrace.cli.output import print_rows
 
-    question = question_of(context, RunsQuestion)
-    found = list_runs(open_catalog(context), question)
-    print_rows(found, form, [*run_columns(found), "has_trace"])
+    question, is_brief = question_of(context, RunsQuestion), form is Format.table
+    frames, brief = stream_runs(open_catalog(context), question, is_brief)
+    print_rows(frames, form, () if is_brief else brief)
 
 
 @asks(ParetoQuestion)

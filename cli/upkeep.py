@@ -101,12 +101,15 @@ def remove(
     """Remove runs by id or by filter. Their files go at a later compact."""
     from jouletrace.cli.output import remark, warn
     from jouletrace.loaders.store import upkeep
+    from jouletrace.loaders.store.database import disconnect
 
     catalog, chosen = open_catalog(context), _selection(context, run_id)
     doomed = chosen.run_ids(catalog, "remove", "removed")
     if dry_run:
         remark(f"Would remove {count(len(doomed), 'run')}.")
     else:
+        # DuckDB's copy of a wide catalog's footers takes as much memory as the rewriting does.
+        disconnect()
         remark(f"Removed {count(upkeep.remove(catalog.store, doomed, str(chosen), warn), 'run')}.")
 
 

@@ -40,6 +40,15 @@ def write_durably(path: Location, content: bytes) -> None:
         sync(path)
 
 
+def move_durably(file: Path, path: Location) -> None:
+    """Put a finished file in its place, on the same file system or in S3."""
+    if isinstance(path, Path):
+        sync(file)
+        file.rename(path)
+    else:
+        path.upload(file)
+
+
 def with_contents(path: Location) -> list[Location]:
     """A file, or a folder and all that is in it. In S3 there are only the files."""
     if isinstance(path, Path):

@@ -74,11 +74,17 @@ def loop_of(runs: pd.DataFrame) -> Loop:
     return "open" if load.count() > 2 and not requests.count() else "closed"
 
 
-def cut_short_sql(source: str, columns: Collection[str], knobs: Iterable[str] = ()) -> str:
+def cut_short_sql(
+    source: str,
+    columns: Collection[str],
+    knobs: Iterable[str] = (),
+    share: tuple[int, int] = (0, 1),
+) -> str:
     """Select the ids of runs that did less work than a sound repeat of the same length.
 
     An open loop's repeats get the same work in the same time. A closed loop's may poll more.
-    `knobs` are further columns that tell settings apart.
+    `knobs` are further columns that tell settings apart. A `share` (i, n) looks only at the ith of
+    n parts of the settings, which takes less memory.
     """
     keys = list(map(identifier, dict.fromkeys([*setting_fields(columns), *knobs])))
     is_repeat = " AND ".join(f"run.{key} IS NOT DISTINCT FROM sound.{key}" for key in keys)
@@ -86,7 +92,8 @@ def cut_short_sql(source: str, columns: Collection[str], knobs: Iterable[str] = 
         WITH usable AS NOT MATERIALIZED (FROM {source} WHERE status <> 'failed')
         SELECT run.run_id FROM usable AS run
         JOIN (SELECT {", ".join(keys)}, max(instructions) AS most_, max(time_s) AS longest_
-              FROM usable WHERE status = 'ok' AND instructions > 0 GROUP BY ALL
+              FROM usable WHERE status = 'ok' AND instructions > 0
+                AND hash({", ".join(keys)}) % {share[1]} = {share[0]} GROUP BY ALL
              ) AS sound ON {is_repeat}
         WHERE run.instructions < {1 - TOLERANCE} * most_
           AND (run.time_s < {1 - TOLERANCE} * longest_) IS NOT TRUE

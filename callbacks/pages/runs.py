@@ -173,9 +173,9 @@ def _imports(catalog: Catalog, form: Form) -> View:
     return view
 
 
-def _table(catalog: Catalog, form: Form) -> list[pd.DataFrame]:
-    rows = RunList(catalog, _condition(form), form["sort"]).frame()
-    return [for_paper(rows, run_columns(rows))]
+def _table(catalog: Catalog, form: Form) -> Iterator[pd.DataFrame]:
+    frames = RunList(catalog, _condition(form), form["sort"]).frames()
+    return (for_paper(rows, run_columns(rows)) for rows in frames)
 
 
 PAGE = Page(

@@ -1,19 +1,23 @@
 """Query one generation of the catalog, through DuckDB."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.database import SQL_TYPES, cursor, file_list, within_limits
 from jouletrace.loaders.store.segments import (
     INTERNAL_FIELDS,
     SCHEMA,
     check_segment,
-    lacking_fields,
+    id_array,
+    is_own_column,
     segment_file,
 )
 from jouletrace.loaders.store.store import DamagedFileError, Store
@@ -26,8 +30,22 @@ from jouletrace.models.quality import NOTE_SEPARATOR
 from jouletrace.models.repeats import CUT_SHORT_NOTE, cut_short_sql
 from jouletrace.models.runs import Run
 
+STORED = "FROM stored"
 _EVERY_RUN = Filters()
 _TRAILING_FIELDS = ("status", "notes", "origin", "source", "has_trace")
+_DERIVED_NAMES = frozenset(entry.name for entry in DERIVED)
+_MARKED = f"""(
+    SELECT * EXCLUDE (short_) REPLACE (
+        if(short_, 'suspect', status) AS status,
+        if(short_ AND contains(notes, '{CUT_SHORT_NOTE}') IS NOT TRUE,
+           concat_ws('{NOTE_SEPARATOR}', nullif(notes, ''), '{CUT_SHORT_NOTE}'), notes) AS notes)
+    FROM (SELECT *, run_id IN (FROM cut_short_) AS short_ FROM stored))"""
+# So many runs, each a setting of its own, take about 100 MB to compare with their repeats.
+_RUNS_COMPARED_AT_ONCE = 350_000
+_BATCH_ROWS = 65_536
+
+Tables = Mapping[str, pa.Table]
+BatchMap = Callable[[pa.RecordBatch], pa.RecordBatch]
 
 
 class Catalog:
@@ -65,12 +83,23 @@ class Catalog:
         derived = dict.fromkeys([*(entry.name for entry in DERIVED), *self.sums], True)
         return _stored_columns(self, len(self._segments)) | derived
 
+    def column_order(self) -> list[str]:
+        return [*(n for n in self.columns() if n not in _TRAILING_FIELDS), *_TRAILING_FIELDS]
+
     def runs(
         self, filters: Filters = _EVERY_RUN, where: str = "true", knobs: Sequence[str] = ()
     ) -> pd.DataFrame:
         """List the matching runs, failed ones included. `knobs` are columns to treat as knobs."""
         condition, parameters = filters.sql(self.columns())
         return self.frame(f"WHERE {condition} AND {where}", parameters, filters, knobs)
+
+    def run_ids(self, filters: Filters, among: Collection[str] = ()) -> list[str]:
+        """The ids of the matching runs: all of them, or those among these."""
+        condition, parameters = filters.sql(self.columns())
+        scope = filters if {"status", "notes"} & filters.active().keys() else None
+        found = self.judged(f"SELECT run_id FROM runs WHERE {condition}", parameters, scope)[0]
+        found = found.filter(pc.is_in(found, id_array(among))) if among else found
+        return list(found.unique().to_pylist())
 
     def frame(
         self,
@@ -79,8 +108,7 @@ class Catalog:
         scope: Filters | None = _EVERY_RUN,
         knobs: Sequence[str] = (),
     ) -> pd.DataFrame:
-        leading = [name for name in self.columns() if name not in _TRAILING_FIELDS]
-        names = ", ".join(map(identifier, [*leading, *_TRAILING_FIELDS]))
+        names = ", ".join(map(identifier, self.column_order()))
         table = self.judged(f"SELECT {names} FROM runs {clauses}", parameters, scope, knobs)
         return _own_columns_typed(table).combine_chunks().to_pandas(use_threads=False)
 
@@ -90,27 +118,28 @@ class Catalog:
         parameters: Sequence[Any] = (),
         scope: Filters | None = _EVERY_RUN,
         knobs: Sequence[str] = (),
+        tables: Tables | None = None,
+        each_batch: BatchMap | None = None,
     ) -> pa.Table:
         """Run SQL in which `runs` is what users see: derived metrics too, and every suspect marked.
 
         Whether a run was cut short depends on its repeats, so it cannot be stored. It is worked
         out only for the campaigns and workloads of `scope`, and with None, for none.
         """
-        source, run_ids = "stored", []
+        runs, own = self.judged_runs(scope, knobs)
+        return self.query(sql, parameters, runs, own | dict(tables or {}), each_batch)
+
+    def judged_runs(
+        self, scope: Filters | None, knobs: Sequence[str] = ()
+    ) -> tuple[str, dict[str, pa.Table]]:
+        """The SQL behind the `runs` of `judged`, and the tables that it names."""
+        source, tables = "stored", {}
         if scope is not None:
             workloads = scope.only("campaign", "workload")
-            run_ids = _cut_short_ids(self, len(self._segments), workloads, tuple(knobs))
-        if run_ids:
-            source = f"""(
-                SELECT * EXCLUDE (short_) REPLACE (
-                    if(short_, 'suspect', status) AS status,
-                    if(short_ AND contains(notes, '{CUT_SHORT_NOTE}') IS NOT TRUE,
-                       concat_ws('{NOTE_SEPARATOR}', nullif(notes, ''), '{CUT_SHORT_NOTE}'),
-                       notes) AS notes)
-                FROM (SELECT *, run_id IN (SELECT unnest(?::VARCHAR[])) AS short_ FROM stored))"""
-            parameters = [run_ids, *parameters]
+            if cut_short := _cut_short_ids(self, len(self._segments), workloads, tuple(knobs)):
+                source, tables = _MARKED, {"cut_short_": cut_short}
         stored = list(_stored_columns(self, len(self._segments)))
-        return self.query(sql, parameters, derived_sql(source, stored, self.sums))
+        return derived_sql(source, stored, self.sums), tables
 
     def in_order(self, run_ids: Sequence[str]) -> pd.DataFrame:
         """List these runs, in the order given."""
@@ -141,33 +170,41 @@ class Catalog:
         ).to_pandas()
 
     def query(
-        self, sql: str, parameters: Sequence[Any] = (), runs: str = "FROM stored"
+        self,
+        sql: str,
+        parameters: Sequence[Any] = (),
+        runs: str = STORED,
+        tables: Tables | None = None,
+        each_batch: BatchMap | None = None,
     ) -> pa.Table:
-        """Run our own SQL, in which `runs` is by default the catalog as it is stored."""
-        sql = f"runs AS NOT MATERIALIZED ({runs}) {sql}"
+        """Run our own SQL, in which `runs` is by default the catalog as it is stored.
+
+        It may name `tables` too. `each_batch` can shrink the answer as it arrives.
+        """
         self._set_damaged_segments_aside()
         with cursor(self.settings) as database, within_limits(database, self.settings):
+            for name, table in (tables or {}).items():
+                database.register(name, table)
             # A compaction deletes segments one by one, so more may go during each attempt.
             while True:
                 try:
-                    return self._run(database, sql, parameters)
+                    result = database.sql(
+                        self.with_runs(runs, sql), params=list(parameters) or None
+                    )
+                    if not each_batch:
+                        return result.to_arrow_table()
+                    reader = result.to_arrow_reader(_BATCH_ROWS)
+                    empty = pa.RecordBatch.from_pylist([], reader.schema)
+                    return pa.Table.from_batches(map(each_batch, chain([empty], reader)))
                 except (duckdb.Error, OSError):
                     if not self._set_damaged_segments_aside():
                         raise
 
-    def _run(
-        self, database: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]
-    ) -> pa.Table:
-        paths = [segment_file(self.store, relative) for relative in self._segments]
-        nulls = [f"NULL::{SQL_TYPES[str(f.type)]} AS {f.name}" for f in lacking_fields(paths)]
-        if paths:
-            stored = f"""SELECT {", ".join(["*", *nulls])}
-                       FROM read_parquet({file_list(list(map(str, paths)))},
-                                         union_by_name = true, hive_partitioning = false)"""
-        else:
-            stored = f"SELECT {', '.join(nulls)} WHERE false"
-        sql = f"WITH stored AS NOT MATERIALIZED ({stored}), {sql}"
-        return database.sql(sql, params=list(parameters) or None).to_arrow_table()
+    def with_runs(self, runs: str, sql: str) -> str:
+        """Put before a query the definitions of `stored`, from the segments, and of `runs`."""
+        paths = tuple(str(segment_file(self.store, relative)) for relative in self._segments)
+        stored = f"stored AS NOT MATERIALIZED ({_stored_sql(paths, self.settings)})"
+        return f"WITH {stored}, runs AS NOT MATERIALIZED ({runs}) {sql}"
 
     def _set_damaged_segments_aside(self) -> bool:
         known = len(self.damage)
@@ -180,6 +217,20 @@ class Catalog:
                     f"{error} Its {self.manifest.segments[relative]:,} runs are left out."
                 )
         return len(self.damage) > known
+
+
+@lru_cache(maxsize=8)
+def _stored_sql(paths: tuple[str, ...], settings: Settings) -> str:
+    """Fields that joined the schema after all of these segments were written read as null."""
+    source, present = "WHERE false", []
+    if paths:
+        source = f"""FROM read_parquet({file_list(list(paths))},
+                                       union_by_name = true, hive_partitioning = false)"""
+        with cursor(settings) as database:
+            present = database.sql(source).columns
+    lacking = (field for field in SCHEMA if field.name not in present)
+    nulls = [f"NULL::{SQL_TYPES[str(field.type)]} AS {field.name}" for field in lacking]
+    return f"SELECT {', '.join(['*', *nulls] if paths else nulls)} {source}"
 
 
 @lru_cache(maxsize=256)
@@ -200,33 +251,38 @@ def _stored_columns(catalog: Catalog, segments: int) -> dict[str, bool]:
 @lru_cache(maxsize=32)
 def _cut_short_ids(
     catalog: Catalog, segments: int, scope: Filters, knobs: tuple[str, ...]
-) -> list[str]:
+) -> pa.Table:
     columns = _stored_columns(catalog, segments)
     condition, parameters = scope.sql(columns)
-    sql = cut_short_sql("runs", columns, [name for name in knobs if name in columns])
-    found = catalog.query(f"FROM ({sql})", parameters, f"FROM stored WHERE {condition}")
-    return list(found["run_id"].to_pylist())
+    own, runs = [name for name in knobs if name in columns], f"FROM stored WHERE {condition}"
+    shares = len(catalog) // _RUNS_COMPARED_AT_ONCE + 1
+    queries = (cut_short_sql("runs", columns, own, (n, shares)) for n in range(shares))
+    return pa.concat_tables(catalog.query(f"FROM ({sql})", parameters, runs) for sql in queries)
+
+
+def is_users_column(name: str) -> bool:
+    """Whether a column of `Catalog.columns` is a user's own, or a user's sum."""
+    return is_own_column(name) and name not in _DERIVED_NAMES
 
 
 def _own_columns_typed(table: pa.Table) -> pa.Table:
     """Type users' own columns as these rows have them, whatever other campaigns put there."""
-    ours = {*SCHEMA.names, *(entry.name for entry in DERIVED)}
-    for name in [name for name in table.column_names if name not in ours]:
-        column = table[name]
-        if column.null_count == len(column):
-            table = table.drop_columns(name)
-        elif column.type != pa.float64() and _were_numbers(column):
-            numbers = column.cast(pa.float64())
-            table = table.set_column(table.column_names.index(name), name, numbers)
-    return table
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if not is_users_column(name):
+            columns[name] = column
+        elif column.null_count < len(column):
+            is_number = column.type == pa.float64() or were_numbers(column)
+            columns[name] = column.cast(pa.float64()) if is_number else column
+    return pa.table(columns)
 
 
-def _were_numbers(column: pa.ChunkedArray) -> bool:
+def were_numbers(column: pa.ChunkedArray) -> bool:
     """Tell numbers that became text from text such as 5.10, which no number is written as."""
     texts = column.drop_null().unique()
     try:
-        numbers = texts.cast(pa.float64()).to_pylist()
+        numbers = texts.cast(pa.float64())
     except pa.ArrowInvalid:
         return False
-    pairs = zip(texts.to_pylist(), numbers, strict=True)
+    pairs = ((text.as_py(), number.as_py()) for text, number in zip(texts, numbers, strict=True))
     return all(text in (plain(number), repr(number)) for text, number in pairs)

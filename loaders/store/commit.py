@@ -3,25 +3,32 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.merging import (
+    Part,
+    count_runs,
+    parts_of_segment,
+    parts_of_table,
+    write_segment,
+)
 from jouletrace.loaders.store.records import Delta, difference, label_traces, write_record
 from jouletrace.loaders.store.segments import (
+    SegmentFile,
     check_segment,
+    file_crc32,
+    id_array,
     join_tables,
-    pack_segment,
-    read_segment,
     rows_of,
     runs_to_table,
-    select_runs,
 )
 from jouletrace.loaders.store.store import (
     REPAIR_ADVICE,
@@ -31,7 +38,8 @@ from jouletrace.loaders.store.store import (
     Store,
     draft_mark,
 )
-from jouletrace.loaders.writing import unique_name, write_durably
+from jouletrace.loaders.writing import draft_name, move_durably, unique_name
+from jouletrace.models.arrays import Mask
 from jouletrace.models.errors import UserError
 from jouletrace.models.runs import Run
 
@@ -60,6 +68,18 @@ class Change:
     new_rows: pa.Table = field(default_factory=lambda: runs_to_table([]))
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A generation that is ready to publish."""
+
+    # Without its new segment, which is to hold the `parts`.
+    manifest: Manifest
+    parts: list[Part]
+    # Those of the parts' runs that are new or changed.
+    new_rows: pa.Table
+    delta: Delta
+
+
 def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
     """Apply what `decide` makes of the newest catalog. It is asked again after a lost race."""
     store.create()
@@ -77,7 +97,7 @@ def commit(store: Store, decide: Callable[[Catalog], Change]) -> Change:
             has_runs = change.add or change.new_rows or change.remove
             if not (has_runs or merges or redefines or change.is_forced):
                 return change
-            if publish(store, *next_generation(store, base, change)):
+            if publish(store, next_generation(store, base, change)):
                 return change
         except DamagedFileError as error:
             # A segment that a compaction swept away meanwhile is no damage.
@@ -105,39 +125,47 @@ def _refusal(error: DamagedFileError) -> UserError:
     return UserError(f"{error} The store takes no changes until it is mended. {REPAIR_ADVICE}")
 
 
-def next_generation(
-    store: Store, base: Manifest, change: Change
-) -> tuple[Manifest, pa.Table, Delta]:
-    """The manifest without its new segment, that segment's rows, and what the change does."""
+def next_generation(store: Store, base: Manifest, change: Change) -> Draft:
     segments, dropped = dict(base.segments), []
     new = join_tables([change.new_rows, runs_to_table(change.add)])
-    tables, old = [new], []
-    unwanted = pa.array(list(change.remove), pa.string())
+    parts, unwanted = parts_of_table(new), id_array(change.remove)
+    losing: list[tuple[SegmentFile, Mask]] = []
 
-    def absorb(relative: str) -> None:
+    def absorb(relative: str, is_wanted: bool = True) -> None:
+        """Take a segment into the new one if that is wanted, or if it loses a run."""
         try:
-            table = read_segment(store, relative)
+            segment = SegmentFile(store, relative)
+            is_removed = segment.holds(unwanted)
+            if not (is_wanted or is_removed.any()):
+                return
+            parts.extend(parts_of_segment(segment, ~is_removed))
         except DamagedFileError:
             if change.is_measurement:
                 return  # It stays listed, so that readers go on naming it.
             raise
-        is_removed = pc.is_in(table["run_id"], unwanted)
-        old.append(select_runs(table, is_removed))
-        tables.append(select_runs(table, pc.invert(is_removed)))
+        losing.append((segment, is_removed))
         dropped.append(relative)
         del segments[relative]
 
-    for relative in list(segments):
-        if change.merge_all or (change.remove and _holds_any(store, relative, unwanted)):
-            absorb(relative)
+    for relative in list(segments) if change.merge_all or change.remove else ():
+        absorb(relative, change.merge_all)
     if len(segments) >= _MAX_SEGMENTS:
         # Merging only segments of like size keeps the total rewriting near n log n.
         for relative in sorted(segments, key=segments.__getitem__):
-            gathered = sum(len(table) for table in tables)
-            if len(segments) < _MAX_SEGMENTS and segments[relative] > 2 * gathered:
+            if len(segments) < _MAX_SEGMENTS and segments[relative] > 2 * count_runs(parts):
                 break
             absorb(relative)
-    traces = {path for table in old for path in table["trace_path"].drop_null().to_pylist()}
+    traces: set[str] = set()
+
+    def old_rows() -> Iterator[pa.Table]:
+        for segment, is_removed in losing:
+            for group, which in segment.groups_with(is_removed):
+                # Only a run that is replaced has its values compared.
+                runs = segment.read(group, which, () if len(new) else ["trace_path"])
+                traces.update(runs["trace_path"].drop_null().to_pylist())
+                yield runs
+
+    delta = difference(old_rows(), new)
     manifest = replace(
         base,
         generation=base.generation + 1,
@@ -146,32 +174,29 @@ def next_generation(
         definitions=base.definitions if change.definitions is None else change.definitions,
         action=change.action or Action("change"),
     )
-    return manifest, join_tables(tables), difference(old, [new])
+    return Draft(manifest, parts, new, delta)
 
 
-def _holds_any(store: Store, relative: str, run_ids: pa.Array) -> bool:
+def publish(store: Store, draft: Draft) -> Manifest | None:
+    """Write the draft's segment and publish its manifest. None if another writer was first."""
+    manifest, unpublished = draft.manifest, []
     try:
-        stored = read_segment(store, relative, ["run_id"])["run_id"]
-    except DamagedFileError:
-        return True  # `absorb` decides what that means.
-    return bool(pc.any(pc.is_in(stored, run_ids)).as_py())
-
-
-def publish(store: Store, manifest: Manifest, rows: pa.Table, delta: Delta) -> Manifest | None:
-    """Publish `manifest` with a new segment of `rows`. None if another writer was first."""
-    unpublished = []
-    try:
-        if len(rows):
-            segment, content = pack_segment(rows, manifest.generation)
-            # Without the mark, a writer that was killed would look like a manifest that was lost.
-            unpublished = [store.path(segment), store.path(draft_mark(segment))]
-            unpublished[1].write_bytes(b"")
-            write_durably(unpublished[0], content)
-            manifest = replace(manifest, segments=manifest.segments | {segment: len(rows)})
+        if draft.parts:
+            with _scratch_file(store) as scratch:
+                with scratch.open("xb") as file:
+                    write_segment(draft.parts, file)
+                name = f"{manifest.generation}_{unique_name()}-{file_crc32(scratch)}"
+                segment = f"catalog/segment-{name}.parquet"
+                # Without the mark, a writer that was killed would look like a lost manifest.
+                unpublished = [store.path(segment), store.path(draft_mark(segment))]
+                unpublished[1].write_bytes(b"")
+                move_durably(scratch, unpublished[0])
+            segments = manifest.segments | {segment: count_runs(draft.parts)}
+            manifest = replace(manifest, segments=segments)
         manifest = replace(manifest, change_id=unique_name(), created_unix_s=time.time())
         has_won = store.publish(manifest)
     except OSError:
-        # On a full disk, half a segment would take the last of the space.
+        # On a full disk, a segment that is of no use would take the last of the space.
         if not store.manifest_path(manifest.generation).exists():
             for path in unpublished:
                 path.unlink(missing_ok=True)
@@ -184,11 +209,23 @@ def publish(store: Store, manifest: Manifest, rows: pa.Table, delta: Delta) -> M
     with suppress(OSError, StorageError):
         for mark in unpublished[1:]:
             mark.unlink(missing_ok=True)
-        write_record(store, manifest, delta)
-        if traces := delta.traces():
-            label_traces(store, rows_of(rows, "trace_path", traces), manifest.generation)
+        write_record(store, manifest, draft.delta)
+        if traces := draft.delta.traces():
+            label_traces(store, rows_of(draft.new_rows, "trace_path", traces), manifest.generation)
         keep_reserve(store, manifest)
     return manifest
+
+
+@contextmanager
+def _scratch_file(store: Store) -> Iterator[Path]:
+    """Where a segment is written. Its name holds its checksum, which is not known until the end."""
+    with ExitStack() as stack:
+        folder = store.root / "catalog"
+        if not isinstance(folder, Path):
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="jouletrace-")))
+        path = folder / draft_name()
+        stack.callback(path.unlink, missing_ok=True)
+        yield path
 
 
 def _catalog_bytes(store: Store, manifest: Manifest) -> int:
@@ -208,4 +245,5 @@ def keep_reserve(store: Store, manifest: Manifest) -> None:
             reserve.truncate(wanted_bytes)
         elif lacking_bytes and shutil.disk_usage(store.root).free > 2 * lacking_bytes:
             # Zeros would take no room on a file system that compresses.
-            reserve.write(os.urandom(lacking_bytes))
+            steps = range(lacking_bytes, 0, -_RESERVE_STEP_BYTES)
+            reserve.writelines(os.urandom(min(left, _RESERVE_STEP_BYTES)) for left in steps)

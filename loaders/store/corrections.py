@@ -5,15 +5,14 @@ passes its change through `keeping_corrections`, so it never takes a correction 
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 
-from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.catalog import STORED, Catalog
 from jouletrace.loaders.store.commit import Change, commit
-from jouletrace.loaders.store.segments import stored_runs
+from jouletrace.loaders.store.segments import join_tables, runs_to_table, stored_pieces, stored_runs
 from jouletrace.loaders.store.store import Action, Store
 from jouletrace.models.filters import identifier
 from jouletrace.models.labels import plain
@@ -76,10 +75,10 @@ class Uncorrected(Catalog):
                 original = original if is_text else f"TRY_CAST({original} AS DOUBLE)"
                 original = f"if(json_exists(corrections, {key}), {original}, {column})"
             columns.append(f"{original} AS {column}")
-        self._rows = f"SELECT {', '.join(columns)} FROM stored" if names else "FROM stored"
+        self._rows = f"SELECT {', '.join(columns)} FROM stored" if names else STORED
 
-    def query(self, sql: str, parameters: Sequence[Any] = (), runs: str = "") -> pa.Table:
-        return super().query(sql, parameters, runs or self._rows)
+    def with_runs(self, runs: str, sql: str) -> str:
+        return super().with_runs(self._rows if runs == STORED else runs, sql)
 
 
 def keeping_corrections(catalog: Catalog, change: Change, theirs: Mapping[str, Run]) -> Change:
@@ -109,15 +108,17 @@ def edit_runs(
 ) -> int:
     """Give each selected run the values that `new_values` names. Returns how many changed."""
 
-    def decide(catalog: Catalog) -> Change:
-        edited = []
-        for run in stored_runs(store, catalog.manifest, select(catalog)):
-            values = new_values(run)
-            if not all(_is_same(run.get(name), value) for name, value in values.items()):
-                edited.append(corrected(run, values))
-        return Change(edited, {run["run_id"] for run in edited}, action)
+    def edited(run: Run) -> Run | None:
+        values = new_values(run)
+        is_same = all(_is_same(run.get(name), value) for name, value in values.items())
+        return None if is_same else corrected(run, values)
 
-    return len(commit(store, decide).add)
+    def decide(catalog: Catalog) -> Change:
+        pieces = stored_pieces(store, catalog.manifest, select(catalog))
+        rows = join_tables([runs_to_table([*filter(None, map(edited, runs))]) for runs in pieces])
+        return Change(remove=rows["run_id"].to_pylist(), action=action, new_rows=rows)
+
+    return len(commit(store, decide).new_rows)
 
 
 def update_runs(store: Store, values: Mapping[str, Run], action: Action) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
+import pyarrow as pa
 
 from jouletrace.loaders.settings import Settings
 from jouletrace.models.errors import UserError
@@ -19,9 +20,16 @@ SQL_TYPES = {
     "string": "VARCHAR",
 }
 
+# The most cells of one frame in a stream of rows.
+FRAME_CELLS = 1_000_000
+
 _lock = threading.Lock()
 # By process and memory limit: the limit holds for a whole connection.
 _connections: dict[tuple[int, int], duckdb.DuckDBPyConnection] = {}
+
+
+class MemoryLimitError(UserError):
+    """A query needed more memory than DuckDB was given."""
 
 
 def connect(settings: Settings, threads: int | None = None) -> duckdb.DuckDBPyConnection:
@@ -49,10 +57,15 @@ def cursor(settings: Settings) -> duckdb.DuckDBPyConnection:
 
 
 def disconnect() -> None:
-    """Call before forking: a child that inherits a connection crashes as it exits."""
+    """Free DuckDB's memory. Call it before forking, or the child crashes as it exits."""
     with _lock:
         for key in [key for key in _connections if key[0] == os.getpid()]:
             _connections.pop(key).close()
+
+
+def release_memory() -> None:
+    """Arrow keeps what it has freed for a while, during which DuckDB cannot use it."""
+    pa.default_memory_pool().release_unused()
 
 
 @contextmanager
@@ -75,7 +88,7 @@ def within_limits(database: duckdb.DuckDBPyConnection, settings: Settings) -> It
             raise UserError(time_s.refusal("The query took too long") + ".") from error
         if "Out of Memory" in str(error):
             memory = settings.limit("memory_limit_mb")
-            raise UserError(memory.refusal("The query needs more memory") + ".") from error
+            raise MemoryLimitError(memory.refusal("The query needs more memory") + ".") from error
         raise
     finally:
         timer.cancel()
@@ -86,7 +99,11 @@ def without_wildcards(path: str) -> str:
     return path.translate(str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"}))
 
 
+def literal(value: str | float) -> str:
+    """A value as SQL, where it cannot be a parameter."""
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else f"'{value}'::DOUBLE"
+
+
 def file_list(paths: list[str]) -> str:
     """A SQL list of exactly these files."""
-    quoted = (without_wildcards(path).replace("'", "''") for path in paths)
-    return "[" + ", ".join(f"'{path}'" for path in quoted) + "]"
+    return "[" + ", ".join(literal(without_wildcards(path)) for path in paths) + "]"

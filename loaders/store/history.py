@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from jouletrace.loaders.locations import names_in, relative_name
-from jouletrace.loaders.store.records import RUN_FILE, Delta, delta_between, read_record
+from jouletrace.loaders.store.records import RUN_FILE, Delta, delta_between, read_delta
 from jouletrace.loaders.store.segments import check_segment, read_segment
 from jouletrace.loaders.store.store import (
     REPAIR_ADVICE,
@@ -57,14 +57,15 @@ class History:
         )
 
     @cached_property
-    def records(self) -> dict[int, tuple[Manifest, Delta]]:
+    def copies(self) -> dict[int, Manifest]:
+        """The manifest in each record that can be read."""
         numbers = [n for n in self.store.recorded_generations() if n <= self.newest]
-        return {n: record for n in numbers if (record := read_record(self.store, n))}
+        return {n: copy for n in numbers if (copy := self.store.copy_of_manifest(n))}
 
     def is_recorded(self, generation: int) -> bool:
-        if generation not in self.records:
+        if generation not in self.copies:
             return False
-        copy, manifest = self.records[generation][0], self.manifests[generation]
+        copy, manifest = self.copies[generation], self.manifests[generation]
         # What a manifest of release 0.1.0 inherits depends on which others can be read.
         if not manifest.action:
             manifest = replace(manifest, definitions=copy.definitions, set_aside=copy.set_aside)
@@ -74,8 +75,9 @@ class History:
         """What a change did, if that can still be told."""
         if generation not in self.manifests or self.manifests[generation].verb == LOST:
             return None
-        if self.is_recorded(generation):
-            return self.records[generation][1]
+        recorded = read_delta(self.store, generation) if self.is_recorded(generation) else None
+        if recorded is not None:
+            return recorded
         before = self.manifests.get(generation - 1) if generation > 1 else Manifest()
         if before is None or before.verb == LOST:
             return None
@@ -84,7 +86,7 @@ class History:
     @cached_property
     def overwritten(self) -> list[int]:
         """The generations whose manifest is not the one that their record holds."""
-        return [n for n in self.records if n in self.manifests and not self.is_recorded(n)]
+        return [n for n in self.copies if n in self.manifests and not self.is_recorded(n)]
 
     @cached_property
     def dropped_at_unix_s(self) -> dict[str, float]:

@@ -2,11 +2,13 @@
 
 import gzip
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,31 +39,36 @@ class Delta:
         given = {
             i: each["trace_path"][1] for i, each in self.changed.items() if "trace_path" in each
         }
-        return {trace: run_id for run_id, trace in (self.added | given).items() if trace}
+        return {trace: i for i, trace in chain(self.added.items(), given.items()) if trace}
 
 
-def _values(tables: list[pa.Table], column: str) -> list[Any]:
-    return [value for table in tables for value in table[column].to_numpy().tolist()]
+def difference(before: Iterable[pa.Table], after: pa.Table) -> Delta:
+    """Compare two sets of runs by id. The old ones may come a piece at a time."""
+    new_ids = after["run_id"].to_pylist()
+    delta = Delta(dict(zip(new_ids, after["trace_path"].to_pylist(), strict=True)))
+    new_at: dict[str, int] = {}
+    for table in before:
+        new_at = new_at or {run_id: at for at, run_id in enumerate(new_ids)}
+        old_at = {run_id: at for at, run_id in enumerate(table["run_id"].to_pylist())}
+        delta.removed.extend(run_id for run_id in old_at if run_id not in new_at)
+        kept = [run_id for run_id in old_at if run_id in new_at]
+        for run_id in kept:
+            delta.added.pop(run_id, None)
+            delta.changed.pop(run_id, None)
+        if kept:
+            old = select_runs(table, np.array([old_at[run_id] for run_id in kept]))
+            new = select_runs(after, np.array([new_at[run_id] for run_id in kept]))
+            for at, name, pair in _changed_values(old, new):
+                delta.changed.setdefault(kept[at], {})[name] = pair
+    return delta
 
 
-def difference(before: list[pa.Table], after: list[pa.Table]) -> Delta:
-    """Compare two sets of runs by id."""
-    old_at = {run_id: at for at, run_id in enumerate(_values(before, "run_id"))}
-    new_ids = _values(after, "run_id")
-    added = dict(zip(new_ids, _values(after, "trace_path"), strict=True))
-    kept = [run_id for run_id in old_at if run_id in added]
-    delta = Delta(added, [run_id for run_id in old_at if run_id not in added])
-    if not kept:
-        return delta
-    for run_id in kept:
-        del added[run_id]
-    new_at = {run_id: at for at, run_id in enumerate(new_ids)}
-    old = select_runs(join_tables(before), pa.array([old_at[run_id] for run_id in kept]))
-    new = select_runs(join_tables(after), pa.array([new_at[run_id] for run_id in kept]))
+def _changed_values(old: pa.Table, new: pa.Table) -> Iterator[tuple[int, str, list[Any]]]:
+    """Each row and column in which two tables differ, with the two values."""
     # Joined, so that a number equals itself where its column has become text.
     both = join_tables([old, new])
     for name in both.column_names:
-        was, now = both[name][: len(kept)], both[name][len(kept) :]
+        was, now = both[name][: len(old)], both[name][len(old) :]
         if was.equals(now):
             continue
         is_same = pc.or_(
@@ -75,9 +82,8 @@ def difference(before: list[pa.Table], after: list[pa.Table]) -> Delta:
             else [None] * len(places)
             for side in (old, new)
         ]
-        for at, *pair in zip(places.to_pylist(), *values, strict=True):
-            delta.changed.setdefault(kept[at], {})[name] = pair
-    return delta
+        for at, before, after in zip(places.to_pylist(), *values, strict=True):
+            yield at, name, [before, after]
 
 
 def write_record(store: Store, manifest: Manifest, delta: Delta) -> None:
@@ -86,10 +92,9 @@ def write_record(store: Store, manifest: Manifest, delta: Delta) -> None:
     _write_packed(path, {"manifest": asdict(manifest), **vars(delta)})
 
 
-def read_record(store: Store, generation: int) -> tuple[Manifest, Delta] | None:
-    def parse(record: dict[str, Any]) -> tuple[Manifest, Delta]:
-        delta = Delta(record["added"], record["removed"], record["changed"])
-        return Manifest.parse(record["manifest"], generation), delta
+def read_delta(store: Store, generation: int) -> Delta | None:
+    def parse(record: dict[str, Any]) -> Delta:
+        return Delta(record["added"], record["removed"], record["changed"])
 
     with suppress(DamagedFileError):
         return read_json(store.record_path(generation), parse)
@@ -103,7 +108,7 @@ def delta_between(store: Store, before: Manifest, after: Manifest) -> Delta | No
             [read_segment(store, name) for name in one.segments if name not in other.segments]
             for one, other in ((before, after), (after, before))
         )
-        return difference(gone, come)
+        return difference(gone, join_tables(come))
     return None
 
 

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import replace
 
 from jouletrace.loaders.progress import Progress, unreported
-from jouletrace.loaders.store.commit import publish
+from jouletrace.loaders.store.commit import Draft, publish
 from jouletrace.loaders.store.history import LOST, REPAIR, History, refuse_if_forbidden, survey
 from jouletrace.loaders.store.log import entries
+from jouletrace.loaders.store.merging import parts_of_table
 from jouletrace.loaders.store.records import difference
 from jouletrace.loaders.store.replay import Replay
 from jouletrace.loaders.store.segments import runs_to_table
@@ -47,7 +48,7 @@ def _restore_manifests(history: History, result: Repaired) -> None:
     restored = 0
     for error in history.unreadable.values():
         refuse_if_forbidden(error)
-    for generation, (copy, _) in history.records.items():
+    for generation, copy in history.copies.items():
         manifest = history.manifests.get(generation)
         # One that agrees with its copy in neither id nor time is another change's, not damaged.
         if manifest is None or (
@@ -80,7 +81,7 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
 
     rows = runs_to_table(list(replay.runs.values()))
     listed = [replay.tables[segment] for segment in head.segments if segment in replay.tables]
-    delta = difference(listed, [rows])
+    delta = difference(listed, rows)
     is_counted_right = sum(map(len, listed)) == sum(head.segments.values()) == len(rows)
     if is_counted_right and set_aside == head.set_aside and not (history.faults or delta):
         return True
@@ -95,7 +96,7 @@ def _rebuild(history: History, result: Repaired, progress: Progress) -> bool:
         set_aside=set_aside,
         action=Action(REPAIR),
     )
-    if (published := publish(store, manifest, rows, delta)) is None:
+    if (published := publish(store, Draft(manifest, parts_of_table(rows), rows, delta))) is None:
         return False
     if not result.findings:
         result.mended("The catalog was written again, and accounts for every file.")
@@ -134,6 +135,6 @@ def _tell_of_catalog(history: History, replay: Replay, result: Repaired) -> None
         span = f"from {numbers[0]} to {numbers[-1]}" if numbers[1:] else f"number {numbers[0]}"
         result.lost(f"The log has lost at least {count(len(numbers), 'change')}, {span}.")
     for number in history.overwritten:
-        action = history.records[number][0].action or Action("change")
+        action = history.copies[number].action or Action("change")
         words = f"{action.verb} {action.detail}".strip()
         result.lost(f"Change {number} ({words}) was overwritten. Only its new runs are kept.")

@@ -1,6 +1,6 @@
 """Filter, sort and page the catalog in DuckDB, so that only the rows shown reach Python."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from jouletrace.loaders.store.catalog import Catalog
+from jouletrace.loaders.store.listing import Listing, Order
 from jouletrace.models.column_filters import ColumnFilter
 from jouletrace.models.filters import Filters, identifier
 from jouletrace.models.knobs import FIXED, KNOB_NAMES, MODE_OF, own_knobs, with_modes
@@ -53,9 +54,9 @@ class RunList:
     def __init__(
         self, catalog: Catalog, condition: Condition, order: Sequence[SortKey] = ()
     ) -> None:
-        self._catalog, self._columns, self._scope = catalog, catalog.columns(), condition.filters
-        self._where, self._parameters = self._where_clause(condition)
-        self._order = self._order_clause(order)
+        self._columns = catalog.columns()
+        self._runs = Listing(catalog, condition.filters, *self._where_clause(condition))
+        self._order = self._full_order(order)
 
     def counts(self) -> dict[str, int]:
         """Count all the runs, those of each status, and the traced, simulated and excluded ones."""
@@ -64,7 +65,7 @@ class RunList:
         has_reason = f"{EXCLUSION} IS NOT NULL" if EXCLUSION in self._columns else "false"
         tests["excluded"] = f"status = 'failed' AND {has_reason}"
         counted = ", ".join(f"count(*) FILTER ({test}) AS {name}" for name, test in tests.items())
-        return dict(self._select(counted, "").to_pylist()[0])
+        return dict(self._runs.select(counted).to_pylist()[0])
 
     def reasons(self, most: int) -> list[dict[str, Any]]:
         """Notes with their runs counted, the gravest first. Those alike but for numbers are one."""
@@ -72,32 +73,28 @@ class RunList:
                          count(DISTINCT reason) AS wordings
                   FROM (SELECT status, runs, unnest(string_split(notes, ?)) AS reason
                         FROM (SELECT status, notes, count(*) AS runs FROM runs
-                              WHERE {self._where} AND notes <> '' GROUP BY ALL))
+                              WHERE {self._runs.where} AND notes <> '' GROUP BY ALL))
                   GROUP BY status, regexp_replace(reason, '\\b[0-9][0-9,.]*', '', 'g')
                   ORDER BY {_SEVERITY} DESC, runs DESC, reason LIMIT {most:d}"""
-        return list(self._query(sql, [NOTE_SEPARATOR, *self._parameters]).to_pylist())
+        return list(self._query(sql, [NOTE_SEPARATOR, *self._runs.parameters]).to_pylist())
 
     def page(self, names: Sequence[str], first: int, rows: int) -> list[Run]:
         # Sorting ids alone spares DuckDB from carrying every column of the rows that it skips.
-        clauses = f"ORDER BY {self._order} LIMIT {rows:d} OFFSET {first:d}"
-        run_ids = self._select("run_id", clauses)["run_id"].to_pylist()
+        keys = (f"{sql} {'DESC' if is_down else 'ASC'} NULLS LAST" for sql, is_down in self._order)
+        clauses = f"ORDER BY {', '.join(keys)}, run_id LIMIT {rows:d} OFFSET {first:d}"
+        run_ids = self._runs.select("run_id", clauses)["run_id"].to_pylist()
         names = list(dict.fromkeys(["run_id", *names]))
         selected = ", ".join(map(identifier, names))
         sql = f"SELECT {selected} FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
         by_id = {run["run_id"]: run for run in self._query(sql, [run_ids]).to_pylist()}
         return [by_id[run_id] for run_id in run_ids if run_id in by_id]
 
-    def frame(self) -> pd.DataFrame:
+    def frames(self) -> Iterator[pd.DataFrame]:
         """Every page, with every field."""
-        clauses = f"WHERE {self._where} ORDER BY {self._order}"
-        return self._catalog.frame(clauses, self._parameters, self._scope)
+        return self._runs.frames(self._order)
 
     def _query(self, sql: str, parameters: Sequence[Any]) -> pa.Table:
-        return self._catalog.judged(sql, parameters, self._scope)
-
-    def _select(self, what: str, clauses: str) -> pa.Table:
-        sql = f"SELECT {what} FROM runs WHERE {self._where} {clauses}"
-        return self._query(sql, self._parameters)
+        return self._runs.catalog.judged(sql, parameters, self._runs.scope)
 
     def _where_clause(self, condition: Condition) -> tuple[str, list[Any]]:
         where, parameters = condition.filters.sql(self._columns)
@@ -122,15 +119,15 @@ class RunList:
             return f"contains(lower({sql}::VARCHAR), lower(?))"
         return f"{MODE_OF[name]} = ?" if test == "mode" else f"{sql} {test} ?"
 
-    def _order_clause(self, order: Sequence[SortKey]) -> str:
+    def _full_order(self, order: Sequence[SortKey]) -> Order:
         # What needs attention comes first, unless the user has another order in mind.
         keys = list(order) or [SortKey("status", is_descending=True)]
-        ties = (*_SETTING_ORDER, *MODE_OF.values(), *own_knobs(self._columns), "repeat", "run_id")
-        return ", ".join(
-            f"{sql} {'DESC' if key.is_descending else 'ASC'} NULLS LAST"
+        ties = (*_SETTING_ORDER, *MODE_OF.values(), *own_knobs(self._columns), "repeat")
+        return [
+            (sql, key.is_descending)
             for key in (*keys, *map(SortKey, ties))
             for sql in self._sort_values(key.column)
-        )
+        ]
 
     def _sort_values(self, name: str) -> list[str]:
         if name == "source":

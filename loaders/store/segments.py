@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -15,8 +16,7 @@ import pyarrow.parquet as pq
 
 from jouletrace.loaders.s3.copies import forget_copy, local_copy
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
-from jouletrace.loaders.writing import unique_name
-from jouletrace.models.arrays import Array
+from jouletrace.models.arrays import Array, Mask
 from jouletrace.models.labels import plain
 from jouletrace.models.runs import RUN_FIELDS, TEXT_FIELDS, Run
 
@@ -34,6 +34,12 @@ SCHEMA = pa.schema(
     )
     for name in (*RUN_FIELDS, *INTERNAL_FIELDS)
 )
+_TYPES = dict(zip(SCHEMA.names, SCHEMA.types, strict=True))
+
+
+def is_own_column(name: str) -> bool:
+    """Whether a stored column is one of the users' own."""
+    return name not in _TYPES
 
 
 def _as_text(values: Iterable[Any]) -> pa.Array:
@@ -51,7 +57,7 @@ def columns_to_table(columns: Mapping[str, list[Any] | Array], count: int) -> pa
 
 
 def _stored(name: str, values: list[Any] | Array) -> pa.Array:
-    kind = SCHEMA.field(name).type if name in SCHEMA.names else None
+    kind = _TYPES.get(name)
     if isinstance(values, np.ndarray):
         if values.dtype.kind == "f":
             numbers = pa.array(values, from_pandas=True)
@@ -69,8 +75,8 @@ def _stored(name: str, values: list[Any] | Array) -> pa.Array:
 
 def _padded(columns: Mapping[str, pa.Array | pa.ChunkedArray], count: int) -> pa.Table:
     """Add the schema's other columns. Most are empty in most runs, so they share their memory."""
-    nulls = {kind: pa.nulls(count, kind) for kind in set(SCHEMA.types)}
-    return pa.table({field.name: nulls[field.type] for field in SCHEMA} | dict(columns))
+    nulls = {kind: pa.nulls(count, kind) for kind in set(_TYPES.values())}
+    return pa.table({name: nulls[kind] for name, kind in _TYPES.items()} | dict(columns))
 
 
 def _with_all_fields(table: pa.Table) -> pa.Table:
@@ -84,11 +90,39 @@ def without_empty_columns(table: pa.Table) -> pa.Table:
 
 def select_runs(table: pa.Table, which: Array | pa.Array | pa.ChunkedArray) -> pa.Table:
     """Take runs by position, or by a mask."""
-    table, which = without_empty_columns(table), np.asarray(which)
-    positions = np.flatnonzero(which) if which.dtype == bool else which
-    if not np.array_equal(positions, np.arange(len(table))):
-        table = table.take(positions)
+    which = np.asarray(which)
+    positions = np.flatnonzero(which) if which.dtype == bool else which.astype(np.int64)
+    if not len(positions):
+        return _with_all_fields(without_empty_columns(table).slice(0, 0))
+    # Arrow would join all of a column's chunks to take from one of them.
+    first = positions.min()
+    table = without_empty_columns(table.slice(first, positions.max() + 1 - first))
+    if not np.array_equal(positions - first, np.arange(len(table))):
+        table = table.take(positions - first)
     return _with_all_fields(table)
+
+
+def merged_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """Every column of these. One that is text in any of them is text."""
+    types: dict[str, pa.DataType] = {}
+    for field in chain.from_iterable(schemas):
+        if field.name not in types or field.type == pa.string():
+            types[field.name] = field.type
+    return pa.schema(types)
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Give runs the columns of a merged schema. The empty ones share their memory."""
+    nulls = {kind: pa.nulls(len(table), kind) for kind in set(schema.types)}
+    filled = dict(zip(table.column_names, table.columns, strict=True))
+
+    def column(name: str, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+        if name not in filled or filled[name].null_count == len(table):
+            return nulls[kind]
+        is_to_be_text = kind == pa.string() != filled[name].type
+        return _as_text(filled[name].to_pylist()) if is_to_be_text else filled[name]
+
+    return pa.table(list(map(column, schema.names, schema.types)), schema)
 
 
 def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
@@ -97,20 +131,15 @@ def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
     It goes with its last value, and then no longer makes others of its name text.
     """
     tables = [without_empty_columns(table) for table in tables if len(table)]
-    text = {field.name for table in tables for field in table.schema if field.type == pa.string()}
-    unified = []
-    for table in tables:
-        for index, field in enumerate(table.schema):
-            if field.name in text and field.type != pa.string():
-                table = table.set_column(index, field.name, _as_text(table[index].to_pylist()))
-        unified.append(table)
-    return _with_all_fields(pa.concat_tables(unified or [pa.table({})], promote_options="default"))
+    schema = merged_schema(table.schema for table in tables)
+    joined = pa.concat_tables([conformed(table, schema) for table in tables] or [pa.table({})])
+    return _with_all_fields(joined)
 
 
 def rows_of(table: pa.Table, column: str = "", among: Collection[str] = ()) -> list[Run]:
     """List a table's runs without their nulls: all, or those whose `column` is among these."""
     if column:
-        table = select_runs(table, pc.is_in(table[column], pa.array(list(among), pa.string())))
+        table = select_runs(table, pc.is_in(table[column], id_array(among)))
     rows = without_empty_columns(table).to_pylist()
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
@@ -122,22 +151,31 @@ def without_trace(run: Run) -> Run:
     return run | {"has_trace": False, "trace_path": None, "log_identity": unstamped}
 
 
-def stored_runs(store: Store, manifest: Manifest, run_ids: Collection[str]) -> list[Run]:
+def stored_pieces(
+    store: Store, manifest: Manifest, run_ids: Collection[str]
+) -> Iterator[list[Run]]:
     """Rows exactly as they are stored. A query gives a column one type across the segments."""
-    tables = (read_segment(store, segment) for segment in manifest.segments if run_ids)
-    return [run for table in tables for run in rows_of(table, "run_id", run_ids)]
+    wanted = id_array(run_ids)
+    for relative in manifest.segments if run_ids else ():
+        segment = SegmentFile(store, relative)
+        for group, which in segment.groups_with(segment.holds(wanted)):
+            yield rows_of(segment.read(group, which))
 
 
-def pack_segment(table: pa.Table, generation: int) -> tuple[str, bytes]:
-    """A new segment's path and content."""
-    # Sorted so that a page's filter skips the row groups of other campaigns and workloads.
-    order = [(name, "ascending") for name in ("campaign", "workload")]
-    sink = pa.BufferOutputStream()
-    table = select_runs(table, pc.sort_indices(table, order))
-    pq.write_table(table, sink, compression="zstd", row_group_size=8192)
-    content = sink.getvalue().to_pybytes()
-    name = f"{generation}_{unique_name()}-{zlib.crc32(content):08x}"
-    return f"catalog/segment-{name}.parquet", content
+def stored_runs(store: Store, manifest: Manifest, run_ids: Collection[str]) -> list[Run]:
+    return list(chain.from_iterable(stored_pieces(store, manifest, run_ids)))
+
+
+def id_array(run_ids: Iterable[str]) -> pa.Array:
+    return pa.array(list(run_ids), pa.string())
+
+
+def file_crc32(path: Path) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            crc = zlib.crc32(piece, crc)
+    return f"{crc:08x}"
 
 
 def segment_file(store: Store, relative: str) -> Path:
@@ -162,38 +200,65 @@ def check_segment(store: Store, relative: str) -> None:
 @lru_cache(maxsize=64)
 def _is_intact(path: Path, size_bytes: int, changed_ns: int) -> bool:
     """The size and time are here so that a file that changes is read again."""
-    return path.stem.endswith(f"-{zlib.crc32(path.read_bytes()):08x}")
+    return path.stem.endswith(f"-{file_crc32(path)}")
 
 
-def lacking_fields(paths: Sequence[Path]) -> list[pa.Field]:
-    """Fields that joined the schema after all of these segments were written."""
-    present = {name for path in paths for name in _column_names(path)}
-    return [field for field in SCHEMA if field.name not in present]
+class SegmentFile:
+    """A segment that matches its checksum. Once open, it outlasts a compaction."""
 
+    def __init__(self, store: Store, relative: str) -> None:
+        check_segment(store, relative)
+        self._path = store.path(relative)
+        with self._reading():
+            self._file = pq.ParquetFile(segment_file(store, relative), pre_buffer=False)
+        self.names: list[str] = self._file.schema_arrow.names
+        self.groups = range(self._file.num_row_groups)
 
-@lru_cache(maxsize=64)
-def _column_names(path: Path) -> list[str]:
-    return list(pq.read_schema(path).names)
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            raise DamagedFileError(self._path, error) from error
+
+    def columns(self, names: Sequence[str]) -> pa.Table:
+        with self._reading():
+            return self._file.read(names, use_threads=False)
+
+    def holds(self, run_ids: pa.Array) -> Mask:
+        """Mark the rows that have one of these ids."""
+        if not len(run_ids):
+            return np.zeros(self._file.metadata.num_rows, bool)
+        return np.asarray(pc.is_in(self.columns(["run_id"])[0], run_ids))
+
+    def groups_with(self, marked: Mask) -> Iterator[tuple[int, Mask]]:
+        """Each row group that has a marked row, with its share of the marks."""
+        for group in self.groups:
+            own, marked = np.split(marked, [self._file.metadata.row_group(group).num_rows])
+            if own.any():
+                yield group, own
+
+    def read(self, group: int, which: Mask | None = None, only: Collection[str] = ()) -> pa.Table:
+        """A row group's runs. Columns that its footer shows to be empty are not read."""
+        footer, wanted = self._file.metadata.row_group(group), {"run_id", *(only or self.names)}
+
+        def is_filled(at: int) -> bool:
+            about = footer.column(at).statistics
+            return not about or about.null_count != footer.num_rows
+
+        names = [name for at, name in enumerate(self.names) if name in wanted and is_filled(at)]
+        with self._reading():
+            table = self._file.read_row_group(group, names, use_threads=False)
+        return _with_all_fields(table) if which is None else select_runs(table, which)
 
 
 def read_segment(store: Store, relative: str, columns: list[str] | None = None) -> pa.Table:
-    check_segment(store, relative)
-    try:
-        with pq.ParquetFile(segment_file(store, relative)) as segment:
-            return segment.read(columns) if columns else _read_filled_columns(segment)
-    except (OSError, pa.ArrowException) as error:
-        raise DamagedFileError(store.path(relative), error) from error
-
-
-def _read_filled_columns(segment: pq.ParquetFile) -> pa.Table:
-    groups = list(map(segment.metadata.row_group, range(segment.num_row_groups)))
-
-    def is_filled(at: int) -> bool:
-        counted = ((group.column(at).statistics, group.num_rows) for group in groups)
-        return any(not about or about.null_count != rows for about, rows in counted)
-
-    names = [name for at, name in enumerate(segment.schema_arrow.names) if is_filled(at)]
-    return _with_all_fields(segment.read(names))
+    segment = SegmentFile(store, relative)
+    if columns:
+        return segment.columns(columns)
+    runs = join_tables([segment.read(group) for group in segment.groups])
+    own = set(filter(is_own_column, runs.column_names))
+    return runs.select([*SCHEMA.names, *(name for name in segment.names if name in own)])
 
 
 def read_generation(

@@ -2,11 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pandas as pd
@@ -19,7 +22,15 @@ from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.s3.paths import S3Path
 from jouletrace.loaders.settings import Settings
 from jouletrace.loaders.store.catalog import Catalog
-from jouletrace.loaders.store.database import SQL_TYPES, connect, file_list, within_limits
+from jouletrace.loaders.store.database import (
+    SQL_TYPES,
+    MemoryLimitError,
+    connect,
+    file_list,
+    within_limits,
+)
+from jouletrace.loaders.store.listing import Listing, View
+from jouletrace.loaders.store.sql_frames import frames_of
 from jouletrace.loaders.store.sql_guards import check_query, lock_down
 from jouletrace.loaders.store.sql_pruning import TRACED_RUNS, runs_touched
 from jouletrace.loaders.store.store import DamagedFileError, Store
@@ -34,28 +45,25 @@ _SCHEMAS = {"events": EVENTS_SCHEMA, "samples": SAMPLES_SCHEMA}
 _CHECKED_AT_ONCE = 4
 # A large server's other cores stay free for pages, and each thread's stack counts as memory.
 _MOST_CONFINED_THREADS = 4
+# From here on, whole rows take too much memory to sort or join without a disk.
+_MANY_RUNS = 100_000
 _CARRIED = ", ".join(("run_id", *KEY_FIELDS, "repeat", "status", "origin"))
+
+Opener = Callable[[], duckdb.DuckDBPyConnection]
 
 
 @dataclass(frozen=True)
 class Tables:
-    """All that a query needs from the catalog. It can be sent to another process."""
+    """A copy of all that a confined query needs, so that it has no way to the catalog's files."""
 
     store: Store
     runs: pa.Table
-    # The keys and the `trace_path` of each run that has a trace.
     traced: pa.Table
 
     @classmethod
     def of(cls, catalog: Catalog, filters: Filters) -> "Tables":
-        condition, parameters = filters.sql(catalog.columns())
-        traced = catalog.judged(
-            f"SELECT {_CARRIED}, trace_path FROM runs WHERE has_trace AND {condition}",
-            parameters,
-            filters,
-        )
         runs = pa.Table.from_pandas(catalog.runs(filters), preserve_index=False)
-        return cls(catalog.store, runs, traced)
+        return cls(catalog.store, runs, _traced(Listing.of(catalog, filters)))
 
     def columns(self) -> dict[str, dict[str, str]]:
         """List the columns of each table, with their SQL types."""
@@ -68,20 +76,56 @@ class Tables:
         return {"runs": types(self.runs.schema)} | views
 
 
+def _traced(runs: Listing) -> pa.Table:
+    """The keys and the `trace_path` of each run that has a trace."""
+    return runs.select(f"{_CARRIED}, trace_path", "WHERE has_trace")
+
+
 def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator[pd.DataFrame]:
     """The result in pieces; at least one, so that an empty result still has its columns."""
-    return query_tables(Tables.of(catalog, filters), sql, warn)
+    runs, settings = Listing.of(catalog, filters), catalog.settings
+    answer = partial(_answer, catalog.store, runs.view(), _traced(runs), sql, warn)
+    if len(catalog) >= _MANY_RUNS and not re.search(rf"(?i)\b({'|'.join(_SCHEMAS)})\b", sql):
+        with TemporaryDirectory(prefix="jouletrace-") as folder:
+            frames = answer(partial(_connect_to_spill, settings, folder))
+            # Some queries cannot spill. They fail before their first row, and get the whole limit.
+            try:
+                first = list(islice(frames, 2))
+            except MemoryLimitError:
+                pass
+            else:
+                yield from chain(first, frames)
+                return
+    yield from answer(partial(connect, settings))
 
 
-def query_tables(
-    tables: Tables, sql: str, warn: Say, is_confined: bool = False
-) -> Iterator[pd.DataFrame]:
+def _connect_to_spill(settings: Settings, folder: str) -> duckdb.DuckDBPyConnection:
+    """DuckDB fills its limit before it spills, and each thread needs room of its own to merge."""
+    connection = connect(replace(settings, memory_limit_mb=settings.memory_limit_mb // 3 + 1), 1)
+    return connection.execute("SET temp_directory = ?", [folder])
+
+
+def query_tables(tables: Tables, sql: str, warn: Say) -> Iterator[pd.DataFrame]:
     """A confined query must be one SELECT, and can open no file but the traces that it selects."""
-    store, traced = tables.store, tables.traced
+    runs, threads = View("FROM runs_", {"runs_": tables.runs}), os.cpu_count() or 1
+    opener = partial(connect, tables.store.settings, min(_MOST_CONFINED_THREADS, threads))
+    return _answer(tables.store, runs, tables.traced, sql, warn, opener, is_confined=True)
+
+
+def _answer(
+    store: Store,
+    runs: View,
+    traced: pa.Table,
+    sql: str,
+    warn: Say,
+    opener: Opener,
+    is_confined: bool = False,
+) -> Iterator[pd.DataFrame]:
+    opened = partial(_database, opener, store.settings, runs, traced)
     try:
         # Pruning runs parts of the query. It has a database of its own, since one that is locked
         # down cannot be given the chosen files afterwards.
-        with _database(tables, is_confined) as database:
+        with opened() as database:
             if is_confined:
                 lock_down(database)
                 check_query(database, sql)
@@ -89,7 +133,7 @@ def query_tables(
         selected = {v: _files_of(store, v, traced, touched.get(v, set())) for v in _SCHEMAS}
         paths = [path for files in selected.values() for path in files.values()]
         _check_files([path for path in paths if isinstance(path, Path)], store.settings, warn)
-        with _database(tables, is_confined) as database:
+        with opened() as database:
             _open_objects(database, [path for path in paths if isinstance(path, S3Path)])
             for view in _SCHEMAS:
                 _create_view(database, view, traced, selected[view])
@@ -98,9 +142,7 @@ def query_tables(
             result = database.sql(sql)
             if result is None:
                 raise UserError("The query returns no table.")
-            reader = result.to_arrow_reader(65_536)
-            yield _to_frame(reader.schema.empty_table())
-            yield from map(_to_frame, reader)
+            yield from frames_of(result)
     except RecursionError as error:
         raise UserError("The query is nested too deeply.") from error
     # Python refuses some values that DuckDB can make, such as a date in the year 50,000.
@@ -112,34 +154,19 @@ def query_tables(
 
 
 @contextmanager
-def _database(tables: Tables, is_confined: bool) -> Iterator[duckdb.DuckDBPyConnection]:
-    settings = tables.store.settings
-    threads = min(_MOST_CONFINED_THREADS, os.cpu_count() or 1) if is_confined else None
-    with connect(settings, threads) as connection, connection.cursor() as database:
+def _database(
+    opener: Opener, settings: Settings, runs: View, traced: pa.Table
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    with opener() as connection, connection.cursor() as database:
         # Each file is read once, so its footer is not worth memory.
         database.execute("SET GLOBAL parquet_metadata_cache = false")
         database.execute("SET enable_external_file_cache = false")
-        database.register("runs", tables.runs)
-        database.register(TRACED_RUNS, tables.traced.drop_columns("trace_path"))
+        for name, table in runs.tables.items():
+            database.register(name, table)
+        database.execute(f"CREATE TEMP VIEW runs AS {runs.sql}")
+        database.register(TRACED_RUNS, traced.drop_columns("trace_path"))
         with within_limits(database, settings):
             yield database
-
-
-def _to_frame(batch: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    # DuckDB's sums are 128-bit decimals. As Python numbers they keep every digit.
-    def values(column: pa.Array) -> pd.Series:
-        if pa.types.is_decimal(column.type):
-            convert = float if column.type.scale else int
-            numbers = [None if value is None else convert(value) for value in column.to_pylist()]
-            return pd.Series(numbers, dtype=object)
-        if pa.types.is_nested(column.type):
-            return pd.Series(column.to_pylist(), dtype=object)
-        return column.to_pandas(integer_object_nulls=True)
-
-    names: list[str] = []
-    for name in batch.schema.names:
-        names.append(f"{name}_{len(names)}" if name in names else name)
-    return pd.DataFrame(dict(zip(names, map(values, batch.columns), strict=True)))
 
 
 def _has_rows(path: Location) -> bool:

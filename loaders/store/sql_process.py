@@ -68,7 +68,7 @@ def collect_rows(tables: Tables, sql: str) -> QueryResult:
     limit = tables.store.settings.limit
     warnings: list[str] = []
     pieces, rows, size_mb = [], 0, 0.0
-    for piece in query_tables(tables, sql, warnings.append, is_confined=True):
+    for piece in query_tables(tables, sql, warnings.append):
         limit("max_columns").check(piece.shape[1], "The answer has too many columns")
         rows += len(piece)
         limit("max_query_rows").check(

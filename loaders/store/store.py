@@ -1,12 +1,13 @@
 """A store's folder, its format version, and its numbered manifests."""
 
 import gzip
+import io
 import json
 import os
 import re
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -25,6 +26,8 @@ REPAIR_ADVICE = "Restore what you can from a backup, then run `jouletrace store 
 
 _MANIFEST = re.compile(r"manifest-(\d{10})\.json")
 _RECORD = re.compile(r"(\d{10})\.json\.gz")
+# In a record. It cannot occur inside a JSON string, where its quotes would be escaped.
+_AFTER_MANIFEST = b'}, "added": {'
 # Release 0.1.0 put no generation in a segment's name.
 _SEGMENT = re.compile(r"segment-((?:(\d+)_)?\w+)-\w{8}\.parquet")
 
@@ -114,15 +117,31 @@ def draft_mark(segment: str) -> str:
     return f"catalog/.{found[1] if found else ''}.draft"
 
 
-def read_json(path: Location, parse: Callable[[Any], Parsed]) -> Parsed:
-    """Read one of the store's JSON files. Those that are packed have gzip's checksum."""
+@contextmanager
+def _parsing(path: Location) -> Iterator[None]:
     try:
-        content = path.read_bytes()
-        return parse(json.loads(gzip.decompress(content) if path.name.endswith(".gz") else content))
+        yield
     except OSError as error:
         raise DamagedFileError(path, f"{error.strerror or error}.") from error
     except (ValueError, KeyError, TypeError, AttributeError, EOFError, zlib.error) as error:
         raise DamagedFileError(path, f"{error}.") from error
+
+
+def read_json(path: Location, parse: Callable[[Any], Parsed]) -> Parsed:
+    """Read one of the store's JSON files. Those that are packed have gzip's checksum."""
+    with _parsing(path):
+        content = path.read_bytes()
+        return parse(json.loads(gzip.decompress(content) if path.name.endswith(".gz") else content))
+
+
+def _manifest_in_record(packed: bytes) -> Any:
+    """Leave the record's runs unparsed, as there may be millions. Its checksum covers them."""
+    text = b""
+    with gzip.open(io.BytesIO(packed)) as file:
+        while piece := file.read(1 << 20):
+            text += b"" if _AFTER_MANIFEST in text else piece
+    head, found, _ = text.partition(_AFTER_MANIFEST)
+    return json.loads(head + b"}}" if found else text)["manifest"]
 
 
 class Store:
@@ -261,9 +280,9 @@ class Store:
         return read_json(path, lambda stored: Manifest.parse(stored, generation))
 
     def copy_of_manifest(self, generation: int) -> Manifest | None:
-        with suppress(DamagedFileError):
-            path = self.record_path(generation)
-            return read_json(path, lambda record: Manifest.parse(record["manifest"], generation))
+        path = self.record_path(generation)
+        with suppress(DamagedFileError), _parsing(path):
+            return Manifest.parse(_manifest_in_record(path.read_bytes()), generation)
         return None
 
     def publish(self, manifest: Manifest) -> bool:

@@ -5,7 +5,12 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jouletrace.loaders.locations import names_in
 from jouletrace.loaders.progress import Say
@@ -19,8 +24,9 @@ from jouletrace.loaders.store.commit import (
     publish,
 )
 from jouletrace.loaders.store.history import ABANDONED_AFTER_S, History, whole_history
+from jouletrace.loaders.store.merging import write_segment
 from jouletrace.loaders.store.records import label_traces, write_record
-from jouletrace.loaders.store.segments import pack_segment, read_segment, rows_of
+from jouletrace.loaders.store.segments import SegmentFile, id_array, read_segment, rows_of
 from jouletrace.loaders.store.store import Action, DamagedFileError, Store
 from jouletrace.loaders.writing import delete, with_contents
 from jouletrace.models.errors import UserError
@@ -36,11 +42,16 @@ def _unsaid(text: str) -> None:
 
 def remove(store: Store, run_ids: Collection[str], detail: str = "", say: Say = _unsaid) -> int:
     """Take runs out of the catalog. On a full disk, give up what it takes to make room for that."""
-    history, removed = whole_history(store), set()
+    history, removed = whole_history(store), list[str]()
 
     def decide(catalog: Catalog) -> Change:
         nonlocal removed
-        removed = {run["run_id"] for run in catalog.records(run_ids, ["run_id"])}
+        wanted, is_stored = id_array(run_ids), np.zeros(len(run_ids), bool)
+        for segment in catalog.manifest.segments:
+            stored = read_segment(store, segment, ["run_id"])[0]
+            # Looking up the few among the many would index every run.
+            is_stored |= np.asarray(pc.is_in(wanted, stored.filter(pc.is_in(stored, wanted))))
+        removed = list(compress(run_ids, is_stored))
         return Change(remove=removed, action=Action("remove", detail))
 
     attempt = partial(commit, store, decide)
@@ -57,16 +68,15 @@ def remove(store: Store, run_ids: Collection[str], detail: str = "", say: Say = 
 def _remove_without_room(store: Store, change: Change, say: Say) -> None:
     """Make room by first deleting the files that hold nothing but the runs to be removed."""
     base = store.latest()
-    manifest, rows, delta = next_generation(store, base, change)
+    draft, doomed = next_generation(store, base, change), id_array(change.remove)
 
     def is_expendable(path: str) -> bool:
-        run_ids = (
-            read_segment(store, path, ["run_id"])[0].to_pylist() if path in base.segments else []
-        )
-        return set(run_ids).issubset(change.remove)
+        return path not in base.segments or bool(SegmentFile(store, path).holds(doomed).all())
 
-    expendable = list(filter(is_expendable, manifest.dropped))
-    needed_bytes = _MANIFEST_BYTES + (len(pack_segment(rows, 0)[1]) if len(rows) else 0)
+    expendable, counter = list(filter(is_expendable, draft.manifest.dropped)), pa.MockOutputStream()
+    if draft.parts:
+        write_segment(draft.parts, counter)
+    needed_bytes = _MANIFEST_BYTES + counter.size()
     if (lacking_bytes := needed_bytes - sum(_size_bytes(store, path) for path in expendable)) > 0:
         raise UserError(
             f"The disk of {store.root} is full, and no run was removed: the catalog has to be "
@@ -75,11 +85,11 @@ def _remove_without_room(store: Store, change: Change, say: Say) -> None:
         )
     say("The disk is full, so these runs' files are deleted at once. This cannot be undone.")
     _delete_all(store, expendable)
-    if publish(store, manifest, rows, delta) is None:
+    if publish(store, draft) is None:
         raise UserError(
             "Another writer came between. Run `jouletrace store repair`, and try again."
         )
-    _delete_all(store, manifest.dropped)
+    _delete_all(store, draft.manifest.dropped)
 
 
 def compact(store: Store, grace_s: float, say: Say = _unsaid) -> int:
@@ -122,7 +132,7 @@ def delete_set_aside(store: Store) -> int:
 def make_up_spares(history: History) -> None:
     """Write the records and labels that release 0.1.0, a kill or a full disk left unwritten."""
     store = history.store
-    for generation in history.manifests.keys() - history.records.keys():
+    for generation in history.manifests.keys() - history.copies.keys():
         if (delta := history.delta(generation)) is not None:
             write_record(store, history.manifests[generation], delta)
     if lacking := history.live_traces - history.labelled:

@@ -63,6 +63,7 @@ def test_a_field_of_a_later_release_reads_as_null(released, monkeypatch):
     later = segments.SCHEMA.append(pa.field("fan_rpm", pa.float64()))
     for module in (segments, catalog):
         monkeypatch.setattr(module, "SCHEMA", later)
+    monkeypatch.setitem(segments._TYPES, "fan_rpm", pa.float64())
     assert Catalog(released).runs(where="fan_rpm IS NULL").fan_rpm.isna().tolist() == [True, True]
 
 

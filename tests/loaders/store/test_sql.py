@@ -147,12 +147,32 @@ def test_a_lost_file_is_named_and_never_read_as_empty(sql, only_traces_of, view)
         ("SELECT jules FROM samples", "jules"),
         ("", "error: "),
         ("SELECT DATE '50000-01-01'", "out of range"),
+        ("SELECT TIMESTAMP 'infinity'", "infinite"),
         pytest.param("SELECT " + "1 + " * 900 + "1", "nested too deeply", id="deep"),
     ],
 )
 def test_a_bad_query_gets_its_cause(sql, query, said):
     outcome = sql(query)
     assert (outcome.exit_code, outcome.stdout) == (1, "") and said in outcome.stderr
+
+
+def test_values_that_arrow_has_no_type_for_are_printed_as_they_are(sql):
+    top = 2**128 - 1
+    values = {
+        f"{top}::UHUGEINT": top,
+        f"[{top}::UHUGEINT]": f"[{top}]",
+        f"'-{top * 10}'::BIGNUM": -top * 10,
+        "NULL::UHUGEINT": None,
+        "'0101'::BIT": "0101",
+        "'12:00:00+02'::TIMETZ": "12:00:00+02",
+        "7::VARIANT": "7",
+    }
+    [row] = sql(f"SELECT {', '.join(values)}").rows
+    assert list(row.values()) == list(values.values())
+
+
+def test_columns_of_one_name_are_all_kept(sql):
+    assert sql("SELECT 1 AS a, 2 AS a_2, 3 AS a").rows == [{"a": 1, "a_2": 2, "a_2_2": 3}]
 
 
 def test_the_views_can_be_described(sql):

@@ -34,3 +34,16 @@ def test_csv_has_one_header_and_no_formula():
 def test_no_rows_are_still_a_document():
     assert json.loads("".join(json_text([FRAME[:0]]))) == []
     assert "".join(csv_text([FRAME[:0]])).strip() == "number,text,flag"
+
+
+def test_csv_numbers_of_every_size_are_written_as_json_writes_them():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=5000) * 10.0 ** random.integers(-12, 20, 5000)})
+    rows = json.loads("".join(json_text([frame])))
+    assert "".join(csv_text([frame])).split()[1:] == [repr(row["x"]) for row in rows]
+
+
+def test_csv_keeps_empty_columns_and_rows():
+    frame = pd.DataFrame({"a": np.nan, "b": ['x"\n', None], "c": np.nan, "d": None})
+    assert "".join(csv_text([frame])) == 'a,b,c,d\r\n,"x""\n",,\r\n,,,\r\n'
+    assert "".join(csv_text([frame[["a"]]])) == 'a\r\n""\r\n""\r\n'
