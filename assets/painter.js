@@ -66,7 +66,7 @@
   function valueTicks(axis, y) {
     if (axis.tickvals) return axis.tickvals.map((value, at) => [value, axis.ticktext?.[at] ?? axis.tickprefix + value]);
     const values = axis.type === "log"
-      ? multiples(axis.dtick, y).map((exponent) => 10 ** exponent)
+      ? multiples(Math.max(axis.dtick, Math.ceil((y.to - y.from) / Y_TICKS)), y).map((exponent) => 10 ** exponent)
       : multiples(roundStep((y.to - y.from) / Y_TICKS), y);
     return values.map((value) => [value, valueLabel(value)]);
   }

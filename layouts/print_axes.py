@@ -221,7 +221,7 @@ class PrintAxis:
         if self.options.get("exponentformat") != "none" and abs(exponent) > 4:
             digits = f"{value / 1000 ** (exponent // 3):.10g}M"
         if form := self.options.get("tickformat"):
-            digits = "+" * ("+" in form) + digits + "00%" * ("%" in form)
+            digits = ("+" if "+" in form else "") + digits + ("00%" if "%" in form else "")
         around = self.options.get("tickprefix", "") + self.options.get("ticksuffix", "")
         return digits.replace("-", "−") + around
 

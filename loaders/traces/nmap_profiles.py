@@ -7,7 +7,7 @@ import numpy as np
 from jouletrace.loaders.traces.zoom import Zoom
 from jouletrace.models.policies import nmap_profile as rules
 from jouletrace.models.policies.nmap_profile import BUCKET_NS, Burst, Profile
-from jouletrace.models.trace.cells import across_lanes, per_lane
+from jouletrace.models.trace.cells import per_lane
 from jouletrace.models.trace.series import select
 from jouletrace.models.trace.window import Window
 
@@ -38,7 +38,7 @@ def nmap_profile(zoom: Zoom) -> Profile | None:
 
 def _largest_burst(zoom: Zoom) -> tuple[Window, Burst] | None:
     window = zoom.window(min(_MOST_BUCKETS, (zoom.to_ns - zoom.from_ns) // BUCKET_NS + 2))
-    cells = across_lanes(window.cells["events"], window.width_ns)
+    cells = window.all_cores
     burst = rules.find_burst(np.nansum([window.on_grid(cells, name, 0) for name in _MODES], 0))
     if not burst:
         return None

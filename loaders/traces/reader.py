@@ -1,7 +1,7 @@
 """Read a stored trace's index, blocks and rollups.
 
 This goes through pyarrow, by row group number. DuckDB visits every row group's metadata on every
-query, so its zooms slow down as a run grows; docs/performance.md has the measurement.
+query, so its zooms slow down as a run grows; benchmarks/README.md has the measurement.
 """
 
 import json
