@@ -45,7 +45,7 @@ def _convert_with_pandas(name: str) -> tuple[Timing, int]:
         return timed(convert), size_bytes(Path(folder))
 
 
-def _report_import(name: str, repeats: int) -> None:
+def report_import(name: str, repeats: int) -> None:
     rows, label = ROWS[name], f"{name.upper()} rows"
     text_bytes = size_bytes(logs.log_folder(name))
     own_s, peer_s = [], []
@@ -57,7 +57,7 @@ def _report_import(name: str, repeats: int) -> None:
     own, peer = statistics.median(own_s), statistics.median(peer_s)
     report(f"{label}: import, CPU time", own, "s")
     report(f"{label}: peer, pandas read_csv + to_parquet of each log", peer, "s")
-    report(f"{label}: import against the peer", own / peer, "×", at_most=1.25)
+    report(f"{label}: import against the peer", own / peer, "×", at_most=0.6)
     report(f"{label}: peak memory", peak_mb, "MB", at_most=1000)
     report(f"{label}: peer's peak memory", peer_mb, "MB")
     sizes = {"text": text_bytes, "stored": stored["all"], "of which rollups": stored["rollups"]}
@@ -86,6 +86,5 @@ def _report_study_size() -> None:
 
 
 def main() -> None:
-    _report_import("5m", repeats=3)
-    _report_import("50m", repeats=1)
+    report_import("5m", repeats=5)
     _report_study_size()

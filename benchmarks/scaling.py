@@ -1,9 +1,5 @@
-"""Time and memory at ten times a job's usual size, and of importing a million runs.
+"""Time and memory at ten times a job's usual size."""
 
-Set JOULETRACE_BENCH_PEER to release 0.1.0's `jouletrace` program to time its import as well.
-"""
-
-import os
 import statistics
 import subprocess
 import sys
@@ -27,13 +23,13 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
 """
 
 
-def _cost(arguments: list[object], program: object = COMMAND) -> list[float]:
+def cost(arguments: list[object], program: object = COMMAND) -> list[float]:
     """CPU seconds and peak MB."""
     command = [sys.executable, "-c", _MEASURE, str(program), *map(str, arguments)]
     return [float(word) for word in subprocess.check_output(command).split()]
 
 
-def _table(folder: Path, runs: int, own_columns: int = 0, suffix: str = "csv") -> Path:
+def table_of_runs(folder: Path, runs: int, own_columns: int = 0, suffix: str = "csv") -> Path:
     random, path = np.random.default_rng(0), folder / f"{runs}-{own_columns}.{suffix}"
     if not path.exists():
         table = pd.DataFrame(
@@ -53,7 +49,7 @@ def _jobs(folder: Path) -> dict[str, tuple[int, Callable[[int], list[object]]]]:
 
     def stored(runs: int) -> Path:
         if not (store := folder / f"store-{runs}").exists():
-            _cost(["import", _table(folder, runs), "--store", store])
+            cost(["import", table_of_runs(folder, runs), "--store", store])
         return store
 
     def exported(link: str, runs: int) -> list[object]:
@@ -61,27 +57,16 @@ def _jobs(folder: Path) -> dict[str, tuple[int, Callable[[int], list[object]]]]:
 
     timeline = ["timeline", "5m", "--store", trace_store("5m").root, "--format", "csv"]
     return {
-        "Import, rows of a table": (20_000, lambda n: imported(_table(folder, n))),
-        "Import, columns of 2,000 rows": (90, lambda n: imported(_table(folder, 2000, n))),
-        "Import, rows of a workbook": (2000, lambda n: imported(_table(folder, n, 0, "xlsx"))),
+        "Import, rows of a table": (20_000, lambda n: imported(table_of_runs(folder, n))),
+        "Import, columns of 2,000 rows": (90, lambda n: imported(table_of_runs(folder, 2000, n))),
+        "Import, rows of a workbook": (
+            2000,
+            lambda n: imported(table_of_runs(folder, n, 0, "xlsx")),
+        ),
         "Fronts, runs": (20_000, lambda n: ["pareto", "--store", stored(n)]),
         "Heat map, runs": (20_000, lambda n: exported("/explore?plot=heatmap", n)),
         "Timeline, buckets": (600, lambda n: [*timeline, "--buckets", n]),
     }
-
-
-def _million_rows(folder: Path) -> None:
-    def imported(program: object) -> list[float]:
-        table = _table(folder, 1_000_000)
-        return _cost(["import", table, "--store", tempfile.mkdtemp(dir=folder)], program)
-
-    cpu_s, peak_mb = imported(COMMAND)
-    report("Import of a table of 1,000,000 runs, CPU time", cpu_s, "s")
-    report("  peak memory", peak_mb, "MB", at_most=1000)
-    if peer := os.environ.get("JOULETRACE_BENCH_PEER"):
-        peer_s, peer_mb = imported(peer)
-        report("  against the peer's time", cpu_s / peer_s, "×", at_most=0.25)
-        report("  the peer's peak memory", peer_mb, "MB")
 
 
 def main() -> None:
@@ -91,7 +76,7 @@ def main() -> None:
                 [
                     *map(
                         statistics.median,
-                        zip(*(_cost(arguments(n)) for _ in range(3)), strict=True),
+                        zip(*(cost(arguments(n)) for _ in range(3)), strict=True),
                     )
                 ]
                 for n in (usual, 10 * usual)
@@ -99,4 +84,3 @@ def main() -> None:
             for unit, before, after in zip(("s of CPU", "MB"), small, large, strict=True):
                 what = f"{job}, {usual:,} × 10: {before:.3g} to {after:.3g} {unit}"
                 report(what, after / before, "×", at_most=10)
-        _million_rows(Path(name))

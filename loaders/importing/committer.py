@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.formats.problems import Problem
 from jouletrace.loaders.formats.tables.runs import TableFile
-from jouletrace.loaders.importing.known_files import Place, Settlement, place_of, settle
+from jouletrace.loaders.importing.known_files import Place, Settlement, Sighting, place_of, settle
 from jouletrace.loaders.importing.reconcile import Verdict, contradicts, reconcile
 from jouletrace.loaders.importing.report import Report
 from jouletrace.loaders.importing.rereading import reconcile_tables
@@ -29,6 +29,7 @@ from jouletrace.models.runs import Run
 
 # What an interruption can cost, against a manifest and a segment per commit.
 _COMMIT_EVERY_S = 2.0
+_RUNS_AT_ONCE = 65_536
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Committer:
         self._tables: list[TableFile] = []
         self._committed_at = time.monotonic()
         # Where this import read each run, by the id that it has in the store.
-        self._seen: dict[str, Place] = {}
+        self._seen: list[Sighting] = []
         # Each file's path as the user knows it, and the tables that were cut off.
         self._paths: dict[Place, str] = {}
         self._partial: set[Place] = set()
@@ -89,7 +90,8 @@ class Committer:
     def note_unchanged(self, runs: Sequence[Run], folder: str, names: Collection[str]) -> None:
         """Take note of stored runs that these files still give."""
         for run in runs:
-            self._seen[run["run_id"]] = place = place_of(run | {"source_folder": folder})
+            place = place_of(run | {"source_folder": folder})
+            self._seen.append((place, pa.array([run["run_id"]])))
             self.workloads.add((run["campaign"], run["workload"]))
             if place.file in names:
                 self._paths.setdefault(place, f"{folder}/{place.file}")
@@ -127,13 +129,13 @@ class Committer:
                 with suppress(OSError):
                     delete(self._store.path(run["trace_path"]))
         added = join_tables([verdict.new_rows, runs_to_table(stored)])
-        self._note_places(runs_to_table(verdict.present))
+        self._note_places(join_tables([verdict.present_rows, runs_to_table(verdict.present)]))
         self._note_places(added)
         report = self._report
         report.added += len(verdict.added) + len(verdict.new_rows)
         report.replaced += len(verdict.replaced)
         report.removed += len(verdict.retracted)
-        report.already_present += len(verdict.present)
+        report.already_present += len(verdict.present) + len(verdict.present_rows)
         report.with_trace += pc.sum(added["has_trace"], min_count=0).as_py()
         report.suspect += len(added["status"].filter(pc.equal(added["status"], "suspect")))
         report.failed += len(added["status"].filter(pc.equal(added["status"], "failed")))
@@ -151,20 +153,22 @@ class Committer:
 
     def _note_places(self, runs: pa.Table) -> None:
         keys = ["campaign", "workload", "source_folder", "log_identity", "has_trace"]
-        # The rows of a table differ in their line.
-        files = pc.utf8_rtrim(runs["source"], string.digits)
-        is_row = pc.and_(pc.ends_with(files, ":"), runs["log_identity"].is_null())
-        grouped = runs.select([*keys, "run_id", "source"])
-        grouped = grouped.append_column("file", pc.if_else(is_row, files, runs["source"]))
-        groups = grouped.group_by([*keys, "file"], use_threads=False).aggregate(
-            [("run_id", "list"), ("source", "first")]
-        )
+        for part in runs.select([*keys, "source", "run_id"]).to_batches(_RUNS_AT_ONCE):
+            # The rows of a table differ in their line, and any line will do.
+            files = pc.utf8_rtrim(part["source"], string.digits)
+            is_row = pc.and_(pc.ends_with(files, ":"), part["log_identity"].is_null())
+            files = pc.if_else(is_row, pc.binary_join_element_wise(files, "1", ""), part["source"])
+            grouped = pa.table(part.drop_columns("source")).append_column("source", files)
+            groups = grouped.group_by([*keys, "source"], use_threads=False)
+            self._note_groups(groups.aggregate([("run_id", "list")]))
+
+    def _note_groups(self, groups: pa.Table) -> None:
         examples = groups.drop_columns("run_id_list").to_pylist()
         for run, run_ids in zip(examples, groups["run_id_list"], strict=True):
             self.workloads.add((run["campaign"], run["workload"]))
             if run["source_folder"]:
-                place = place_of(run | {"source": run["source_first"]})
-                self._seen |= dict.fromkeys(run_ids.values.to_numpy(False).tolist(), place)
+                place = place_of(run)
+                self._seen.append((place, run_ids.values))
                 self._paths.setdefault(place, f"{place.folder}/{place.file}")
 
     def finish(self) -> None:

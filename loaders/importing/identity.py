@@ -66,7 +66,7 @@ class LogIdentity:
 def stored_log_runs(catalog: Catalog, keys: Sequence[str]) -> dict[str, list[Run]]:
     """Runs that came from raw logs, by the hash of their setting and repeat."""
     found: dict[str, list[Run]] = {}
-    if keys:
+    if keys and len(catalog):
         sql = f"""SELECT {", ".join(FETCHED)} FROM runs
                   WHERE (log_identity ->> 'key') IN (SELECT unnest(?::VARCHAR[]))"""
         for run in catalog.query(sql, [list(keys)]).to_pylist():

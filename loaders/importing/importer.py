@@ -137,6 +137,8 @@ class _Import:
         try:
             for index, converted in run([task.convert for task in tasks]):
                 self._accept(tasks[index], converted, committer)
+                # A large table must not outlast its commit.
+                del converted
                 done_bytes += tasks[index].size_bytes
                 progress(done_bytes, total_bytes)
         finally:
@@ -199,12 +201,11 @@ class _Import:
 
     def check_repeats(self, workloads: set[tuple[str, str]]) -> None:
         """Warn of unlike repeats in the workloads that this import has read, old runs included."""
-        if not workloads:
+        if not workloads or len(catalog := Catalog(self.store)) < 2:
             return
         # DuckDB and pandas cannot use what Arrow has freed until it is given back.
         pa.default_memory_pool().release_unused()
         campaigns = list({campaign for campaign, _ in workloads})
-        catalog = Catalog(self.store)
         names = [
             name for name in catalog.columns() if is_telling(name) and name not in catalog.sums
         ]

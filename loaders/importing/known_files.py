@@ -1,9 +1,13 @@
 """After an import, find the stored rows that their files have lost, and tell folders apart."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jouletrace.loaders.formats.options import ImportOptions
 from jouletrace.loaders.importing.rereading import TABLE_NAME_SQL, table_name
@@ -19,6 +23,10 @@ class Place(NamedTuple):
     folder: str
     # The name of its table, or of the first of its logs and reports.
     file: str
+
+
+# A place, and the ids of runs that an import has read there.
+Sighting = tuple[Place, pa.Array]
 
 
 def place_of(run: Run) -> Place:
@@ -47,14 +55,17 @@ class _Group(NamedTuple):
     # The folder as their `source` names it.
     name: str
     labels: dict[str, str]
-    run_ids: list[str]
+    # Their ids, by where this import has read them, or under None if it has not.
+    run_ids: dict[Place | None, pa.Array]
 
 
 def _last_part(folder: str) -> str:
     return folder.rpartition("/")[2]
 
 
-def _stored_groups(catalog: Catalog, campaigns: Collection[str]) -> list[_Group]:
+def _stored_groups(
+    catalog: Catalog, campaigns: Collection[str], seen: Sequence[Sighting]
+) -> list[_Group]:
     rows = catalog.query(
         f"""SELECT campaign, workload, system, source_folder,
                    regexp_replace(source, '/[^/]*$', '') AS name,
@@ -72,33 +83,37 @@ def _stored_groups(catalog: Catalog, campaigns: Collection[str]) -> list[_Group]
             GROUP BY ALL ORDER BY campaign, workload, system, source_folder, name, file""",
         [list(campaigns)],
     )
-    return [
-        _Group(
-            Place(row["campaign"], row["source_folder"] or row["name"], row["file"]),
-            row["name"],
-            {name: row[name] for name in ("campaign", "workload", "system")},
-            run_ids.values.to_numpy(False).tolist(),
-        )
-        for row, run_ids in zip(
-            rows.drop_columns("run_ids").to_pylist(), rows["run_ids"], strict=True
-        )
-    ]
+    # `index_in` finds a run's first sighting, and its last is wanted.
+    seen = seen[::-1]
+    places = [*dict.fromkeys(place for place, _ in seen), None]
+    number_of = {place: number for number, place in enumerate(places)}
+    numbers = np.repeat([number_of[place] for place, _ in seen], [len(ids) for _, ids in seen])
+    seen_ids = pa.chunked_array([ids for _, ids in seen], pa.string())
+    found = pc.index_in(pc.list_flatten(rows["run_ids"]), seen_ids).fill_null(-1).to_numpy()
+    numbers, groups = np.append(numbers, number_of[None]).astype(np.int32)[found], []
+    for row, ids in zip(rows.drop_columns("run_ids").to_pylist(), rows["run_ids"], strict=True):
+        own, numbers = np.split(numbers, [len(ids)])
+        place = Place(row["campaign"], row["source_folder"] or row["name"], row["file"])
+        labels = {name: row[name] for name in ("campaign", "workload", "system")}
+        run_ids = {places[number]: ids.values.filter(own == number) for number in np.unique(own)}
+        groups.append(_Group(place, row["name"], labels, run_ids))
+    return groups
 
 
 def settle(
     catalog: Catalog,
     read: Collection[Place],
-    seen: Mapping[str, Place],
+    seen: Sequence[Sighting],
     has_added: bool,
     options: ImportOptions,
 ) -> Settlement:
     """Compare the store with the places that this import `read`, and the runs `seen` there."""
-    groups = _stored_groups(catalog, {place.campaign for place in read})
+    groups = _stored_groups(catalog, {place.campaign for place in read}, seen)
     # A file elsewhere that has this name and shares a row is an earlier copy of this file.
     now_at = {place: place for place in read}
     for group in groups:
-        for place in sorted(set(map(seen.get, group.run_ids)) - {None}, key=str):
-            if place and place.file == group.place.file:
+        for place in sorted(filter(None, group.run_ids), key=str):
+            if place.file == group.place.file:
                 now_at.setdefault(group.place, place)
     for place in sorted(read):
         now_at.setdefault(place._replace(folder=_last_part(place.folder)), place)
@@ -106,9 +121,8 @@ def settle(
     for place, _, labels, run_ids in groups:
         # One file may be written over for each system, and imported with another --system.
         is_meant = all(labels[n] in (label, UNSPECIFIED) for n, label in options.labels.items())
-        lost = [run_id for run_id in run_ids if run_id not in seen]
-        if place in now_at and is_meant and lost:
-            settlement.stale.setdefault(now_at[place], []).extend(lost)
+        if place in now_at and is_meant and None in run_ids:
+            settlement.stale.setdefault(now_at[place], []).extend(run_ids[None].to_pylist())
     folders_read = {place[:2] for place in read}
     # New runs in a folder that has moved are no strangers to its old ones.
     renamed = {
@@ -116,25 +130,25 @@ def settle(
         for old, new in now_at.items()
         if has_added and old[:2] not in folders_read
     }
-    settlement.moved = _misnamed(groups, seen, renamed)
+    settlement.moved = _misnamed(groups, renamed)
     return settlement
 
 
 def _misnamed(
-    groups: list[_Group], seen: Mapping[str, Place], renamed: Mapping[tuple[str, str], str]
+    groups: list[_Group], renamed: Mapping[tuple[str, str], str]
 ) -> dict[str, tuple[str, str]]:
-    located: list[tuple[_Group, str, list[str]]] = []
+    located: list[tuple[_Group, str, pa.Array]] = []
     for group in groups:
         if group.place.folder != group.name:
             folder = renamed.get(group.place[:2], group.place.folder)
-            located.append((group, folder, group.run_ids))
+            located += [(group, folder, run_ids) for run_ids in group.run_ids.values()]
             continue
         # The first release's runs are in the folder in which this import has found them.
-        by_folder = defaultdict(list)
-        for run_id in group.run_ids:
-            if run_id in seen and _last_part(seen[run_id].folder) == group.name:
-                by_folder[seen[run_id].folder].append(run_id)
-        located += [(group, folder, run_ids) for folder, run_ids in by_folder.items()]
+        located += [
+            (group, place.folder, run_ids)
+            for place, run_ids in group.run_ids.items()
+            if place and _last_part(place.folder) == group.name
+        ]
     folders = defaultdict(set)
     for group, folder, _ in located:
         folders[group.place.campaign].add(folder)
@@ -144,7 +158,7 @@ def _misnamed(
         for group, folder, run_ids in located
         if (name := names[group.place.campaign][folder]) != group.name
         or group.place.folder not in (folder, group.name)
-        for run_id in run_ids
+        for run_id in run_ids.to_pylist()
     }
 
 

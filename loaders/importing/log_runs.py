@@ -61,8 +61,8 @@ def _digest_of(results: Run) -> str:
 
 def earlier_readings(catalog: Catalog, log_sets: Sequence[LogSet]) -> list[list[Run]]:
     """List, for each set, the stored runs of its setting or from a file with one of its names."""
-    if not log_sets:
-        return []
+    if not (log_sets and len(catalog)):
+        return [[] for _ in log_sets]
     stored = catalog.query(
         f"""SELECT {", ".join(_FETCHED)}, COLUMNS('^p[0-9.]+_us$') AS "stored \\0" FROM runs
             WHERE log_identity IS NOT NULL AND campaign IN (SELECT unnest(?::VARCHAR[]))""",

@@ -25,6 +25,8 @@ class Verdict:
     new_rows: pa.Table = field(default_factory=lambda: runs_to_table([]))
     replaced: list[Run] = field(default_factory=list)
     present: list[Run] = field(default_factory=list)
+    # The unchanged rows of tables, which are not among `present`.
+    present_rows: pa.Table = field(default_factory=lambda: runs_to_table([]))
     # Runs whose supplied id already belongs to different measurements.
     conflicting: list[Run] = field(default_factory=list)
     # Ids of stored runs that prove to be parts of an incoming one: its trace, say, imported apart.
@@ -40,9 +42,8 @@ class Verdict:
 
 
 def reconcile(catalog: Catalog, incoming: Sequence[Run], clock_was_given: bool) -> Verdict:
-    by_id = {
-        run["run_id"]: run for run in catalog.records([r["run_id"] for r in incoming], FETCHED)
-    }
+    stored = catalog.records([run["run_id"] for run in incoming], FETCHED) if len(catalog) else []
+    by_id = {run["run_id"]: run for run in stored}
     keys = [LogIdentity.of(run).key for run in incoming if run.get("log_identity")]
     by_key = stored_log_runs(catalog, keys)
     stored_ids = {*by_id, *(run["run_id"] for runs in by_key.values() for run in runs)}

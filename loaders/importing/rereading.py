@@ -17,6 +17,7 @@ from jouletrace.loaders.formats.tables.cells import readings, restore, split_cel
 from jouletrace.loaders.formats.tables.headings import is_result
 from jouletrace.loaders.formats.tables.runs import TableFile, WrittenRow
 from jouletrace.loaders.importing.reconcile import Verdict, contradicts
+from jouletrace.loaders.importing.unchanged_rows import find_unchanged
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.segments import (
     INTERNAL_FIELDS,
@@ -25,7 +26,7 @@ from jouletrace.loaders.store.segments import (
     runs_to_table,
     select_runs,
 )
-from jouletrace.models.arrays import Array
+from jouletrace.models.arrays import Array, Mask
 from jouletrace.models.knobs import KNOB_NAMES, KNOB_PREFIX, MODE_OF, with_modes
 from jouletrace.models.labels import plain
 from jouletrace.models.metrics import SCOPE
@@ -193,14 +194,22 @@ def _anchors_as_read(runs: pa.Table) -> Array:
 
 
 def _anchors_as_written(runs: pa.Table) -> Array:
-    anchors, was_converted = _anchors_as_read(runs).copy(), np.asarray(runs["reading"].is_valid())
-    parts = runs.select([*_ANCHORS, "reading", "notes"]).filter(was_converted).to_batches(65_536)
-    anchors[was_converted] = [_anchors(run)[-1] for part in parts for run in rows_of(part)]
-    return anchors
+    """Give the last of each run's `_anchors`."""
+    anchors = pa.scalar(_NO_ANCHOR)
+    for name in reversed(_ANCHORS):
+        found = pc.extract_regex(runs["reading"], f'"as_written": .*"{name}": (?P<value>[^,}}]+)')
+        written = pc.struct_field(found, "value").cast(pa.float64())
+        anchors = pc.if_else(runs[name].is_valid(), pc.coalesce(written, runs[name]), anchors)
+    return np.asarray(anchors)
 
 
-def _stored_runs(catalog: Catalog, runs: pa.Table, anchors: Array, files: set[Any]) -> list[Run]:
-    """Fetch the stored runs that share an id, or a campaign and either a result or a file name."""
+def _stored_runs(
+    catalog: Catalog, runs: pa.Table, anchors: Array, files: set[Any], is_unchanged: Mask
+) -> list[Run]:
+    """Fetch the stored runs that share an id, or a campaign and either a result or a file name.
+
+    Those that an unchanged row has claimed are left out.
+    """
     stored = catalog.query(
         f"""SELECT run_id, coalesce({", ".join(_ANCHORS)}, {_NO_ANCHOR}) AS anchor,
                    list_contains(?::VARCHAR[], campaign) AND log_identity IS NULL
@@ -211,9 +220,9 @@ def _stored_runs(catalog: Catalog, runs: pa.Table, anchors: Array, files: set[An
         [runs["campaign"].unique().to_pylist(), list(files)],
     )
     shares_a_result = pc.and_(stored["is_near"], pc.is_in(stored["anchor"], pa.array(anchors)))
-    is_related = pc.or_kleene(shares_a_result, stored["has_the_name"])
-    is_related = pc.or_kleene(is_related, pc.is_in(stored["run_id"], runs["run_id"]))
-    run_ids = stored["run_id"].filter(is_related).to_pylist()
+    is_near = np.asarray(pc.or_kleene(shares_a_result, stored["has_the_name"]).fill_null(False))
+    rows = pc.index_in(stored["run_id"], runs["run_id"]).fill_null(-1).to_numpy()
+    run_ids = stored["run_id"].filter(np.where(rows < 0, is_near, ~is_unchanged[rows])).to_pylist()
     sql = "FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
     return rows_of(catalog.query(sql, [run_ids])) if run_ids else []
 
@@ -227,33 +236,50 @@ def _recurring(values: pa.ChunkedArray | pa.Array) -> pa.Array:
     return distinct.filter(pc.greater(counts, 1))
 
 
+def _in_several(anchors: Sequence[Array]) -> Array:
+    """Give the anchors that more than one table has."""
+    values, counts = np.unique(np.concatenate([*map(np.unique, anchors)]), return_counts=True)
+    return np.asarray(values[counts > 1])
+
+
 def reconcile_tables(
     catalog: Catalog, tables: Sequence[TableFile], options: ImportOptions
 ) -> Verdict:
     """Decide which rows of these files are new, known, or known and now read better.
 
-    A row that shares no id and no result with any other, from a file of a new name, is new. Only
-    the other rows are looked at one by one.
+    A row that equals the stored run of its id is known. One that shares no id and no result with
+    any other, from a file of a new name, is new. Only the other rows are looked at one by one.
     """
     verdict, own_runs = Verdict(), [join_tables([table.runs]) for table in tables]
     runs = join_tables(own_runs)
-    read = [_anchors_as_read(own) for own in own_runs]
-    written = [_anchors_as_written(own) for own in own_runs] if len(catalog) else read
+    # For each table, its rows' anchors as read, and as written.
+    anchors = [np.stack([_anchors_as_read(own), _anchors_as_written(own)]) for own in own_runs]
+    all_anchors = np.concatenate(anchors, axis=1)
     files = [table_name(rows_of(own[:1])[0]) for own in own_runs]
-    anchors = np.concatenate([*read, *written])
-    stored = _stored_runs(catalog, runs, anchors, set(files)) if len(catalog) else []
+    recurring_ids = _recurring(runs["run_id"])
+    is_unchanged = find_unchanged(catalog, runs)
+    if is_unchanged.any():
+        # Another row of this import may have a better reading of the same run.
+        is_unchanged &= ~np.asarray(pc.is_in(runs["run_id"], recurring_ids))
+        is_unchanged &= ~np.isin(all_anchors[0], _in_several(anchors))
+    verdict.present_rows = select_runs(runs, is_unchanged)
+    stored = []
+    if len(catalog) and (not is_unchanged.all() or any(table.other_rows for table in tables)):
+        sought = all_anchors[:, ~is_unchanged].ravel()
+        stored = _stored_runs(catalog, runs, sought, set(files), is_unchanged)
     known, stored_ids = _KnownRuns(stored), {run["run_id"] for run in stored}
-    shared_ids = pa.array([*stored_ids, *_recurring(runs["run_id"]).to_pylist()], pa.string())
-    in_several_files = _recurring(pa.array(np.concatenate(list(map(np.unique, read)))))
-    shared_anchors = [*known.anchors, *in_several_files.to_pylist()]
+    shared_ids = pa.array([*stored_ids, *recurring_ids.to_pylist()], pa.string())
+    shared_anchors = [*known.anchors, *_in_several([own[0] for own in anchors])]
     winners: dict[str, Run] = {}
     new = []
-    for table, own, file, *own_anchors in zip(tables, own_runs, files, read, written, strict=True):
+    for table, own, file, own_anchors in zip(tables, own_runs, files, anchors, strict=True):
+        is_known, is_unchanged = np.split(is_unchanged, [len(own)])
         campaigns = pa.array([c for c, name in known.files if name == file], pa.string())
-        is_doubtful = np.isin(own_anchors, shared_anchors).any(axis=0)
+        is_doubtful = np.isin(own_anchors[: 2 if len(catalog) else 1], shared_anchors).any(axis=0)
         is_doubtful |= np.asarray(pc.is_in(own["run_id"], shared_ids))
         is_doubtful |= np.asarray(pc.is_in(own["campaign"], campaigns))
-        new.append(select_runs(own, ~is_doubtful))
+        is_doubtful &= ~is_known
+        new.append(select_runs(own, ~is_doubtful & ~is_known))
         changed = _reconcile_table(table, np.flatnonzero(is_doubtful), known, options, verdict)
         verdict.present += [winners[run["run_id"]] for run in changed if run["run_id"] in winners]
         winners |= {run["run_id"]: run for run in changed}
@@ -272,7 +298,7 @@ def _reconcile_table(
     table: TableFile, positions: Array, known: _KnownRuns, options: ImportOptions, verdict: Verdict
 ) -> list[Run]:
     """Return the runs to store among those at `positions`, and enter the others in the verdict."""
-    [top], runs = rows_of(table.runs[:1]), rows_of(table.runs.take(positions))
+    [top], runs = rows_of(table.runs[:1]), rows_of(select_runs(table.runs, positions))
     file, is_mapped = table_name(top), bool(options.mapping)
     # A stored run stands for one row at most, and a row that has its id comes first.
     taken = {run["run_id"] for run in runs}

@@ -4,6 +4,7 @@ import gzip
 import tempfile
 from contextlib import suppress
 from datetime import UTC
+from functools import cache
 from pathlib import Path
 
 from hypothesis import given
@@ -85,6 +86,12 @@ def test_a_mangled_file_gives_sound_runs_or_a_named_problem(files, data):
     assert all(problem.file and problem.cause for problem in problems)
 
 
+@cache
+def whole_run(files):
+    [run], _ = imported(dict(files))
+    return run
+
+
 @given(st.sampled_from([*FAMILIES.values(), NETPIPE]), st.data())
 def test_a_log_cut_off_in_a_line_is_never_misread_in_silence(files, data):
     name = data.draw(st.sampled_from(sorted(files)))
@@ -93,7 +100,7 @@ def test_a_log_cut_off_in_a_line_is_never_misread_in_silence(files, data):
     runs, problems = imported(files | {name: cut})
     # One that ends after a whole line looks like a shorter log.
     if not (problems or cut.endswith("\n") or text[len(cut)] == "\n"):
-        ((whole,), (run,)) = imported(files)[0], runs
+        whole, [run] = whole_run(tuple(files.items())), runs
         for field, value in run.items():
             assert not isinstance(value, float) or value == whole[field], field
 

@@ -28,6 +28,14 @@ def test_zero_keeps_its_sign_in_an_id():
     assert digests(to_columns(runs)).tolist() == list(map(digest, runs))
 
 
+def test_numbers_of_every_size_and_length_keep_their_ids():
+    random = np.random.default_rng(0)
+    values = random.choice([-1, 1, 1, 1], 5000) * 10 ** random.uniform(-8, 18, 5000)
+    values = [float(f"{v:.{random.integers(1, 18)}g}") for v in values]
+    runs = [{"energy_j": value} for value in (*values, *(10.0**n for n in range(-8, 23)))]
+    assert digests(to_columns(runs)).tolist() == list(map(digest, runs))
+
+
 def test_every_run_that_would_be_marked_is_assessed():
     names = [entry.name for entry in (*MEASURED, *SCOPE)]
     levels = [None, -1.0, 0.0, *(10.0**power for power in range(-4, 16))]

@@ -130,9 +130,7 @@ def digests(runs: Columns) -> Array:
     members = []
     for name in sorted(runs):
         codes, distinct = coded(runs[name])
-        write = repr if distinct.dtype.kind == "f" else _as_json
-        texts = pa.array(map(write, distinct.tolist()), pa.string())
-        texts = pc.binary_join_element_wise(json.dumps(name), texts, ": ")
+        texts = pc.binary_join_element_wise(json.dumps(name), _as_json(distinct), ": ")
         members.append(pc.if_else(is_given(distinct), texts, None).take(codes))
     joined = pc.binary_join_element_wise(*members, ", ", null_handling="skip")
     documents = pc.binary_join_element_wise("{", joined, "}", "").cast(pa.binary())
@@ -142,12 +140,24 @@ def digests(runs: Columns) -> Array:
     return np.fromiter(hashes, dtype=object)
 
 
-def _as_json(value: str | float | None) -> str:
-    return json.dumps(value if isinstance(value, str | None) else float(value))
+def _as_json(values: Array) -> pa.Array:
+    if values.dtype.kind != "f":
+        plain = (value if isinstance(value, str | None) else float(value) for value in values)
+        return pa.array(map(json.dumps, plain), pa.string())
+    texts = pa.array(values).cast(pa.string())
+    # Arrow writes these as Python does. Up to 15 digits, the shortest text is unique.
+    is_usual = (values >= 0.001) & (values < 1e9) & (np.asarray(pc.binary_length(texts)) <= 15)
+    texts = pc.if_else(
+        values == np.floor(values), pc.binary_join_element_wise(texts, ".0", ""), texts
+    )
+    others = pa.array(map(repr, values[~is_usual].tolist()), pa.string())
+    return pc.replace_with_mask(texts, ~is_usual, others)
 
 
 def _note_governor(run: Run) -> None:
     """Some labs write a frequency of 1 for "none was set", and name the governor beside it."""
+    if "dvfs" not in run and run.get("dvfs_ghz") != 1:
+        return
     written = str(run.get("dvfs") or run.get("dvfs_ghz")).lower()
     if written.startswith("0x"):
         return
