@@ -152,15 +152,18 @@ def read_text(path: Location, settings: Settings) -> str:
 def line_chunks(path: Location, size: int, settings: Settings) -> Iterator[bytes]:
     """Yield a log in runs of whole lines, with Unix line ends. Only the last may lack its own."""
     rest, length = b"", settings.limit("max_line_kb")
-    for piece in _as_utf_8(pieces(path, size, settings)):
+
+    def whole_lines(piece: bytes) -> bytes:
+        nonlocal rest
         data = rest + piece
         # A final CR may be half of a CRLF, so it waits for the next piece.
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
         rest = data[end:]
         if len(rest) > length.most << 10:
             raise FormatError(length.refusal("reading stops at a line that is too long"))
-        if end:
-            yield _unix_line_ends(data[:end])
+        return _unix_line_ends(data[:end])
+
+    yield from filter(None, map(whole_lines, _as_utf_8(pieces(path, size, settings))))
     if rest:
         yield _unix_line_ends(rest)
 

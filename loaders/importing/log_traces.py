@@ -68,7 +68,9 @@ class _Batch(NamedTuple):
 
 def _thinned(batches: Iterator[Columns], logs_halts: bool) -> Iterator[_Batch]:
     last_index, halts = -1, 0
-    for rows in batches:
+
+    def thin(rows: Columns) -> _Batch:
+        nonlocal last_index, halts
         index = rows["index"]
         rows["goes_back"] = np.append(index[0] < last_index, index[1:] < index[:-1])
         last_index = int(index[-1])
@@ -77,7 +79,9 @@ def _thinned(batches: Iterator[Columns], logs_halts: bool) -> Iterator[_Batch]:
             halts = int(rows["c7_entries"][-1])
         is_read = (rows["instructions"] | rows["cycles"] | rows["ref_cycles"] | rows["joules"]) != 0
         events = {name: rows.pop(name) for name in AMOUNTS} | {"timestamp": rows["timestamp"]}
-        yield _Batch(events, select(rows, np.flatnonzero(is_read | rows["goes_back"])))
+        return _Batch(events, select(rows, np.flatnonzero(is_read | rows["goes_back"])))
+
+    return map(thin, batches)
 
 
 def _merge_by_time(streams: dict[int, Iterator[_Batch]]) -> Iterator[dict[int, list[_Batch]]]:
@@ -221,12 +225,13 @@ def ticks_to_ns(ticks: np.ndarray | int, tsc_khz: float) -> np.ndarray:
 
 
 def _within(batches: Iterator[Columns], window: tuple[int, int] | None) -> Iterator[Columns]:
-    for rows in batches:
-        if window:
-            bounds = np.searchsorted(rows["timestamp"], [window[0], window[1] + 1])
-            rows = select(rows, slice(*bounds))
-        if length(rows):
-            yield rows
+    if not window:
+        return batches
+
+    def cut(rows: Columns) -> Columns:
+        return select(rows, slice(*np.searchsorted(rows["timestamp"], [window[0], window[1] + 1])))
+
+    return filter(length, map(cut, batches))
 
 
 def _first_rows(trace: TraceFile, settings: Settings) -> Iterator[Columns]:
@@ -315,6 +320,8 @@ def write_trace(
         converter.origin_tick = window[0] if window else None
         for step in filter(None, _merge_by_time(streams)):
             converter.add(step)
+            # Or it would be held while the next is read.
+            step.clear()
         converter.finish()
         run = writer.finish(int(ticks_to_ns(window[1] - window[0], tsc_khz)) if window else None)
     if run:

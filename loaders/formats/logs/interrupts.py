@@ -153,6 +153,8 @@ class CoreLog:
         self._last_tick = 0
         self._next_line = 1
         self._started = False
+        # The newest row waits: only its successor can show that its timestamp is a spike.
+        self._newest: Columns = {}
         self.cut_off = False
         self._read_options = csv.ReadOptions(
             column_names=dialect.columns, use_threads=False, block_size=1 << 26
@@ -174,26 +176,27 @@ class CoreLog:
         return self._last_index == DRIVER_ROW_LIMIT - 1
 
     def batches(self, chunk_bytes: int) -> Iterator[Columns]:
-        held: Columns = {}
-        for rows in self._parsed(chunk_bytes):
-            if not length(rows):
-                continue
-            # The newest row waits: only its successor can show that its timestamp is a spike.
-            yield from self._accept(concatenate([held, rows]))
-            held = select(rows, np.array([-1]))
-        if held:
-            end = held | {"timestamp": np.array([_INT64_MAX])}
-            yield from self._accept(concatenate([held, end]))
+        """Yield the believable rows.
 
-    def _parsed(self, chunk_bytes: int) -> Iterator[Columns]:
+        Each step is a `map`. A loop would hold its last chunk, for each of a run's many logs.
+        """
         try:
-            for chunk in line_chunks(self.path, chunk_bytes, self._settings):
-                if self._dialect.is_kernel_log:
-                    chunk = _KERNEL_PREFIX.sub(b"", chunk)
-                yield self._parse(chunk)
+            chunks = line_chunks(self.path, chunk_bytes, self._settings)
+            yield from filter(length, map(self._read_chunk, chunks))
         except (FormatError, OSError) as error:
             self._problems.add(self.path, self._next_line, str(error))
             self.cut_off = True
+        if self._newest:
+            end = self._newest | {"timestamp": np.array([_INT64_MAX])}
+            yield from filter(length, [self._accept(concatenate([self._newest, end]))])
+
+    def _read_chunk(self, chunk: bytes) -> Columns:
+        if self._dialect.is_kernel_log:
+            chunk = _KERNEL_PREFIX.sub(b"", chunk)
+        if not (rows := concatenate([self._newest, self._parse(chunk)])):
+            return {}
+        self._newest = {name: values[-1:].copy() for name, values in rows.items()}
+        return self._accept(rows)
 
     def _parse(self, chunk: bytes) -> Columns:
         """Halving finds the lines that are not plain rows, at little cost."""
@@ -242,12 +245,12 @@ class CoreLog:
         matrix = np.array(good, dtype=np.int64).reshape(-1, width + 1)
         return dict(zip((*self._dialect.columns, "line"), matrix.T, strict=True))
 
-    def _accept(self, rows: Columns) -> Iterator[Columns]:
+    def _accept(self, rows: Columns) -> Columns:
         """The believable rows among all but the last, which is only looked at."""
         following = rows["timestamp"][1:]
         rows = select(rows, slice(-1))
         if not len(following):
-            return
+            return {}
         ticks = rows["timestamp"]
         combined = reduce(np.bitwise_or, (rows[name] for name in AMOUNTS))
         bad = (combined.view(np.uint64) >= _MAX_AMOUNT) | (rows["joules"] < 0)
@@ -272,7 +275,7 @@ class CoreLog:
             rows = select(rows, ~bad)
         if length(rows):
             self._count(rows)
-            yield rows
+        return rows
 
     def _count(self, rows: Columns) -> None:
         index = rows["index"]
