@@ -124,6 +124,9 @@ def recognise(path: Location, options: ImportOptions) -> Recognised:
     head = head_of(start)
     if not head.strip():
         raise FormatError("is empty")
+    # One process looks at every file of an import, and most logs have no title to search for.
+    if not head.encode().translate(None, b"0123456789 \n") and (dialect := sniff_trace(head)):
+        return dialect
     printed = unwrap(head)
     for reader in READERS:
         if isinstance(reader, TraceReader):

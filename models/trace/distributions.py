@@ -54,7 +54,7 @@ class Percentiles:
 
     def add(self, values: Array) -> None:
         is_small = values < 1 << self._KEPT_BITS
-        small = values[is_small].astype(np.intp, copy=False)
+        small = (values if is_small.all() else values[is_small]).astype(np.intp, copy=False)
         if len(small):
             if (lacking := int(small.max()) + 1 - len(self._small_counts)) > 0:
                 self._small_counts = np.pad(self._small_counts, (0, lacking))

@@ -25,19 +25,16 @@ def digit_columns(lines: bytes, width: int) -> list[Array] | None:
     padded = np.frombuffer(bytes(_WORD) + lines, np.uint8)
     text = padded[_WORD:]
     ends = np.flatnonzero(text < ord("0"))
-    count = len(ends) // width
-    lengths = np.empty(len(ends), np.uint8)
-    lengths[0] = min(ends[0] + 1, 255)
-    np.subtract(ends[1:], ends[:-1], out=lengths[1:], casting="unsafe")
-    lengths -= 1
+    count, line_ends = len(ends) // width, ends[width - 1 :: width]
+    # Lengths are kept in one byte, where 257 would pass for 1.
+    if len(ends) % width or np.diff(line_ends, prepend=0).max() > 255:
+        return None
+    lengths = np.diff(ends.astype(np.uint8), prepend=np.uint8(255)) - 1
     if (
-        len(ends) % width
-        or text.max() > ord("9")
-        or (text[ends[width - 1 :: width]] != ord("\n")).any()
+        text.max() > ord("9")
+        or (text[line_ends] != ord("\n")).any()
         or np.count_nonzero(text == ord(" ")) != len(ends) - count
         or not 1 <= lengths.min() <= lengths.max() <= _MOST_DIGITS
-        # A length is kept in one byte, where 257 would pass for 1.
-        or lengths.sum(dtype=np.uint32) != len(text) - len(ends)
     ):
         return None
     last_digits = (padded[_WORD - 1 :].take(ends, mode="wrap") & 0x0F).reshape(count, width).T

@@ -100,7 +100,8 @@ def _first_lines(text: str) -> tuple[int, list[list[str]], tuple[str, ...] | Non
 
 
 def sniff_trace(head: str) -> TraceDialect | None:
-    stripped, prefixes = _KERNEL_PREFIX.subn(b"", head.encode())
+    data = head.encode()
+    stripped, prefixes = _KERNEL_PREFIX.subn(b"", data) if "[" in head else (data, 0)
     text = stripped.decode()
     lines, rows, header = _first_lines(text)
     if not rows:
