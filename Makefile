@@ -28,7 +28,7 @@ test-system: setup
 	$(BIN)/pytest -m system
 
 fuzz: setup
-	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest tests/loaders/test_damaged_input.py tests/loaders/formats/test_saved_files.py
+	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest tests/loaders/test_damaged_input.py tests/loaders/tables/test_saved_files.py
 
 # Needs root, and: apt install clang libbpf1 iproute2 ethtool sockperf
 testbed: setup
