@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,11 +20,14 @@ from jouletrace.models.metrics import DERIVED
 COPIES = 10
 
 
-def study_store() -> Store:
-    def build(folder: Path) -> None:
-        jouletrace.open(folder).import_(study_folder() / "paper")
+def _import(path: Path, folder: Path) -> None:
+    # The study has a damaged line, and a workload with no load.
+    with warnings.catch_warnings(action="ignore"):
+        jouletrace.open(folder).import_(path)
 
-    return jouletrace.open(cached("study-paper", build))
+
+def study_store() -> Store:
+    return jouletrace.open(cached("study-paper", partial(_import, study_folder() / "paper")))
 
 
 def larger_store(study: Store) -> Store:
@@ -35,7 +39,7 @@ def larger_store(study: Store) -> Store:
         with tempfile.TemporaryDirectory() as scratch:
             copies = pd.concat(runs.assign(knob_copy=copy) for copy in range(COPIES))
             copies.to_csv(table := Path(scratch, "runs.csv"), index=False)
-            jouletrace.open(folder).import_(table)
+            _import(table, folder)
 
     return jouletrace.open(cached(f"study-paper-{COPIES}-times", build))
 
@@ -77,5 +81,5 @@ def main() -> None:
         report("  in CPU time", cpu_ms, "ms", at_most=1000)
         growth = medians_ms(ask_larger)[1] / cpu_ms
         report(f"  at {COPIES} times the size, in CPU time", growth, "×", at_most=COPIES)
-    peer_ms = medians_ms(partial(study.pareto))[1]
+    peer_ms = medians_ms(study.pareto)[1]
     report("Peer: pareto on all four workloads, CPU time", peer_ms, "ms")

@@ -72,14 +72,14 @@ def _runs() -> pa.Table:
     return columns_to_table(columns, RUNS)
 
 
-def _build_narrow(folder: Path) -> None:
+def build_narrow(folder: Path) -> None:
     runs = _runs()
     commit(Store(folder), lambda _: Change(new_rows=runs))
 
 
 def _build_wide(folder: Path) -> None:
     """One more run has many columns of its own. Merged, it gives them to every row group."""
-    shutil.copytree(cached("memory-narrow", _build_narrow), folder)
+    shutil.copytree(cached("memory-narrow", build_narrow), folder)
     run = {"run_id": "wide", "campaign": "simulated-5", "workload": "w0", "system": "s0"}
     run |= {"status": "ok", "origin": "simulated"}
     own = {f"sensor_{number}": number + 0.5 for number in range(OWN_COLUMNS)}
@@ -145,7 +145,7 @@ def _peak_mb(job: Callable[[], int]) -> tuple[int, float]:
 
 def main() -> None:
     peer = os.environ.get("JOULETRACE_BENCH_PEER")
-    for shape, build in (("narrow", _build_narrow), ("wide", _build_wide)):
+    for shape, build in (("narrow", build_narrow), ("wide", _build_wide)):
         store = cached(f"memory-{shape}", build)
         runs = len(Catalog(Store(store)))
         counting = "SELECT status, count(*) FROM runs GROUP BY ALL"

@@ -67,7 +67,6 @@ class Unlike:
 
     column: str
     values: tuple[str, ...]
-    settings: int
 
     @property
     def words(self) -> str:
@@ -124,7 +123,7 @@ def find_unlike(runs: pd.DataFrame) -> list[Unlike]:
         counts = values.groupby(repeated.setting).nunique()
         if (counts > 1).any() and _looks_set(name, values, counts, repeated):
             mixed = values[repeated.setting.isin(counts.index[counts > 1])].dropna().unique()
-            found.append(Unlike(name, tuple(map(plain, sorted(mixed))), int((counts > 1).sum())))
+            found.append(Unlike(name, tuple(map(plain, sorted(mixed)))))
     return found
 
 

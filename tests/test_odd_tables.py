@@ -83,15 +83,17 @@ def test_a_setting_with_no_p99_does_not_win_within_an_sla(stored):
     assert cells.itr_us[cells.is_best].tolist() == [200]
 
 
-@pytest.mark.parametrize("name", ["setting", "example_run_id", "scaled_from_requests", "repeats"])
-def test_a_column_may_have_a_name_that_the_plots_use(stored, jouletrace, name):
-    store = stored(sweep().assign(**{name: 7.0}))
+def test_a_column_may_have_a_name_that_the_plots_use(stored, jouletrace):
+    own = {"setting": 7, "example_run_id": 8, "scaled_from_requests": 9, "repeats": 10}
+    store = stored(sweep().assign(**own))
     assert "scaled" not in headline(store, "/")
-    points = exported(store, f"/explore?y=own_{name}")
-    assert set(points[f"own_{name}"]) == {7} and set(points.repeats) == {2}
-    assert exported(store, f"/explore?y={name}").equals(points)
     assert jouletrace("pareto", "--store", store, "--format", "json").rows[0]["repeats"] == 2
-    assert jouletrace("runs", "--store", store, "--format", "json").rows[0][name] == 7
+    run = jouletrace("runs", "--store", store, "--format", "json").rows[0]
+    for name, value in own.items():
+        points = exported(store, f"/explore?y=own_{name}")
+        assert set(points[f"own_{name}"]) == {value} and set(points.repeats) == {2}
+        assert exported(store, f"/explore?y={name}").equals(points)
+        assert run[name] == value
 
 
 def test_a_power_and_a_time_give_an_energy(stored, jouletrace):

@@ -182,10 +182,9 @@ def fronts_figure(comparison: Comparison, colours: tuple[str, str]) -> Figure | 
     traces.append(figures.legend_dot("", "Best", symbol="star", size=11))
     for entry in traces[-3:]:
         del entry["legendgroup"], entry["legendgrouptitle"]
-    caption = [f"SLA: {goal.bounds_words}"] if goal.bounds else []
     size = _grid(len(panels), 360)
     size["margin"]["t"] = 56
-    drawing = figures.figure(traces, **size, **layout, meta={"caption": caption})
+    drawing = figures.figure(traces, **size, **layout, meta={"caption": goal.sla_phrases})
     return figures.with_legend_above(drawing, yref="container", yanchor="top")
 
 

@@ -1,5 +1,7 @@
 """A workload in memory says of its runs what the catalog says of them."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,8 +33,7 @@ COMMON = {
 
 
 @pytest.mark.filterwarnings("ignore:.*differ in host")
-@pytest.mark.parametrize("knobs", [(), ("host",)])
-def test_the_same_runs_are_cut_short_in_memory_as_in_sql(store_of, tmp_path, knobs):
+def test_the_same_runs_are_cut_short_in_memory_as_in_sql(store_of, tmp_path):
     random = np.random.default_rng(0)
     store_of(
         pd.concat(
@@ -45,7 +46,7 @@ def test_the_same_runs_are_cut_short_in_memory_as_in_sql(store_of, tmp_path, kno
         )
     )
     catalog, marks = Catalog(Store(tmp_path / "store")), ["run_id", "status", "notes"]
-    for name, (loop, _) in WORKLOADS.items():
+    for (name, (loop, _)), knobs in product(WORKLOADS.items(), [(), ("host",)]):
         workload = load_workload(catalog, "lab", name, knobs)
         assert (workload.loop, workload.runs.cut_short.any()) == (loop, loop == "open"), name
         in_sql = catalog.runs(Filters(workload=[name]), knobs=knobs)
