@@ -13,7 +13,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.fit import coverage
@@ -26,11 +25,11 @@ FASTER = 4
 SLOWEST = "workload=netpipe&load=65536&system=linux_tuned"
 _SWEEPS = (SLOWEST, "workload=memcached&load=200000&system=linux_tuned")
 _WARM_UP = "workload=memcached-silo"
-# The stages that each part of the page waits for. Release 0.1.0 gives the errors in the second.
+# The stages that each part of the page waits for. The last two are asked for together.
 _WAITS = {
-    "intervals": ("first", "late"),
-    "comparison of α and β": ("first", "late", "last"),
-    "cross-validated errors": ("first", "late", "last", "checks"),
+    "Intervals": ("first", "late"),
+    "Comparison of α and β": ("first", "late", "last"),
+    "Cross-validated errors": ("first", "late", "checks"),
 }
 
 
@@ -39,24 +38,26 @@ def _visit(program: Path, store: Path) -> dict[str, Any]:
     script = Path(__file__).with_name("model_requests.py")
     command = [program.with_name("python"), "-P", script, _WARM_UP, *_SWEEPS]
     environment = os.environ | {"JOULETRACE_STORE": str(store), "OPENBLAS_NUM_THREADS": "1"}
-    environment["PYTHONPATH"] = str(program.parents[2])
     return dict(json.loads(subprocess.check_output(command, env=environment)))
 
 
 def _wait_s(visits: list[dict[str, Any]], sweep: str, stages: tuple[str, ...]) -> float:
+    # Release 0.1.0 has no stage of checks: its errors come with its intervals.
     spent = [visit[sweep]["cpu_s"] for visit in visits]
-    stages = stages if stages[-1] in spent[0] else _WAITS["intervals"]
-    return statistics.median(sum(cpu_s[stage] for stage in stages) for cpu_s in spent)
+    return statistics.median(sum(cpu_s.get(stage, 0) for stage in stages) for cpu_s in spent)
 
 
 def _report_change(own: str, peers: str) -> None:
     keys = ["load", "system", "itr_mode", "parameter"]
     new, old = (pd.read_csv(io.StringIO(text)).set_index(keys) for text in (own, peers))
-    change = np.abs((new[["value", "low", "high"]] - old[["value", "low", "high"]]).to_numpy())
+    moved = (new[["value", "low", "high"]] - old[["value", "low", "high"]]).abs()
     # The page shows two decimals.
     report(
-        f"  Largest change in {len(old)} exponents or their intervals", change.max(), at_most=0.005
+        f"  Largest change in {len(old)} exponents", moved.value.max(skipna=False), at_most=0.005
     )
+    # With 200 replicates, another seed moves an end by about 5% of the width.
+    share_pct = 100 * (moved[["low", "high"]].max(axis=1) / (old.high - old.low)).max(skipna=False)
+    report("  and in an end of an interval, over its width", share_pct, "%", at_most=5)
 
 
 def main() -> None:
@@ -75,9 +76,13 @@ def main() -> None:
     for sweep in _SWEEPS:
         print(f"\n/model?{sweep}")
         for what, stages in _WAITS.items():
-            own_s, peer_s = _wait_s(own, sweep, stages), _wait_s(peers, sweep, stages)
-            target = FASTER if sweep == SLOWEST and "checks" not in stages else None
-            title = f"  Until the {what}: {own_s:.2f} s, 0.1.0 {peer_s:.2f} s"
-            report(title, peer_s / own_s, "× faster", at_least=target)
+            is_judged = sweep == SLOWEST and "checks" not in stages
+            for title, counted, target in (
+                (f"  {what}", stages, FASTER if is_judged else None),
+                ("    once the curves are there", stages[1:], None),
+            ):
+                own_s, peer_s = _wait_s(own, sweep, counted), _wait_s(peers, sweep, counted)
+                title += f": {own_s:.2f} s, against {peer_s:.2f} s"
+                report(title, peer_s / own_s, "×", at_least=target)
         _report_change(own[0][sweep]["exponents"], peers[0][sweep]["exponents"])
     coverage()

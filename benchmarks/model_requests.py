@@ -8,24 +8,24 @@ import sys
 import time
 from typing import Any
 
-# Each stage's input, and the slot that shows that it has answered, with a word that it then holds.
+# For each stage, a slot that it fills, and a word that is there only if it has answered.
 _STAGES = {
-    "first": ("request", "headline", "GHz"),
-    "late": ("details", "parameters", "β"),
-    "last": ("slow_details", "comparison", "intervals"),
-    "checks": ("checks", "scores", "corrected"),
+    "first": ("headline", "GHz"),
+    "late": ("parameters", "β"),
+    "last": ("comparison", "intervals"),
+    "checks": ("scores", "corrected"),
 }
 
 
 def _ask(client: Any, callback: dict[str, Any], stage: str, search: str) -> float:
-    trigger, slot, word = _STAGES[stage]
+    (slot, word), [trigger] = _STAGES[stage], callback["inputs"]
     slots = [{"id": {"slot": slot, "stage": stage}, "property": "children"}]
     stores = [name.partition(".")[0] for name in callback["output"].strip(".").split("...")[3:]]
     body = {
         "output": callback["output"],
         "outputs": [slots, [], [], *({"id": name, "property": "data"} for name in stores)],
-        "inputs": [callback["inputs"][0] | {"value": {"path": "model", "search": f"?{search}"}}],
-        "changedPropIds": [f"{trigger}.data"],
+        "inputs": [trigger | {"value": {"path": "model", "search": f"?{search}"}}],
+        "changedPropIds": [f"{trigger['id']}.data"],
     }
     start_s = time.process_time()
     answer = client.post("/_dash-update-component", json=body, buffered=True)
@@ -38,10 +38,8 @@ def _measure(warm_up: str, *searches: str) -> dict[str, Any]:
     from app import server
 
     client, found = server.test_client(), {}
-    by_input = {
-        str(each["inputs"][0]["id"]): each for each in client.get("/_dash-dependencies").json
-    }
-    stages = {stage: by_input[name] for stage, (name, *_) in _STAGES.items() if name in by_input}
+    callbacks = client.get("/_dash-dependencies").json
+    stages = {name: c for name in _STAGES for c in callbacks if f'"stage":"{name}"' in c["output"]}
     _ask(client, stages["first"], "first", warm_up)
     for search in searches:
         found[search] = {

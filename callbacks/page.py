@@ -52,7 +52,7 @@ class Page:
     is_cached: bool = True
     # Fills the last slots and graphs, which would hold the details back for many seconds.
     slow_details: Callable[[Catalog, Form], View] | None = None
-    # Fills the slots that check an answer, which nothing else should wait for.
+    # Fills the slots that check an answer. It is asked for together with `slow_details`.
     checks: Callable[[Catalog, Form], View] | None = None
     # Cheaply tells apart the states of what the page shows beside the catalog, such as a journal.
     watch: Callable[[Catalog], object] = lambda _: None

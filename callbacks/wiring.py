@@ -60,12 +60,11 @@ def wire(app: Dash) -> None:
         after_view,
         prevent_initial_call=True,
     )(_show_details)
-    app.callback(
-        *_view_outputs("last"), Output("checks", "data"), after_details, prevent_initial_call=True
-    )(_show_slow_details)
-    app.callback(*_view_outputs("checks"), Input("checks", "data"), prevent_initial_call=True)(
-        _show_checks
+    # These two are asked for together, so that each can have a worker.
+    app.callback(*_view_outputs("last"), after_details, prevent_initial_call=True)(
+        _show_slow_details
     )
+    app.callback(*_view_outputs("checks"), after_details, prevent_initial_call=True)(_show_checks)
 
 
 def _show_shell(visit: dict[str, Any] | None) -> Any:
@@ -221,8 +220,7 @@ def _show_details(request: dict[str, str]) -> list[Any]:
 
 
 def _show_slow_details(request: dict[str, str]) -> list[Any]:
-    page = page_at(request["path"])
-    return [*_details(request, "last"), request if page and page.checks else no_update]
+    return _details(request, "last")
 
 
 def _show_checks(request: dict[str, str]) -> list[Any]:

@@ -7,7 +7,8 @@ from dash import dcc, html
 
 from jouletrace.layouts.static import as_one_component
 
-# Which of a page's requests fills a slot or graph. Each follows the one before.
+# Which of a page's requests fills a slot or graph. Each follows the one before, but the last two
+# are made together.
 Stage = Literal["first", "late", "last", "checks"]
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "doubleClick": False, "showTips": False}

@@ -64,7 +64,6 @@ def page_shell(
         dcc.Store(id="shown"),
         dcc.Store(id="details"),
         dcc.Store(id="slow_details"),
-        dcc.Store(id="checks"),
     ]
 
 

@@ -269,7 +269,7 @@ def _comparison(catalog: Catalog, form: Form) -> View:
 
 
 def _scores(catalog: Catalog, form: Form) -> View:
-    """Cross-validate. This comes last, since it fits every model five times over."""
+    """Cross-validate, which fits every model five times over."""
     if model_one_knob.is_shown(form) or not (scenario := _chosen(catalog, form).scenario):
         return View()
     card = tables.scores_card(scenario.fit, SHARED_FITS.scores(scenario.sweep), form.parameters)
