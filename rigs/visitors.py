@@ -13,10 +13,15 @@ from rigs.servers import fetch
 class Visit:
     # Each slot's children and each graph's figure, without the notices above the page.
     content: dict
-    has_failed: bool
+    # What the page's script is given, such as the rows of a grid.
+    facts: dict
     # Until the view, and until its last details.
     view_ms: float
     whole_ms: float
+
+    @property
+    def has_failed(self):
+        return "failed" in self.facts
 
 
 def _ids_in(node):
@@ -68,6 +73,5 @@ class Visitor:
             if build:
                 content |= self._call(f'"stage":"{stage}"', asked, self._ids[path])
                 times_ms.append((time.perf_counter() - started_s) * 1e3)
-        has_failed = "failed" in content["shown"]["data"]["facts"]
         kept = {i: part for i, part in content.items() if "stage" in i and "notices" not in i}
-        return Visit(kept, has_failed, times_ms[0], times_ms[-1])
+        return Visit(kept, content["shown"]["data"]["facts"], times_ms[0], times_ms[-1])
