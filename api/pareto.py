@@ -105,7 +105,8 @@ class Listing:
 
 def listing(catalog: Catalog, question: ParetoQuestion, every_point: bool = True) -> Listing:
     """Only the rows outlast a workload's turn, so a large store is never in memory whole."""
-    goals, report, gaps, tables, baselines = {}, [], list[str](), [], set()
+    report, gaps = list[str](), list[str]()
+    goals, tables, baselines = {}, [], set()
     find = partial(_computed, every_metric=True)
     for pareto in _paretos(catalog, checked(catalog, question), gaps, find):
         its_panels = panels(pareto)

@@ -254,3 +254,12 @@ def test_the_link_opens_the_same_answer(store, folder, asked):
     # A caption is plain text until it is printed.
     drawn = [(each["data"], each["layout"] | {"meta": None}) for each in figures.values()]
     assert "<img" not in repr(drawn)
+
+
+def test_both_fronts_say_which_bound_was_not_tested(folder):
+    search = "by=campaign&a=old&b=same&workload=kv&sla=p50_us<=9&sla_us=500"
+    figure = rendered(view_of("/compare")[0], Catalog(Store(folder)), search).figures["fronts"]
+    assert figure["layout"]["meta"]["caption"] == [
+        "SLA: p99 ≤ 500 µs",
+        "Not tested, for lack of measurements: p50 ≤ 9 µs",
+    ]
