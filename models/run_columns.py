@@ -19,7 +19,8 @@ def is_given(values: Array) -> Mask:
 
 
 def repeated(values: Mapping[str, Any], count: int) -> Columns:
-    return {name: column.repeat(count) for name, column in to_columns([dict(values)]).items()}
+    """Give read-only columns that take no room, and that `coded` need not look through."""
+    return {name: np.broadcast_to(one, count) for name, one in to_columns([dict(values)]).items()}
 
 
 def to_columns(runs: Sequence[Run]) -> Columns:
@@ -55,6 +56,8 @@ def filled_from(first: Columns, second: Columns) -> Columns:
 
 def coded(values: Array) -> tuple[Array, Array]:
     """Give a code for each value, and the values by code."""
+    if values.strides == (0,):
+        return np.zeros(len(values), np.intp), values[:1].copy()
     if values.dtype.kind != "f":
         codes, distinct = pd.factorize(values)
         return codes % (len(distinct) + 1), np.append(distinct, [None])
@@ -67,7 +70,13 @@ def per_distinct(columns: Columns, count: int, function: Callable[[Run], Run]) -
     """Map runs to runs, calling the function once for all that agree in every column."""
     codes = np.zeros(count, dtype=np.int64)
     for own, distinct in map(coded, columns.values()):
-        codes = pd.factorize(codes * len(distinct) + own)[0]
+        if len(distinct) > 1:
+            codes = pd.factorize(codes * len(distinct) + own)[0]
     firsts = np.unique(codes, return_index=True)[1]
     results = to_columns([function(run) for run in to_runs(columns, firsts)])
-    return {name: values[codes] for name, values in results.items()}
+
+    def spread(values: Array) -> Array:
+        is_one_text = isinstance(values[0], str) and (values == values[0]).all()
+        return np.broadcast_to(values[:1], count) if is_one_text else values[codes]
+
+    return {name: spread(values) for name, values in results.items()}

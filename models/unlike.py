@@ -85,7 +85,7 @@ def is_comment(column: str) -> bool:
     return not _COMMENTS.isdisjoint(words_of(column)[-1:])
 
 
-def _is_own(column: str) -> bool:
+def is_own(column: str) -> bool:
     """A table's `cores` counts too: how many were used is as much a setting as any."""
     is_ours = column in CATALOGUE or column in RUN_FIELDS or column == "setting"
     return column == "cores" or not (is_ours or is_knob(column))
@@ -93,7 +93,7 @@ def _is_own(column: str) -> bool:
 
 def is_telling(column: str) -> bool:
     """Tell whether `find_unlike` needs a column."""
-    return column in (*KEY_FIELDS, *_ABOUT_REPEATS) or is_knob(column) or _is_own(column)
+    return column in (*KEY_FIELDS, *_ABOUT_REPEATS) or is_knob(column) or is_own(column)
 
 
 def folders_of(runs: pd.DataFrame) -> pd.Series:
@@ -105,7 +105,7 @@ def folders_of(runs: pd.DataFrame) -> pd.Series:
 
 def find_unlike(runs: pd.DataFrame) -> list[Unlike]:
     """List the columns that look like settings, yet vary among runs with one `setting` number."""
-    own = list(filter(_is_own, runs.columns.tolist()))
+    own = list(filter(is_own, runs.columns.tolist()))
     needed = list(dict.fromkeys([*own, "setting", *_ABOUT_REPEATS]))
     repeated = runs[needed][runs.setting.duplicated(keep=False)]
     if not len(repeated):

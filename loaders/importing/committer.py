@@ -70,6 +70,8 @@ class Committer:
         # Each file's path as the user knows it, and the tables that were cut off.
         self._paths: dict[Place, str] = {}
         self._partial: set[Place] = set()
+        # How many rows of the last tables were new, and how many unchanged.
+        self._table_rows = (0, 0)
         # The campaigns and workloads of the runs that were read.
         self.workloads: set[tuple[str, str]] = set()
 
@@ -131,6 +133,7 @@ class Committer:
         added = join_tables([verdict.new_rows, runs_to_table(stored)])
         self._note_places(join_tables([verdict.present_rows, runs_to_table(verdict.present)]))
         self._note_places(added)
+        self._table_rows = len(verdict.new_rows), len(verdict.present_rows)
         report = self._report
         report.added += len(verdict.added) + len(verdict.new_rows)
         report.replaced += len(verdict.replaced)
@@ -173,7 +176,7 @@ class Committer:
 
     def finish(self) -> None:
         """Deal with the rows that changed files have lost, and with folders of one name."""
-        if not self._paths:
+        if not self._paths or self._is_whole_campaign():
             return
         pa.default_memory_pool().release_unused()
         report, options = self._report, self._options
@@ -201,6 +204,14 @@ class Committer:
                     f"this one does not give; {remedy} {effect}"
                 )
                 report.cautions.append(Problem(self._paths[place], None, cause))
+
+    def _is_whole_campaign(self) -> bool:
+        """Tell whether one table was read, and is all that its campaign holds."""
+        if len(self._paths) > 1 or not any(self._table_rows):
+            return False
+        [place] = self._paths
+        sql = "SELECT count(*) FROM runs WHERE campaign = ?"
+        return Catalog(self._store).query(sql, [place.campaign])[0][0].as_py() in self._table_rows
 
 
 def _accept_exports(catalog: Catalog, verdict: Verdict) -> None:

@@ -33,7 +33,7 @@ from jouletrace.loaders.store.store import Store
 from jouletrace.models.filters import identifier
 from jouletrace.models.labels import count, plain
 from jouletrace.models.runs import setting_fields
-from jouletrace.models.unlike import find_unlike, is_telling
+from jouletrace.models.unlike import find_unlike, is_own, is_telling
 
 # Gives each task's position and result, as they finish.
 Runner = Callable[[Sequence[Callable[[], Converted]]], Iterator[tuple[int, Converted]]]
@@ -209,11 +209,14 @@ class _Import:
         names = [
             name for name in catalog.columns() if is_telling(name) and name not in catalog.sums
         ]
-        runs = catalog.query(
-            f"""SELECT {", ".join(map(identifier, names))} FROM runs
-                WHERE status <> 'failed' AND campaign IN (SELECT unnest(?::VARCHAR[]))""",
-            [campaigns],
-        )
+        source = "FROM runs WHERE status <> 'failed' AND list_contains(?::VARCHAR[], campaign)"
+        # Runs from one folder that differ in none of the user's columns are alike.
+        own_columns = map(identifier, filter(is_own, names))
+        varies = ["count(source_folder) < count(*)"]
+        varies += [f"min({name}) <> max({name})" for name in ("source_folder", *own_columns)]
+        if not catalog.query(f"SELECT {' OR '.join(varies)} {source}", [campaigns])[0][0].as_py():
+            return
+        runs = catalog.query(f"SELECT {', '.join(map(identifier, names))} {source}", [campaigns])
         for key, own in runs.to_pandas().groupby(["campaign", "workload"]):
             if key in workloads:
                 settings = own.groupby(setting_fields(own.columns), dropna=False).ngroup()

@@ -72,7 +72,8 @@ def write_segment(parts: Sequence[Part], file: BinaryIO | pa.NativeFile) -> None
     schema = merged_schema([SCHEMA, *(part.own_fields for part in parts)])
     keys = pa.concat_tables(part.keys for part in parts)
     order = pc.sort_indices(keys, [(name, "ascending") for name in _ORDER]).to_numpy()
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    recurring = [name for name in schema.names if name not in ("run_id", "source")]
+    with pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=recurring) as writer:
         for runs in _row_groups(parts, order.view(np.int64)):
             writer.write_table(conformed(runs, schema))
 

@@ -132,4 +132,4 @@ def read_label(store: Store, trace: str) -> tuple[int, Run] | None:
 
 
 def _write_packed(path: Location, content: dict[str, Any]) -> None:
-    put_whole(path, gzip.compress(json.dumps(content).encode(), compresslevel=3, mtime=0))
+    put_whole(path, gzip.compress(json.dumps(content).encode(), compresslevel=1, mtime=0))

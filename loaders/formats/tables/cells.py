@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jouletrace.loaders.formats.problems import FormatError, quoted
-from jouletrace.loaders.formats.tables.written_rows import Cells, matches
+from jouletrace.loaders.formats.tables.written_rows import Cells, as_lines, matches
 from jouletrace.models.arrays import Mask
 from jouletrace.models.units import Unit, unit_named
 
@@ -65,11 +65,12 @@ class NumberReader:
     """Reads 1,234 and 1.234 as the file's unambiguous cells say they are meant."""
 
     def __init__(self, cells: Iterable[str] | Cells, separator: str | None = ",") -> None:
-        text = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, pa.string())
+        is_arrow = isinstance(cells, pa.ChunkedArray)
+        text = cells if is_arrow else pa.chunked_array([pa.array(cells, pa.string())])
         # Spreadsheets separate cells with semicolons where a point separates thousands.
         self._doubts_points = separator == ";"
         points = commas = 0
-        has_odd_marks = pc.any(pc.match_substring_regex(text, r",|\.[0-9]+\.")).as_py()
+        has_odd_marks = pc.any(pc.match_substring_regex(as_lines(text), r",|\.[0-9]+\.")).as_py()
         if separator in (";", "\t") or has_odd_marks:
             marked = text.filter(pc.match_substring_regex(text, "[,.]")).unique().to_pylist()
             for as_point, as_comma in (readings(split_cell(cell)[0]) for cell in marked):

@@ -1,9 +1,9 @@
 """Make whole runs of what a table's rows say: settle their settings, name them, and judge them."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from jouletrace.loaders.formats.tables.study_conventions import (
 )
 from jouletrace.loaders.locations import Location
 from jouletrace.loaders.store.segments import (
+    SCHEMA,
     columns_to_table,
     join_tables,
     runs_to_table,
@@ -76,11 +77,12 @@ class RunMaker:
         if self.is_study:
             infer_loads([run for run in singles.values() if "load" not in run])
         done = np.flatnonzero(is_sound & ~is_single)
-        parts = [
-            columns_to_table({name: column[done] for name, column in values.items()}, len(done)),
-            runs_to_table(list(map(assess, singles.values()))),
-        ]
-        return select_runs(join_tables(parts), np.argsort(np.append(done, list(singles))))
+        parts = [_as_table(values, done), runs_to_table(list(map(assess, singles.values())))]
+        kept = np.append(done, np.array(list(singles), dtype=int))
+        runs = select_runs(join_tables(parts), np.argsort(kept))
+        numbers = pa.array(lines[np.sort(kept)]).cast(pa.string())
+        sources = pc.binary_join_element_wise(source_of(self.path), numbers, ":")
+        return runs.set_column(runs.column_names.index("source"), "source", sources)
 
     def _named_runs(self, lines: Array, readings: Readings) -> Columns:
         count, options = len(lines), self.options
@@ -99,8 +101,6 @@ class RunMaker:
         values |= repeated({"has_trace": False}, count)
         if options.tsc_khz:
             values |= repeated({"tsc_khz": options.tsc_khz}, count)
-        source = source_of(self.path)
-        values["source"] = np.array([f"{source}:{line}" for line in lines.tolist()], dtype=object)
         return values | per_distinct(readings.as_written, count, self._reading)
 
     def _settled(self, setting: Run) -> Run:
@@ -125,6 +125,17 @@ class RunMaker:
             self.conventions.interpret(run)
 
 
+def _as_table(values: Columns, positions: Array) -> pa.Table:
+    """Most columns of text hold one word throughout, which is converted once."""
+    alike = {name: column[:1] for name, column in values.items() if column.strides == (0,)}
+    own = {name: column[positions] for name, column in values.items() if name not in alike}
+    runs, one = columns_to_table(own, len(positions)), columns_to_table(alike, 1)
+    columns = dict(zip(runs.column_names, runs.columns, strict=True))
+    columns |= {name: pa.repeat(one[name][0], len(positions)) for name in alike}
+    # A user's columns keep their order.
+    return pa.table(columns).select(list(dict.fromkeys([*SCHEMA.names, *values])))
+
+
 def digests(runs: Columns) -> Array:
     """Give each run's `digest`. Each distinct value is written out once, and Arrow joins them."""
     members = []
@@ -133,11 +144,8 @@ def digests(runs: Columns) -> Array:
         texts = pc.binary_join_element_wise(json.dumps(name), _as_json(distinct), ": ")
         members.append(pc.if_else(is_given(distinct), texts, None).take(codes))
     joined = pc.binary_join_element_wise(*members, ", ", null_handling="skip")
-    documents = pc.binary_join_element_wise("{", joined, "}", "").cast(pa.binary())
-    hashes = (
-        hashlib.sha256(text).hexdigest()[:DIGEST_DIGITS] for text in documents.to_numpy(False)
-    )
-    return np.fromiter(hashes, dtype=object)
+    documents = pc.binary_join_element_wise("{", joined, "}", "").cast(pa.binary()).to_numpy(False)
+    return np.array([sha256(text).hexdigest()[:DIGEST_DIGITS] for text in documents], dtype=object)
 
 
 def _as_json(values: Array) -> pa.Array:

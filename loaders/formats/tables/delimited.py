@@ -56,7 +56,9 @@ def _misfit(cells: int, width: int) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Split text into lines with their ends. str.splitlines would also break at form feeds."""
+    """Split text into lines with their ends. str.splitlines is faster, but breaks at form feeds."""
+    if not any(mark in text for mark in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
+        return text.splitlines(keepends=True)
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
 
 

@@ -57,7 +57,7 @@ from jouletrace.models.runs import UNSPECIFIED, Run
 BINARY_MARKS = (files.ZIP_MARK, files.OLD_EXCEL_MARK, files.PARQUET_MARK)
 _HEAD_CHARS = 50_000
 _SAMPLED_RUNS = 2000
-_ROWS_AT_ONCE = 65_536
+_ROWS_AT_ONCE = 32_768
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,12 @@ def matches(cells: Cells, pattern: re.Pattern[str]) -> Mask:
     return np.asarray(found)
 
 
+def as_lines(cells: Cells) -> Cells:
+    """Join each chunk's cells into one text, since a pattern costs more per call than per byte."""
+    lists = (pa.ListArray.from_arrays([0, len(chunk)], chunk) for chunk in cells.chunks)
+    return pa.chunked_array([pc.binary_join(each, "\n") for each in lists], pa.string())
+
+
 def is_filled(cells: Cells) -> Mask:
     return np.asarray(pc.not_equal(cells, ""))
 
