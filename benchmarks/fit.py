@@ -32,7 +32,6 @@ from jouletrace.models.fit.fitting import (
     FOLDS,
     Score,
     cross_validate,
-    fit_model,
     fold_numbers,
 )
 from jouletrace.models.fit.observations import Observations, observe, shortfall
@@ -131,16 +130,16 @@ def on_screen(store: Store, sweeps: Sequence[Sweep]) -> None:
 
         for sweep in sweeps:
             first_s.append(paint_s(sweep))
-            tab.page.wait_for_selector(".parameters")
+            tab.page.wait_for_selector(".parameters", state="attached")
             whole_s.append(tab.page.evaluate("performance.now()") / 1e3)
-            tab.page.wait_for_selector(".finding", timeout=120_000)
+            tab.page.wait_for_selector(".finding", state="attached", timeout=120_000)
             compared_s.append(tab.page.evaluate("performance.now()") / 1e3)
             again_s.append(paint_s(sweep))
             fronts_s.append(paint_s(sweep, ""))
     print(f"\nThe largest sweep of each workload, never fitted before: {len(sweeps)} sweeps")
     report("  Fit on screen, slowest", max(first_s), "s", at_most=ON_SCREEN_S)
     report("  Fit on screen, median", statistics.median(first_s), "s")
-    report("  With intervals and errors, slowest", max(whole_s), "s")
+    report("  With intervals, slowest", max(whole_s), "s")
     report("  With the comparison of systems and loads, slowest", max(compared_s), "s")
     report("  Fit on screen once cached, slowest", max(again_s), "s")
     report(
@@ -178,7 +177,7 @@ def _study(folder: Path, scratch: Path) -> None:
 
 
 def _holds(data: Observations, model: str, truths: dict[str, float]) -> list[bool]:
-    found = {each.parameter.name: each for each in fit_model(data, model).estimates()}
+    found = {each.parameter.name: each for each in generated.fit_model(data, model).estimates()}
     return [found[name].low <= truth <= found[name].high for name, truth in truths.items()]
 
 
@@ -205,7 +204,7 @@ def coverage() -> None:
     for loop in generated.LOOPS:
         held = []
         for seed in range(8):
-            fit = fit_model(generated.observed(loop, noise=0.02, seed=seed))
+            fit = generated.fit_model(generated.observed(loop, noise=0.02, seed=seed))
             new = generated.runs(loop, noise=0.02, seed=100 + seed, delays_us=(5, 15, 35, 75, 150))
             rows = predict(fit, new.itr_us, new.dvfs_ghz)
             for name in fit.data.metrics:

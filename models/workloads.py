@@ -27,7 +27,7 @@ from jouletrace.models.repeats import (
     usable,
     with_cut_short_marked,
 )
-from jouletrace.models.runs import BOOKKEEPING, RUN_FIELDS, own_name, setting_fields
+from jouletrace.models.runs import BOOKKEEPING, EXCLUSION, RUN_FIELDS, own_name, setting_fields
 from jouletrace.models.unlike import FOLDER, Unlike, find_unlike, folders_of
 
 _NOT_METRICS = {"load", "repeat", *BOOKKEEPING, *(entry.name for entry in SCOPE)}
@@ -103,6 +103,13 @@ class Workload:
     @property
     def title(self) -> str:
         return f"{self.campaign} / {self.name}"
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """The failed runs that say what the machine would do, unlike those that were set aside."""
+        return (
+            self.failed[self.failed[EXCLUSION].isna()] if EXCLUSION in self.failed else self.failed
+        )
 
     @property
     def is_simulated(self) -> bool:

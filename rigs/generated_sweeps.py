@@ -5,6 +5,8 @@ import pandas as pd
 
 from jouletrace.api.questions import FitQuestion
 from jouletrace.models.filters import Filters
+from jouletrace.models.fit import DEFAULT_MODEL
+from jouletrace.models.fit.fitting import fit_models
 from jouletrace.models.fit.observations import observe
 from jouletrace.models.fit.sweeps import find_sweeps
 from jouletrace.models.frames import with_derived
@@ -74,3 +76,7 @@ def sweep_of(table, **asked):
 
 def observed(loop="open", **options):
     return observe(sweep_of(runs(loop, **options)))
+
+
+def fit_model(data, model=DEFAULT_MODEL):
+    return fit_models(data, [model])[model]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jouletrace.models.arrays import Floats
 from jouletrace.models.blas import use_one_thread
-from jouletrace.models.fit import DEFAULT_MODEL, MODELS
+from jouletrace.models.fit import MODELS
 from jouletrace.models.fit.estimates import Estimate, estimate_parameters
 from jouletrace.models.fit.estimation import Solution, informative, solve
 from jouletrace.models.fit.extended import extended
@@ -142,10 +142,6 @@ def _errors(
     keep = np.isfinite(logs)
     places, residuals = data.places(data.itr_us, data.speed), np.log(measured) - logs
     return learn_errors(places[keep], residuals[keep], slopes[keep], correct)
-
-
-def fit_model(data: Observations, model: str = DEFAULT_MODEL) -> Fit:
-    return fit_models(data, [model])[model]
 
 
 def cautions(data: Observations) -> list[str]:

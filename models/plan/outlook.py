@@ -16,7 +16,7 @@ from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
 from jouletrace.models.metrics import latency_percentiles
 from jouletrace.models.plan.saved import Setting
 from jouletrace.models.quality import LOAD_TOLERANCE
-from jouletrace.models.runs import EXCLUSION, Run, is_missing, setting_fields
+from jouletrace.models.runs import Run, is_missing, setting_fields
 
 # Where a figure comes from. A borrowed one was measured, but at the next higher load.
 MEASURED, BORROWED, PREDICTED, GUESS, UNKNOWN = (
@@ -67,8 +67,6 @@ class Outlook:
         needed = [*setting_fields(runs.columns), *_ABOUT, *self.metrics]
         self._runs = runs[list(dict.fromkeys(needed))].copy()
         self._points = goal.settings(self._runs)
-        if EXCLUSION in failed:
-            failed = failed[failed[EXCLUSION].isna()]
         # A setting whose every repeat failed at some load was tried there, and did not hold.
         failed = failed[failed.load.isin(runs.load) & ~failed.setting.isin(runs.setting)]
         keys = [*self.fields, "load"]

@@ -238,7 +238,7 @@ def make_plan(workload: Workload, goal: Goal, request: Request) -> Plan:
     is_metered = metric(cost).unit == "W"
     watts = cost if is_metered else "power_w" if "power_w" in workload.metrics else None
     metrics = [watts or cost, *(["p99_us"] if "p99_us" in workload.metrics else [])]
-    failed = matching(workload.failed, filters)
+    failed = matching(workload.failures, filters)
 
     def choices(own: pd.DataFrame, failed: pd.DataFrame, headroom_pct: float) -> Choices:
         outlook = Outlook(own, failed, replace(goal, cost=cost), metrics)

@@ -10,7 +10,7 @@ from jouletrace.models.arrays import Mask
 from jouletrace.models.goals import Goal
 from jouletrace.models.knobs import KNOB_FIELDS, own_knobs
 from jouletrace.models.labels import listed
-from jouletrace.models.runs import EXCLUSION, Run, is_missing
+from jouletrace.models.runs import Run, is_missing
 from jouletrace.models.workloads import Workload
 
 
@@ -50,9 +50,7 @@ def reach(workload: Workload, goal: Goal, point: Run) -> Reach | None:
         return None
     if workload.runs.load.nunique() < 2:
         return None
-    runs, failed = workload.runs, workload.failed
-    if EXCLUSION in failed:
-        failed = failed[failed[EXCLUSION].isna()]
+    runs, failed = workload.runs, workload.failures
     means = _means_by_load(runs, _is_higher(runs, point), {*goal.metrics, "achieved_rps"})
     failed_loads = failed.load[_is_higher(failed, point)] if len(failed) else ()
     held, verb = float(point["load"]), "holds the SLA" if goal.bounds else "keeps up"

@@ -13,7 +13,7 @@ from jouletrace.models.frames import level_values, matching, varying_knobs
 from jouletrace.models.goals import Goal, Ranking
 from jouletrace.models.knobs import knobs_among, with_modes
 from jouletrace.models.labels import setting_label
-from jouletrace.models.runs import EXCLUSION, Run, is_missing, setting_fields
+from jouletrace.models.runs import Run, is_missing, setting_fields
 from jouletrace.models.tuner.space import Level, Rows, Space
 from jouletrace.models.workloads import Workload
 
@@ -130,7 +130,7 @@ def sweep_sizes(workload: Workload, filters: Filters) -> "pd.Series[int]":
     """Count the settings of each load and system that has two or more, failed ones included."""
     names = ["load", "system"]
     both = [
-        matching(runs, filters)[[*names, "setting"]] for runs in (workload.runs, workload.failed)
+        matching(runs, filters)[[*names, "setting"]] for runs in (workload.runs, workload.failures)
     ]
     sizes = pd.concat(both).groupby(names, dropna=False).setting.nunique()
     return sizes[sizes > 1]
@@ -138,10 +138,7 @@ def sweep_sizes(workload: Workload, filters: Filters) -> "pd.Series[int]":
 
 def landscapes(workload: Workload, goal: Goal, filters: Filters) -> Iterator[Landscape]:
     """Give a landscape for each load and system that has two or more settings, and a cost."""
-    failed = matching(workload.failed, filters)
-    if EXCLUSION in failed:
-        # Someone set these aside. They say nothing of what the machine would do.
-        failed = failed[failed[EXCLUSION].isna()]
+    failed = matching(workload.failures, filters)
     for (load, system), runs in matching(workload.runs, filters).groupby(
         ["load", "system"], dropna=False
     ):

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jouletrace.models.fit.fitting import cross_validate, fit_model, fit_models
+from jouletrace.models.fit.fitting import cross_validate, fit_models
 from jouletrace.models.fit.observations import next_settings, observe, shortfall
 from jouletrace.models.fit.predictions import predict
 from jouletrace.models.fit.split import split
 from rigs import generated_sweeps as generated
-from rigs.generated_sweeps import LOOPS, observed, runs, sweep_of, truth
+from rigs.generated_sweeps import LOOPS, fit_model, observed, runs, sweep_of, truth
 
 UNTRIED = list(product((5, 35, 75, 150), (1.35, 1.95, 2.85)))
 

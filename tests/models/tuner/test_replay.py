@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from jouletrace.models.errors import UserError
+from jouletrace.models.filters import Filters
 from jouletrace.models.runs import EXCLUSION
 from jouletrace.models.tuner import answers
+from jouletrace.models.tuner.landscape import sweep_sizes
 from jouletrace.models.tuner.options import SearchOptions
 from jouletrace.models.tuner.replay import Replay, Step, replay, setting_rows
 from tests.models.tuner.servers import closed_loop, grid_runs, landscape_of
@@ -111,6 +113,15 @@ def test_overloaded_failed_and_unmeasured_settings_cost_a_trial_each_and_never_w
         "1 setting that failed",
     ]
     assert setting_rows(done.landscape).repeats.tolist() == [1, 1, 1, 1, 0]
+
+
+def test_a_run_that_was_set_aside_does_not_make_a_sweep_larger():
+    failed = [
+        FIVE[0] | {"itr_us": 77, "status": "failed"},
+        FIVE[0] | {"itr_us": 88, "status": "failed", EXCLUSION: "the fan broke"},
+    ]
+    landscape = landscape_of([*FIVE, *failed])
+    assert sweep_sizes(landscape.workload, Filters()).tolist() == [landscape.size] == [6]
 
 
 @pytest.mark.parametrize(
