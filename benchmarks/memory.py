@@ -94,9 +94,11 @@ def _count_lines(stream: IO[bytes], program: str) -> int:
 
 def _printed(*words: str, program: str, store: Path) -> int:
     command = [program, *words, "--store", str(store), "--format", "csv"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
-        return _count_lines(process.stdout, program) - 1
+        rows = _count_lines(process.stdout, program) - 1
+    assert program != COMMAND or not process.returncode, f"{words} ended with {process.returncode}"
+    return rows
 
 
 def _downloaded(program: str, store: Path) -> int:
@@ -122,7 +124,7 @@ def _copy_of(store: Path) -> Iterator[Path]:
 def _removed(program: str, store: Path) -> int:
     with _copy_of(store) as copy:
         words = "store", "remove", "--campaign", "simulated-3", "--store", str(copy)
-        subprocess.run([program, *words], stderr=subprocess.DEVNULL)
+        subprocess.run([program, *words])
         return len(Catalog(Store(store))) - len(Catalog(Store(copy))) or -1
 
 
@@ -139,7 +141,7 @@ def _peak_mb(job: Callable[[], int]) -> tuple[int, float]:
                         peak_mb = max(peak_mb, own_mb := int(peak_kb) * 1024 / 1e6)
                         if own_mb > _STOPPED_AT_MB:
                             child.kill()
-            time.sleep(0.05)
+            time.sleep(0.1)
     return result.result(), peak_mb
 
 

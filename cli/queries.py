@@ -84,7 +84,11 @@ def sql(
 ) -> None:
     """Query the store. Only the traces that the filters and the WHERE clause select are opened."""
     from jouletrace.cli.output import print_rows, warn
+    from jouletrace.loaders.store.database import disconnect
     from jouletrace.loaders.store.sql import run_sql
 
     catalog = open_catalog(context)
-    print_rows(run_sql(catalog, query, filters_of(context, catalog), warn), form)
+    frames = run_sql(catalog, query, filters_of(context, catalog), warn)
+    # Or the process would hold a wide catalog's footers twice.
+    disconnect()
+    print_rows(frames, form)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,3 +65,11 @@ def files_in(folder: Location) -> list[Location]:
     if isinstance(folder, S3Path):
         return list(folder.files())
     return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def file_crc32(path: Location) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            crc = zlib.crc32(piece, crc)
+    return f"{crc:08x}"

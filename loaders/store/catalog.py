@@ -42,7 +42,7 @@ _MARKED = f"""(
     FROM (SELECT *, run_id IN (FROM cut_short_) AS short_ FROM stored))"""
 # So many runs, each a setting of its own, take about 100 MB to compare with their repeats.
 _RUNS_COMPARED_AT_ONCE = 350_000
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 16_384
 
 Tables = Mapping[str, pa.Table]
 BatchMap = Callable[[pa.RecordBatch], pa.RecordBatch]

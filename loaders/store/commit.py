@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
+from jouletrace.loaders.locations import file_crc32
 from jouletrace.loaders.s3.client import StorageError
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.merging import (
@@ -24,7 +25,6 @@ from jouletrace.loaders.store.records import Delta, difference, label_traces, wr
 from jouletrace.loaders.store.segments import (
     SegmentFile,
     check_segment,
-    file_crc32,
     id_array,
     join_tables,
     rows_of,

@@ -19,8 +19,8 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters, identifier
 from jouletrace.models.runs import TEXT_FIELDS
 
-# Each fetch reads the catalog once. This many cells take about 100 MB on their way.
-_FETCHED_CELLS = 4_000_000
+# Each fetch reads the catalog once. This many cells take about 60 MB on their way.
+_FETCHED_CELLS = 2_500_000
 _BLOCK_ROWS = 2048
 # An SQL expression, and whether it sorts in descending order. Nulls go last.
 Order = Sequence[tuple[str, bool]]
@@ -100,18 +100,20 @@ class Listing:
         Sorting whole rows would hold them all, so ids are sorted, and their rows are then fetched.
         """
         names = list(only or self.columns)
-        run_ids = self._sorted_ids(order)
+        run_ids = self.sorted_ids(order)
         known = len(self.catalog.damage)
         release_memory()
         for rows, filled in self._fetches(run_ids, names):
             runs = self._fetch(run_ids[rows], filled, known)
+            release_memory()
             step = max(1, FRAME_CELLS // len(names))
             for first in range(0, max(len(runs), 1), step):
                 yield runs.slice(first, step).to_pandas(use_threads=False).reindex(columns=names)
             del runs
             release_memory()
 
-    def _sorted_ids(self, order: Order) -> pa.Array:
+    def sorted_ids(self, order: Order) -> pa.Array:
+        """DuckDB's own sort would hold every key of every run in full."""
         keys = (f"{sql} AS key_{at}" for at, (sql, _) in enumerate(order))
         found = self.select(", ".join(["run_id", *keys]), each_batch=_compressed)
         ranks, most = np.zeros(len(found), np.int64), 1
@@ -120,9 +122,11 @@ class Listing:
             if most * (levels := int(own.max(initial=0)) + 1) > 2**62:
                 ranks, most = np.unique(ranks, return_inverse=True)[1], len(found)
             ranks, most = ranks * levels + own, most * levels
-        release_memory()
+            release_memory()
         by_id = pc.sort_indices(found[0])
-        run_ids, ranks = found[0].combine_chunks().take(by_id), ranks[by_id]
+        run_ids, ranks = found[0].take(by_id).combine_chunks(), ranks[by_id]
+        del found, by_id
+        release_memory()
         # Of a run that is listed twice, both rows come with one fetch.
         is_first = np.ones(len(run_ids), bool)
         is_first[1:] = pc.not_equal(run_ids[1:], run_ids[:-1])

@@ -42,7 +42,7 @@ def _parts(
     names: Sequence[str], pieces: Iterable[tuple[pa.Table, Callable[[], pa.Table]]]
 ) -> list[Part]:
     """Each piece is a table with some runs' keys and own columns, and a way to read those runs."""
-    parts, filled = [], {}
+    parts, filled = [], dict[str, pa.Field]()
     for outline, read in pieces:
         parts.append((outline.select(_ORDER), read))
         filled |= {field.name: field for field in without_empty_columns(outline).schema}

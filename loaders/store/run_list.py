@@ -17,6 +17,8 @@ from jouletrace.models.repeats import CUT_SHORT_NOTE
 from jouletrace.models.runs import CHOICES, EXCLUSION, Run
 
 _SETTING_ORDER = ("campaign", "workload", "load", "system", *KNOB_NAMES)
+# DuckDB finds an early page sooner, but holds every row before it.
+_MOST_SKIPPED = 100_000
 _SEVERITY = f"list_position({list(CHOICES['status'])}, status)"
 
 
@@ -79,15 +81,20 @@ class RunList:
         return list(self._query(sql, [NOTE_SEPARATOR, *self._runs.parameters]).to_pylist())
 
     def page(self, names: Sequence[str], first: int, rows: int) -> list[Run]:
-        # Sorting ids alone spares DuckDB from carrying every column of the rows that it skips.
-        keys = (f"{sql} {'DESC' if is_down else 'ASC'} NULLS LAST" for sql, is_down in self._order)
-        clauses = f"ORDER BY {', '.join(keys)}, run_id LIMIT {rows:d} OFFSET {first:d}"
-        run_ids = self._runs.select("run_id", clauses)["run_id"].to_pylist()
+        run_ids = self._ids(first, rows).to_pylist()
         names = list(dict.fromkeys(["run_id", *names]))
         selected = ", ".join(map(identifier, names))
         sql = f"SELECT {selected} FROM runs WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"
         by_id = {run["run_id"]: run for run in self._query(sql, [run_ids]).to_pylist()}
         return [by_id[run_id] for run_id in run_ids if run_id in by_id]
+
+    def _ids(self, first: int, rows: int) -> pa.Array | pa.ChunkedArray:
+        """Sorting ids alone spares DuckDB from carrying every column of the rows that it skips."""
+        if first > _MOST_SKIPPED:
+            return self._runs.sorted_ids(self._order).slice(first, rows)
+        keys = (f"{sql} {'DESC' if is_down else 'ASC'} NULLS LAST" for sql, is_down in self._order)
+        clauses = f"ORDER BY {', '.join(keys)}, run_id LIMIT {rows:d} OFFSET {first:d}"
+        return self._runs.select("run_id", clauses)[0]
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Every page, with every field."""

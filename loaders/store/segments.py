@@ -1,7 +1,6 @@
 """The catalog's schema, and its Parquet segments: a row per run."""
 
 import json
-import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from jouletrace.loaders.locations import file_crc32
 from jouletrace.loaders.s3.copies import forget_copy, local_copy
 from jouletrace.loaders.store.store import DamagedFileError, Manifest, Store
 from jouletrace.models.arrays import Array, Mask
@@ -168,14 +168,6 @@ def stored_runs(store: Store, manifest: Manifest, run_ids: Collection[str]) -> l
 
 def id_array(run_ids: Iterable[str]) -> pa.Array:
     return pa.array(list(run_ids), pa.string())
-
-
-def file_crc32(path: Path) -> str:
-    crc = 0
-    with path.open("rb") as file:
-        while piece := file.read(1 << 20):
-            crc = zlib.crc32(piece, crc)
-    return f"{crc:08x}"
 
 
 def segment_file(store: Store, relative: str) -> Path:

@@ -82,21 +82,28 @@ def _traced(runs: Listing) -> pa.Table:
 
 
 def run_sql(catalog: Catalog, sql: str, filters: Filters, warn: Say) -> Iterator[pd.DataFrame]:
-    """The result in pieces; at least one, so that an empty result still has its columns."""
-    runs, settings = Listing.of(catalog, filters), catalog.settings
+    """The result in pieces; at least one, so that an empty result still has its columns.
+
+    Once this returns, the query needs only a connection of its own.
+    """
+    runs = Listing.of(catalog, filters)
     answer = partial(_answer, catalog.store, runs.view(), _traced(runs), sql, warn)
-    if len(catalog) >= _MANY_RUNS and not re.search(rf"(?i)\b({'|'.join(_SCHEMAS)})\b", sql):
-        with TemporaryDirectory(prefix="jouletrace-") as folder:
-            frames = answer(partial(_connect_to_spill, settings, folder))
+    if len(catalog) < _MANY_RUNS or re.search(rf"(?i)\b({'|'.join(_SCHEMAS)})\b", sql):
+        return answer(partial(connect, catalog.settings))
+    return _spilling(answer, catalog.settings)
+
+
+def _spilling(
+    answer: Callable[[Opener], Iterator[pd.DataFrame]], settings: Settings
+) -> Iterator[pd.DataFrame]:
+    with TemporaryDirectory(prefix="jouletrace-") as folder:
+        frames = answer(partial(_connect_to_spill, settings, folder))
+        try:
+            first = list(islice(frames, 2))
+        except MemoryLimitError:
             # Some queries cannot spill. They fail before their first row, and get the whole limit.
-            try:
-                first = list(islice(frames, 2))
-            except MemoryLimitError:
-                pass
-            else:
-                yield from chain(first, frames)
-                return
-    yield from answer(partial(connect, settings))
+            first, frames = [], answer(partial(connect, settings))
+        yield from chain(first, frames)
 
 
 def _connect_to_spill(settings: Settings, folder: str) -> duckdb.DuckDBPyConnection:

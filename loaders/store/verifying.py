@@ -36,7 +36,8 @@ def verify(store: Store, progress: Progress = unreported) -> Iterator[Fault]:
     for segment, table in tables.items():
         if len(table) != (expected := manifest.segments[segment]):
             yield Fault(None, f"{store.path(segment)} has {len(table)} runs, not {expected}")
-    runs = [run for table in tables.values() for run in table.to_pylist()]
+    batches = (batch for table in tables.values() for batch in table.to_batches(8192))
+    runs, total = (run for b in batches for run in b.to_pylist()), sum(map(len, tables.values()))
     for done, run in enumerate(runs, 1):
         if run["run_id"] in seen:
             yield Fault(run["run_id"], "the catalog lists this run twice")
@@ -50,7 +51,7 @@ def verify(store: Store, progress: Progress = unreported) -> Iterator[Fault]:
                 [run["run_id"]], ["trace_path"]
             ):
                 yield Fault(run["run_id"], str(error))
-        progress(done, len(runs))
+        progress(done, total)
 
 
 def trace_totals(folder: Location) -> dict[str, float | None]:

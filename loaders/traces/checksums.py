@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jouletrace.loaders.locations import Location
+from jouletrace.loaders.locations import Location, file_crc32
 from jouletrace.loaders.store.store import DamagedFileError
 
 CHECKSUMS_FILE = "checksums.json"
@@ -22,14 +22,6 @@ _FIRST_READ_BYTES = 1 << 16
 
 def _crc32(content: bytes) -> str:
     return f"{zlib.crc32(content):08x}"
-
-
-def _file_crc32(path: Location) -> str:
-    crc = 0
-    with path.open("rb") as file:
-        while piece := file.read(1 << 20):
-            crc = zlib.crc32(piece, crc)
-    return f"{crc:08x}"
 
 
 def _footer(source: pa.NativeFile) -> bytes:
@@ -48,7 +40,7 @@ def write_checksums(folder: Path) -> None:
     crcs, footer_crcs = {}, {}
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         name = path.relative_to(folder).as_posix()
-        crcs[name] = _file_crc32(path)
+        crcs[name] = file_crc32(path)
         if path.suffix == ".parquet":
             with path.open("rb") as file:
                 footer_crcs[name] = _crc32(_footer(pa.PythonFile(file, "r")))
@@ -90,7 +82,7 @@ class Checksums:
         if not self.files:
             return
         with _naming(self.folder / (name if name in self.files else CHECKSUMS_FILE)):
-            found = _file_crc32(self.folder / name) if content is None else _crc32(content)
+            found = file_crc32(self.folder / name) if content is None else _crc32(content)
             if found != self.files[name]:
                 raise ValueError(f"it does not match its entry in {CHECKSUMS_FILE}")
 

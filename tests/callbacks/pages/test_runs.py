@@ -4,10 +4,10 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 from jouletrace.callbacks.pages.runs import PAGE
+from jouletrace.loaders.importing.importer import import_paths
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.store import Store
 from rigs.views import exported, rendered, view_and_notices
-from tests.needs import run_command
 
 TABLE = """run_id,system,itr_us,dvfs_ghz,load,achieved_rps,time_s,energy_j,p99_us,instructions,a:b
 plain,Linux,10,2,1000,1000,10,100,90,1000,5
@@ -24,7 +24,7 @@ def catalog(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     filler = "".join(f"f{at},filler,5,2,1000,1000,10,9000,{at + 1},1000,\n" for at in range(120))
     (folder / "own.csv").write_text(TABLE + filler)
-    run_command("import", folder / "own.csv", "--store", folder / "store")
+    import_paths(Store(folder / "store"), [folder / "own.csv"])
     return Catalog(Store(folder / "store"))
 
 
@@ -66,7 +66,7 @@ def test_a_number_typed_as_the_grid_shows_it_finds_its_run(tmp_path):
     energies_j = [4.46153, 4.4626, 0.099996, 0.09994, 1791.4, 1791.6, 123456.7]
     rows = [f"r{at},{at},{joules}" for at, joules in enumerate(energies_j)]
     (tmp_path / "a.csv").write_text("\n".join(["run_id,itr_us,energy_j", *rows, ""]))
-    run_command("import", tmp_path / "a.csv", "--store", tmp_path / "store")
+    import_paths(Store(tmp_path / "store"), [tmp_path / "a.csv"])
     catalog = Catalog(Store(tmp_path / "store"))
     grid = rendered(PAGE, catalog, "").facts
     at = [column["name"] for column in grid["columns"]].index("energy_j")

@@ -12,7 +12,7 @@ from jouletrace.api.runs import stream_runs
 from jouletrace.api.workloads import list_runs
 from jouletrace.loaders.formats.tables.writing import csv_text
 from jouletrace.loaders.store import catalog as catalogs
-from jouletrace.loaders.store import listing, merging, sql, upkeep
+from jouletrace.loaders.store import listing, merging, run_list, sql, upkeep
 from jouletrace.loaders.store.catalog import Catalog
 from jouletrace.loaders.store.records import read_delta
 from jouletrace.loaders.store.run_list import Condition, RunList, SortKey
@@ -74,10 +74,12 @@ def test_streamed_runs_are_the_sorted_frame(lab, asked):
 
 
 @pytest.mark.parametrize("order", [[], [SortKey("load", True), SortKey("kernel")]])
-def test_the_csv_has_the_order_of_the_pages(lab, order):
+def test_the_csv_has_the_order_of_the_pages(lab, order, monkeypatch):
     runs = RunList(Catalog(lab), Condition(Filters()), order)
     paged = [run["run_id"] for run in runs.page([], 0, 120)]
     assert list(pd.concat(runs.frames()).run_id) == paged
+    monkeypatch.setattr(run_list, "_MOST_SKIPPED", 0)
+    assert [run["run_id"] for run in runs.page([], 50, 50)] == paged[50:100]
 
 
 def test_a_listing_that_loses_its_segment_fails_and_does_not_end_early(lab):
