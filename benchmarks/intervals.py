@@ -36,7 +36,7 @@ _WAITS = {
 def _visit(program: Path, store: Path) -> dict[str, Any]:
     """Open each sweep in a new process of the installation that this program belongs to."""
     script = Path(__file__).with_name("model_requests.py")
-    command = [program.with_name("python"), "-P", script, _WARM_UP, *_SWEEPS]
+    command = [str(program.with_name("python")), "-P", str(script), _WARM_UP, *_SWEEPS]
     environment = os.environ | {"JOULETRACE_STORE": str(store), "OPENBLAS_NUM_THREADS": "1"}
     return dict(json.loads(subprocess.check_output(command, env=environment)))
 

@@ -3,6 +3,7 @@
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from benchmarks.study import study_folder
 from jouletrace.models.plan.curves import shaped
 
 # Each plan's peak load and keywords.
-_PLANS = {
+_PLANS: dict[str, tuple[int, dict[str, Any]]] = {
     "EbbRT memcached": (1_500_000, {"workload": "memcached", "system": "ebbrt_tuned"}),
     "Linux memcached": (600_000, {"workload": "memcached"}),
     "Linux memcached, measured only": (600_000, {"workload": "memcached", "measured_only": True}),

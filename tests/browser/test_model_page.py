@@ -34,6 +34,7 @@ def test_the_page_agrees_with_the_command_and_answers_what_if(real, study_store)
     fitted = {row["parameter"]: float(row["value"]) for row in real.csv_rows()}
     assert f"α = {fitted['alpha']:.2f}".replace("-", "−") in real.text(".meaning")
     assert f"{fitted['P_static']:.1f}\N{NO-BREAK SPACE}W" in real.text(".equations")
+    assert f"{fitted['cv_time_covered_pct']:.0f} / " in real.text(".scores")
     assert "within p99 ≤ 200 µs" in real.text()
     assert "costs ebbrt_tuned less time than linux_tuned" in real.text(".finding")
     assert real.page.locator(".figure:visible").count() == 6

@@ -37,9 +37,11 @@ def test_rows_name_the_sweep_the_model_and_each_parameter(fit, store_of):
     alphas = {row["model"]: row["value"] for row in rows if row["parameter"] == "alpha"}
     models = ("timeline", "interrupt", "extended", "corrected")
     assert alphas == pytest.approx(dict.fromkeys(models, -0.3), abs=0.02)
-    as_csv = csv_rows(fit(store, form="csv").stdout)
-    assert [float(row["value"]) for row in as_csv] == [row["value"] for row in rows]
-    scores = values(fit(store, "--model", "timeline", "--validate"))
+    as_csv = csv_rows(fit(store, "--model", "timeline", "--validate", form="csv").stdout)
+    scores = {row["parameter"]: float(row["value"]) for row in as_csv}
+    assert scores.items() > {
+        (row["parameter"], row["value"]) for row in rows if row["model"] == "timeline"
+    }
     assert 0.05 < scores["cv_energy_error_pct"] < 0.5
 
 
@@ -120,6 +122,8 @@ def test_a_small_sweep_says_what_to_measure_and_does_not_stop_the_others(fit, st
     assert "No sweep matches" in fit(store, "--system", "absent").stderr
 
 
-def test_simulated_sweeps_are_labelled(fit, demo_store):
-    rows = fit(demo_store, "--workload", "nodejs", "--model", "timeline").rows
-    assert {row["origin"] for row in rows} == {"simulated"}
+@pytest.mark.parametrize("origin", ["simulated", "imported"])
+def test_simulated_sweeps_are_labelled(fit, store_of, origin):
+    outcome = fit(store_of(runs().assign(origin=origin)), "--model", "timeline", "--best")
+    assert ({row["origin"] for row in outcome.rows} == {"simulated"}) == (origin == "simulated")
+    assert ("(simulated)" in outcome.stderr) == (origin == "simulated")

@@ -37,7 +37,7 @@ def test_a_cap_that_throttles_is_found_and_gives_the_uncapped_beta(jouletrace, a
     # The cap is per package, and the server has two.
     assert 100 < capped.value.P_cap < 2 * 55
     assert free.low.beta - 0.1 < capped.value.beta < free.high.beta + 0.1
-    told = jouletrace(*sweep.split(), "--power-cap-w", 55, "--store", study_store).stderr
+    told = jouletrace(*sweep.split(), "--power-cap-w", 55, "--best", "--store", study_store).stderr
     assert "power cap that throttles" in told
 
 
