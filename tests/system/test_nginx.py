@@ -51,8 +51,8 @@ def test_every_page_and_export_works_under_a_prefix(
         tab = new_tab(address, http_credentials={"username": "me", "password": "watts"})
         visit_every_page(tab, "/energy")
         assert b"Simulated data" in tab.download("[data-format=svg]")
-        tab.page.locator("td a").first.click()
-        answer = tab.settle().click("Open the timeline").text()
+        tab.click("2 runs")
+        answer = tab.click("Open the timeline").text()
         assert tab.page.url.startswith(f"{address}/energy/timeline?")
         tab.page.reload()
         assert tab.settle().text() == answer
