@@ -66,6 +66,7 @@ class Tab:
         """Make ready for another test. Scripts stay compiled, which halves the time of `open`."""
         self.page.goto(self.address + "/healthz")
         self.context.new_cdp_session(self.page).send("Page.resetNavigationHistory")
+        self.page.evaluate("localStorage.clear(), sessionStorage.clear()")
         self.faults.clear()
 
     def open(self, path):

@@ -44,7 +44,8 @@ def new_tab(browser):
 
 @pytest.fixture(scope="module")
 def kept_tab(browser):
-    return cache(lambda address: Tab(browser, address))
+    """A profile for each server and user. A new one takes seconds to compile plotly and Dash."""
+    return cache(lambda address, user="first": Tab(browser, address))
 
 
 def _lent(tab):
@@ -57,6 +58,12 @@ def _lent(tab):
 @pytest.fixture
 def demo(kept_tab, demo_server):
     yield from _lent(kept_tab(demo_server))
+
+
+@pytest.fixture
+def other_user(kept_tab, demo_server):
+    """A profile that shares nothing with that of `demo`, and remembers no earlier test."""
+    yield from _lent(kept_tab(demo_server, "other"))
 
 
 @pytest.fixture

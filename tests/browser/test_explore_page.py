@@ -23,14 +23,14 @@ def dots(tab):
     return set(zip(*(tab.traces("explore")[0][side] for side in "xy"), strict=True))
 
 
-def test_a_box_lists_its_runs_and_opens_them_on_the_timeline(demo, selected, new_tab):
+def test_a_box_lists_its_runs_and_opens_them_on_the_timeline(demo, selected, other_user):
     inside = {(x, y) for x, y in dots(demo.open(DOTS)) if x > 200 and y > 2.3}
     entries = demo.page.evaluate("history.length")
     demo.drag(demo.pixel("explore", 0, 200, 2.3), demo.pixel("explore", 0, 470, 2.96))
     assert len(inside) > 1
     assert selected() == inside
     assert demo.page.evaluate("history.length") == entries + 1
-    assert new_tab(demo.address).open(demo.page.url).text(".drawer") == demo.text(".drawer")
+    assert other_user.open(demo.page.url).text(".drawer") == demo.text(".drawer")
     demo.page.locator(".tick[aria-checked=true]").first.click()
     ticked = demo.settle().parameters["open"]
     demo.click("Open 3 runs on the timeline")
@@ -71,14 +71,13 @@ def test_a_heat_maps_cells_can_be_picked_and_divided_by_another_system(demo, sel
     assert f"from {ratios[0]} to {ratios[-1]} times" in demo.text()
 
 
-def test_a_drag_turns_the_third_axis_and_the_link_holds_the_angle(demo, new_tab):
+def test_a_drag_turns_the_third_axis_and_the_link_holds_the_angle(demo, other_user):
     before = demo.open(DOTS).choose("z", "Energy (J)").traces("explore")
     box = demo.plot("explore").bounding_box()
     demo.drag((box["x"] + 400, box["y"] + 200), (box["x"] + 500, box["y"] + 250))
     assert (demo.parameters["turn"], demo.parameters["tilt"]) == (["-10"], ["40"])
     assert demo.page.locator("canvas.turning").count() == 0
-    fresh = new_tab(demo.address).open(demo.page.url)
-    assert fresh.traces("explore") == demo.traces("explore") != before
+    assert other_user.open(demo.page.url).traces("explore") == demo.traces("explore") != before
 
 
 def test_presets_open_from_the_menu_and_are_named_while_unchanged(real):

@@ -26,6 +26,7 @@ def test_names_stay_text_on_every_page(new_tab, tmp_path):
             main = tab.open(path).page.locator("main")
             main.get_by_text("<img src=z><b>x</b> %{y} $a$").first.wait_for(state="attached")
             assert main.locator("img, .empty").count() == 0, path
+            assert path != "/" or "<img src=z><b>x</b> %{y} $a$" in tab.text()
             # Markup that plotly had obeyed would be missing from its labels.
             labels = main.locator(".js-plotly-plot text").all_text_contents()
             named = [label for label in labels if "<img src=z>" in label]

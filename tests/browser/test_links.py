@@ -37,13 +37,12 @@ def change(tab, control):
         tab.settle().page.keyboard.press("Escape")
     elif control.kind == "slider":
         row.get_by_role("slider").press("ArrowRight")
-    elif control.name == "sla":
-        tab.type("sla", "power_w<=900")
     elif control.kind == "field":
-        text = row.locator("input").input_value() or "0"
-        tab.type(
-            control.name, f"{float(text) + 1:g}" if text.isdigit() and text != "0" else "0.001"
-        )
+        field = row.locator("input")
+        text = field.input_value() or "0"
+        other = f"{float(text) + 1:g}" if text.isdigit() and text != "0" else "0.001"
+        field.fill("power_w<=900" if control.name == "sla" else other)
+        field.press("Enter")
     else:
         row.locator(
             "label:not(:has(:checked))" if control.kind == "radio" else "label"
@@ -52,7 +51,7 @@ def change(tab, control):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_server, page):
+def test_every_control_survives_a_copy_into_a_fresh_browser(demo, other_user, page):
     demo.open(
         f"/{page.path}?workload=memcached&load=50000{ONE_LOAD if page.name == 'model' else ''}"
     )
@@ -65,8 +64,7 @@ def test_every_control_survives_a_copy_into_a_fresh_browser(demo, new_tab, demo_
                 change(demo, control)
                 changed += [control.name] if control.name in demo.parameters else []
     assert len(changed) >= len(page.controls) / 4
-    fresh = new_tab(demo_server).open(demo.page.url)
-    assert state(fresh) == state(demo)
+    assert state(other_user.open(demo.page.url)) == state(demo)
 
 
 def test_back_and_forward_walk_the_views(demo):
@@ -80,7 +78,7 @@ def test_back_and_forward_walk_the_views(demo):
     assert state(demo.settle()) == states[1]
 
 
-def test_a_drag_adds_one_history_entry_and_its_zoom_is_in_the_link(demo, new_tab, demo_server):
+def test_a_drag_adds_one_history_entry_and_its_zoom_is_in_the_link(demo, other_user):
     demo.open("/?load=100000")
     entries, box = demo.page.evaluate("history.length"), demo.plot("fronts").bounding_box()
     demo.drag((box["x"] + 150, box["y"] + 150), (box["x"] + 450, box["y"] + 350))
@@ -88,13 +86,13 @@ def test_a_drag_adds_one_history_entry_and_its_zoom_is_in_the_link(demo, new_tab
     limits = "plot => plot._fullLayout.xaxis.range"
     zoomed = demo.plot("fronts").evaluate(limits)
     demo.choose("per", "Runs")
-    assert new_tab(demo_server).open(demo.page.url).plot("fronts").evaluate(limits) == zoomed
+    assert other_user.open(demo.page.url).plot("fronts").evaluate(limits) == zoomed
     assert demo.click("Reset zoom").plot("fronts").evaluate(limits)[1] > zoomed[1]
 
 
-def test_the_copied_link_and_the_export_agree_with_the_address_at_once(new_tab, demo_server):
-    tab = new_tab(demo_server, permissions=["clipboard-read", "clipboard-write"])
-    tab.open("/?load=100000")
+def test_the_copied_link_and_the_export_agree_with_the_address_at_once(demo):
+    demo.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    tab = demo.open("/?load=100000")
     tab.control("sla_us").locator("input").fill("120")
     rows = tab.csv_rows()
     assert {(float(r["p99_us"]) <= 120, r["within_sla"]) for r in rows} == {
@@ -137,11 +135,9 @@ def test_fifty_page_switches_keep_the_filters_and_leave_no_blank_chart(demo):
     assert state(demo.click("Fronts")) == first
 
 
-def test_two_users_never_affect_each_other(demo, new_tab, demo_server):
+def test_two_users_never_affect_each_other(demo, other_user):
     first = state(demo.open("/?workload=nodejs"))
-    new_tab(demo_server).open("/?workload=nodejs").choose("per", "Runs").choose(
-        "system", "linux_tuned"
-    )
+    other_user.open("/?workload=nodejs").choose("per", "Runs").choose("system", "linux_tuned")
     assert state(demo.choose("log", "Log axes").back()) == first
 
 

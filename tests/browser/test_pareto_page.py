@@ -1,5 +1,3 @@
-import pytest
-
 from rigs.servers import serving
 from tests.needs import run_command
 
@@ -93,19 +91,8 @@ def test_a_point_without_a_trace_offers_the_nearest_traces(real):
     assert real.settle().text().startswith("25,365 interrupts")
 
 
-@pytest.mark.parametrize("path", ["/", "/timeline"])
-def test_an_empty_store_says_how_to_fill_it(new_tab, tmp_path, path):
+def test_an_empty_store_says_how_to_fill_it(new_tab, tmp_path):
     with serving(tmp_path / "absent", workers=1) as address:
-        assert "jouletrace import PATH" in new_tab(address).open(path).text()
-
-
-def test_users_text_stays_text(new_tab, tmp_path):
-    name = "<b>x</b> %{y} $a$ & <img src=z>"
-    table = tmp_path / "own.csv"
-    table.write_text(f"workload,system,itr_us,dvfs_ghz,time_s,energy_j\n{name},{name},1,2,3,4\n")
-    run_command("import", table, "--store", tmp_path / "store")
-    with serving(tmp_path / "store", workers=1) as address:
-        tab = new_tab(address).open("/")
-        assert name in tab.text()
-        assert name in tab.page.locator(".legendtext").all_text_contents()
-        assert tab.page.locator("main img").count() == 0
+        tab = new_tab(address)
+        for path in ("/", "/timeline"):
+            assert "jouletrace import PATH" in tab.open(path).text(), path

@@ -171,7 +171,6 @@ def test_the_export_menu_shapes_what_the_buttons_save(demo):
     assert b"| Stock \\& Linux " in demo.download("[data-ending=md]")
     page.keyboard.press("Escape")
     svg = ElementTree.fromstring(demo.download("[data-format=svg]"))
-    page.evaluate("localStorage.clear()")
     assert svg.get("width") == "7in"
     assert {"Simulated data", "Stock & Linux", "(a)", "Energy (J)"} <= set(svg.itertext())
 
