@@ -15,6 +15,7 @@
   const HEADROOM = 0.05;
   // Dashing a line that reached millions of pixels off the screen would take seconds.
   const FAR_PX = 10000;
+  const heatCanvas = document.createElement("canvas");
 
   const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
@@ -77,6 +78,14 @@
     const labelPx = context.measureText(x.to.toFixed(decimals((x.to - x.from) / 10))).width;
     const step = roundStep(Math.max(1e-9, ((x.to - x.from) * (labelPx + 50)) / (x.end - x.start)));
     return multiples(step, x).map((value) => [value, value ? value.toFixed(decimals(step)) : "0"]);
+  }
+
+  // Setting a size, even the same one, allocates the pixels again.
+  function blank(canvas, width, height) {
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const context = canvas.getContext("2d");
+    context.reset();
+    return context;
   }
 
   function rule(context, colour, left, top, width, height) {
@@ -175,11 +184,10 @@
         image.data[place + 3] = 255;
       });
     });
-    const sheet = new OffscreenCanvas(width, trace.z.length);
-    sheet.getContext("2d").putImageData(image, 0, 0);
+    blank(heatCanvas, width, trace.z.length).putImageData(image, 0, 0);
     const [foot, head] = [y.toPx(trace.y[0]), y.toPx(trace.y.at(-1))];
     context.imageSmoothingEnabled = false;
-    context.drawImage(sheet, x.start, head, x.end - x.start, foot - head);
+    context.drawImage(heatCanvas, x.start, head, x.end - x.start, foot - head);
   }
 
   // The legend has a place of its own above the canvas, so it needs no margin.
@@ -190,9 +198,7 @@
     const { data, layout, size } = canvas;
     const { xaxis, xaxis2: ruler, margin } = layout;
     if (!xaxis || !size?.width) return;
-    // Giving it a size also clears it.
-    [canvas.width, canvas.height] = [size.width, size.height].map((px) => Math.round(px * devicePixelRatio));
-    const context = canvas.getContext("2d");
+    const context = blank(canvas, ...[size.width, size.height].map((px) => Math.round(px * devicePixelRatio)));
     context.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(context, { font: `${xaxis.tickfont.size}px ${layout.font.family}`, textBaseline: "middle" });
     const x = (canvas.x = scale(canvas.previewed ?? xaxis.range, margin.l, size.width - margin.r));
