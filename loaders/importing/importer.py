@@ -214,7 +214,10 @@ class _Import:
         own_columns = map(identifier, filter(is_own, names))
         varies = ["count(source_folder) < count(*)"]
         varies += [f"min({name}) <> max({name})" for name in ("source_folder", *own_columns)]
-        if not catalog.query(f"SELECT {' OR '.join(varies)} {source}", [campaigns])[0][0].as_py():
+        found = catalog.query(
+            f"SELECT list_contains([{', '.join(varies)}], true) {source}", [campaigns]
+        )
+        if not found[0][0].as_py():
             return
         runs = catalog.query(f"SELECT {', '.join(map(identifier, names))} {source}", [campaigns])
         for key, own in runs.to_pandas().groupby(["campaign", "workload"]):

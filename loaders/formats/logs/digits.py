@@ -24,7 +24,7 @@ def digit_columns(lines: bytes, width: int) -> list[Array] | None:
     # Eight bytes are read up to the end of each number, the first included.
     padded = np.frombuffer(bytes(_WORD) + lines, np.uint8)
     text = padded[_WORD:]
-    ends = np.flatnonzero(text < ord("0"))
+    ends: Array = np.flatnonzero(text < ord("0"))
     count, line_ends = len(ends) // width, ends[width - 1 :: width]
     # Lengths are kept in one byte, where 257 would pass for 1.
     if len(ends) % width or np.diff(line_ends, prepend=0).max() > 255:

@@ -66,7 +66,7 @@ class NumberReader:
 
     def __init__(self, cells: Iterable[str] | Cells, separator: str | None = ",") -> None:
         is_arrow = isinstance(cells, pa.ChunkedArray)
-        text = cells if is_arrow else pa.chunked_array([pa.array(cells, pa.string())])
+        text: Cells = cells if is_arrow else pa.chunked_array([pa.array(cells, pa.string())])
         # Spreadsheets separate cells with semicolons where a point separates thousands.
         self._doubts_points = separator == ";"
         points = commas = 0

@@ -99,11 +99,13 @@ class PlainLines:
         between = re.escape(separator).replace("\\\t", r"\t") if separator else r"\s"
         cell = f'(?:[^"{between}]*|"[^"{between}]*")'
         simple = f"{cell}(?:{between}{cell})*[\r\n]*" if separator else '[^"]*'
-        is_plain = (
-            np.asarray(pc.match_substring_regex(self._text, f'(?:^|{between}) *"?[-+]?[0-9]'))
-            & ~np.asarray(pc.starts_with(self._text, "#"))
-            & matches(self._text, re.compile(simple))
+        is_plain = np.asarray(
+            pc.match_substring_regex(self._text, f'(?:^|{between}) *"?[-+]?[0-9]')
         )
+        is_plain = is_plain & ~np.asarray(pc.starts_with(self._text, "#"))
+        self._has_quotes = pc.any(pc.match_substring_regex(as_lines(self._text), '"')).as_py()
+        if self._has_quotes:
+            is_plain &= matches(self._text, re.compile(simple))
         widths = [pc.list_value_length(self._split(part)) for part in self._text.chunks]
         # How many cells each plain line has, and 0 for any other.
         self.widths: list[int] = np.where(is_plain, pa.chunked_array(widths), 0).tolist()
@@ -122,7 +124,8 @@ class PlainLines:
         is_wanted = np.zeros(len(self.widths), dtype=bool)
         is_wanted[numbers - 1] = True
         for text in self._text.filter(is_wanted).chunks:
-            cells = pc.utf8_trim_whitespace(self._split(pc.replace_substring(text, '"', "")).values)
+            bare = pc.replace_substring(text, '"', "") if self._has_quotes else text
+            cells = pc.utf8_trim_whitespace(self._split(bare).values)
             for at, parts in enumerate(columns):
                 parts.append(cells[at::width])
         return Rows(numbers, [pa.chunked_array(parts, pa.string()) for parts in columns])
