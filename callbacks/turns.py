@@ -5,9 +5,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+import pyarrow as pa
 from flask import Flask
 from werkzeug.wsgi import ClosingIterator
 
@@ -34,17 +35,24 @@ def seat_requests(server: Flask) -> None:
             finally:
                 _this_thread.seats = None
 
+    def computed(environ: WSGIEnvironment, start_response: StartResponse) -> ClosingIterator:
+        """Arrow keeps what a thread has freed for that thread alone, and a worker has many."""
+        body = app(environ, start_response)
+        return ClosingIterator(body, pa.default_memory_pool().release_unused)
+
     def export(environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
         """An export goes on computing while it is sent."""
-        with seated(), closing(ClosingIterator(app(environ, start_response))) as body:
+        with seated(), closing(computed(environ, start_response)) as body:
             yield from body
 
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"]
         if "/export/" in path:
             return export(environ, start_response)
-        with seated() if any(part in path for part in _COMPUTING_PATHS) else nullcontext():
+        if not any(part in path for part in _COMPUTING_PATHS):
             return app(environ, start_response)
+        with seated():
+            return computed(environ, start_response)
 
     server.wsgi_app = answer  # type: ignore[method-assign]
 
