@@ -7,6 +7,7 @@ import os
 import statistics
 import time
 from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,26 @@ _TIME_INPUT = """plot => {
 }"""
 
 
-def _zoom(tab: Any, from_ns: int, to_ns: int) -> tuple[float, float]:
-    """Give the time to paint in ms, and the kB that were sent."""
-    plot = tab.plot("tracks").element_handle()
+@cache
+def _session(tab: Any) -> Any:
+    session = tab.context.new_cdp_session(tab.page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    return session
+
+
+def _page_cpu_ms(tab: Any) -> float:
+    """The CPU time of the page's main thread so far, which other load on the machine spares."""
+    metrics = _session(tab).send("Performance.getMetrics")["metrics"]
+    return next(1e3 * float(each["value"]) for each in metrics if each["name"] == "TaskDuration")
+
+
+def _zoom(tab: Any, from_ns: int, to_ns: int) -> tuple[float, float, float]:
+    """Give the time to paint and the page's CPU time, in ms, and the kB that were sent."""
+    plot, start_ms = tab.plot("tracks").element_handle(), _page_cpu_ms(tab)
     paint_ms, totals = tab.page.evaluate(_ZOOM, [plot, *map(ns_to_seconds, (from_ns, to_ns))])
+    cpu_ms = _page_cpu_ms(tab) - start_ms
     assert totals == tab.settle().page.text_content(".totals"), "The totals came after the plot."
-    return paint_ms, tab.page.evaluate(_BYTES) / 1e3
+    return paint_ms, cpu_ms, tab.page.evaluate(_BYTES) / 1e3
 
 
 def _report_zooms(tabs: list[Any]) -> None:
@@ -70,7 +85,9 @@ def _report_zooms(tabs: list[Any]) -> None:
     peer_ms = statistics.median(peers_ms[0]) if peers_ms else None
     report("Peer: release 0.1.0, median", peer_ms, "ms")
     report("Zoom to paint, against the peer", peer_ms and median_ms / peer_ms, "×", at_most=0.5)
-    sent_kb = max(own[1] for own, *_ in turns)
+    for whose, cpu_ms in zip(("", "peer: "), np.median(turns, axis=0)[:, 1], strict=False):
+        report(f"  {whose}CPU time of the page's thread, median", cpu_ms, "ms")
+    sent_kb = max(own[2] for own, *_ in turns)
     report("Most sent for a zoom, tables and histograms included", sent_kb, "kB", at_most=500)
 
 
@@ -84,7 +101,7 @@ def _report_presses(tab: Any, what: str, gaps_s: Array) -> None:
     """Playwright waits for each key to be handled, which a keyboard does not. So each key bears
     the time at which it was due, and any delay counts against the page.
     """
-    session = tab.context.new_cdp_session(tab.page)
+    session = _session(tab)
     for due_s in (time.time() + np.cumsum(gaps_s)).tolist():
         time.sleep(max(0, due_s - time.time()))
         session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": "d", "timestamp": due_s})
@@ -96,12 +113,12 @@ def _report_presses(tab: Any, what: str, gaps_s: Array) -> None:
 def _report_input(tab: Any) -> None:
     tab.open("/timeline?run=50m&from_s=1&to_s=1.1").page.mouse.move(700, 400)
     tab.plot("tracks").evaluate(_TIME_INPUT)
-    keys = "wdsa" * 3
+    keys = "wdsa" * 6
     for key in keys:
         tab.page.keyboard.press(key)
         tab.settle()
     report("A key to the moved plot, p95", p95(_answers_ms(tab, len(keys))), "ms", at_most=50)
-    turns_px = (-120, 120) * 6
+    turns_px = (-120, 120) * 12
     for turn_px in turns_px:
         tab.page.mouse.wheel(0, turn_px)
         tab.settle()

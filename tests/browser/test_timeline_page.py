@@ -171,20 +171,20 @@ _AGAINST_PLOTLY = """async canvas => {
 }"""
 
 
-def assert_painted_as_plotly_draws(tab, *figures):
-    for figure in figures:
-        for inked, alone in tab.plot(figure).evaluate(_AGAINST_PLOTLY):
-            assert inked > 500 and alone <= inked / 500, (figure, tab.page.url)
+def is_as_plotly_draws(tab, figure="tracks"):
+    counts = tab.plot(figure).evaluate(_AGAINST_PLOTLY)
+    return all(inked > 500 and alone <= inked / 500 for inked, alone in counts)
 
 
 def test_the_screen_shows_what_a_saved_figure_does(real, traced):
     run = f"/timeline?run={traced['many_cores']}"
-    assert_painted_as_plotly_draws(real.open(run), "tracks", "overview")
-    assert_painted_as_plotly_draws(real.open(f"{run}&from_s=72.2&to_s=72.4&at_s=72.3"), "tracks")
+    assert is_as_plotly_draws(real.open(run)) and is_as_plotly_draws(real, "overview")
+    assert is_as_plotly_draws(real.open(f"{run}&from_s=72.2&to_s=72.4&at_s=72.3"))
+    # A hundredth of the window is enough for the comparison to notice.
+    real.plot("tracks").evaluate("canvas => jouletrace.preview(canvas, [72.202, 72.402])")
+    assert not is_as_plotly_draws(real)
     compared = f"/timeline?run={traced['linux_default']}&run={traced['linux_tuned']}"
-    assert_painted_as_plotly_draws(
-        real.open(compared + "".join(f"&track={name}" for name in TRACKS)), "tracks"
-    )
+    assert is_as_plotly_draws(real.open(compared + "".join(f"&track={name}" for name in TRACKS)))
 
 
 def test_the_window_survives_a_change_of_tracks_and_an_added_run(real, traced):
