@@ -64,8 +64,9 @@ def disconnect() -> None:
 
 
 def release_memory() -> None:
-    """Arrow keeps what it has freed for a while, during which DuckDB cannot use it."""
+    """Arrow's allocator and the system's each keep what they freed, which no other can use."""
     pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 @contextmanager

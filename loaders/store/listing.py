@@ -19,8 +19,8 @@ from jouletrace.models.errors import UserError
 from jouletrace.models.filters import Filters, identifier
 from jouletrace.models.runs import TEXT_FIELDS
 
-# Each fetch reads the catalog once. This many cells take about 60 MB on their way.
-_FETCHED_CELLS = 2_500_000
+# Each fetch reads the catalog once. This many cells take about 50 MB on their way.
+_FETCHED_CELLS = 2_000_000
 _BLOCK_ROWS = 2048
 # An SQL expression, and whether it sorts in descending order. Nulls go last.
 Order = Sequence[tuple[str, bool]]
@@ -103,14 +103,14 @@ class Listing:
         run_ids = self.sorted_ids(order)
         known = len(self.catalog.damage)
         release_memory()
-        for rows, filled in self._fetches(run_ids, names):
+        for rows, filled in list(self._fetches(run_ids, names)):
+            release_memory()
             runs = self._fetch(run_ids[rows], filled, known)
             release_memory()
             step = max(1, FRAME_CELLS // len(names))
             for first in range(0, max(len(runs), 1), step):
                 yield runs.slice(first, step).to_pandas(use_threads=False).reindex(columns=names)
             del runs
-            release_memory()
 
     def sorted_ids(self, order: Order) -> pa.Array:
         """DuckDB's own sort would hold every key of every run in full."""
