@@ -77,6 +77,6 @@ def main() -> None:
         report("  processor time", median(timed(show).cpu_ms for _ in range(3)), "ms")
     # With these random counters most runs are unlike their repeats, which is the worst case.
     only = partial(_show, store, "cut_short=true")
-    report(f"{RUNS:,} runs: that comparison, then listing only those", median_ms(only), "ms")
+    report(f"{RUNS:,} runs: only those that may be cut short", median_ms(only), "ms")
     export = timed(lambda: sum(map(len, csv_text([exported(PAGE, Catalog(store), "")]))))
     report(f"{RUNS:,} runs: all of them as CSV", export.wall_ms / 1e3, "s")
