@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -22,37 +23,51 @@ _COMPUTING_PATHS = ("/_dash-update-component", "/figure/", "/menu/")
 _this_thread = threading.local()
 
 
+def _use_seats(seats: threading.Semaphore | None) -> None:
+    _this_thread.seats = seats
+
+
+def _release_memory() -> None:
+    """Have Arrow's allocator and the C library's give back what a request has freed."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
 def seat_requests(server: Flask) -> None:
     """Let a few requests compute at a time. Scripts, versions and the health check never queue."""
     app, seats = server.wsgi_app, threading.Semaphore(_SEATS)
+    # Allocators keep megabytes for each thread that has computed, so few threads do: the last used.
+    idle: list[ThreadPoolExecutor] = []
+    idle_lock = threading.Lock()
 
-    @contextmanager
-    def seated() -> Iterator[None]:
+    def compute(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         with seats:
-            _this_thread.seats = seats
+            with idle_lock:
+                thread = idle.pop() if idle else ThreadPoolExecutor(1, "", _use_seats, (seats,))
             try:
-                yield
+                return thread.submit(app, environ, start_response).result()
             finally:
-                _this_thread.seats = None
-
-    def computed(environ: WSGIEnvironment, start_response: StartResponse) -> ClosingIterator:
-        """Arrow keeps what a thread has freed for that thread alone, and a worker has many."""
-        body = app(environ, start_response)
-        return ClosingIterator(body, pa.default_memory_pool().release_unused)
+                thread.submit(_release_memory)
+                idle.append(thread)
 
     def export(environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
-        """An export goes on computing while it is sent."""
-        with seated(), closing(computed(environ, start_response)) as body:
-            yield from body
+        """An export goes on computing while it is sent, on the thread that sends it."""
+        with seats:
+            _use_seats(seats)
+            try:
+                with closing(
+                    ClosingIterator(app(environ, start_response), _release_memory)
+                ) as body:
+                    yield from body
+            finally:
+                _use_seats(None)
 
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"]
         if "/export/" in path:
             return export(environ, start_response)
-        if not any(part in path for part in _COMPUTING_PATHS):
-            return app(environ, start_response)
-        with seated():
-            return computed(environ, start_response)
+        is_computed = any(part in path for part in _COMPUTING_PATHS)
+        return (compute if is_computed else app)(environ, start_response)
 
     server.wsgi_app = answer  # type: ignore[method-assign]
 

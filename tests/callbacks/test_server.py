@@ -36,7 +36,7 @@ def test_workers_stop_cleanly_though_their_parent_queried(tmp_path):
     assert "Serving" in log.read_text() and "SIGSEGV" not in log.read_text()
 
 
-# /export/slow notes each request and each computation, which lasts until the test opens a gate.
+# /menu/slow notes each request and each computation, which lasts until the test opens a gate.
 SLOW_PROGRAM = """
 import os, pathlib, sys, time
 from app import server, settings
@@ -56,7 +56,7 @@ def compute():
         time.sleep(0.01)
     return str(os.getpid())
 
-@server.get("/export/slow")
+@server.get("/menu/slow")
 def slow():
     note("asked")
     return cached(current_catalog(), "slow", compute)
@@ -85,12 +85,12 @@ def test_ten_requests_share_one_computation_and_hold_up_no_other(tmp_path, fate)
         def get(path):
             return fetch(address + path, timeout=60).read().decode()
 
-        first = pool.submit(get, "/export/slow")
+        first = pool.submit(get, "/menu/slow")
         (leader,) = noted(tmp_path / "computed", 1)
         # While it is stopped, every request goes to the other worker.
         os.kill(int(leader), signal.SIGSTOP)
         try:
-            waiting = [pool.submit(get, "/export/slow") for _ in range(9)]
+            waiting = [pool.submit(get, "/menu/slow") for _ in range(9)]
             (other,) = set(noted(tmp_path / "asked", 10)) - {leader}
             assert "ok" in get("/healthz") and "only-run" in get("/export/runs.csv")
         finally:
