@@ -229,7 +229,9 @@ def _curve_traces(lane: Lane, track: Track, curve: Curve, line: dict[str, Any]) 
     if curve.is_running_total:
         trace = {"type": "scatter", "mode": "lines", "line": line, "meta": about}
         return [trace | {"x": seconds(edges_ns), "y": compact(curve.values)}]
-    values = np.where(edges_ns[:-1] < lane.end_ns, _drawable(curve.values, track), np.nan)
+    # A run's last instant can be a bucket of its own. If that is empty, it would look like a stall.
+    is_in_run = edges_ns[:-1] < np.where(curve.values == 0, lane.end_ns - 1, lane.end_ns)
+    values = np.where(is_in_run, _drawable(curve.values, track), np.nan)
     if np.isnan(values).all():
         return []
     traces = [step_line(edges_ns, values, line) | {"meta": about}]

@@ -84,3 +84,11 @@ def test_the_readout_names_each_package_once(catalog):
     traces = rendered(PAGE, catalog, "run=sparse&track=power").figures["tracks"]["data"]
     labels = [trace["meta"]["label"] for trace in traces if "meta" in trace]
     assert labels == ["Power of package 0", "Power of package 1"]
+
+
+def test_a_run_that_ends_on_a_buckets_edge_does_not_end_in_a_stall(demo_store):
+    search = "workload=memcached&system=linux_tuned&load=100000&track=interrupts"
+    traces = rendered(PAGE, Catalog(Store(demo_store)), search).figures["tracks"]["data"]
+    (line,) = (trace for trace in traces if trace.get("meta", {}).get("label") == "Interrupts")
+    assert np.nanmax(values(line["x"])) == pytest.approx(0.04)
+    assert np.nanmin(values(line["y"])) > 0
