@@ -74,7 +74,7 @@
   };
 
   // Within a gesture, wait for the answer on its way: `arrived` then asks for the latest.
-  function follow(mayWait) {
+  function follow(isGesture) {
     busy(true);
     updateTabs();
     if (currentPath() !== visit.path) {
@@ -84,9 +84,17 @@
       jt.shown = null;
       window.scrollTo(0, 0);
       setProps("path", { data: { ...newVisit() } });
-    } else if (!(mayWait && isWaiting) && visit.isMounted) {
-      ask();
+    } else if (visit.isMounted) {
+      if (!isGesture) ask();
+      else if (!isWaiting) askAfterPaint();
     }
+  }
+
+  // A gesture's preview gets its frame before Dash and the server take the processor.
+  function askAfterPaint() {
+    const { number } = visit;
+    isWaiting = true;
+    requestAnimationFrame(() => requestAnimationFrame(() => visit.number === number && ask()));
   }
 
   function ask() {
