@@ -8,6 +8,7 @@
   const jt = (window.jouletrace = window.jouletrace || {});
   const SAME_GESTURE_MS = 700;
   const GESTURE_PAUSE_MS = 150;
+  const GESTURE_REST_MS = 100;
   // The page that is wanted. Its number tells a quick return to a page from never having left it.
   let visit = { path: null, number: 0 };
   const newVisit = () => (visit = { path: currentPath(), number: visit.number + 1 });
@@ -91,10 +92,11 @@
   }
 
   // A gesture's preview gets its frame before Dash and the server take the processor.
-  function askAfterPaint() {
+  function askAfterPaint(restMs = 0) {
     const { number } = visit;
     isWaiting = true;
-    requestAnimationFrame(() => requestAnimationFrame(() => visit.number === number && ask()));
+    const askIfStillHere = () => visit.number === number && ask();
+    requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(askIfStillHere, restMs)));
   }
 
   function ask() {
@@ -154,7 +156,9 @@
     const shown = (jt.shown = { ...answer });
     isWaiting = false;
     if (shown.search !== chosen()) {
-      ask();
+      // Taking in an answer holds up the keys, so a gesture gets some frames between two of them.
+      if (lastGesture.name) askAfterPaint(GESTURE_REST_MS);
+      else ask();
       return nothing;
     }
     writeAddress(shown);
