@@ -102,6 +102,11 @@ def stacked(store):
     for method in ("nic", "software"):
         knobs = knobs_of(HOST, "br0", method)
         with take_control(HOST, [knobs["itr_us"]], print) as control:
+            # At its next interrupt, e1000e may still write a delay that its adaptive mode chose.
+            control.set({"itr_us": 4000.0})
+            for source, target, _, tag in traffic:
+                send(source, target, 10, tag)
+            time.sleep(0.5)
             control.set({"itr_us": 5000.0})
             outcome[method] = recorded(store, "br0", label := read_setting(knobs), *traffic)
     # Far above the time between packets, however slowly the guest runs.
