@@ -71,6 +71,8 @@ def building_the_rest(store: Store) -> Iterator[int]:
 def _stop_with_parent() -> None:
     """The pipe closes however the parent ends."""
     os.read(sys.stdin.fileno(), 1)
+    # DuckDB turns an exit in mid-query into an error, which is no news to whoever stopped us.
+    sys.excepthook = lambda *_: None
     os.kill(os.getpid(), signal.SIGTERM)
 
 
