@@ -113,9 +113,12 @@ def test_a_held_key_has_one_request_on_its_way_and_ends_on_its_last_window(real,
     page = real.open(f"/timeline?run={traced['many_cores']}&from_s=72.2&to_s=72.3").page
 
     def hold_key():
-        for _ in range(10):
-            page.keyboard.down("d")
+        page.keyboard.down("d")
         page.wait_for_function("held.length")
+        for _ in range(9):
+            page.keyboard.down("d")
+        # Time for any request that these would make.
+        page.wait_for_timeout(200)
         assert page.evaluate("held.length") == 1
 
     page.evaluate(_HOLD_REQUESTS)
@@ -125,6 +128,7 @@ def test_a_held_key_has_one_request_on_its_way_and_ends_on_its_last_window(real,
     page.evaluate("held.pop()()")
     page.wait_for_function("jouletrace.shown.facts.from_ns === 72_225_000_000")
     assert painted_range(real) == (72.45, 72.55)
+    page.wait_for_function("held.length")
     hold_key()
     page.keyboard.up("d")
     page.evaluate("release()")

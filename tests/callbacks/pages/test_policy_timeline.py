@@ -118,7 +118,8 @@ def test_the_csv_holds_what_is_plotted(catalog):
         ("Packets received polling mode", "later_poll_packets"),
         ("ksoftirqd wake-ups", "ksoftirqd_wakeup_count"),
     ):
-        assert lines[label][1][:-2].tolist() == buckets[column].sum().tolist()
+        # The run's last instant is a bucket of its own, which is empty and so not drawn.
+        assert [*lines[label][1][:-2], 0] == buckets[column].sum().tolist()
     counts = rows[["ksoftirqd_wakeup_count", "nmap_fallback_count", "carb_down_count"]].sum()
     assert counts.tolist() == [1, 2000, 1]
     assert buckets.active_cores.first()[[39.8, 40.0]].tolist() == [2, 1]
